@@ -1,0 +1,60 @@
+"""The real photos and models, and scores on them. The tests use these too."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from edgeweed.evaluation.cells import CellScore
+from edgeweed.perception.perceiver import Perceiver
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+PEANUT, BEET, MODELS = SHARED / "data/peanut/val", SHARED / "data/beet", SHARED / "models"
+MODEL_NAMES = ("yolo11n-peanut", "yolo11n-seg-peanut", "yolo26n-sem-peanut")
+CONF = 0.25
+
+
+def require_shared() -> None:
+    if not SHARED.is_dir():
+        raise SystemExit(f"{SHARED} is missing; docs/benchmarks.md says what goes there")
+
+
+def photos(folder: Path) -> Iterator[tuple[Path, np.ndarray]]:
+    for path in sorted((folder / "images").glob("*.jpg")):
+        yield path, cv2.imread(str(path))
+
+
+def vegetation_score(see: Perceiver, folder: Path) -> CellScore:
+    score = CellScore()
+    for path, image in photos(folder):
+        score.add(see(image).weed_mask, cv2.imread(str(folder / "masks" / f"{path.stem}.png")).any(axis=2))
+    return score
+
+
+def agreement(see: Perceiver, name: str) -> dict[str, float]:
+    """How far our results on the peanut photos are from those recorded from Ultralytics."""
+    expected = MODELS / "expected" / name
+    recorded = json.loads((expected / "boxes.json").read_text()) if (expected / "boxes.json").exists() else {}
+    box_px, score, compared = 0.0, 0.0, 0
+    overlaps = {"weed": np.zeros(2), "crop": np.zeros(2)}
+    for path, image in photos(PEANUT):
+        plants = see(image)
+        ours = [{"class": d.name, "score": d.score, "box": d.box} for d in plants.detections]
+        theirs = recorded.get(path.name, [])
+        for boxes, others in ((ours, theirs), (theirs, ours)):
+            for box in (box for box in boxes if box["score"] > CONF + 0.01):  # one at the threshold may come or go
+                gaps = [
+                    (np.abs(np.subtract(box["box"], other["box"])).max(), abs(box["score"] - other["score"]))
+                    for other in others
+                    if other["class"] == box["class"]
+                ]
+                nearest = min(gaps, default=(np.inf, np.inf))
+                box_px, score, compared = max(box_px, nearest[0]), max(score, nearest[1]), compared + 1
+        if (png := expected / f"{path.stem}.png").exists():
+            _, green, red = cv2.split(cv2.imread(str(png)))
+            for role, mask, truth in (("weed", plants.weed_mask, red > 0), ("crop", plants.crop_mask, green > 0)):
+                overlaps[role] += (mask & truth).sum(), (mask | truth).sum()
+    result = {"worst box px": box_px, "worst score": score} if compared else {}
+    return result | {f"{role} IoU": both / either for role, (both, either) in overlaps.items() if either}

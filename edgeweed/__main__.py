@@ -1,0 +1,3 @@
+from edgeweed.cli.main import main
+
+main()

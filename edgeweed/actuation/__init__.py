@@ -1,0 +1,1 @@
+"""Weed cells to pulses, and the bridge process that switches the valves."""

@@ -1,0 +1,1 @@
+"""Tensors in and out, on one inference library or another."""

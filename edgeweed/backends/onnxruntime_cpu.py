@@ -1,0 +1,34 @@
+"""ONNX Runtime on the CPU."""
+
+import numpy as np
+import onnxruntime
+
+
+class OnnxRuntimeRunner:
+    def __init__(self, graph: bytes, threads: int) -> None:
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 4
+        options.intra_op_num_threads = threads
+        # Idle workers would otherwise spin between frames, on the cores that capture and control need.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        self._session = onnxruntime.InferenceSession(
+            graph, options, providers=["CPUExecutionProvider"], enable_fallback=0
+        )
+        (image,) = self._session.get_inputs()
+        self.pixels = np.zeros(image.shape, np.uint8)
+        self._outputs: list[np.ndarray] = self._session.run(None, {image.name: self.pixels})
+        self._binding = self._session.io_binding()
+        self._binding.bind_ortvalue_input(image.name, onnxruntime.OrtValue.ortvalue_from_numpy(self.pixels))
+        declared = self._session.get_outputs()
+        # An output whose size depends on the picture cannot be allocated ahead.
+        self._fixed = all(list(array.shape) == out.shape for array, out in zip(self._outputs, declared, strict=True))
+        self._feed = {image.name: self.pixels}
+        if self._fixed:
+            for array, out in zip(self._outputs, declared, strict=True):
+                self._binding.bind_ortvalue_output(out.name, onnxruntime.OrtValue.ortvalue_from_numpy(array))
+
+    def run(self) -> list[np.ndarray]:
+        if not self._fixed:
+            return self._session.run(None, self._feed)
+        self._session.run_with_iobinding(self._binding)
+        return self._outputs

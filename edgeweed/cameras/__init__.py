@@ -1,0 +1,1 @@
+"""Frames in: live cameras, video files and photos."""

@@ -1,0 +1,63 @@
+"""Latency histograms of fixed size, so that a daemon can keep them for ever."""
+
+import bisect
+import itertools
+import math
+from collections.abc import Mapping
+
+from edgeweed.core.clock import now_s
+
+_SMALLEST_S = 1e-6
+_LOG_STEP = math.log(1.01)
+_BUCKETS = 2000  # reaches 7 minutes
+
+
+class Histogram:
+    """Buckets are 1% wide, so a percentile is at most 1% too high. The maximum is exact."""
+
+    def __init__(self) -> None:
+        self._counts = [0] * _BUCKETS
+        self.count = 0
+        self.max_s = 0.0
+
+    def add(self, seconds: float) -> None:
+        bucket = math.ceil(math.log(max(seconds, _SMALLEST_S) / _SMALLEST_S) / _LOG_STEP)
+        self._counts[min(bucket, _BUCKETS - 1)] += 1
+        self.count += 1
+        self.max_s = max(self.max_s, seconds)
+
+    def percentile_s(self, percent: float) -> float:
+        bucket = bisect.bisect_left(list(itertools.accumulate(self._counts)), self.count * percent / 100)
+        return min(_SMALLEST_S * math.exp(bucket * _LOG_STEP), self.max_s)
+
+    def summary_ms(self) -> dict[str, float]:
+        seconds = {f"p{percent}": self.percentile_s(percent) for percent in (50, 95, 99)} | {"max": self.max_s}
+        return {name: round(value * 1000, 3) for name, value in seconds.items()} | {"count": self.count}
+
+
+class Profile:
+    """A histogram for each stage, in the order in which the stages first appear."""
+
+    def __init__(self) -> None:
+        self.stages: dict[str, Histogram] = {}
+
+    def add(self, stages_s: Mapping[str, float]) -> None:
+        for stage, seconds in stages_s.items():
+            if stage not in self.stages:
+                self.stages = {**self.stages, stage: Histogram()}  # a new dict, as another thread may be reading
+            self.stages[stage].add(seconds)
+
+    def summary_ms(self) -> dict[str, dict[str, float]]:
+        return {stage: histogram.summary_ms() for stage, histogram in self.stages.items()}
+
+
+class Stopwatch:
+    """Times the stages of one frame."""
+
+    def __init__(self) -> None:
+        self.stages_s: dict[str, float] = {}
+        self._last_s = now_s()
+
+    def lap(self, stage: str) -> None:
+        started_s, self._last_s = self._last_s, now_s()
+        self.stages_s[stage] = self.stages_s.get(stage, 0.0) + self._last_s - started_s

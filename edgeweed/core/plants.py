@@ -1,0 +1,64 @@
+"""The one result of perception, whatever the model."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from edgeweed.core.cells import centroid_cells, coverage
+from edgeweed.core.errors import InputError
+
+Role = Literal["crop", "weed", "soil", "other"]
+CellRule = Literal["area", "centroid"]
+
+
+@dataclass(frozen=True)
+class Detection:
+    name: str
+    role: Role
+    score: float
+    box: tuple[float, float, float, float]  # x1, y1, x2, y2 in the frame's pixels
+
+
+@dataclass(frozen=True, eq=False)
+class Plants:
+    """Weed and crop evidence for one frame.
+
+    `weed` and `crop` are boolean rasters of one size that span the whole frame. They may be coarser than the frame,
+    since a network sees no more detail than that.
+    """
+
+    width: int
+    height: int
+    weed: np.ndarray
+    crop: np.ndarray
+    detections: tuple[Detection, ...] = ()
+    stages_s: dict[str, float] = field(default_factory=dict)  # how long each stage of perception took
+
+    def weed_cells(self, rows: int, columns: int, cells: CellRule = "area") -> np.ndarray:
+        """The weed map: every cell that a weed covers or, with "centroid", only the cell at the middle of each."""
+        if cells == "area":
+            return coverage(self.weed, rows, columns) > 0
+        if cells == "centroid":
+            return centroid_cells(self.weed, rows, columns)
+        raise InputError(f"cells = {cells!r}: it should be 'area' or 'centroid'")
+
+    @cached_property
+    def weed_mask(self) -> np.ndarray:
+        return resize_mask(self.weed, self.width, self.height)
+
+    @cached_property
+    def crop_mask(self) -> np.ndarray:
+        return resize_mask(self.crop, self.width, self.height)
+
+
+def resize_mask(mask: np.ndarray, width: int, height: int) -> np.ndarray:
+    return cv2.resize(mask.view(np.uint8), (width, height), interpolation=cv2.INTER_NEAREST).view(bool)
+
+
+def grow_mask(mask: np.ndarray, radius_px: int) -> np.ndarray:
+    """A square dilation."""
+    side = 2 * min(radius_px, max(mask.shape)) + 1
+    return cv2.dilate(mask.view(np.uint8), np.ones((side, side), np.uint8)).view(bool)

@@ -1,0 +1,1 @@
+"""Wire formats and serial ports."""

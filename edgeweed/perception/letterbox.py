@@ -1,0 +1,56 @@
+"""Fit a frame into a network's input as Ultralytics does, and take boxes back again."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from edgeweed.core.manifest import Manifest
+
+PADDING_GREY = 114
+
+
+@dataclass(frozen=True)
+class Letterbox:
+    frame_width: int
+    frame_height: int
+    input_width: int
+    input_height: int
+    width: int  # the frame's part of the input
+    height: int
+    scale: float
+
+    @classmethod
+    def fit(cls, frame_width: int, frame_height: int, manifest: Manifest) -> "Letterbox":
+        input_width, input_height = manifest.width_px, manifest.height_px
+        scale = min(input_height / frame_height, input_width / frame_width)
+        width, height = max(1, round(frame_width * scale)), max(1, round(frame_height * scale))
+        if stride := manifest.stride_px:  # a dynamic model needs padding only up to its stride
+            input_width, input_height = -(-width // stride) * stride, -(-height // stride) * stride
+        return cls(frame_width, frame_height, input_width, input_height, width, height, scale)
+
+    @property
+    def left(self) -> int:
+        return (self.input_width - self.width) // 2
+
+    @property
+    def top(self) -> int:
+        return (self.input_height - self.height) // 2
+
+    def content(self, padded: np.ndarray) -> np.ndarray:
+        """The view of an input-sized array that holds the frame."""
+        return padded[self.top : self.top + self.height, self.left : self.left + self.width]
+
+    def write(self, image: np.ndarray, pixels: np.ndarray) -> None:
+        """Resize straight into the network's input. The padding is left as it is."""
+        cv2.resize(image, (self.width, self.height), dst=self.content(pixels), interpolation=cv2.INTER_LINEAR)
+
+    def to_frame(self, boxes: np.ndarray) -> np.ndarray:
+        """Corner boxes, from the input's pixels to the frame's."""
+        moved = (boxes - (self.left, self.top) * 2) / self.scale
+        return moved.clip(0, (self.frame_width, self.frame_height) * 2)
+
+    def raster_shape(self) -> tuple[int, int]:
+        """The frame's shape, divided by the largest whole number that keeps all the detail that the network saw."""
+        divisor = max(1, int(1 / self.scale))
+        return max(1, round(self.frame_height / divisor)), max(1, round(self.frame_width / divisor))

@@ -1,0 +1,47 @@
+"""Draw a result on its photo: plants, the crop buffer and the weed-cell grid."""
+
+import cv2
+import numpy as np
+
+from edgeweed.core.cells import cell_edges
+from edgeweed.core.plants import Plants, grow_mask
+
+# BGR. Neither plant colour is green, so both show on leaves.
+WEED, CROP, BUFFER, CELL, OTHER = (40, 40, 255), (255, 140, 0), (255, 255, 0), (0, 215, 255), (235, 235, 235)
+_FONT = cv2.FONT_HERSHEY_SIMPLEX
+
+
+def draw_overlay(image: np.ndarray, plants: Plants, cells: np.ndarray, crop_buffer_px: int) -> np.ndarray:
+    line = max(1, round(max(image.shape[:2]) / 900))
+    tinted = image.copy()
+    tinted[plants.weed_mask] = WEED
+    tinted[plants.crop_mask] = CROP
+    picture = cv2.addWeighted(image, 0.6, tinted, 0.4, 0)
+    buffer = grow_mask(plants.crop_mask, crop_buffer_px).view(np.uint8)
+    cv2.drawContours(picture, cv2.findContours(buffer, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0], -1, BUFFER, line)
+
+    ys, xs = cell_edges(plants.height, cells.shape[0]), cell_edges(plants.width, cells.shape[1])
+    picture[ys[1:-1].clip(max=plants.height - 1)] = picture[:, xs[1:-1].clip(max=plants.width - 1)] = OTHER
+    for row, column in np.argwhere(cells):
+        cv2.rectangle(picture, (xs[column], ys[row]), (xs[column + 1] - 1, ys[row + 1] - 1), CELL, line + 1)
+
+    for detection in plants.detections:
+        x1, y1, x2, y2 = map(round, detection.box)
+        colour = {"weed": WEED, "crop": CROP}.get(detection.role, OTHER)
+        cv2.rectangle(picture, (x1, y1), (x2, y2), colour, line)
+        _label(picture, f"{detection.name} {detection.score:.2f}", x1, y1, colour, line)
+    x = 0
+    for text, colour in (("weed", WEED), ("crop", CROP), ("crop buffer", BUFFER), ("weed cell", CELL)):
+        x += _label(picture, text, x, plants.height, colour, line)
+    return picture
+
+
+def _label(picture: np.ndarray, text: str, left: int, bottom: int, colour: tuple[int, int, int], line: int) -> int:
+    """Write on a patch of `colour`, kept inside the picture. Returns the patch's width."""
+    (width, height), below = cv2.getTextSize(text, _FONT, 0.4 * line, line)
+    width, height = width + 6 * line, height + below + 2 * line
+    left, bottom = max(0, min(left, picture.shape[1] - width)), max(bottom, height)
+    cv2.rectangle(picture, (left, bottom - height), (left + width, bottom), colour, cv2.FILLED)
+    ink = (255, 255, 255) if colour == WEED else (0, 0, 0)
+    cv2.putText(picture, text, (left + 3 * line, bottom - below), _FONT, 0.4 * line, ink, line, cv2.LINE_AA)
+    return width

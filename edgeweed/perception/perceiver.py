@@ -1,0 +1,141 @@
+"""The three modes of perception. Each is a function from a frame to Plants."""
+
+import logging
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+
+from edgeweed.core.errors import InputError
+from edgeweed.core.latency import Stopwatch
+from edgeweed.core.plants import Detection, Plants, Role, grow_mask, resize_mask
+from edgeweed.perception.decode import decode_boxes
+from edgeweed.perception.rasters import class_map, paint_boxes, paint_classes, paint_instances
+from edgeweed.perception.settings import PerceptionSettings
+
+log = logging.getLogger(__name__)
+
+Painter = Callable[[tuple[Role, ...]], np.ndarray]  # the raster of all that has one of these roles
+Evidence = tuple[np.ndarray, np.ndarray, tuple[Detection, ...]]  # weed, crop, detections
+
+
+class Perceiver(ABC):
+    """Call it with a frame: height x width x 3, uint8, BGR. Calls from several threads take turns."""
+
+    backend = "none"
+    unstated_classes: tuple[str, ...] = ()
+
+    def __init__(self, settings: PerceptionSettings) -> None:
+        self.settings = settings
+        self._turn = threading.Lock()
+
+    def __call__(self, frame: np.ndarray) -> Plants:
+        if not isinstance(frame, np.ndarray):
+            raise InputError(f"the frame is {type(frame).__name__}; pass a height x width x 3 uint8 array, in BGR")
+        if frame.ndim != 3 or frame.shape[2] != 3 or frame.dtype != np.uint8 or not frame.size:
+            raise InputError(f"the frame is {frame.dtype} {frame.shape}; pass height x width x 3, uint8, in BGR")
+        with self._turn:
+            watch = Stopwatch()
+            weed, crop, detections = self._find(frame, watch)
+        return Plants(frame.shape[1], frame.shape[0], weed, crop, detections, watch.stages_s)
+
+    @abstractmethod
+    def _find(self, frame: np.ndarray, watch: Stopwatch) -> Evidence: ...
+
+
+class GreenPerceiver(Perceiver):
+    def __init__(self, settings: PerceptionSettings) -> None:
+        from edgeweed.perception.colour import all_vegetation
+
+        super().__init__(settings)
+        self._vegetation = all_vegetation
+        self(np.zeros((8, 8, 3), np.uint8))  # compile now, not on the first frame
+
+    def _find(self, frame: np.ndarray, watch: Stopwatch) -> Evidence:
+        weed = self._vegetation(frame, self.settings.exg_threshold, self.settings.min_weed_px(frame.shape[1]))
+        watch.lap("colour")
+        return weed, np.zeros(weed.shape, bool), ()
+
+
+class ModelPerceiver(Perceiver):
+    def __init__(self, settings: PerceptionSettings) -> None:
+        from edgeweed.perception.network import Network
+
+        super().__init__(settings)
+        assert settings.model is not None
+        self._network = Network(settings.model, settings)
+        self._told_full = False
+        self.backend = self._network.backend
+        self.unstated_classes = self._network.roles.unstated
+
+    def _find(self, frame: np.ndarray, watch: Stopwatch) -> Evidence:
+        paint, detections = self._detect(frame, watch, frame_sized_boxes=False)
+        evidence = paint(("weed",)), paint(("crop",)), detections
+        watch.lap("rasterise")
+        return evidence
+
+    def _detect(
+        self, frame: np.ndarray, watch: Stopwatch, frame_sized_boxes: bool
+    ) -> tuple[Painter, tuple[Detection, ...]]:
+        network = self._network
+        names, roles = network.manifest.classes, network.roles.by_class
+        outputs, letterbox = network.infer(frame, watch)
+
+        def having(wanted: tuple[Role, ...]) -> np.ndarray:
+            return np.array([role in wanted for role in roles])
+
+        if network.layout == "semantic":
+            indices = class_map(outputs[0], len(names), letterbox)
+            watch.lap("decode")
+            return lambda wanted: paint_classes(indices, having(wanted)), ()
+
+        found = decode_boxes(outputs[0], network.layout, len(names), self.settings.conf, self.settings.iou)
+        if network.layout == "final" and 0 < len(found.scores) == len(outputs[0]) and not self._told_full:
+            self._told_full = True
+            log.warning("a frame filled all %d of the model's rows; export it with a higher max_det", len(outputs[0]))
+        boxes = letterbox.to_frame(found.corners)
+        rows = zip(found.classes.tolist(), found.scores.tolist(), boxes.tolist(), strict=True)
+        detections = tuple(Detection(names[index], roles[index], score, tuple(box)) for index, score, box in rows)
+        watch.lap("decode")
+
+        def paint(wanted: tuple[Role, ...]) -> np.ndarray:
+            chosen = having(wanted)[found.classes]
+            if len(outputs) == 2 and not frame_sized_boxes:
+                return paint_instances(boxes[chosen], found.coefficients[chosen], outputs[1], letterbox)
+            height, width = frame.shape[:2]
+            shape = (height, width) if frame_sized_boxes else letterbox.raster_shape()
+            return paint_boxes(boxes[chosen], (width, height), shape)
+
+        return paint, detections
+
+
+class IndirectPerceiver(ModelPerceiver):
+    """Find the crop, and take the vegetation that is left for weed."""
+
+    def __init__(self, settings: PerceptionSettings) -> None:
+        from edgeweed.perception.colour import exg_levels, vegetation_outside
+
+        super().__init__(settings)
+        self._vegetation = vegetation_outside
+        exg_levels(np.zeros((8, 8, 3), np.uint8))  # compile now, not on the first frame
+
+    def _find(self, frame: np.ndarray, watch: Stopwatch) -> Evidence:
+        height, width = frame.shape[:2]
+        # Boxes even where the model has masks: a leaf that a mask missed would be green, and so a weed.
+        paint, detections = self._detect(frame, watch, frame_sized_boxes=True)
+        crop = resize_mask(paint(("crop",)), width, height)
+        has_other = "other" in self._network.roles.by_class
+        spared = resize_mask(paint(("crop", "other")), width, height) if has_other else crop
+        spared = grow_mask(spared, self.settings.crop_margin_px(width))
+        watch.lap("rasterise")
+        weed = self._vegetation(frame, spared, self.settings.exg_threshold, self.settings.min_weed_px(width))
+        watch.lap("colour")
+        return weed, crop, detections
+
+
+_MODES: dict[str, type[Perceiver]] = {"model": ModelPerceiver, "green": GreenPerceiver, "indirect": IndirectPerceiver}
+
+
+def make_perceiver(settings: PerceptionSettings) -> Perceiver:
+    return _MODES[settings.mode](settings)

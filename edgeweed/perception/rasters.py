@@ -1,0 +1,69 @@
+"""Paint boxes, instance masks and class maps as boolean rasters that span the frame."""
+
+import cv2
+import numpy as np
+
+from edgeweed.perception.decode import check_classes
+from edgeweed.perception.letterbox import Letterbox
+
+
+def paint_boxes(boxes: np.ndarray, frame_size: tuple[int, int], shape: tuple[int, int]) -> np.ndarray:
+    """Fill every raster pixel that a box touches. Boxes are in the pixels of a frame of (width, height)."""
+    raster = np.zeros(shape, bool)
+    scaled = _to_raster(boxes, frame_size, shape)
+    for x1, y1, x2, y2 in np.hstack([np.floor(scaled[:, :2]), np.ceil(scaled[:, 2:])]).astype(int).tolist():
+        raster[y1:y2, x1:x2] = True
+    return raster
+
+
+def paint_instances(
+    boxes: np.ndarray, coefficients: np.ndarray, prototypes: np.ndarray, letterbox: Letterbox
+) -> np.ndarray:
+    """Merge instance masks. Each is worked out and enlarged inside its own box only."""
+    shape = letterbox.raster_shape()
+    raster = np.zeros(shape, bool)
+    _, rows, columns = prototypes.shape
+    per_input_x, per_input_y = columns / letterbox.input_width, rows / letterbox.input_height
+    # Prototype coordinate = step * raster coordinate + origin, between pixel centres.
+    step_x, step_y = letterbox.width / shape[1] * per_input_x, letterbox.height / shape[0] * per_input_y
+    origin_x = letterbox.left * per_input_x + (step_x - 1) / 2
+    origin_y = letterbox.top * per_input_y + (step_y - 1) / 2
+    scaled = np.ceil(_to_raster(boxes, (letterbox.frame_width, letterbox.frame_height), shape)).astype(int)
+    for (x1, y1, x2, y2), weights in zip(scaled.tolist(), coefficients, strict=True):
+        if x2 <= x1 or y2 <= y1:
+            continue
+        u, v = step_x * x1 + origin_x, step_y * y1 + origin_y
+        left, top = max(0, int(u)), max(0, int(v))
+        patch = prototypes[:, top : int(step_y * y2 + origin_y) + 2, left : int(step_x * x2 + origin_x) + 2]
+        logits = cv2.warpAffine(
+            np.einsum("k,kyx->yx", weights, patch),
+            np.array([[step_x, 0, u - left], [0, step_y, v - top]]),
+            (x2 - x1, y2 - y1),
+            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+            borderMode=cv2.BORDER_REPLICATE,
+        )
+        raster[y1:y2, x1:x2] |= logits > 0
+    return raster
+
+
+def class_map(output: np.ndarray, classes: int, letterbox: Letterbox) -> np.ndarray:
+    """The class of each pixel of the frame's part of the input. `classes` stands for the background of a lone class."""
+    size = (letterbox.input_width, letterbox.input_height)
+    if output.ndim == 3:
+        logits = np.stack([letterbox.content(cv2.resize(plane, size)) for plane in output])
+        return logits.argmax(axis=0) if classes > 1 else (logits[0] <= 0).astype(np.uint8)
+    check_classes(output, max(classes, 2))
+    if output.shape != size[::-1]:
+        output = cv2.resize(output.astype(np.uint16), size, interpolation=cv2.INTER_NEAREST)
+    return letterbox.content(output) if classes > 1 else 1 - letterbox.content(output)
+
+
+def paint_classes(indices: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """The pixels of a class map whose class is marked in `wanted`."""
+    table = np.zeros(max(256, len(wanted) + 1), np.uint8)
+    table[: len(wanted)] = wanted
+    return (cv2.LUT(indices, table[:256]) if indices.dtype == np.uint8 else table[indices]).view(bool)
+
+
+def _to_raster(boxes: np.ndarray, frame_size: tuple[int, int], shape: tuple[int, int]) -> np.ndarray:
+    return np.minimum(boxes * ((shape[1] / frame_size[0], shape[0] / frame_size[1]) * 2), shape[::-1] * 2)

@@ -1,0 +1,1 @@
+"""Config, safety state, the control step and the threads around it."""

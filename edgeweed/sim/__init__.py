@@ -1,0 +1,1 @@
+"""A field with known truth, and rigs that drive the runtime over it."""
