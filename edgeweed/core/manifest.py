@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-# raw: [1, 4+classes, anchors]. v5: [1, anchors, 5+classes]. final: [1, detections, 6]. semantic: a class for each pixel.
+# raw: [1, 4+classes, anchors]. v5: [1, anchors, 5+classes]. final: [1, detections, 6]. semantic: a class a pixel.
 Layout = Literal["raw", "v5", "final", "semantic"]
 
 

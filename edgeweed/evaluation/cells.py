@@ -1,4 +1,4 @@
-"""Cell F1: lay a 12 x 16 grid on each image, count a cell when 2% of it is covered, and pool the cells of all images."""
+"""Cell F1: lay a 12 x 16 grid on each image, count a cell when 2% of it is covered, and pool all images' cells."""
 
 from dataclasses import dataclass
 

@@ -1,0 +1,53 @@
+"""The `[tool]` and `[board]` tables."""
+
+from typing import Literal
+
+from pydantic import Field, model_validator
+
+from edgeweed.core.settings import Settings
+from edgeweed.link.relays import DEFAULT_BAUD, RelayLink
+
+MAX_TOOL_WIDTH_MM = 12_000
+
+
+class ToolSettings(Settings):
+    lanes: int = Field(ge=1, le=64, description="the number of valves")
+    lane_width_mm: float = Field(ge=5, le=2000, description="the width that one valve treats")
+    open_ms: float = Field(ge=0, le=1000, description="from command to liquid on the ground")
+    close_ms: float = Field(ge=0, le=1000, description="from command to the last drop")
+    margin_mm: float = Field(10, ge=0, le=500)
+    crop_buffer_mm: float = Field(20, ge=0, le=500)
+    min_on_ms: float = Field(20, ge=1, le=1000)
+    min_off_ms: float = Field(10, ge=0, le=1000)
+    min_speed_m_s: float = Field(0.2, ge=0.01, le=20)
+    cell_mm: float = Field(10, ge=4, le=100)
+    vote_share: float = Field(0.4, gt=0, le=1)
+
+    @model_validator(mode="after")
+    def _fits_the_map(self) -> "ToolSettings":
+        if self.width_mm > MAX_TOOL_WIDTH_MM:
+            raise ValueError(
+                f"is {self.width_mm:g} mm wide, over the limit of {MAX_TOOL_WIDTH_MM}; check lane_width_mm"
+            )
+        return self
+
+    @property
+    def width_mm(self) -> float:
+        return self.lanes * self.lane_width_mm
+
+
+class BoardSettings(Settings):
+    kind: Literal["lcus", "text", "none"] = Field(description='"lcus", "text", or "none" for a dry run')
+    port: str = ""
+    baud: int | None = Field(None, ge=1200, le=4_000_000)
+    pause_ms: float = Field(0, ge=0, le=100)
+
+    @model_validator(mode="after")
+    def _has_a_port(self) -> "BoardSettings":
+        if self.kind != "none" and not self.port:
+            raise ValueError(f'kind "{self.kind}" needs a port; add the board\'s, such as port = "/dev/ttyUSB0"')
+        return self
+
+    def link(self, lanes: int) -> RelayLink:
+        port = "" if self.kind == "none" else self.port
+        return RelayLink(self.kind, port, self.baud or DEFAULT_BAUD[self.kind], lanes, self.pause_ms / 1000)

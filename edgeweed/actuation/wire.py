@@ -1,0 +1,30 @@
+"""The timetable of a link that carries one command at a time."""
+
+_ROUNDING_S = 1e-7
+
+
+class Wire:
+    """Edges that fall together are moved apart here, where it is known which way is safe."""
+
+    def __init__(self, slot_s: float) -> None:
+        self._slot_s = slot_s
+        self._edges_host_s: list[float] = []
+
+    def nearest_free(self, wanted_s: float, earliest_s: float, latest_s: float) -> float | None:
+        wanted_s = min(max(wanted_s, earliest_s), latest_s)
+        options = [wanted_s] + [edge_s + side * self._slot_s for edge_s in self._edges_host_s for side in (-1, 1)]
+        for option_s in sorted(options, key=lambda option_s: abs(option_s - wanted_s)):
+            clear = all(abs(option_s - edge_s) >= self._slot_s - _ROUNDING_S for edge_s in self._edges_host_s)
+            if clear and earliest_s <= option_s <= latest_s:
+                return option_s
+        return None
+
+    def book(self, edge_host_s: float) -> None:
+        self._edges_host_s.append(edge_host_s)
+
+    def release(self, edge_host_s: float) -> None:
+        if edge_host_s in self._edges_host_s:
+            self._edges_host_s.remove(edge_host_s)
+
+    def forget_before(self, host_s: float) -> None:
+        self._edges_host_s = [edge_s for edge_s in self._edges_host_s if edge_s >= host_s - self._slot_s]

@@ -1,0 +1,70 @@
+"""The capture loop: number the frames, hold back those that cannot be trusted, and reconnect."""
+
+import statistics
+import threading
+from collections import deque
+from collections.abc import Callable
+
+import numpy as np
+
+from edgeweed.cameras.camera import Camera, CameraLost, Picture
+from edgeweed.core.clock import now_s
+from edgeweed.core.frame import Frame
+from edgeweed.core.newest import Newest
+
+_RETRY_S = 0.25
+_FROZEN_AFTER_S = 1.0
+_BLACK_LEVEL = 20  # video black is 16
+_SPARSE = np.s_[::16, ::16]
+
+
+class Capture:
+    """`is_moving` tells a frozen camera from a still scene."""
+
+    def __init__(self, camera: Camera, is_moving: Callable[[], bool]) -> None:
+        self.camera, self._is_moving = camera, is_moving
+        self.frames: Newest[Frame] = Newest()
+        self.trouble: str | None = "no frame yet"
+        self.ended = False
+        self.count = 0  # frames that the camera gave
+        self._gaps_s: deque[float] = deque(maxlen=31)
+        self._last: Picture | None = None
+        self._changed_host_s = 0.0
+
+    def period_s(self) -> float | None:
+        return statistics.median(gaps) if (gaps := self._gaps_s.copy()) else None
+
+    def run(self, stop: threading.Event) -> None:
+        while not (stop.is_set() or self.ended):
+            try:
+                self.camera.open()
+                self._changed_host_s = now_s()
+                while not stop.is_set() and (picture := self.camera.read()):
+                    self.accept(picture, now_s())
+                self.ended = True
+            except CameraLost as lost:
+                self.trouble = str(lost)
+            finally:
+                self.camera.close()
+            stop.wait(_RETRY_S)
+
+    def accept(self, picture: Picture, arrived_host_s: float) -> None:
+        last, self._last = self._last, picture
+        self.count += 1 + picture.skipped
+        if last:
+            self._gaps_s.append((picture.exposed_host_s - last.exposed_host_s) / (1 + picture.skipped))
+        if picture.image[_SPARSE].max() <= _BLACK_LEVEL and picture.image.max() <= _BLACK_LEVEL:
+            self.trouble = "its frames are black; check the lens cap, the light and the cable"
+        elif last and not self.camera.recorded and _same(last.image, picture.image):
+            # A repeat shows the ground of an earlier moment, so it is never handed over.
+            if not self._is_moving():
+                self._changed_host_s, self.trouble = arrived_host_s, None
+            elif arrived_host_s - self._changed_host_s > _FROZEN_AFTER_S:
+                raise CameraLost("it is frozen: the robot moves and the picture does not")
+        else:
+            self._changed_host_s, self.trouble = arrived_host_s, None
+            self.frames.put(Frame(picture.image, self.count - 1, picture.exposed_host_s, arrived_host_s))
+
+
+def _same(a: np.ndarray, b: np.ndarray) -> bool:
+    return np.array_equal(a[_SPARSE], b[_SPARSE]) and np.array_equal(a, b)

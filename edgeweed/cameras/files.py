@@ -1,0 +1,69 @@
+"""Photos and video files."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from edgeweed.core.errors import InputError, first_line
+
+PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"})
+_UNREADABLE_PHOTO_SUFFIXES = frozenset({".heic", ".heif", ".dng"})  # listed so that they are reported, not passed over
+_FALLBACK_FPS = 30.0
+
+
+def is_photo(path: Path) -> bool:
+    return path.suffix.lower() in PHOTO_SUFFIXES | _UNREADABLE_PHOTO_SUFFIXES
+
+
+def list_photos(folder: Path) -> list[Path]:
+    """A folder's photos without hidden files, in counting order: 2.jpg comes before 10.jpg."""
+    try:
+        paths = [path for path in folder.iterdir() if is_photo(path) and not path.name.startswith(".")]
+    except OSError as error:
+        raise InputError(f"cannot list {folder}: {first_line(error)}; give a folder of photos") from None
+    if not paths:
+        raise InputError(f"{folder} holds no photos; give the folder that has the JPEG or PNG files themselves")
+    return sorted(paths, key=lambda path: (re.sub(r"\d+", lambda digits: digits[0].zfill(24), path.name), path.name))
+
+
+def decode_photo(data: bytes) -> np.ndarray | None:
+    """Upright 8-bit BGR, whether the data is grey, RGBA, 16-bit or turned by EXIF."""
+    try:
+        return cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
+    except cv2.error:
+        return None
+
+
+def read_photo(path: Path) -> np.ndarray:
+    try:
+        image = decode_photo(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {first_line(error)}; check the path") from None
+    if image is None:
+        raise InputError(f"{path} is damaged or is not a readable image; copy it again or save it as JPEG or PNG")
+    return image
+
+
+def read_video(path: Path) -> Iterator[tuple[float, np.ndarray]]:
+    """Every frame, with its time in seconds from the first."""
+    if not path.is_file():
+        raise InputError(f"{path} does not exist; check the path")
+    capture = cv2.VideoCapture(str(path.resolve()))
+    try:
+        capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
+        good, image = capture.read()
+        if not good:
+            raise InputError(f"{path} is damaged or is not a readable video or photo; copy it again or save it as MP4")
+        fps = capture.get(cv2.CAP_PROP_FPS)
+        period_s = 1 / (fps if fps > 0 else _FALLBACK_FPS)
+        first_s, at_s = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000, 0.0
+        while good:
+            yield at_s, image
+            good, image = capture.read()
+            stamp_s = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000 - first_s
+            at_s = stamp_s if stamp_s > at_s else at_s + period_s  # some containers hold no times
+    finally:
+        capture.release()

@@ -1,0 +1,78 @@
+"""MJPEG over HTTP."""
+
+import http.client
+import threading
+import urllib.parse
+import urllib.request
+
+from edgeweed.cameras.camera import CameraLost, Picture
+from edgeweed.cameras.files import decode_photo
+from edgeweed.cameras.jpeg_stream import JpegSplitter
+from edgeweed.cameras.settings import CameraSettings
+from edgeweed.core.clock import now_s
+from edgeweed.core.errors import first_line
+from edgeweed.core.newest import Newest
+
+_TIMEOUT_S = 2.0
+_NETWORK_ERRORS = (OSError, http.client.HTTPException, ValueError)
+
+Arrival = tuple[bytes, float, int] | CameraLost  # a JPEG, when it began to arrive and its number; or why none will
+
+
+class MjpegCamera:
+    """A thread of its own keeps the socket empty, so that slow decoding cannot make frames wait there and grow old."""
+
+    recorded = False
+
+    def __init__(self, name: str, url: str, settings: CameraSettings) -> None:
+        self.name, self._latency_s = name, settings.latency_ms / 1000
+        parts = urllib.parse.urlsplit(url)
+        self._url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+        self._passwords = urllib.request.HTTPPasswordMgrWithDefaultRealm()
+        if parts.username:
+            user, password = (urllib.parse.unquote(text or "") for text in (parts.username, parts.password))
+            self._passwords.add_password(None, self._url, user, password)
+        self._closed = threading.Event()
+
+    def open(self) -> None:
+        opener = urllib.request.build_opener(
+            urllib.request.ProxyHandler({}),
+            urllib.request.HTTPBasicAuthHandler(self._passwords),
+            urllib.request.HTTPDigestAuthHandler(self._passwords),
+        )
+        try:
+            response = opener.open(self._url, timeout=_TIMEOUT_S)
+        except _NETWORK_ERRORS as error:
+            reason = getattr(error, "reason", None)
+            raise CameraLost(first_line(reason if isinstance(reason, OSError) else error)) from None
+        self._newest: Newest[Arrival] = Newest()
+        self._closed, self._number = threading.Event(), 0
+        arguments = (response, self._newest, self._closed)
+        threading.Thread(target=_receive, args=arguments, name="mjpeg", daemon=True).start()
+
+    def read(self) -> Picture:
+        deadline_s = now_s() + _TIMEOUT_S
+        while (left_s := deadline_s - now_s()) > 0 and (arrival := self._newest.take(left_s)) is not None:
+            if isinstance(arrival, CameraLost):
+                raise arrival
+            data, arrived_host_s, number = arrival
+            if (image := decode_photo(data)) is not None:
+                skipped, self._number = number - self._number - 1, number
+                return Picture(image, arrived_host_s - self._latency_s, skipped)
+        raise CameraLost("it sends no JPEG frames")
+
+    def close(self) -> None:
+        self._closed.set()
+
+
+def _receive(response: http.client.HTTPResponse, newest: Newest[Arrival], closed: threading.Event) -> None:
+    splitter, number = JpegSplitter(), 0
+    try:
+        with response:
+            while not closed.is_set() and (data := response.read1(1 << 20)):
+                for jpeg, arrived_host_s in splitter.feed(data, now_s()):
+                    number += 1
+                    newest.put((jpeg, arrived_host_s, number))
+        newest.put(CameraLost("the stream ended; check that the address is of an MJPEG stream"))
+    except (*_NETWORK_ERRORS, CameraLost) as error:
+        newest.put(CameraLost(first_line(error)))

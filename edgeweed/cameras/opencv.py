@@ -1,0 +1,127 @@
+"""Live cameras that OpenCV reads: V4L2, GStreamer and RTSP."""
+
+import logging
+import math
+import os
+
+import cv2
+import numpy as np
+
+from edgeweed.cameras.camera import CameraLost, Picture
+from edgeweed.cameras.settings import CameraSettings
+from edgeweed.core.clock import now_s
+
+log = logging.getLogger(__name__)
+
+_TIMEOUTS = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, 5000, cv2.CAP_PROP_READ_TIMEOUT_MSEC, 2000]
+_APPSINK = "videoconvert ! video/x-raw,format=BGR ! appsink drop=true max-buffers=1 sync=false"
+
+
+class OpenCvCamera:
+    """By default a picture's exposure time is its arrival, less `latency_ms`."""
+
+    recorded = False
+    _api: int
+    _parameters: list[int] = _TIMEOUTS
+
+    def __init__(self, name: str, address: str, settings: CameraSettings) -> None:
+        self.name, self._address, self._settings = name, address, settings
+        self._capture = cv2.VideoCapture()
+
+    def open(self) -> None:
+        if not self._capture.open(self._address, self._api, self._parameters):
+            raise CameraLost("it cannot be opened")
+
+    def read(self) -> Picture:
+        return Picture(*self._next())
+
+    def close(self) -> None:
+        self._capture.release()
+
+    def _next(self) -> tuple[np.ndarray, float]:
+        grabbed = self._capture.grab()
+        exposed_host_s = self._exposure_host_s(now_s())  # before the slow part, which is conversion to BGR
+        good, image = self._capture.retrieve() if grabbed else (False, None)
+        if not good or image is None:
+            raise CameraLost("it stopped sending frames")
+        return (cv2.cvtColor(image, cv2.COLOR_GRAY2BGR) if image.ndim == 2 else image), exposed_host_s
+
+    def _exposure_host_s(self, arrived_host_s: float) -> float:
+        return arrived_host_s - self._settings.latency_ms / 1000
+
+    def _stamp_s(self) -> float:
+        return self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+
+
+class V4l2Camera(OpenCvCamera):
+    _api = cv2.CAP_V4L2
+    _parameters = []  # noqa: RUF012 - V4L2 takes no timeouts
+    _MAX_STAMP_AGE_S = 2.0
+
+    def open(self) -> None:
+        super().open()
+        wanted = {
+            cv2.CAP_PROP_FOURCC: cv2.VideoWriter.fourcc(*"MJPG") if self._settings.width_px else None,
+            cv2.CAP_PROP_FRAME_WIDTH: self._settings.width_px,
+            cv2.CAP_PROP_FRAME_HEIGHT: self._settings.height_px,
+            cv2.CAP_PROP_FPS: self._settings.fps,
+            cv2.CAP_PROP_BUFFERSIZE: 2,  # one being filled and one being read, so that none can wait and grow old
+        }
+        for key, value in wanted.items():
+            if value is not None:
+                self._capture.set(key, value)
+        size = self._capture.get(cv2.CAP_PROP_FRAME_WIDTH), self._capture.get(cv2.CAP_PROP_FRAME_HEIGHT)
+        # Another mode may crop the sensor, and then view_width_mm would be wrong.
+        if size != (self._settings.width_px or size[0], self._settings.height_px or size[1]):
+            raise CameraLost(f"it gives {size[0]:.0f}x{size[1]:.0f}, not the width_px and height_px asked for")
+
+    def _exposure_host_s(self, arrived_host_s: float) -> float:
+        """OpenCV passes on the buffer's own stamp. It is true where the driver keeps it on the monotonic clock."""
+        stamp_s = self._stamp_s()
+        if 0 <= arrived_host_s - stamp_s < self._MAX_STAMP_AGE_S:
+            return stamp_s
+        return super()._exposure_host_s(arrived_host_s)
+
+
+class GStreamerCamera(OpenCvCamera):
+    _api = cv2.CAP_GSTREAMER
+
+    def __init__(self, name: str, address: str, settings: CameraSettings) -> None:
+        super().__init__(name, address if "appsink" in address else f"{address} ! {_APPSINK}", settings)
+
+
+def csi_pipeline(sensor: int, settings: CameraSettings) -> str:
+    size = f"width={settings.width_px or 1280},height={settings.height_px or 720}"
+    return (
+        f"nvarguscamerasrc sensor-id={sensor} ! video/x-raw(memory:NVMM),{size},framerate={round(settings.fps or 30)}/1"
+        " ! nvvidconv ! video/x-raw,format=BGRx"
+    )
+
+
+class RtspCamera(OpenCvCamera):
+    """The stream's times say nothing of exposure. But they do show a frame that was held up on its way here."""
+
+    _api = cv2.CAP_FFMPEG
+    _parameters = [*_TIMEOUTS, cv2.CAP_PROP_N_THREADS, 1]  # noqa: RUF012 - each decoding thread holds a frame back
+    _SETTLE_S = 0.5
+    _MAX_HELD_UP_S = 0.04
+    _GIVE_UP_S = 2.0
+    _CLOCK_DRIFT = 0.001
+
+    def open(self) -> None:
+        os.environ.setdefault("OPENCV_FFMPEG_CAPTURE_OPTIONS", "rtsp_transport;tcp|fflags;nobuffer|flags;low_delay")
+        super().open()
+        self._opened_host_s = self._last_host_s = now_s()
+        self._least_lag_s = math.inf
+
+    def read(self) -> Picture:
+        started_host_s, skipped = now_s(), 0
+        while now_s() - started_host_s < self._GIVE_UP_S:
+            image, exposed_host_s = self._next()
+            lag_s = exposed_host_s - self._stamp_s()
+            drift_s = self._CLOCK_DRIFT * max(0.0, exposed_host_s - self._last_host_s)
+            self._least_lag_s, self._last_host_s = min(self._least_lag_s + drift_s, lag_s), exposed_host_s
+            if now_s() - self._opened_host_s > self._SETTLE_S and lag_s - self._least_lag_s < self._MAX_HELD_UP_S:
+                return Picture(image, exposed_host_s, skipped)
+            skipped += 1
+        raise CameraLost("its frames are falling behind; lower its resolution or frame rate")

@@ -1,0 +1,42 @@
+"""`edgeweed demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edgeweed.cli.options import Json
+from edgeweed.cli.output import make_folder, print_json, write_picture
+from edgeweed.cli.signals import until_signalled
+
+
+def demo(
+    seconds: Annotated[float, typer.Option(min=1, max=300, help="How long to drive.")] = 15,
+    seed: Annotated[int, typer.Option(min=0, help="Another seed sows another field.")] = 0,
+    out: Annotated[Path, typer.Option(help="A folder for the picture of the shots.")] = Path("edgeweed-demo"),
+    json: Json = False,
+) -> None:
+    """Spray a simulated field with the live pipeline, and score the result."""
+    from edgeweed.cli.live_view import LiveView
+    from edgeweed.sim.demo import run_demo
+
+    make_folder(out)
+    keep_going = until_signalled()
+    with LiveView() as view:
+        result = run_demo(seconds, seed, view.show, keep_going)
+    picture = out / "shots.png"
+    write_picture(picture, result.picture)
+    summary = result.summary
+    if json:
+        print_json(summary | {"picture": str(picture)})
+    else:
+        share = f" ({summary['weeds_hit'] / summary['weeds']:.1%})" if summary["weeds"] else ""
+        print(f"Drove {summary['metres']} m and fired {summary['pulses']} pulses.")
+        print(f"Reachable weeds hit: {summary['weeds_hit']} of {summary['weeds']}{share}")
+        print(f"Crop plants hit:     {summary['crops_hit']} of {summary['crops']}")
+        if ground := summary["ground_m2"]:
+            print(f"Ground treated:      {ground.get('treated', 0) / (sum(ground.values()) or 1):.1%}")
+        if total := summary["latency_ms"].get("total"):
+            print(f"Exposure to orders:  p50 {total['p50']:.1f} ms, p99 {total['p99']:.1f} ms")
+        print(f"Where shots landed:  {picture}")
+    raise typer.Exit(1 if summary["fault"] else 0)

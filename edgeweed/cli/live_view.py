@@ -1,0 +1,56 @@
+"""The demo's view in the terminal: what perception finds, and which valves are open."""
+
+import itertools
+
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
+from edgeweed.core.cells import coverage
+from edgeweed.core.clock import now_s
+from edgeweed.runtime.pipeline import Pipeline
+from edgeweed.sim.rig import Rig
+
+_ROWS, _COLUMNS = 14, 48
+_REFRESH_S = 0.09
+_LOOKS = ((".", "dim yellow"), ("#", "green"), ("*", "bold red"))  # soil, crop, weed
+
+
+class LiveView:
+    def __init__(self) -> None:
+        self._console = Console(stderr=True)
+        self._live = Live(console=self._console, auto_refresh=False, transient=True, redirect_stdout=False)
+        self._shown_host_s = 0.0
+        self._switches_shown = 0
+
+    def __enter__(self) -> "LiveView":
+        if self._console.is_terminal:
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._live.stop()
+
+    def show(self, pipeline: Pipeline, rig: Rig) -> None:
+        if not (self._console.is_terminal and pipeline.latest and now_s() - self._shown_host_s > _REFRESH_S):
+            return
+        self._shown_host_s, plants, at_s = now_s(), pipeline.latest.plants, rig.drive_s()
+        world = rig.world
+        text = Text(f"{world.drive.x_mm(at_s) / 1000:5.1f} m  {world.drive.speed_m_s(at_s):.2f} m/s  ")
+        text.append(f"{pipeline.controller.scheduler.shots} pulses  {pipeline.controller.held or 'spraying'}\n")
+        looks = (coverage(plants.crop, _ROWS, _COLUMNS) > 0.2).astype(int)
+        looks[coverage(plants.weed, _ROWS, _COLUMNS) > 0.05] = 2
+        for row in looks.tolist():
+            for look, run in itertools.groupby(row):
+                text.append(_LOOKS[look][0] * len(list(run)), _LOOKS[look][1])
+            text.append("\n")
+        # A pulse is shorter than the time between two views, so show each lane that has fired since the last.
+        switches = world.board.switches[self._switches_shown :]
+        self._switches_shown += len(switches)
+        fired = world.board.open_lanes | {lane for _, lane, on in switches if on}
+        lanes = world.config.tool.lanes
+        for lane in range(lanes):
+            label, style = ("ON", "bold white on blue") if lane in fired else (str(lane), "dim")
+            text.append(f"[{label:^{_COLUMNS // lanes - 2}}]", style)
+        text.append("\n# crop   * weed   [ ] valves", "dim")
+        self._live.update(text, refresh=True)

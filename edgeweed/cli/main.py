@@ -1,0 +1,36 @@
+"""The `edgeweed` command."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from edgeweed.cli import bench, demo, detect, run
+from edgeweed.cli.output import LogHandler, complain
+from edgeweed.core.errors import EdgeweedError
+
+app = typer.Typer(
+    help="Real-time weed detection and spot spraying, from camera to valve.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+# A verb's file imports the product inside its function, so that --help stays quick.
+for verb in (demo.demo, detect.detect, run.run, bench.bench):
+    app.command()(verb)
+
+
+def main() -> None:
+    log = logging.getLogger("edgeweed")
+    log.handlers = [LogHandler()]
+    log.setLevel(logging.INFO)
+    try:
+        app(prog_name="edgeweed")
+    except EdgeweedError as error:
+        complain(error)
+        sys.exit(error.exit_status)
+    except BrokenPipeError:  # as with `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)

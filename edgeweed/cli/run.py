@@ -1,0 +1,72 @@
+"""`edgeweed run`."""
+
+import logging
+import signal
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from edgeweed.cli.options import Json
+from edgeweed.cli.output import print_json, print_latency
+from edgeweed.cli.signals import until_signalled
+from edgeweed.core.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+def run(
+    config: Annotated[Path, typer.Argument(help="The robot's TOML file.")],
+    arm: Annotated[bool, typer.Option("--arm", help="Arm as soon as the inputs are healthy.")] = False,
+    seconds: Annotated[float | None, typer.Option(min=0, help="Stop after this long.")] = None,
+    json: Json = False,
+) -> None:
+    """Run the robot. SIGUSR1 arms it, also after a fault, and SIGUSR2 disarms it."""
+    requests: list[int] = []
+    for number in (signal.SIGUSR1, signal.SIGUSR2):
+        signal.signal(number, lambda number, _: requests.append(number))
+
+    from edgeweed.cameras.sources import make_camera
+    from edgeweed.perception.perceiver import make_perceiver
+    from edgeweed.runtime.config import load_config
+    from edgeweed.runtime.monitor import Monitor
+    from edgeweed.runtime.pipeline import Pipeline
+
+    settings = load_config(config)
+    pipeline = Pipeline(settings, make_camera(settings.camera[0]), make_perceiver(settings.scaled_perception()))
+    if arm:
+        pipeline.arm()
+    keep_going = until_signalled()
+
+    def each_poll() -> bool:
+        while requests:
+            try:
+                (pipeline.arm if requests.pop(0) == signal.SIGUSR1 else pipeline.disarm)()
+            except InputError as refusal:
+                log.warning("%s", refusal)
+        return keep_going()
+
+    with pipeline:
+        log.info("started; arming once the inputs are healthy" if arm else "started disarmed; no valve will open")
+        monitor = Monitor(pipeline)
+        monitor.watch(seconds, each_poll)
+    summary = monitor.summary()
+    (print_json if json else _print_summary)(summary)
+    raise typer.Exit(1 if summary["fault"] else 0)
+
+
+def _print_summary(summary: dict[str, Any]) -> None:
+    print(
+        f"{summary['seconds']:.1f} s, {summary['frames']} frames ({summary['frames_dropped']} dropped), "
+        f"{summary['pulses']} pulses ({summary['pulses_dropped']} too late)"
+    )
+    if summary["top_speed_m_s"] is not None:
+        print(f"top speed: {summary['top_speed_m_s']} m/s")
+    for outcome, area_m2 in summary["ground_m2"].items():
+        print(f"ground, {outcome}: {area_m2:.3f} m2")
+    for reason, seconds in summary["closed_s"].items():
+        print(f"closed, {reason}: {seconds:.1f} s")
+    if summary["latency_ms"]:
+        print_latency(summary["latency_ms"])
+    if summary["fault"]:
+        print(f"fault: {summary['fault']}")

@@ -1,0 +1,73 @@
+"""Motion from a GNSS receiver's fixes."""
+
+import math
+
+from edgeweed.core.pose import Motion
+from edgeweed.link.nmea import Fix
+from edgeweed.odometry.track import Track
+
+EXPIRY_S = 0.4
+_NOISE_M_S = 0.08  # a receiver at rest reports speeds up to about this
+_MAX_CREEP_MM = 20.0
+_COURSE_ABOVE_M_S = 0.3  # below this a receiver's course is noise
+
+
+class GnssOdometer:
+    def __init__(self, latency_s: float = 0.0) -> None:
+        self._latency_s = latency_s
+        self._track = Track()
+        self._heard_host_s = -math.inf
+        self._gap_s = math.inf
+        self._void = False
+        self._creep_mm = 0.0
+        self._course_deg: float | None = None
+        self._direction = 1
+        self.epoch = 0
+
+    def add(self, fix: Fix) -> None:
+        self._gap_s, self._heard_host_s = fix.host_s - self._heard_host_s, fix.host_s
+        self._void = fix.speed_m_s is None
+        if self._void or self._gap_s > EXPIRY_S:
+            self._track.restart()
+            self.epoch += 1
+        if fix.speed_m_s is not None:
+            self._watch_creep(fix.speed_m_s)
+            self._watch_course(fix.speed_m_s, fix.course_deg)
+            self._track.add(fix.host_s - self._latency_s, self._direction * fix.speed_m_s * 1000)
+
+    def assume_forward(self) -> None:
+        """The operator's word that the next movement is forward."""
+        if self._direction < 0:
+            self.epoch += 1
+        self._direction, self._course_deg = 1, None
+
+    def trouble(self, now_s: float) -> str | None:
+        silent_s = now_s - self._heard_host_s
+        if self._void and silent_s < 2:
+            return "the receiver has no fix"
+        if EXPIRY_S < self._gap_s < 1.5 and silent_s < 1.5:
+            return "the receiver's reports are too far apart; set it to 5 Hz or more"
+        if silent_s > EXPIRY_S or self._track.motion_at(now_s) is None:
+            return "no speed from the receiver (RMC or VTG); check its cable and [odometry] baud"
+        return None
+
+    def motion_at(self, host_s: float) -> Motion | None:
+        return self._track.motion_at(host_s) if host_s - self._heard_host_s <= EXPIRY_S else None
+
+    def _watch_creep(self, speed_m_s: float) -> None:
+        """Noise at a standstill adds up to distance that was never driven, and would slide the map under the tool."""
+        if speed_m_s >= _NOISE_M_S:
+            self._creep_mm = 0.0
+            return
+        self._creep_mm += speed_m_s * 1000 * min(self._gap_s, EXPIRY_S)
+        if self._creep_mm > _MAX_CREEP_MM:
+            self.epoch += 1  # at each fix, until the robot really moves
+
+    def _watch_course(self, speed_m_s: float, course_deg: float | None) -> None:
+        """Speed has no sign, so reversing shows only as a course that flips."""
+        if course_deg is None or speed_m_s < _COURSE_ABOVE_M_S:
+            return
+        if self._course_deg is not None and abs((course_deg - self._course_deg + 180) % 360 - 180) > 90:
+            self._direction *= -1
+            self.epoch += 1  # the first of this movement was counted the wrong way
+        self._course_deg = course_deg

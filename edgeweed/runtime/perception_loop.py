@@ -1,0 +1,59 @@
+"""The perception thread: the newest frame in, a sighting out."""
+
+import threading
+from collections import deque
+from dataclasses import dataclass
+
+from edgeweed.core.clock import now_s
+from edgeweed.core.errors import ModelOutputError
+from edgeweed.core.frame import Frame
+from edgeweed.core.newest import Newest
+from edgeweed.core.plants import Plants
+from edgeweed.perception.perceiver import Perceiver
+from edgeweed.runtime.safety import BAD_OUTPUTS_FOR_S, HUNG_AFTER_S
+
+_POLL_S = 0.1
+
+
+@dataclass(frozen=True)
+class Sighting:
+    frame: Frame
+    plants: Plants
+    started_host_s: float
+    finished_host_s: float
+
+
+class PerceptionLoop:
+    def __init__(self, see: Perceiver, frames: Newest[Frame], wake: threading.Event) -> None:
+        self._see, self._frames, self._wake = see, frames, wake
+        self._busy_since_host_s: float | None = None
+        self._bad: tuple[float, float, str] | None = None  # the first and last of a run of bad outputs, and the cause
+        self.sightings: deque[Sighting] = deque(maxlen=4)
+        self.working = False  # the last frame gave a result
+        self.bad_outputs = 0
+
+    def run(self, stop: threading.Event) -> None:
+        while not stop.is_set():
+            if frame := self._frames.take(_POLL_S):
+                self.perceive(frame, now_s())
+
+    def perceive(self, frame: Frame, started_host_s: float) -> None:
+        self._busy_since_host_s = started_host_s
+        try:
+            plants = self._see(frame.image)
+        except ModelOutputError as error:
+            self._bad = (self._bad[0] if self._bad else started_host_s, started_host_s, str(error))
+            self.bad_outputs += 1
+            self.working = False
+        else:
+            self.sightings.append(Sighting(frame, plants, started_host_s, now_s()))
+            self._bad, self.working = None, True
+            self._wake.set()
+        self._busy_since_host_s = None
+
+    def fault(self, at_s: float) -> str | None:
+        """A slow frame or a bad one only leaves ground unseen. A model that stays that way is a fault."""
+        busy_since_s, bad = self._busy_since_host_s, self._bad
+        if self.working and busy_since_s is not None and at_s - busy_since_s > HUNG_AFTER_S:
+            return f"the model has not answered for {HUNG_AFTER_S:g} s"
+        return bad[2] if bad and bad[1] - bad[0] >= BAD_OUTPUTS_FOR_S else None

@@ -1,0 +1,47 @@
+"""Latency of the live pipeline, fed with decoded frames at a camera's pace and driving no board."""
+
+import itertools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgeweed.cameras.playback import Playback, folder_frames
+from edgeweed.perception.perceiver import Perceiver
+from edgeweed.runtime.monitor import Monitor
+from edgeweed.runtime.pipeline import Pipeline
+from edgeweed.sim.field import Field, row_crop
+from edgeweed.sim.robot import robot_config
+from edgeweed.sim.world import FRAME_PX
+
+_MAX_IMAGES_BYTES = 512 << 20
+_SPEED_M_S = 1.5
+
+
+def bench_images(folder: Path | None) -> list[np.ndarray]:
+    """A folder's photos, as many as fit in memory's share; or frames of a drawn field."""
+    if folder is None:
+        field = Field(row_crop(0, 4000, 640, seed=0))
+        return [field.photograph(x_mm, 0, 640, *FRAME_PX) for x_mm in range(500, 3500, 50)]
+    images, total_bytes = [], 0
+    for _, image in folder_frames(folder, fps=1):
+        images.append(image)
+        if (total_bytes := total_bytes + image.nbytes) > _MAX_IMAGES_BYTES:
+            break
+    return images
+
+
+def run_bench(
+    see: Perceiver, images: list[np.ndarray], fps: float, seconds: float, keep_going: Callable[[], bool]
+) -> dict[str, Any]:
+    config = robot_config(odometry={"source": "fixed", "speed_m_s": _SPEED_M_S}, board={"kind": "none"})
+    see(images[0])  # a dynamic model is compiled for the first frame's size
+    camera = Playback("photos", zip(itertools.count(0, 1 / fps), itertools.cycle(images)))
+    with Pipeline(config, camera, see) as pipeline:
+        pipeline.controller.request_arm()  # there is no board, so a class with no role is no danger
+        monitor = Monitor(pipeline, advise=False)
+        monitor.watch(seconds, keep_going)
+    summary = monitor.summary()
+    keys = ("backend", "seconds", "fault", "frames", "frames_dropped", "latency_ms")
+    return {"width": images[0].shape[1], "height": images[0].shape[0], "fps": fps} | {key: summary[key] for key in keys}

@@ -1,0 +1,64 @@
+"""The demo: the real threads and the real bridge, on a drawn field. The runtime sees only pixels and NMEA."""
+
+import tempfile
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgeweed.perception.perceiver import make_perceiver
+from edgeweed.runtime.monitor import Monitor
+from edgeweed.runtime.pipeline import Pipeline
+from edgeweed.sim.colour_model import write_colour_model
+from edgeweed.sim.field import Field, row_crop
+from edgeweed.sim.picture import draw_shots
+from edgeweed.sim.rig import Pty, Rig, RigCamera
+from edgeweed.sim.robot import robot_config
+from edgeweed.sim.world import Drive, World, swinging
+
+_FPS = 30
+_FIELD_START_MM = 600.0  # the ground between tool and camera at the start is never seen
+_START_WITHIN_S = 10.0
+
+
+@dataclass(frozen=True)
+class DemoResult:
+    summary: dict[str, Any]
+    picture: np.ndarray
+
+
+def run_demo(
+    seconds: float, seed: int, show: Callable[[Pipeline, Rig], None], keep_going: Callable[[], bool]
+) -> DemoResult:
+    """`show` is called many times a second."""
+    with closing(Pty()) as receiver, closing(Pty()) as board, tempfile.TemporaryDirectory() as folder:
+        config = robot_config(
+            perception={"mode": "model", "model": write_colour_model(Path(folder) / "colours.onnx"), "threads": 1},
+            odometry={"port": receiver.path},
+            board={"port": board.path},
+        )
+        drive = Drive(swinging(0.9, 1.5, period_s=7, rest_s=0.1), seconds + 2)
+        field = Field(row_crop(_FIELD_START_MM, drive.x_mm(seconds + 2) + 1000, config.tool.width_mm, seed))
+        world = World(config, field, drive)
+        see = make_perceiver(config.scaled_perception())
+        with Rig(world, receiver, board) as rig:
+            with Pipeline(config, RigCamera(rig, _FPS), see) as pipeline:
+                monitor = Monitor(pipeline)
+                pipeline.arm()
+
+                def each_poll() -> bool:
+                    if pipeline.controller.safety.armed:
+                        rig.go()
+                    show(pipeline, rig)
+                    return keep_going() and rig.drive_s() < seconds
+
+                monitor.watch(seconds + _START_WITHIN_S, each_poll)
+                until_s = rig.drive_s()
+            summary = monitor.summary()
+    score = world.score(until_s)
+    passed_mm = drive.x_mm(until_s)
+    summary = {**score.summary(), "metres": round(passed_mm / 1000, 1), **summary}
+    return DemoResult(summary, draw_shots(world, world.stretches(until_s), score, passed_mm))

@@ -1,0 +1,99 @@
+"""A world in real time, behind the same ports and camera seam as real hardware."""
+
+import contextlib
+import itertools
+import math
+import os
+import select
+import threading
+import time
+import tty
+
+from edgeweed.cameras.camera import Picture
+from edgeweed.core.clock import now_s
+from edgeweed.sim.world import World
+
+_FIX_PERIOD_S = 0.1
+
+
+class Pty:
+    """The device's end of a serial port. The program under test opens `path`."""
+
+    def __init__(self) -> None:
+        self.fd, self._other_fd = os.openpty()
+        tty.setraw(self._other_fd)
+        os.set_blocking(self.fd, False)
+        self.path = os.ttyname(self._other_fd)
+
+    def read(self, timeout_s: float) -> bytes:
+        return os.read(self.fd, 4096) if select.select([self.fd], [], [], timeout_s)[0] else b""
+
+    def write(self, data: bytes) -> None:
+        with contextlib.suppress(BlockingIOError):  # nobody is listening
+            os.write(self.fd, data)
+
+    def close(self) -> None:
+        os.close(self.fd)
+        os.close(self._other_fd)
+
+
+class Rig:
+    """A receiver on one pty and an LCUS board on another. The robot stands still until `go`."""
+
+    def __init__(self, world: World, receiver: Pty, board: Pty) -> None:
+        self.world, self._receiver, self._board = world, receiver, board
+        self.receiver_silent = False
+        self.last_fix_s = 0.0
+        self._zero_host_s = math.inf
+        self._stop = threading.Event()
+        self._threads = [threading.Thread(target=loop, daemon=True) for loop in (self._send_fixes, self._listen)]
+
+    def __enter__(self) -> "Rig":
+        for thread in self._threads:
+            thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop.set()
+        for thread in self._threads:
+            thread.join()
+
+    def go(self) -> None:
+        self._zero_host_s = min(self._zero_host_s, now_s())
+
+    def drive_s(self, host_s: float | None = None) -> float:
+        return max(0.0, (host_s or now_s()) - self._zero_host_s)
+
+    def _send_fixes(self) -> None:
+        while not self._stop.wait(_FIX_PERIOD_S - now_s() % _FIX_PERIOD_S):
+            if not self.receiver_silent:
+                self.last_fix_s = self.drive_s()
+                self._receiver.write(self.world.nmea(self.last_fix_s))
+
+    def _listen(self) -> None:
+        while (data := self._board.read(0.05)) or not self._stop.is_set():
+            self.world.board.write(data, self.drive_s())
+
+
+class RigCamera:
+    """Each picture arrives `latency_s` after its exposure, or later if it took longer to draw."""
+
+    name = "simulated"
+    recorded = False
+
+    def __init__(self, rig: Rig, fps: float, latency_s: float = 0.0) -> None:
+        self._rig, self._period_s, self._latency_s = rig, 1 / fps, latency_s
+
+    def open(self) -> None:
+        self._exposures_host_s = itertools.count(now_s(), self._period_s)
+
+    def read(self) -> Picture:
+        too_old_s = now_s() - self._latency_s - self._period_s
+        skipped, exposed_host_s = next((n, at_s) for n, at_s in enumerate(self._exposures_host_s) if at_s > too_old_s)
+        time.sleep(max(0.0, exposed_host_s - now_s()))
+        image = self._rig.world.photograph(self._rig.drive_s(exposed_host_s))
+        time.sleep(max(0.0, exposed_host_s + self._latency_s - now_s()))
+        return Picture(image, exposed_host_s, skipped)
+
+    def close(self) -> None:
+        """There is nothing to release."""

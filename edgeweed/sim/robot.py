@@ -1,0 +1,25 @@
+"""The robot that the demo, the latency bench and the tests share: eight 80 mm lanes behind one camera."""
+
+from typing import Any
+
+from edgeweed.core.settings import validate
+from edgeweed.runtime.config import Config
+
+_TABLES: dict[str, dict[str, Any]] = {
+    "camera": {"source": "simulated", "view_width_mm": 640, "ahead_mm": 700},
+    "perception": {"mode": "green"},
+    "odometry": {"source": "nmea", "port": "receiver"},
+    "tool": {"lanes": 8, "lane_width_mm": 80, "open_ms": 20, "close_ms": 10},
+    "board": {"kind": "lcus", "port": "board"},
+    "safety": {},
+}
+
+
+def robot_tables(**changes: dict[str, Any]) -> dict[str, Any]:
+    """Its config, with some keys of some tables changed."""
+    tables = {name: keys | changes.get(name, {}) for name, keys in _TABLES.items()}
+    return {**tables, "camera": [tables["camera"]]}
+
+
+def robot_config(**changes: dict[str, Any]) -> Config:
+    return validate(Config, robot_tables(**changes))
