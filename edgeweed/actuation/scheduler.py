@@ -98,7 +98,9 @@ class Scheduler:
             return None
         if (short_s := self._min_on_s - (off_s - on_s)) > 0:  # lengthen it at both ends, or wherever there is room
             on_s = min(on_s - short_s / 2, latest_s - self._min_on_s)
-        if on_s > now_s + self._lead_s:
+        # A span with no room to give way gets its place on the wire before those that have some.
+        tight = span.start_mm == span.room_start_mm or span.end_mm == span.room_end_mm
+        if on_s > now_s + self._lead_s + tight * self._queue_s:
             return None
 
         # Where the valve has no time to close and open again, it stays open, unless that would cross a crop buffer.

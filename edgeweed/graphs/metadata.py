@@ -37,7 +37,7 @@ def read_manifest(model: onnx.ModelProto, classes: Sequence[str] = (), layout: L
 def _refuse_other_kinds(metadata: dict[str, str]) -> None:
     task = metadata.get("task", "pose" if "kpt_shape" in metadata else "detect")
     if task not in _TASKS:
-        raise InputError(f"it is a {task!r} model, which edgeweed cannot use; export a {' or '.join(_TASKS)} model")
+        raise InputError(f"its task is {task!r}, which edgeweed cannot use; export a detect, segment or semantic model")
     if "rtdetr" in (metadata.get("head", "") + metadata.get("description", "")).lower().replace("-", ""):
         raise InputError("it is an RT-DETR model, which edgeweed cannot use; export a YOLO model")
 

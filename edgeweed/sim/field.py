@@ -38,7 +38,7 @@ def row_crop(start_mm: float, end_mm: float, width_mm: float, seed: int) -> list
             True, x_mm + random.normal(0, 15), y_mm + random.normal(0, 6), random.uniform(30, 45), 5, random.random()
         )
         for x_mm in np.arange(start_mm + 100, end_mm, 280)
-        for y_mm in (-0.3 * width_mm, 0.2 * width_mm)
+        for y_mm in (-width_mm / 4, width_mm / 4)
     ]
     centres = np.array([(plant.x_mm, plant.y_mm) for plant in plants]).reshape(-1, 2)
     for _ in range(round(22e-6 * (end_mm - start_mm) * width_mm)):

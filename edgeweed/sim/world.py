@@ -18,11 +18,12 @@ SpeedProfile = Callable[[np.ndarray], np.ndarray]  # seconds to m/s
 
 
 def swinging(low_m_s: float, high_m_s: float, period_s: float, rest_s: float) -> SpeedProfile:
-    """Stand for `rest_s`, pull away at 1 m/s², and then swing between two speeds."""
+    """Stand for `rest_s`, reach the lower speed in a second, and then swing between the two."""
 
     def speed(at_s: np.ndarray) -> np.ndarray:
-        phase = 2 * math.pi * (at_s - rest_s - low_m_s) / period_s
-        return np.where(phase < 0, (at_s - rest_s).clip(0), low_m_s + (high_m_s - low_m_s) * (1 - np.cos(phase)) / 2)
+        pull_away = 1 - np.cos(math.pi * (at_s - rest_s).clip(0, 1))
+        swing = 1 - np.cos(2 * math.pi * (at_s - rest_s - 1).clip(0) / period_s)
+        return (low_m_s * pull_away + (high_m_s - low_m_s) * swing) / 2
 
     return speed
 
