@@ -2,13 +2,13 @@
 
 import edgeweed
 from benchmarks.photos import BEET, MODEL_NAMES, MODELS, PEANUT, agreement, require_shared, vegetation_score
-from edgeweed.backends.choose import BACKENDS
+from edgeweed.backends.choose import CPU_BACKENDS
 
 
 def main() -> None:
     require_shared()
     for name in MODEL_NAMES:
-        for backend in BACKENDS:
+        for backend in CPU_BACKENDS:
             figures = agreement(edgeweed.load(MODELS / f"{name}.onnx", backend=backend), name)
             print(f"{name} on {backend}: " + ", ".join(f"{key} {value:.4f}" for key, value in figures.items()))
     for name, folder in (("peanut", PEANUT), ("beet", BEET)):

@@ -30,6 +30,7 @@ def _openvino(graph: bytes, threads: int) -> Runner:
 
 # Each name is also that of the library's module.
 BACKENDS: dict[str, Callable[[bytes, int], Runner]] = {"onnxruntime": _onnxruntime, "openvino": _openvino}
+CPU_BACKENDS = tuple(filter(importlib.util.find_spec, BACKENDS))  # those that are installed
 
 
 def start_backend(name: str, graph: bytes, threads: int) -> tuple[str, Runner]:
@@ -49,7 +50,7 @@ def start_backend(name: str, graph: bytes, threads: int) -> tuple[str, Runner]:
 def _race(graph: bytes, threads: int) -> tuple[str, Runner]:
     runners: dict[str, Runner] = {}
     refusals: dict[str, InputError] = {}
-    for name in filter(importlib.util.find_spec, BACKENDS):
+    for name in CPU_BACKENDS:
         try:
             runners[name] = start_backend(name, graph, threads)[1]
         except InputError as refusal:

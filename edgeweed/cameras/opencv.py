@@ -1,6 +1,5 @@
 """Live cameras that OpenCV reads: V4L2, GStreamer and RTSP."""
 
-import logging
 import math
 import os
 
@@ -11,9 +10,8 @@ from edgeweed.cameras.camera import CameraLost, Picture
 from edgeweed.cameras.settings import CameraSettings
 from edgeweed.core.clock import now_s
 
-log = logging.getLogger(__name__)
-
 _TIMEOUTS = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, 5000, cv2.CAP_PROP_READ_TIMEOUT_MSEC, 2000]
+_FFMPEG_OPTIONS = "OPENCV_FFMPEG_CAPTURE_OPTIONS"
 _APPSINK = "videoconvert ! video/x-raw,format=BGR ! appsink drop=true max-buffers=1 sync=false"
 
 
@@ -109,8 +107,14 @@ class RtspCamera(OpenCvCamera):
     _CLOCK_DRIFT = 0.001
 
     def open(self) -> None:
-        os.environ.setdefault("OPENCV_FFMPEG_CAPTURE_OPTIONS", "rtsp_transport;tcp|fflags;nobuffer|flags;low_delay")
-        super().open()
+        # The environment is OpenCV's only way to pass these. Left there, they would make video files lose frames.
+        users_own = _FFMPEG_OPTIONS in os.environ
+        os.environ.setdefault(_FFMPEG_OPTIONS, "rtsp_transport;tcp|fflags;nobuffer|flags;low_delay")
+        try:
+            super().open()
+        finally:
+            if not users_own:
+                del os.environ[_FFMPEG_OPTIONS]
         self._opened_host_s = self._last_host_s = now_s()
         self._least_lag_s = math.inf
 

@@ -1,6 +1,7 @@
 """Motion from a GNSS receiver's fixes."""
 
 import math
+from dataclasses import replace
 
 from edgeweed.core.pose import Motion
 from edgeweed.link.nmea import Fix
@@ -9,12 +10,13 @@ from edgeweed.odometry.track import Track
 EXPIRY_S = 0.4
 _NOISE_M_S = 0.08  # a receiver at rest reports speeds up to about this
 _MAX_CREEP_MM = 20.0
-_COURSE_ABOVE_M_S = 0.3  # below this a receiver's course is noise
 
 
 class GnssOdometer:
-    def __init__(self, latency_s: float = 0.0) -> None:
-        self._latency_s = latency_s
+    def __init__(self, min_speed_m_s: float, latency_s: float = 0.0) -> None:
+        """Below `min_speed_m_s`, where the tool is closed, a receiver's course is taken for noise."""
+        self._min_speed_m_s, self._latency_s = min_speed_m_s, latency_s
+        self._speed_m_s = 0.0
         self._track = Track()
         self._heard_host_s = -math.inf
         self._gap_s = math.inf
@@ -31,6 +33,7 @@ class GnssOdometer:
             self._track.restart()
             self.epoch += 1
         if fix.speed_m_s is not None:
+            self._speed_m_s = fix.speed_m_s
             self._watch_creep(fix.speed_m_s)
             self._watch_course(fix.speed_m_s, fix.course_deg)
             self._track.add(fix.host_s - self._latency_s, self._direction * fix.speed_m_s * 1000)
@@ -52,7 +55,11 @@ class GnssOdometer:
         return None
 
     def motion_at(self, host_s: float) -> Motion | None:
-        return self._track.motion_at(host_s) if host_s - self._heard_host_s <= EXPIRY_S else None
+        motion = self._track.motion_at(host_s) if host_s - self._heard_host_s <= EXPIRY_S else None
+        if motion and self._speed_m_s < self._min_speed_m_s:
+            # Only a fix can show which way the robot has set off, so a predicted speed must not open the tool.
+            return replace(motion, speed_mm_s=min(motion.speed_mm_s, self._speed_m_s * 1000))
+        return motion
 
     def _watch_creep(self, speed_m_s: float) -> None:
         """Noise at a standstill adds up to distance that was never driven, and would slide the map under the tool."""
@@ -65,7 +72,7 @@ class GnssOdometer:
 
     def _watch_course(self, speed_m_s: float, course_deg: float | None) -> None:
         """Speed has no sign, so reversing shows only as a course that flips."""
-        if course_deg is None or speed_m_s < _COURSE_ABOVE_M_S:
+        if course_deg is None or speed_m_s < self._min_speed_m_s:
             return
         if self._course_deg is not None and abs((course_deg - self._course_deg + 180) % 360 - 180) > 90:
             self._direction *= -1

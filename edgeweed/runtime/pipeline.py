@@ -33,7 +33,9 @@ class Pipeline:
         self.config, self.see = config, see
         self._stop, self._wake = threading.Event(), threading.Event()
         self._requests: deque[Callable[[], None]] = deque()  # run by the control thread
-        self._gnss = GnssOdometer(config.odometry.latency_ms / 1000) if config.odometry.source == "nmea" else None
+        self._gnss: GnssOdometer | None = None
+        if config.odometry.source == "nmea":
+            self._gnss = GnssOdometer(config.tool.min_speed_m_s, config.odometry.latency_ms / 1000)
         self._receiver: Receiver | None = None
         self.odometer: Odometer = self._gnss or FixedOdometer(config.odometry.speed_m_s or 0.0, now_s())
         self.controller = Controller(config, self.odometer)

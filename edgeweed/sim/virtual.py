@@ -29,7 +29,7 @@ class VirtualRun:
     ) -> None:
         self.world, self._see, self._latency_s = world, see, latency_s
         tool = world.config.tool
-        self._parser, self._odometer, self._writer = NmeaParser(), GnssOdometer(), OrderWriter()
+        self._parser, self._odometer, self._writer = NmeaParser(), GnssOdometer(tool.min_speed_m_s), OrderWriter()
         self.controller = Controller(world.config, self._odometer)
         self.timer = RelayTimer(world.config.board.link(tool.lanes), tool.min_on_ms / 1000)
         self.camera_lost = self.receiver_silent = self.control_frozen = False

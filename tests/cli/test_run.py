@@ -1,0 +1,108 @@
+"""Real processes and ports. These check what happens and in what order; benchmarks/live.py checks how soon."""
+
+import json
+import os
+import signal
+from contextlib import closing
+
+import cv2
+import numpy as np
+import pytest
+import serial
+import tomlkit
+
+from benchmarks.course import STRIP_LANE, round_plant
+from benchmarks.outside import bridge_pid, running_robot, wait_for
+from edgeweed.link.relays import encode_lcus
+from edgeweed.sim.rig import Pty
+from edgeweed.sim.robot import robot_tables
+from edgeweed.sim.world import Drive
+from tests.support import assert_refused, constant_model, edgeweed_command, raw, soil
+
+STRIP = [round_plant(x_mm, 40) for x_mm in range(500, 30_000, 20)]
+SWEEP = b"".join(encode_lcus(lane, False) for lane in range(8))
+
+
+@pytest.fixture
+def board():
+    with closing(Pty()) as pty:
+        yield pty
+
+
+def bench_config(tmp_path, board, **changes):
+    image = soil()
+    image[:, 90:150] = (40, 160, 60)
+    (tmp_path / "photos").mkdir()
+    for number in range(25):
+        cv2.imwrite(str(tmp_path / "photos" / f"{number}.jpg"), image)
+    tables = {
+        "camera": {"source": "photos"},
+        "odometry": {"source": "fixed", "speed_m_s": 1},
+        "board": {"port": board.path, **changes.pop("board_keys", {})},
+        "safety": {"bench_test": True},
+    }
+    (tmp_path / "robot.toml").write_text(tomlkit.dumps(robot_tables(**tables | changes)))
+    return tmp_path / "robot.toml"
+
+
+@pytest.mark.parametrize("target", ["run", "bridge"])
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP, signal.SIGTERM])
+def test_a_signal_to_either_process_switches_every_lane_off(target, number):
+    with running_robot(STRIP, Drive(lambda at_s: np.full_like(at_s, 1.0), 60)) as (process, rig):
+        board = rig.world.board
+        wait_for(lambda: STRIP_LANE in board.open_lanes)
+        assert board.received.startswith(SWEEP)
+        mark = len(board.received)
+        os.kill(process.pid if target == "run" else bridge_pid(process), number)
+        wait_for(lambda: all(encode_lcus(lane, False) in board.received[mark:] for lane in range(8)))
+        assert not board.open_lanes
+        if target == "bridge":
+            assert process.wait(60) == 1
+            assert "every lane was switched off" in process.stderr.read()
+        elif number == signal.SIGTERM:
+            assert process.wait(60) == 0
+            assert json.load(process.stdout)["pulses"] >= 1
+        elif number == signal.SIGSTOP:
+            process.send_signal(signal.SIGCONT)
+            assert any("FAULT" in line and "silent" in line for line in process.stderr)
+            assert not board.open_lanes
+            process.send_signal(signal.SIGUSR1)
+            wait_for(lambda: board.open_lanes)
+
+
+def test_a_start_is_disarmed(tmp_path, board):
+    result = edgeweed_command("run", bench_config(tmp_path, board), "--json")
+    assert json.loads(result.stdout)["ground_m2"]["weed while disarmed"] > 0
+    assert "top speed" in result.stderr
+    assert board.read(0) == SWEEP * 2
+
+
+def test_the_text_board_on_a_bench(tmp_path, board):
+    result = edgeweed_command("run", bench_config(tmp_path, board, board_keys={"kind": "text"}), "--arm")
+    assert result.returncode == 0
+    lines = board.read(0).decode().splitlines()
+    assert {line for line in lines if line.endswith(" on")} == {"lane 1 on"}
+    assert sorted(lines[-8:]) == [f"lane {lane} off" for lane in range(8)]
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"safety": {}}, "bench_test"),
+        ({"safety": {}, "odometry": {"port": "/dev/null"}}, "recorded source"),
+        ({"tool": {"lane_width": 80}}, "did you mean lane_width_mm"),
+        ({"perception": {"mode": "model", "model": "none.onnx"}}, "none.onnx"),
+        ({"perception": {"mode": "model", "model": "m.onnx", "crop": ["soy"]}}, "no role is given for 'grass'"),
+        ({"odometry": {"port": "no-such-port"}}, "does not exist"),
+    ],
+)
+def test_bad_input_never_reaches_the_board(tmp_path, board, changes, words):
+    constant_model(tmp_path / "m.onnx", [raw(6)], names="['soy', 'grass']")
+    assert_refused(edgeweed_command("run", bench_config(tmp_path, board, **changes), "--arm"), words)
+    assert board.read(0) == b""
+
+
+def test_a_busy_port(tmp_path, board):
+    with serial.Serial(board.path, exclusive=True):
+        assert_refused(edgeweed_command("run", bench_config(tmp_path, board), "--arm"), board.path, "in use")
+    assert board.read(0) == b""

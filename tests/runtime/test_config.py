@@ -1,0 +1,59 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from edgeweed.core.errors import InputError
+from edgeweed.runtime.config import Config, load_config
+
+DOCS = Path(__file__).parents[2] / "docs"
+EXAMPLE = re.search(r"```toml\n(.*?)```", (DOCS / "first-robot.md").read_text(), re.DOTALL)[1]
+
+
+def load(tmp_path, text, encoding="utf-8"):
+    (tmp_path / "robot.toml").write_bytes(text.encode(encoding))
+    return load_config(tmp_path / "robot.toml")
+
+
+def test_the_documented_config_loads_with_paths_beside_it(tmp_path):
+    config = load(tmp_path, EXAMPLE)
+    assert config.perception.model == tmp_path / "weeds.onnx"
+    assert (config.tool.crop_buffer_mm, config.tool.min_on_ms, config.tool.cell_mm) == (20, 20, 10)
+    assert load(tmp_path, EXAMPLE.replace("\n", "\r\n"), "utf-8-sig") == config
+
+
+def test_every_key_is_documented(tmp_path):
+    config, page = load(tmp_path, EXAMPLE), (DOCS / "config.md").read_text()
+    tables = [
+        config.camera[0],
+        *(getattr(config, name) for name in Config.model_fields if name not in ("camera", "version")),
+    ]
+    assert [key for table in tables for key in type(table).model_fields if f"`{key}`" not in page] == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("lane_width_mm", "lane_width", "[tool] lane_width is not a key; did you mean lane_width_mm?"),
+        ("[tool]", "[tools]", "tools is not a key; did you mean tool?"),
+        ("[[camera]]", "[camera]", "write [[camera]]"),
+        ("[tool]", "[[tool]]", "write [tool]"),
+        ('mode = "model"', "", "[perception] mode is missing"),
+        ('mode = "model"', 'mode = "green"', "treats all vegetation, crop too"),
+        ("lanes = 8", "lanes = 65", "[tool] lanes = 65"),
+        ("lanes = 8", "lanes = true", "[tool] lanes = True"),
+        ("open_ms = 20", "open_ms = nan", "finite"),
+        ("open_ms = 20", "open_ms = 20,5", "decimal point"),
+        ("view_width_mm = 640", "view_width_mm = 64", "sees no whole lane"),
+        ("/dev/ttyACM0", "/dev/ttyUSB0", "give each its own port"),
+        ("[[camera]]", "version = 2\n[[camera]]", "version = 2"),
+    ],
+)
+def test_a_mistake_is_named_in_one_line(tmp_path, old, new, message):
+    with pytest.raises(InputError, match=rf"robot\.toml.*{re.escape(message)}.*$"):
+        load(tmp_path, EXAMPLE.replace(old, new))
+
+
+def test_utf_16_is_named(tmp_path):
+    with pytest.raises(InputError, match="save it as UTF-8"):
+        load(tmp_path, EXAMPLE, "utf-16")
