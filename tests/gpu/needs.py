@@ -1,0 +1,45 @@
+"""A test that lacks its tool is skipped at a desk and fails in CI, where a skip would go unseen."""
+
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def need(present: object, reason: str) -> None:
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def need_module(module: str, package: str) -> None:
+    need(importlib.util.find_spec(module), f"{package} is not installed")
+
+
+def wheel(package: str, version: str) -> Path:
+    """A folder that holds one version of a package. Several are needed, so they cannot share the environment."""
+    folder = ROOT / ".venv-bindings" / sys.implementation.cache_tag / f"{package}-{version}"
+    if not (folder / ".installed").exists():
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--upgrade", "--no-deps", "--only-binary=:all:"]
+        done = subprocess.run([*pip, "--target", folder, f"{package}=={version}"], capture_output=True, text=True)
+        need(done.returncode == 0, f"pip cannot install {package} {version}: {done.stderr[-300:]}")
+        (folder / ".installed").touch()
+    return folder
+
+
+def compile_library(source: str, path: Path) -> None:
+    need(shutil.which("cc"), "there is no C compiler")
+    command = ["cc", "-shared", "-fPIC", f"-Wl,-soname,{path.name}", "-o", path, "-x", "c", "-"]
+    subprocess.run(command, input=source, text=True, check=True)
+
+
+def python(*arguments: object, **variables: object) -> subprocess.CompletedProcess:
+    """Run Python apart, because a native library can be loaded only once in a process and never unloaded."""
+    environment = os.environ | {name: str(value) for name, value in variables.items()}
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
