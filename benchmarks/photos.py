@@ -1,6 +1,8 @@
 """The real photos and models, and scores on them. The tests use these too."""
 
 import json
+import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,6 +14,7 @@ from edgeweed.perception.perceiver import Perceiver
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 PEANUT, BEET, MODELS = SHARED / "data/peanut/val", SHARED / "data/beet", SHARED / "models"
+PEANUT_TRAIN = SHARED / "data/peanut/train"
 MODEL_NAMES = ("yolo11n-peanut", "yolo11n-seg-peanut", "yolo26n-sem-peanut")
 CONF = 0.25
 
@@ -31,6 +34,31 @@ def vegetation_score(see: Perceiver, folder: Path) -> CellScore:
     for path, image in photos(folder):
         score.add(see(image).weed_mask, cv2.imread(str(folder / "masks" / f"{path.stem}.png")).any(axis=2))
     return score
+
+
+def weed_f1(see: Perceiver) -> float:
+    score = CellScore()
+    for path, image in photos(PEANUT):
+        score.add(see(image).weed_mask, cv2.imread(str(PEANUT / "masks" / f"{path.stem}.png"))[..., 2] > 0)
+    return score.f1
+
+
+def build(name: str, precision: str, folder: Path, target: str = "cpu") -> Path:
+    """As a user would, with the training photos for calibration."""
+    out = folder / f"{name}-{precision}-{target}.onnx"
+    options = [
+        "--precision",
+        precision,
+        "--target",
+        target,
+        "--calibration",
+        PEANUT_TRAIN / "images",
+        "--cache",
+        folder,
+    ]
+    command = [sys.executable, "-m", "edgeweed", "build", MODELS / f"{name}.onnx", *options, "--out", out]
+    subprocess.run(command, check=True, stdout=sys.stderr.fileno())
+    return out
 
 
 def agreement(see: Perceiver, name: str) -> dict[str, float]:

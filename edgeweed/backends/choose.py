@@ -4,6 +4,7 @@ import importlib.util
 import logging
 import math
 from collections.abc import Callable
+from pathlib import Path
 from typing import Literal
 
 from edgeweed.backends.runner import Runner
@@ -12,7 +13,7 @@ from edgeweed.core.errors import InputError, first_line
 
 log = logging.getLogger(__name__)
 
-BackendName = Literal["auto", "onnxruntime", "openvino"]
+BackendName = Literal["auto", "cpu", "onnxruntime", "openvino", "cuda", "tensorrt"]
 _RACE_ROUNDS = 5
 
 
@@ -33,9 +34,36 @@ BACKENDS: dict[str, Callable[[bytes, int], Runner]] = {"onnxruntime": _onnxrunti
 CPU_BACKENDS = tuple(filter(importlib.util.find_spec, BACKENDS))  # those that are installed
 
 
+def _cuda(graph: bytes, engines: Path) -> Runner:
+    from edgeweed.backends.onnxruntime_cuda import CudaRunner
+
+    return CudaRunner(graph)
+
+
+def _tensorrt(graph: bytes, engines: Path) -> Runner:
+    from edgeweed.backends.tensorrt_gpu import TensorRtRunner
+
+    return TensorRtRunner(graph, engines)
+
+
+GPU_BACKENDS: dict[str, Callable[[bytes, Path], Runner]] = {"cuda": _cuda, "tensorrt": _tensorrt}
+
+
+def resolve_backend(name: str) -> str:
+    """`auto` is TensorRT where that can run, and else `cpu`, which is the faster of the CPU's back ends."""
+    if name != "auto":
+        return name
+    from edgeweed.backends.tensorrt_gpu import tensorrt_available
+
+    if tensorrt_available():
+        log.info("back end: tensorrt")
+        return "tensorrt"
+    return "cpu"
+
+
 def start_backend(name: str, graph: bytes, threads: int) -> tuple[str, Runner]:
-    """Return the back end in use and its runner. `threads` is 0 for the library's own choice."""
-    if name == "auto":
+    """Return the CPU back end in use and its runner. `threads` is 0 for the library's own choice."""
+    if name == "cpu":
         return _race(graph, threads)
     if not importlib.util.find_spec(name):
         raise InputError(f"the {name} back end is not installed; pip install {name}, or choose the back end auto")

@@ -1,19 +1,27 @@
 """ONNX Runtime on the CPU."""
 
+import os
+
 import numpy as np
 import onnxruntime
+
+_MAX_DEFAULT_THREADS = 8
+
+
+def make_session(graph: bytes, threads: int = 0) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    # Left to count the cores itself, it also pins its workers to them, which is slower where they are shared.
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    options.intra_op_num_threads = threads or min(cores, _MAX_DEFAULT_THREADS)
+    # Idle workers would otherwise spin between frames, on the cores that capture and control need.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"], enable_fallback=0)
 
 
 class OnnxRuntimeRunner:
     def __init__(self, graph: bytes, threads: int) -> None:
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4
-        options.intra_op_num_threads = threads
-        # Idle workers would otherwise spin between frames, on the cores that capture and control need.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        self._session = onnxruntime.InferenceSession(
-            graph, options, providers=["CPUExecutionProvider"], enable_fallback=0
-        )
+        self._session = make_session(graph, threads)
         (image,) = self._session.get_inputs()
         self.pixels = np.zeros(image.shape, np.uint8)
         self._outputs: list[np.ndarray] = self._session.run(None, {image.name: self.pixels})

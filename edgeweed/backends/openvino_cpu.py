@@ -3,6 +3,9 @@
 import sys
 
 import numpy as np
+import onnx
+
+from edgeweed.graphs.repairs import for_openvino
 
 # Importing openvino also imports its conversion tool, which sends a telemetry event. It does without the tool if that
 # import fails, and None in sys.modules makes it fail.
@@ -17,6 +20,7 @@ finally:
 
 class OpenVinoRunner:
     def __init__(self, graph: bytes, threads: int) -> None:
+        graph = for_openvino(onnx.load_from_string(graph)).SerializeToString()
         core = openvino.Core()
         settings = {
             "PERFORMANCE_HINT": "LATENCY",

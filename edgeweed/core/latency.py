@@ -58,6 +58,8 @@ class Stopwatch:
         self.stages_s: dict[str, float] = {}
         self._last_s = now_s()
 
-    def lap(self, stage: str) -> None:
+    def lap(self, stage: str, parts_s: Mapping[str, float] | None = None) -> None:
+        """`parts_s` are stages inside this one that something else has timed. It keeps only the rest."""
         started_s, self._last_s = self._last_s, now_s()
-        self.stages_s[stage] = self.stages_s.get(stage, 0.0) + self._last_s - started_s
+        self.stages_s.update(parts_s or {})
+        self.stages_s[stage] = max(0.0, self._last_s - started_s - sum((parts_s or {}).values()))

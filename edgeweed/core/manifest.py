@@ -1,16 +1,54 @@
 """What the runtime must know about a model to feed it and to read its outputs."""
 
-from dataclasses import dataclass
 from typing import Literal
 
-# raw: [1, 4+classes, anchors]. v5: [1, anchors, 5+classes]. final: [1, detections, 6]. semantic: a class a pixel.
-Layout = Literal["raw", "v5", "final", "semantic"]
+from pydantic import Field
+
+from edgeweed.core.plants import Role
+from edgeweed.core.settings import Settings
+
+MANIFEST_VERSION = 1
+
+# raw: [1, 4 + classes, anchors]. v5: [1, anchors, 5 + classes]. semantic: a class for each pixel.
+# final: [1, detections, 6]. candidates: the same rows, but before NMS.
+ExportLayout = Literal["raw", "v5", "final", "semantic"]
+Layout = Literal[ExportLayout, "candidates"]
+Precision = Literal["fp32", "fp16", "int8"]
 
 
-@dataclass(frozen=True)
-class Manifest:
-    classes: tuple[str, ...]
-    height_px: int
-    width_px: int
-    stride_px: int | None  # a dynamic model takes any multiple of this; None for a static one
-    layout: Layout | None  # as stated by the file or the user; None where only the shapes can tell
+class GateResult(Settings):
+    """Agreement with FP32 on photos that calibration never saw. With no photos, there are no scores."""
+
+    photos: int
+    backend: str
+    scores: dict[str, float]
+
+
+class Reference(Settings):
+    """What the graph gave on a CPU, for a new engine to reproduce."""
+
+    photo: str | None  # a JPEG in base64; None for the test pattern
+    fingerprint: list[list[float]]
+
+
+class Build(Settings):
+    """What `edgeweed build` made."""
+
+    precision: Precision
+    target: Literal["cpu", "gpu"]
+    source_sha256: str
+    float_layers: tuple[str, ...]  # those that the gate kept out of the lower precision
+    raw_output: str | None  # the tensor that candidates are chosen from, if its layout is raw
+    gate: GateResult
+    reference: Reference
+
+
+class Manifest(Settings):
+    version: int = MANIFEST_VERSION
+    classes: tuple[str, ...] = Field(min_length=1)
+    roles: dict[str, Role] = Field(default_factory=dict)
+    height_px: int = Field(gt=0)
+    width_px: int = Field(gt=0)
+    stride_px: int | None = None  # a dynamic model takes any multiple of this
+    layout: Layout | None = None  # as stated by the file or the user; None where only the shapes can tell
+    build: Build | None = None  # None for a file as its trainer exported it

@@ -2,50 +2,64 @@
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
 
+from edgeweed.graphs.editor import Editor
 from edgeweed.graphs.read import image_input
 
 PIXELS = "edgeweed_pixels"
+PADDING_GREY = 114
 
 
-def fuse_input(source: onnx.ModelProto, height_px: int, width_px: int) -> onnx.ModelProto:
-    """A copy of a float RGB NCHW model that takes uint8 BGR NHWC pixels of one size."""
-    model = onnx.ModelProto()
-    model.CopyFrom(source)
-    graph, image = model.graph, image_input(model)
+def fuse_input(source: onnx.ModelProto, height_px: int, width_px: int, fold: bool = True) -> onnx.ModelProto:
+    """A float RGB NCHW model, made to take uint8 BGR NHWC pixels of one size.
+
+    With `fold`, scaling and channel order go into the first layer's weights where they can. That is wrong for a graph
+    that will become FP16, where weights so small lose their digits.
+    """
+    editor = Editor(source, "input")
+    image = image_input(editor.model)
     name, float_type = image.name, image.type.tensor_type.elem_type
-
+    image.CopyFrom(_pixels(height_px, width_px))
     # The cast comes first because TensorRT can do nothing else with uint8.
-    nodes = [
-        helper.make_node("Cast", [PIXELS], ["edgeweed_float"], to=float_type),
-        helper.make_node("Transpose", ["edgeweed_float"], ["edgeweed_bgr"], perm=[0, 3, 1, 2]),
-    ]
-    if float_type != TensorProto.FLOAT or not _fold_into_weights(graph, name):
+    planes = editor.add("Transpose", editor.add("Cast", PIXELS, to=float_type), perm=[0, 3, 1, 2])
+    if not (fold and float_type == TensorProto.FLOAT and _fold_into_weights(editor, name)):
         scale = np.array(1 / 255, helper.tensor_dtype_to_np_dtype(float_type))
-        graph.initializer.append(numpy_helper.from_array(np.array([2, 1, 0], np.int64), "edgeweed_order"))
-        graph.initializer.append(numpy_helper.from_array(scale, "edgeweed_scale"))
-        nodes.append(helper.make_node("Gather", ["edgeweed_bgr", "edgeweed_order"], ["edgeweed_rgb"], axis=1))
-        nodes.append(helper.make_node("Mul", ["edgeweed_rgb", "edgeweed_scale"], [name]))
-    nodes[-1].output[0] = name
-    for node in reversed(nodes):
-        graph.node.insert(0, node)
-
-    image.CopyFrom(helper.make_tensor_value_info(PIXELS, TensorProto.UINT8, [1, height_px, width_px, 3]))
-    del graph.value_info[:]  # stale once the size is fixed
-    model.ir_version = max(model.ir_version, 4)  # before 4, each weight had to be an input too
-    return model
+        editor.add("Mul", editor.add("Gather", planes, [2, 1, 0], axis=1), scale)
+    editor.graph.node[-1].output[0] = name
+    return editor.finish()
 
 
-def _fold_into_weights(graph: onnx.GraphProto, image: str) -> bool:
-    """Scale and reorder the first convolution's weights instead of each frame. False where that would be wrong."""
-    readers = [node for node in graph.node if image in node.input and node.op_type != "Shape"]
-    if len(readers) != 1 or readers[0].op_type != "Conv":
+def fuse_letterbox(
+    source: onnx.ModelProto, frame_size: tuple[int, int], size: tuple[int, int], corner: tuple[int, int]
+) -> onnx.ModelProto:
+    """A graph from `fuse_input`, made to take whole frames. Pairs are (height, width); `corner` is (top, left)."""
+    editor = Editor(source, "letterbox")
+    _, height, width, _ = editor.shape(PIXELS)
+    assert height
+    assert width
+    (cast,) = editor.readers[PIXELS]
+    (transpose,) = editor.readers[cast.output[0]]
+    name, float_type = transpose.output[0], editor.element_type(cast.output[0])
+    transpose.output[0] = "edgeweed_frame"
+    image_input(editor.model).CopyFrom(_pixels(*frame_size))
+    resized = editor.add("Resize", transpose.output[0], "", "", [1, 3, *size], mode="linear")
+    pads = [0, 0, *corner, 0, 0, height - size[0] - corner[0], width - size[1] - corner[1]]
+    editor.add("Pad", resized, pads, np.array(PADDING_GREY, helper.tensor_dtype_to_np_dtype(float_type)))
+    editor.graph.node[-1].output[0] = name
+    return editor.finish()
+
+
+def _pixels(height_px: int, width_px: int) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(PIXELS, TensorProto.UINT8, [1, height_px, width_px, 3])
+
+
+def _fold_into_weights(editor: Editor, image: str) -> bool:
+    readers = [node for node in editor.readers[image] if node.op_type != "Shape"]
+    if len(readers) != 1 or readers[0].op_type != "Conv" or not editor.is_constant(readers[0].input[1]):
         return False
-    conv = readers[0]
-    tensor = next((tensor for tensor in graph.initializer if tensor.name == conv.input[1]), None)
-    if tensor is None or tensor.dims[1] != 3:
+    weights = editor.value(readers[0].input[1])
+    if weights.shape[1] != 3:
         return False
-    conv.input[1] = "edgeweed_first_weights"  # a new tensor, in case another node shares the old one
-    graph.initializer.append(numpy_helper.from_array(numpy_helper.to_array(tensor)[:, ::-1] / 255, conv.input[1]))
+    readers[0].input[1] = editor.constant(weights[:, ::-1] / 255)
     return True

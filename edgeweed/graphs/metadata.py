@@ -8,6 +8,7 @@ import onnx
 
 from edgeweed.core.errors import InputError
 from edgeweed.core.manifest import Layout, Manifest
+from edgeweed.graphs.built import stamped_manifest
 from edgeweed.graphs.read import dimensions, image_input
 
 _TASKS = ("detect", "segment", "semantic")
@@ -19,6 +20,10 @@ _DEFAULT_SIDE_PX = 640  # Ultralytics' own, for a dynamic file that states no si
 
 def read_manifest(model: onnx.ModelProto, classes: Sequence[str] = (), layout: Layout | None = None) -> Manifest:
     """`classes` and `layout` come from the user, for a file that does not state them."""
+    if built := stamped_manifest(model):
+        if classes or layout:
+            raise InputError("it is a built file, which states its own classes and layout; leave those out")
+        return built
     metadata = {entry.key: entry.value for entry in model.metadata_props}
     _refuse_other_kinds(metadata)
     height, width = _input_size(model)
@@ -31,7 +36,8 @@ def read_manifest(model: onnx.ModelProto, classes: Sequence[str] = (), layout: L
             raise InputError(f"its metadata gives the size {size} and the stride {stride}; export it again")
         stride = None if height or width else stride
         height, width = height or size[0], width or size[1]
-    return Manifest(_classes(metadata, classes), height, width, stride, _layout(metadata, layout))
+    names = _classes(metadata, classes)
+    return Manifest(classes=names, height_px=height, width_px=width, stride_px=stride, layout=_layout(metadata, layout))
 
 
 def _refuse_other_kinds(metadata: dict[str, str]) -> None:

@@ -22,11 +22,11 @@ class Boxes:
 
 def decode_boxes(output: np.ndarray, layout: Layout, classes: int, conf: float, iou: float) -> Boxes:
     """The boxes of one image, best first."""
-    if layout == "final":
+    if layout in ("final", "candidates"):
         rows = output[output[:, 4] > conf]
         boxes = Boxes(rows[:, :4], rows[:, 4], rows[:, 5].astype(int), rows[:, 6:])
         check_classes(rows[:, 5], classes)
-        return boxes.pick(np.argsort(-boxes.scores, kind="stable"))
+        return _suppress(boxes, conf, iou) if layout == "candidates" else boxes.pick(np.argsort(-boxes.scores))
     if layout == "raw":
         rows = output[:, output[4 : 4 + classes].max(axis=0) > conf].T
         scores, coefficients = rows[:, 4 : 4 + classes], rows[:, 4 + classes :]

@@ -12,6 +12,7 @@ _V5_ANCHORS_A_CELL = 3
 
 
 def identify_layout(outputs: Sequence[np.ndarray], manifest: Manifest, height_px: int, width_px: int) -> Layout:
+    outputs = sorted(outputs, key=np.ndim)  # detections before mask prototypes, whichever the exporter put first
     shapes = [output.shape for output in outputs]
     classes = len(manifest.classes)
     fitting = _fitting_layouts(outputs, classes, height_px, width_px)

@@ -7,8 +7,6 @@ import numpy as np
 
 from edgeweed.core.manifest import Manifest
 
-PADDING_GREY = 114
-
 
 @dataclass(frozen=True)
 class Letterbox:
@@ -30,6 +28,10 @@ class Letterbox:
         return cls(frame_width, frame_height, input_width, input_height, width, height, scale)
 
     @property
+    def input_size(self) -> tuple[int, int]:
+        return self.input_height, self.input_width
+
+    @property
     def left(self) -> int:
         return (self.input_width - self.width) // 2
 
@@ -43,7 +45,10 @@ class Letterbox:
 
     def write(self, image: np.ndarray, pixels: np.ndarray) -> None:
         """Resize straight into the network's input. The padding is left as it is."""
-        cv2.resize(image, (self.width, self.height), dst=self.content(pixels), interpolation=cv2.INTER_LINEAR)
+        if pixels.shape == image.shape:  # the frame fits as it is, or the graph does the fitting
+            pixels[:] = image
+        else:
+            cv2.resize(image, (self.width, self.height), dst=self.content(pixels), interpolation=cv2.INTER_LINEAR)
 
     def to_frame(self, boxes: np.ndarray) -> np.ndarray:
         """Corner boxes, from the input's pixels to the frame's."""

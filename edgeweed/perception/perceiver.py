@@ -4,6 +4,7 @@ import logging
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,7 +15,12 @@ from edgeweed.perception.decode import decode_boxes
 from edgeweed.perception.rasters import class_map, paint_boxes, paint_classes, paint_instances
 from edgeweed.perception.settings import PerceptionSettings
 
+if TYPE_CHECKING:
+    from edgeweed.perception.model_file import ModelFile
+
 log = logging.getLogger(__name__)
+
+_FOR_MORE_ROWS = {"final": "export it with a higher max_det", "candidates": "build it with a higher --top-k"}
 
 Painter = Callable[[tuple[Role, ...]], np.ndarray]  # the raster of all that has one of these roles
 Evidence = tuple[np.ndarray, np.ndarray, tuple[Detection, ...]]  # weed, crop, detections
@@ -59,15 +65,17 @@ class GreenPerceiver(Perceiver):
 
 
 class ModelPerceiver(Perceiver):
-    def __init__(self, settings: PerceptionSettings) -> None:
+    def __init__(self, settings: PerceptionSettings, file: "ModelFile | None" = None) -> None:
+        """`file` stands in for the one that the settings name."""
+        from edgeweed.perception.model_file import open_model
         from edgeweed.perception.network import Network
 
         super().__init__(settings)
         assert settings.model is not None
-        self._network = Network(settings.model, settings)
+        self._network = Network(file or open_model(settings.model, settings), settings)
         self._told_full = False
         self.backend = self._network.backend
-        self.unstated_classes = self._network.roles.unstated
+        self.unstated_classes = self._network.file.roles.unstated
 
     def _find(self, frame: np.ndarray, watch: Stopwatch) -> Evidence:
         paint, detections = self._detect(frame, watch, frame_sized_boxes=False)
@@ -79,7 +87,7 @@ class ModelPerceiver(Perceiver):
         self, frame: np.ndarray, watch: Stopwatch, frame_sized_boxes: bool
     ) -> tuple[Painter, tuple[Detection, ...]]:
         network = self._network
-        names, roles = network.manifest.classes, network.roles.by_class
+        names, roles = network.file.manifest.classes, network.file.roles.by_class
         outputs, letterbox = network.infer(frame, watch)
 
         def having(wanted: tuple[Role, ...]) -> np.ndarray:
@@ -91,9 +99,10 @@ class ModelPerceiver(Perceiver):
             return lambda wanted: paint_classes(indices, having(wanted)), ()
 
         found = decode_boxes(outputs[0], network.layout, len(names), self.settings.conf, self.settings.iou)
-        if network.layout == "final" and 0 < len(found.scores) == len(outputs[0]) and not self._told_full:
+        mend = None if self._told_full else _FOR_MORE_ROWS.get(network.layout)
+        if mend and len(outputs[0]) and outputs[0][:, 4].min() > self.settings.conf:
             self._told_full = True
-            log.warning("a frame filled all %d of the model's rows; export it with a higher max_det", len(outputs[0]))
+            log.warning("a frame filled all %d of the model's rows, so plants may be lost; %s", len(outputs[0]), mend)
         boxes = letterbox.to_frame(found.corners)
         rows = zip(found.classes.tolist(), found.scores.tolist(), boxes.tolist(), strict=True)
         detections = tuple(Detection(names[index], roles[index], score, tuple(box)) for index, score, box in rows)
@@ -125,7 +134,7 @@ class IndirectPerceiver(ModelPerceiver):
         # Boxes even where the model has masks: a leaf that a mask missed would be green, and so a weed.
         paint, detections = self._detect(frame, watch, frame_sized_boxes=True)
         crop = resize_mask(paint(("crop",)), width, height)
-        has_other = "other" in self._network.roles.by_class
+        has_other = "other" in self._network.file.roles.by_class
         spared = resize_mask(paint(("crop", "other")), width, height) if has_other else crop
         spared = grow_mask(spared, self.settings.crop_margin_px(width))
         watch.lap("rasterise")

@@ -2,10 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from edgeweed.core.errors import InputError, suggest
+from edgeweed.core.manifest import Manifest
 from edgeweed.core.plants import Role
 from edgeweed.perception.settings import PerceptionSettings
 
@@ -20,7 +20,9 @@ class Roles:
     unstated: tuple[str, ...]  # the classes that have no role and are not listed under ignore
 
 
-def assign_roles(classes: Sequence[str], settings: PerceptionSettings) -> Roles:
+def assign_roles(manifest: Manifest, settings: PerceptionSettings) -> Roles:
+    """From the settings, else from the manifest, else from a name that plainly states one."""
+    classes = manifest.classes
     listed: dict[Role, tuple[str, ...]] = {
         "crop": settings.crop,
         "weed": settings.weed,
@@ -35,6 +37,8 @@ def assign_roles(classes: Sequence[str], settings: PerceptionSettings) -> Roles:
                 raise InputError(f"it has no class {name!r}; {suggest(name, classes)}")
             if stated.setdefault(_key(name), role) != role:
                 raise InputError(f"the class {name!r} is listed for two roles; keep it in one list")
+    for name, role in manifest.roles.items():
+        stated.setdefault(_key(name), role)
     for key in keys:
         if plain := _PLAIN_NAME.fullmatch(key):
             stated.setdefault(key, _PLAIN_ROLES[plain[1]])

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, model_validator
 
 from edgeweed.backends.choose import BackendName
-from edgeweed.core.manifest import Layout
+from edgeweed.core.manifest import ExportLayout
 from edgeweed.core.settings import Settings
 
 PUBLISHED_MM_PER_PX = 0.268  # the rig of the RCW-YOLOv10 paper; it stands in where no view width is known
@@ -24,21 +24,23 @@ def _as_path(value: Any) -> Any:
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
+OptionalPath = Annotated[Path | None, BeforeValidator(_as_path)]
 
 
 class PerceptionSettings(Settings):
     mode: Literal["model", "green", "indirect"] = Field(description='"model", "indirect", or "green" for fallow ground')
-    model: Annotated[Path | None, BeforeValidator(_as_path)] = None
+    model: OptionalPath = None
     crop: Names = ()
     weed: Names = ()
     soil: Names = ()
     ignore: Names = ()
     backend: BackendName = "auto"
     threads: int = Field(0, ge=0, le=256)
+    engines: OptionalPath = None
     conf: float = Field(0.25, gt=0, lt=1)
     iou: float = Field(0.7, gt=0, le=1)
     classes: Names = ()
-    layout: Layout | None = None
+    layout: ExportLayout | None = None
     exg_threshold: float | None = Field(None, gt=0, lt=2)
     min_weed_mm2: float = Field(10.8, ge=0, le=1e6)
     crop_margin_mm: float = Field(4.0, ge=0, le=1000)

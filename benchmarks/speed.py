@@ -1,0 +1,92 @@
+"""Frame to weed cells on 1920x1440 frames, side by side with Ultralytics. Exits with 1 if a target is missed."""
+
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+import edgeweed
+from benchmarks.photos import MODELS, PEANUT, PEANUT_TRAIN, build, photos, require_shared
+from benchmarks.report import report
+from edgeweed.perception.perceiver import Perceiver
+
+HERE = Path(__file__).resolve().parent
+PEER_HOME = HERE.parent / ".venv-peer"
+MODEL = MODELS / "yolo11n-peanut.onnx"
+ROUNDS = 7
+
+
+def peer_int8(ask: Callable[..., str]) -> str:
+    """The peer's own OpenVINO INT8 export, calibrated on the same photos. It is made once."""
+    folder = PEER_HOME / "exports"
+    exported = folder / f"{MODEL.stem}_int8_openvino_model"
+    if not exported.is_dir():
+        for part in ("images", "labels"):  # the peer writes a cache beside its data
+            (folder / part).mkdir(parents=True, exist_ok=True)
+            for path in (PEANUT_TRAIN / part).iterdir():
+                shutil.copyfile(path, folder / part / path.name)
+        (folder / "data.yaml").write_text(json.dumps({"train": "images", "val": "images", "names": ["crop", "weed"]}))
+        weights = shutil.copyfile(MODEL.with_suffix(".pt"), folder / f"{MODEL.stem}.pt")
+        ask(export=str(weights), data=str(folder / "data.yaml"))
+    return str(exported)
+
+
+def time_ours(see: Perceiver, frames: np.ndarray, outside_shares: list[float]) -> list[float]:
+    times_s = []
+    for frame in frames:
+        started_s = time.perf_counter()
+        plants = see(frame)
+        plants.weed_cells(6, 8)
+        times_s.append(time.perf_counter() - started_s)
+        outside_shares.append(1 - plants.stages_s["infer"] / times_s[-1])
+    return times_s
+
+
+def main(folder: Path) -> bool:
+    frames = np.stack([cv2.resize(image, (1920, 1440)) for _, image in photos(PEANUT)])
+    np.save(folder / "frames.npy", frames)
+    command = [PEER_HOME / "bin/python", HERE / "peer_ultralytics.py", folder / "frames.npy"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
+
+        def ask(**request: str):
+            print(json.dumps(request), file=peer.stdin, flush=True)
+            return json.loads(peer.stdout.readline())
+
+        exported, outside = peer_int8(ask), []
+        as_given, int8 = edgeweed.load(MODEL), edgeweed.load(build(MODEL.stem, "int8", folder))
+        runs = {
+            "Ultralytics, the ONNX file": lambda: ask(time=str(MODEL)),
+            f"edgeweed, the ONNX file, on {as_given.backend}": lambda: time_ours(as_given, frames, outside),
+            "Ultralytics, its OpenVINO INT8": lambda: ask(time=exported),
+            f"edgeweed, its INT8, on {int8.backend}": lambda: time_ours(int8, frames, []),
+        }
+        times_s = defaultdict(list)
+        for turn in range(ROUNDS + 1):  # by turns, so that a busy moment falls on all; the first only warms up
+            for name, run in runs.items():
+                time.sleep(0.3)  # for the last one's worker threads to stop spinning
+                times_s[name] += run()[: len(frames) if turn else 0]
+    for name, samples in times_s.items():
+        print(f"{name:<44} median {np.median(samples) * 1000:5.1f} ms, p95 {np.percentile(samples, 95) * 1000:5.1f} ms")
+    peer_s, ours_s, peer_int8_s, int8_s = map(np.median, times_s.values())
+    ratios = {
+        "the file as given, against the peer on it": (peer_s / ours_s, 1.25),
+        "INT8, against the peer on the ONNX file": (peer_s / int8_s, 2),
+        "INT8, against the peer's INT8": (peer_int8_s / int8_s, 1.25),
+    }
+    met = [report(name, f"{ratio:.2f} times", f"{least}", ratio >= least) for name, (ratio, least) in ratios.items()]
+    share = np.median(outside)
+    return all([*met, report("time outside the network", f"{share:.1%}", "15%", share <= 0.15)])
+
+
+if __name__ == "__main__":
+    require_shared()
+    with tempfile.TemporaryDirectory() as scratch:
+        sys.exit(0 if main(Path(scratch)) else 1)

@@ -1,0 +1,90 @@
+"""`edgeweed build`."""
+
+import logging
+from pathlib import Path
+from typing import Annotated, Any, cast
+
+import typer
+
+import edgeweed
+from edgeweed.cli.options import Classes, Crop, Json, Layout, Weed, given
+from edgeweed.cli.output import print_json
+from edgeweed.core.errors import InputError, suggest
+
+log = logging.getLogger(__name__)
+
+
+def build(
+    model: Annotated[Path, typer.Argument(help="An ONNX file, as its trainer exported it.")],
+    precision: Annotated[
+        str | None, typer.Option(help="fp32, fp16 or int8.  [default: fp16 for a GPU, else fp32]")
+    ] = None,
+    calibration: Annotated[Path | None, typer.Option(help="A folder of photos, or a video, from the field.")] = None,
+    out: Annotated[Path | None, typer.Option(help="[default: MODEL-PRECISION.onnx, beside the model]")] = None,
+    target: Annotated[str | None, typer.Option(help="cpu or gpu.  [default: gpu where TensorRT can run]")] = None,
+    crop: Crop = None,
+    weed: Weed = None,
+    classes: Classes = None,
+    layout: Layout = None,
+    top_k: Annotated[
+        int | None, typer.Option(help="Candidates kept for each frame, before NMS.  [default: 1024]")
+    ] = None,
+    cache: Annotated[Path | None, typer.Option(help="The folder for ranges.  [default: calibration/]")] = None,
+    json: Json = False,
+) -> None:
+    """Make the fastest form of a model that keeps its accuracy, and its TensorRT engine where there is a GPU."""
+    from edgeweed.backends.tensorrt_gpu import tensorrt_available
+    from edgeweed.compiler.build import BuildOptions, build_model
+    from edgeweed.core.folders import calibration_folder, write_whole
+    from edgeweed.core.settings import validate
+    from edgeweed.graphs.lint import MAX_TOP_K
+    from edgeweed.graphs.select import DEFAULT_TOP_K
+    from edgeweed.perception.settings import PerceptionSettings
+
+    has_gpu = tensorrt_available()
+    target = _one_of("--target", target or ("gpu" if has_gpu else "cpu"), "cpu", "gpu")
+    precision = _one_of("--precision", precision or ("fp16" if target == "gpu" else "fp32"), "fp32", "fp16", "int8")
+    if top_k is not None and not 1 <= top_k <= MAX_TOP_K:
+        raise InputError(f"--top-k {top_k} is not possible; give 1 to {MAX_TOP_K}, which is TensorRT's limit")
+    out = out or model.with_name(f"{model.stem}-{precision}.onnx")
+    _check_out(out, model)
+    keys = given(mode="model", model=model, crop=crop, weed=weed, classes=classes, layout=layout)
+    options = BuildOptions(
+        cast(Any, precision), cast(Any, target), calibration, top_k or DEFAULT_TOP_K, cache or calibration_folder()
+    )
+    built, manifest = build_model(validate(PerceptionSettings, keys), options)
+    write_whole(out, built.SerializeToString())
+    if has_gpu and target == "gpu":
+        edgeweed.load(out, backend="tensorrt")  # builds the engine, and checks it against the reference
+
+    assert manifest.build is not None
+    if json:
+        print_json({"out": str(out)} | manifest.model_dump(exclude={"build": {"reference"}}))
+        return
+    gate, kept = manifest.build.gate, len(manifest.build.float_layers)
+    print(f"Wrote {out}: {precision} for a {target.upper()}" + (f", with {kept} layers kept in float" if kept else ""))
+    if not gate.photos:
+        print(
+            "Checked for overflow and NaN on test patterns only. Add --calibration to compare it with FP32 on photos."
+        )
+        return
+    print(f"Agreement with FP32 on {gate.photos} pictures that calibration did not see, on {gate.backend}:")
+    for name, score in gate.scores.items():
+        print(f"  {name:<20}{score:.3f}")
+
+
+def _one_of(option: str, value: str, *choices: str) -> str:
+    if value.lower() not in choices:
+        raise InputError(f"{option} {value} is not known; {suggest(value, choices)}")
+    return value.lower()
+
+
+def _check_out(out: Path, model: Path) -> None:
+    """Only an earlier build may be replaced, since that can be made again."""
+    from edgeweed.graphs.built import stamped_manifest
+    from edgeweed.graphs.read import read_model
+
+    if out.suffix.lower() != ".onnx" or out.is_dir():
+        raise InputError(f"--out {out} is not the name of an ONNX file; give one that ends in .onnx")
+    if out.exists() and model.exists() and (out.samefile(model) or stamped_manifest(read_model(out)) is None):
+        raise InputError(f"{out} exists and is not an earlier build; choose another name with --out")

@@ -1,0 +1,1 @@
+"""Building FP16 and INT8 graphs, behind an accuracy gate."""

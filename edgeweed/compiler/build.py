@@ -1,0 +1,160 @@
+"""From a user's ONNX file to a built one."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from edgeweed.compiler.gate import compare, shortfalls
+from edgeweed.compiler.photos import Photos, load_photos
+from edgeweed.compiler.progress import progress
+from edgeweed.compiler.ranges import Calibration, Passed, measure_ranges, read_cache, write_cache
+from edgeweed.compiler.recipe import Recipe, Target, uses_half
+from edgeweed.core.errors import EdgeweedError, InputError, ModelOutputError
+from edgeweed.core.manifest import Build, GateResult, Manifest, Precision, Reference
+from edgeweed.core.plants import Plants
+from edgeweed.graphs.built import stamp
+from edgeweed.graphs.lint import tensorrt_faults
+from edgeweed.perception.model_file import ModelFile, naming, open_model
+from edgeweed.perception.network import fingerprint_on_cpu
+from edgeweed.perception.perceiver import ModelPerceiver
+from edgeweed.perception.reference import encode_photo, pattern, reference_image
+from edgeweed.perception.roles import Roles
+from edgeweed.perception.settings import PerceptionSettings
+
+log = logging.getLogger(__name__)
+
+_PATTERNS = 8
+_LOWERED_TYPES = (onnx.TensorProto.FLOAT16, onnx.TensorProto.INT8, onnx.TensorProto.UINT8)
+
+
+@dataclass(frozen=True)
+class BuildOptions:
+    precision: Precision
+    target: Target
+    photos: Path | None
+    top_k: int
+    cache_folder: Path
+
+
+def build_model(settings: PerceptionSettings, options: BuildOptions) -> tuple[onnx.ModelProto, Manifest]:
+    """Raises if no form of the model passes the gate."""
+    assert settings.model is not None
+    source = open_model(settings.model, settings)
+    manifest = source.manifest.model_copy(update={"stride_px": None})  # a built file has one size
+    photos = load_photos(options.photos, manifest) if options.photos else None
+    with naming(source.path):
+        return _Builder(replace(source, manifest=manifest), settings, options, photos).build()
+
+
+class _Builder:
+    def __init__(
+        self, source: ModelFile, settings: PerceptionSettings, options: BuildOptions, photos: Photos | None
+    ) -> None:
+        if source.manifest.build:
+            raise InputError("it has been built already; give the file that it was built from")
+        if options.precision != "fp32" and any(w.data_type in _LOWERED_TYPES for w in source.model.graph.initializer):
+            raise InputError("it is FP16 or INT8 already; export it in FP32, and build that")
+        self._source, self._settings, self._options, self._photos = source, settings, options, photos
+        self._sha256 = hashlib.sha256(source.path.read_bytes()).hexdigest()
+        self._graph = source.static_graph(source.size, options.top_k, not uses_half(options.precision, options.target))
+        if options.target == "gpu" and (faults := tensorrt_faults(self._graph.model)):
+            raise InputError(f"TensorRT cannot run it: {faults[0]}; export it without nms=True, or build --target cpu")
+
+    def build(self) -> tuple[onnx.ModelProto, Manifest]:
+        options, photos = self._options, self._photos
+        path, key = options.cache_folder / f"{self._sha256[:16]}.json", f"{options.precision} {options.target}"
+        cache = read_cache(path, self._graph.model) if options.precision != "fp32" else None
+        if cache and photos and cache.photos_sha256 != photos.digest:
+            cache = None
+        if options.precision == "int8" and not photos and not (cache and key in cache.passed):
+            raise InputError("INT8 needs pictures from the field; add --calibration with a folder of photos or a video")
+        if cache:
+            log.info("using the ranges in %s", path)
+        elif options.precision != "fp32":
+            images = photos.calibration if photos else _patterns()
+            ranges = measure_ranges(self._graph.model, images, self._source.manifest)
+            cache = Calibration(photos_sha256=photos.digest if photos else "", ranges=ranges)
+        recipe = Recipe(self._graph, cache.ranges if cache else {}, options.precision, options.target)
+
+        if photos:
+            passed = self._through_the_gate(recipe, photos)
+            if cache:
+                write_cache(path, cache.model_copy(update={"passed": cache.passed | {key: passed}}))
+        elif cache and key in cache.passed:
+            passed = cache.passed[key]
+        else:
+            backend, _ = self._perceive(self._stamped(recipe.apply(()), _UNGATED), _patterns(), "checking for NaN")
+            passed = Passed(float_layers=(), gate=GateResult(photos=0, backend=backend, scores={}))
+        built = self._stamped(recipe.apply(passed.float_layers), passed, with_reference=True)
+        return built.model, built.manifest
+
+    def _through_the_gate(self, recipe: Recipe, photos: Photos) -> Passed:
+        _, expected = self._perceive(self._source, photos.held_out, "running FP32")
+        if not compare(expected, expected):
+            raise InputError("it finds no plants in these pictures, so nothing can be checked; give some with plants")
+        self._best_photo = photos.held_out[int(np.argmax([p.weed.sum() + p.crop.sum() for p in expected]))]
+        ranking: list[str] = []
+        kept = 0
+        while True:
+            try:
+                candidate = self._stamped(recipe.apply(ranking[:kept]), _UNGATED)
+                backend, found = self._perceive(candidate, photos.held_out, f"checking {self._options.precision}")
+                scores = compare(found, expected)
+                faults = shortfalls(scores, self._options.precision)
+            except ModelOutputError:
+                faults = ["it gives NaN or infinity"]
+            if not faults:
+                gate = GateResult(photos=len(expected), backend=backend, scores=scores)
+                return Passed(float_layers=tuple(ranking[:kept]), gate=gate)
+            verdict = f"with {kept} of {len(recipe.layers)} layers kept in float, {', and '.join(faults)}"
+            kept = max(1, 2 * kept)
+            if 2 * kept > len(recipe.layers):  # past half, the lower precision gains too little
+                raise EdgeweedError(
+                    f"{self._source.path} fails the accuracy gate, so nothing was written: {verdict}; "
+                    "build it at a higher precision, or give more varied pictures"
+                )
+            log.info("%s", verdict)
+            ranking = ranking or recipe.most_sensitive_first(photos.calibration, self._source.manifest)
+
+    def _perceive(self, file: ModelFile, images: Sequence[np.ndarray], what: str) -> tuple[str, list[Plants]]:
+        """Through the runtime's own path. A class with no role counts as weed, so that its loss shows too."""
+        roles = Roles(tuple("weed" if role == "other" else role for role in file.roles.by_class), ())
+        # OpenVINO would run FP16 in FP32, which hides its rounding.
+        exact = file is self._source or uses_half(self._options.precision, self._options.target)
+        settings = self._settings.model_copy(update={"backend": "onnxruntime" if exact else "cpu"})
+        see = ModelPerceiver(settings, replace(file, roles=roles))
+        return see.backend, [see(image) for image in progress(images, what)]
+
+    def _stamped(self, model: onnx.ModelProto, passed: Passed, with_reference: bool = False) -> ModelFile:
+        source, graph = self._source, replace(self._graph, model=model)
+        reference = Reference(photo=None, fingerprint=[])
+        if with_reference:
+            photo = encode_photo(self._best_photo) if self._photos else None
+            found = fingerprint_on_cpu(graph, reference_image(photo), len(source.manifest.classes))
+            reference = Reference(photo=photo, fingerprint=found)
+        build = Build(
+            precision=self._options.precision,
+            target=self._options.target,
+            source_sha256=self._sha256,
+            float_layers=passed.float_layers,
+            raw_output=graph.raw_output,
+            gate=passed.gate,
+            reference=reference,
+        )
+        stated = zip(source.manifest.classes, source.roles.by_class, strict=True)
+        roles = {name: role for name, role in stated if name not in source.roles.unstated}
+        manifest = source.manifest.model_copy(update={"roles": roles, "layout": graph.layout, "build": build})
+        stamp(model, manifest)
+        return ModelFile(source.path, model, manifest, source.roles, graph.layout)
+
+
+_UNGATED = Passed(float_layers=(), gate=GateResult(photos=0, backend="", scores={}))
+
+
+def _patterns() -> list[np.ndarray]:
+    return [pattern(seed) for seed in range(_PATTERNS)]

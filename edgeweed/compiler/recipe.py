@@ -1,0 +1,76 @@
+"""Which layers go to the lower precision, and which of them suffer most from it."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Literal
+
+import numpy as np
+import onnx
+
+from edgeweed.compiler.probe import Probe
+from edgeweed.compiler.progress import progress
+from edgeweed.core.manifest import Manifest, Precision
+from edgeweed.graphs.editor import Editor
+from edgeweed.graphs.half import to_half
+from edgeweed.graphs.head import find_head
+from edgeweed.graphs.health import last_layers, learned_layers
+from edgeweed.graphs.quantise import Range, quantise
+from edgeweed.perception.model_file import Graph
+
+Target = Literal["cpu", "gpu"]
+
+_FP16_LIMIT = 65504 / 4  # with room for pictures that calibration did not see
+_RANKING_PHOTOS = 4
+
+
+class Recipe:
+    def __init__(self, graph: Graph, ranges: Mapping[str, Range], precision: Precision, target: Target) -> None:
+        self._model, self._ranges, self._precision = graph.model, ranges, precision
+        self._half = uses_half(precision, target)
+        editor = Editor(graph.model, "")
+        layers = learned_layers(editor)
+        self._last = [layer.output[0] for layer in last_layers(editor)]
+        self._overflowing = {name for name, seen in ranges.items() if seen.peak > _FP16_LIMIT}
+        if precision == "int8":
+            # A CPU runs the first layer on the pixels' own bytes. TensorRT cannot, so there it stays in float.
+            layers = layers[target == "gpu" :]
+            layers = [n for n in layers if n.op_type == "Conv" and all(map(editor.is_constant, n.input[1:]))]
+        self.layers = [layer.output[0] for layer in layers] if precision != "fp32" else []
+        if (
+            precision == "int8"
+            and target == "cpu"
+            and graph.raw_output
+            and (head := find_head(editor, graph.raw_output))
+        ):
+            # A CPU runs these only where there is a plant, which saves more than INT8 would.
+            sparse = {layer.name for part in head.parts for branch in part.branches for layer in branch.layers}
+            self.layers = [name for name in self.layers if name not in sparse]
+
+    def apply(self, float_layers: Collection[str]) -> onnx.ModelProto:
+        model = self._model
+        if self._precision == "int8":
+            model = quantise(model, self._ranges, set(self.layers) - set(float_layers))
+        if self._half:
+            model = to_half(model, self._overflowing.union(float_layers if self._precision == "fp16" else ()))
+        return model
+
+    def most_sensitive_first(self, images: Sequence[np.ndarray], manifest: Manifest) -> list[str]:
+        """Lower one layer at a time, and see how far that moves what the last layers give."""
+        images = images[:: max(1, len(images) // _RANKING_PHOTOS)][:_RANKING_PHOTOS]
+        expected = list(map(Probe(self._model, self._last, manifest), images))
+        harm = {}
+        for layer in progress(self.layers, "finding the sensitive layers"):
+            others = set(self.layers) - {layer}
+            lowered = quantise(self._model, self._ranges, {layer}) if self._precision == "int8" else self.apply(others)
+            found = map(Probe(lowered, self._last, manifest), images)
+            errors = [
+                np.mean((ours - theirs) ** 2) / (np.var(theirs) + 1e-12)
+                for photo in zip(found, expected, strict=True)
+                for ours, theirs in zip(*photo, strict=True)
+            ]
+            harm[layer] = np.nan_to_num(sum(errors), nan=np.inf)
+        return sorted(self.layers, key=harm.__getitem__, reverse=True)
+
+
+def uses_half(precision: Precision, target: Target) -> bool:
+    """On a GPU, what INT8 leaves in float is FP16."""
+    return precision == "fp16" or (precision == "int8" and target == "gpu")

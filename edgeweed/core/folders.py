@@ -1,0 +1,38 @@
+"""Where engines and calibration data are kept: in the checkout, else beside the config, else in the user's cache."""
+
+import os
+from pathlib import Path
+
+from edgeweed.core.errors import InputError, first_line
+
+_CHECKOUT = Path(__file__).resolve().parents[2]
+
+
+def engines_folder(config_folder: Path | None = None) -> Path:
+    return _home(config_folder) / "engines"
+
+
+def calibration_folder(config_folder: Path | None = None) -> Path:
+    return _home(config_folder) / "calibration"
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """Write a file so that a crash leaves the old one or the new one, and never a part."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        if partial.exists():
+            partial.unlink()
+        raise InputError(f"cannot write {path}: {first_line(error)}; choose a folder that can be written") from None
+
+
+def _home(config_folder: Path | None) -> Path:
+    if (_CHECKOUT / "pyproject.toml").is_file() and (_CHECKOUT / "engines").is_dir():
+        return _CHECKOUT
+    return config_folder or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "edgeweed"

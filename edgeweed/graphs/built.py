@@ -1,0 +1,33 @@
+"""The manifest inside a file that `edgeweed build` wrote."""
+
+import json
+
+import onnx
+from pydantic import ValidationError
+
+from edgeweed.core.errors import InputError
+from edgeweed.core.manifest import MANIFEST_VERSION, Manifest
+
+_KEY = "edgeweed"
+
+
+def stamp(model: onnx.ModelProto, manifest: Manifest) -> None:
+    """The trainer's licence and credit stay. Its description of the outputs goes, as it is no longer true."""
+    kept = {
+        entry.key: entry.value for entry in model.metadata_props if entry.key in ("author", "license", "description")
+    }
+    onnx.helper.set_model_props(model, kept | {_KEY: manifest.model_dump_json()})
+
+
+def stamped_manifest(model: onnx.ModelProto) -> Manifest | None:
+    if (text := next((entry.value for entry in model.metadata_props if entry.key == _KEY), None)) is None:
+        return None
+    try:
+        if (version := json.loads(text)["version"]) > MANIFEST_VERSION:
+            raise InputError(f"its manifest is of version {version}, from a newer edgeweed; upgrade, or build it again")
+        manifest = Manifest.model_validate_json(text)
+    except (ValidationError, json.JSONDecodeError, KeyError, TypeError, RecursionError):
+        manifest = None
+    if not (manifest and manifest.build and manifest.layout):
+        raise InputError("its manifest is damaged; build it again")
+    return manifest

@@ -1,0 +1,80 @@
+"""Rewrites that change no result, but that make a graph right or quick on OpenVINO."""
+
+import numpy as np
+import onnx
+from onnx import NodeProto
+
+from edgeweed.graphs.editor import Editor
+from edgeweed.graphs.fuse_input import PIXELS
+
+
+def for_openvino(source: onnx.ModelProto) -> onnx.ModelProto:
+    editor = Editor(source, "repair")
+    for node in editor.nodes:
+        if node.op_type == "GatherElements":
+            _gather_instead_of_slice(editor, node)
+        elif node.op_type == "Conv":
+            _convolve_bytes(editor, node)
+        elif node.op_type == "QuantizeLinear" and not editor.is_constant(node.input[0]):
+            _drop_second_rounding(editor, node)
+            _make_unsigned(editor, node)
+    return editor.finish()
+
+
+def _gather_instead_of_slice(editor: Editor, node: NodeProto) -> None:
+    """It drops a Slice from index 0 that feeds GatherElements, and then rejects the shapes that it is left with.
+
+    End-to-end segmentation exports have one.
+    """
+    cut = editor.producer.get(node.input[0])
+    if cut and cut.op_type == "Slice" and len(cut.input) == 4 and all(map(editor.is_constant, cut.input[1:])):
+        starts, ends, axes = (editor.value(name) for name in cut.input[1:])
+        shape = editor.shape(cut.input[0])
+        if len(axes) == 1 and starts[0] == 0 and shape and (length := shape[axes[0]]):
+            node.input[0] = editor.add("Gather", cut.input[0], np.arange(length)[: ends[0]], axis=int(axes[0]))
+
+
+def _convolve_bytes(editor: Editor, conv: NodeProto) -> None:
+    """With INT8 weights, the first layer can read the pixels as they are, if they come to it as quantised values."""
+    turn, weights = (editor.producer.get(name) for name in conv.input[:2])
+    cast = editor.producer.get(turn.input[0]) if turn and turn.op_type == "Transpose" else None
+    if turn and cast and cast.input[:1] == [PIXELS] and weights and weights.op_type == "DequantizeLinear":
+        grid = np.float32(1), np.uint8(0)
+        turn.input[0] = editor.add("DequantizeLinear", editor.add("QuantizeLinear", turn.input[0], *grid), *grid)
+
+
+def _make_unsigned(editor: Editor, quantise: NodeProto) -> None:
+    """It gives wrong results for signed activations on AVX2. Unsigned ones about 128 are the same numbers."""
+    readers = editor.readers[quantise.output[0]]
+    paired = readers and all(reader.op_type == "DequantizeLinear" for reader in readers)
+    if paired and len(quantise.input) == 3 and editor.is_constant(quantise.input[2]):
+        zero = editor.value(quantise.input[2])
+        if zero.dtype == np.int8:
+            for node in (quantise, *readers):
+                node.input[2:] = [editor.constant(zero.astype(int) + 128, np.uint8)]
+
+
+def _drop_second_rounding(editor: Editor, quantise: NodeProto) -> None:
+    """Values that were rounded on their way into a Concat or a Split need no rounding after it."""
+    moved = quantise.input[0]
+    if not _is_on_grid(editor, moved, quantise):
+        return
+    for dequantise in editor.readers[quantise.output[0]]:
+        for reader in editor.readers[dequantise.output[0]] if dequantise.op_type == "DequantizeLinear" else ():
+            reader.input[:] = [moved if name == dequantise.output[0] else name for name in reader.input]
+
+
+def _is_on_grid(editor: Editor, name: str, quantise: NodeProto) -> bool:
+    node = editor.producer.get(name)
+    if node and node.op_type in ("Concat", "Split"):
+        moved = node.input if node.op_type == "Concat" else node.input[:1]
+        return all(_is_on_grid(editor, source, quantise) for source in moved)
+    return node is not None and node.op_type == "DequantizeLinear" and _same_grid(editor, node, quantise)
+
+
+def _same_grid(editor: Editor, a: NodeProto, b: NodeProto) -> bool:
+    if not all(len(node.input) == 3 and all(map(editor.is_constant, node.input[1:])) for node in (a, b)):
+        return False
+    zeros = [editor.value(node.input[2]) for node in (a, b)]
+    offsets = [zero.astype(int) - (128 if zero.dtype == np.uint8 else 0) for zero in zeros]
+    return np.array_equal(editor.value(a.input[1]), editor.value(b.input[1])) and np.array_equal(*offsets)

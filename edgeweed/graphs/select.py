@@ -1,0 +1,88 @@
+"""Choose the candidates inside the graph, so that only a small result leaves the device."""
+
+import numpy as np
+import onnx
+from onnx import TensorProto
+
+from edgeweed.core.manifest import Layout
+from edgeweed.graphs.editor import Editor, attribute
+
+DEFAULT_TOP_K = 1024
+_MAX_COMPARED_CLASSES = 8
+
+
+def main_output(editor: Editor) -> onnx.ValueInfoProto:
+    """The detections or the class map: not the mask prototypes, which have more axes."""
+    return min(editor.graph.output, key=lambda value: len(editor.shape(value.name)))
+
+
+def select_candidates(source: onnx.ModelProto, layout: Layout, classes: int, top_k: int) -> onnx.ModelProto:
+    """A raw or v5 output becomes the `top_k` best rows of x1, y1, x2, y2, score, class and mask coefficients."""
+    editor = Editor(source, "select")
+    output = main_output(editor)
+    shape = editor.shape(output.name)
+    rows = editor.add("Cast", output.name, to=TensorProto.FLOAT)
+    if layout == "raw":
+        rows, shape = editor.add("Transpose", rows, perm=[0, 2, 1]), [shape[0], shape[2], shape[1]]
+    _, anchors, width = shape
+    assert anchors
+    assert width
+    first_class = 4 if layout == "raw" else 5
+
+    def columns(name: str, start: int, stop: int) -> str:
+        return editor.add("Slice", name, [start], [stop], [2])
+
+    def scores(name: str) -> str:
+        by_class = columns(name, first_class, first_class + classes)
+        return by_class if layout == "raw" else editor.add("Mul", by_class, columns(name, 4, 5))
+
+    top_k = min(top_k, anchors)
+    best, indices = editor.add_many("TopK", 2, editor.reduce("ReduceMax", scores(rows), [2]), [top_k], axis=1)
+    chosen = editor.add("Gather", rows, editor.add("Reshape", indices, [top_k]), axis=1)
+    centres, halves = columns(chosen, 0, 2), editor.add("Mul", columns(chosen, 2, 4), np.float32(0.5))
+    fields = [
+        editor.add("Sub", centres, halves),
+        editor.add("Add", centres, halves),
+        editor.add("Reshape", best, [1, top_k, 1]),
+        editor.add("Cast", editor.add("ArgMax", scores(chosen), axis=2), to=TensorProto.FLOAT),
+    ]
+    if coefficients := width - first_class - classes:
+        fields.append(columns(chosen, width - coefficients, width))
+    editor.graph.output.remove(output)
+    editor.output(editor.add("Concat", *fields, axis=2), TensorProto.FLOAT, [1, top_k, 6 + coefficients])
+    return editor.finish()
+
+
+def select_classes(source: onnx.ModelProto, size: tuple[int, int]) -> onnx.ModelProto:
+    """A semantic output becomes a class map, made in a way that is quick on a CPU and that TensorRT 10.3 allows."""
+    editor = Editor(source, "classes")
+    logits = editor.graph.output[0].name
+    if len(editor.shape(logits)) == 3:
+        node = editor.producer[logits]
+        node = editor.producer[node.input[0]] if node.op_type == "Cast" else node
+        if node.op_type != "ArgMax" or attribute(node, "axis") != 1 or attribute(node, "select_last_index"):
+            return source
+        logits = node.input[0]
+    shape = editor.shape(logits)
+    if len(shape) != 4 or not (classes := shape[1]) or classes > 256 or editor.opset < 13:
+        return source
+    logits = editor.add("Cast", logits, to=TensorProto.FLOAT)
+    if shape[2:] != list(size):
+        logits = editor.add("Resize", logits, "", "", [1, classes, *size], mode="linear")
+
+    def flag(larger: str, smaller: object) -> str:
+        return editor.add("Cast", editor.add("Greater", larger, smaller), to=TensorProto.FLOAT)
+
+    if classes == 1:
+        winner = flag(logits, np.float32(0))
+    elif classes > _MAX_COMPARED_CLASSES:
+        winner = editor.add("Cast", editor.add("ArgMax", logits, axis=1), to=TensorProto.FLOAT)
+    else:  # ArgMax across planes walks memory in the worst order
+        best, *others = editor.add_many("Split", classes, logits, [1] * classes, axis=1)
+        for index, plane in enumerate(others, 1):
+            claim = editor.add("Mul", flag(plane, best), np.float32(index))
+            winner, best = claim if index == 1 else editor.add("Max", winner, claim), editor.add("Max", best, plane)
+    del editor.graph.output[:]
+    class_map = editor.add("Cast", editor.add("Reshape", winner, [1, *size]), to=TensorProto.UINT8)
+    editor.output(class_map, TensorProto.UINT8, [1, *size])
+    return editor.finish()

@@ -1,0 +1,90 @@
+"""A model's file with its manifest and roles, and the graphs that are made from it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import onnx
+
+from edgeweed.backends.choose import start_backend
+from edgeweed.core.errors import InputError
+from edgeweed.core.manifest import Layout, Manifest
+from edgeweed.graphs.editor import Editor
+from edgeweed.graphs.fuse_input import fuse_input
+from edgeweed.graphs.health import add_health
+from edgeweed.graphs.metadata import read_manifest
+from edgeweed.graphs.read import read_model
+from edgeweed.graphs.select import DEFAULT_TOP_K, main_output, select_candidates, select_classes
+from edgeweed.graphs.simplify import simplify
+from edgeweed.perception.layout import identify_layout
+from edgeweed.perception.roles import Roles, assign_roles
+from edgeweed.perception.settings import PerceptionSettings
+
+
+@dataclass(frozen=True)
+class Graph:
+    """A model that takes uint8 pixels of one size, and whose last output is its health."""
+
+    model: onnx.ModelProto
+    layout: Layout
+    raw_output: str | None  # the tensor with the raw layout, if there is one
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    path: Path
+    model: onnx.ModelProto
+    manifest: Manifest
+    roles: Roles
+    layout: Layout
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.manifest.height_px, self.manifest.width_px
+
+    def graph(self, size: tuple[int, int]) -> Graph:
+        """The quickest form to make, for a CPU."""
+        if build := self.manifest.build:
+            return Graph(self.model, self.layout, build.raw_output)
+        model = fuse_input(self.model, *size)
+        raw_output = main_output(Editor(model, "")).name if self.layout == "raw" else None
+        if self.layout == "semantic":
+            model = select_classes(model, size)
+        return Graph(add_health(model), self.layout, raw_output)
+
+    def static_graph(self, size: tuple[int, int], top_k: int = DEFAULT_TOP_K, fold: bool = True) -> Graph:
+        """Simplified, with fixed shapes and a small result: the form for a GPU, and for lower precisions."""
+        if self.manifest.build:
+            return self.graph(size)
+        model, layout = simplify(fuse_input(self.model, *size, fold)), self.layout
+        raw_output = main_output(Editor(model, "")).name if layout == "raw" else None
+        if layout == "semantic":
+            model = select_classes(model, size)
+        elif layout != "final":
+            model, layout = select_candidates(model, layout, len(self.manifest.classes), top_k), "candidates"
+        return Graph(add_health(model), layout, raw_output)
+
+
+def open_model(path: Path, settings: PerceptionSettings) -> ModelFile:
+    model = read_model(path)
+    with naming(path):
+        manifest = read_manifest(model, settings.classes, settings.layout)
+        roles = assign_roles(manifest, settings)
+        if settings.mode == "indirect" and "crop" not in roles.by_class:
+            names = ", ".join(manifest.classes)
+            raise InputError(f'mode "indirect" needs a crop class; name one of {names} with crop (--crop)')
+        if manifest.build and manifest.layout:
+            return ModelFile(path, model, manifest, roles, manifest.layout)
+        # Declared shapes are unreliable, so the layout is told from a real run.
+        size = manifest.height_px, manifest.width_px
+        outputs = start_backend("onnxruntime", fuse_input(model, *size).SerializeToString(), settings.threads)[1].run()
+        return ModelFile(path, model, manifest, roles, identify_layout(outputs, manifest, *size))
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None

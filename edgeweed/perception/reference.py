@@ -1,0 +1,67 @@
+"""Check a GPU engine against what the same network gave on a CPU, before anything is decided by it."""
+
+import base64
+
+import cv2
+import numpy as np
+
+from edgeweed.cameras.files import decode_photo
+from edgeweed.core.errors import InputError
+from edgeweed.core.manifest import Layout, Precision
+
+Fingerprint = list[list[float]]
+
+# The share by which each part may differ. Kernels round differently, and INT8 magnifies that.
+TOLERANCE: dict[Precision, float] = {"fp32": 0.03, "fp16": 0.06, "int8": 0.12}
+_TOP_ROWS = 20
+_SCORE_FLOOR = 0.25  # differences among scores well under the threshold decide nothing
+
+
+def reference_image(photo: str | None) -> np.ndarray:
+    if photo is None:
+        return pattern(seed=0)
+    if (image := decode_photo(base64.b64decode(photo))) is None:
+        raise InputError("its reference photo is damaged; build it again")
+    return image
+
+
+def encode_photo(image: np.ndarray) -> str:
+    return base64.b64encode(cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()).decode()
+
+
+def pattern(seed: int) -> np.ndarray:
+    """Green blots on brown, for where there is no photo. Files depend on seed 0 staying as it is."""
+    random = np.random.RandomState(seed)  # the one generator whose stream numpy has frozen
+    image = cv2.resize(
+        random.randint(0, 70, (60, 80, 1)).astype(np.uint8) + np.array([50, 70, 95], np.uint8), (640, 480)
+    )
+    for x, y, length, angle, shade in random.randint(0, [640, 480, 50, 180, 90], (30, 5)).tolist():
+        cv2.ellipse(
+            image, (x, y), (length + 8, length // 2 + 3), angle, 0, 360, (50 + shade, 140 + shade, 60), cv2.FILLED
+        )
+    return image
+
+
+def fingerprint(outputs: list[np.ndarray], layout: Layout, classes: int) -> Fingerprint:
+    """Figures that do not depend on the order of near ties. `outputs` are a runner's."""
+    parts = [output for output in outputs if output.ndim == 1]  # the size of what each last layer gives
+    result = min((output[0] for output in outputs if output.ndim > 1), key=np.ndim)
+    if layout == "semantic":
+        parts.append(np.bincount(result.ravel(), minlength=max(classes, 2)) / result.size)
+    else:
+        rows = result.astype(np.float64)
+        parts.append(np.sort(np.append(rows[:, 4], np.zeros(_TOP_ROWS)))[-_TOP_ROWS:] + _SCORE_FLOOR)
+        if rows[:, 4].max(initial=0) > 2 * _SCORE_FLOOR:  # the mean box of the sure rows, if there are any
+            parts.append(np.average(rows[:, :4], axis=0, weights=rows[:, 4] ** 4))
+    return [[float(value) for value in part] for part in parts]
+
+
+def difference(found: Fingerprint, expected: Fingerprint) -> float:
+    """The largest share by which a part differs. Infinity for NaN."""
+    shares = [
+        np.abs(np.subtract(ours, theirs)).sum() / max(np.abs(theirs).sum(), 1e-9)
+        if len(ours) == len(theirs)
+        else np.inf
+        for ours, theirs in zip(found, expected, strict=False)
+    ]
+    return float(np.nan_to_num(shares, nan=np.inf, posinf=np.inf).max())
