@@ -1,4 +1,4 @@
-"""Agreement with Ultralytics, the green mode's cell F1, and what FP16 and INT8 cost. Exits with 1 on a missed target."""
+"""Agreement with Ultralytics, the green mode's cell F1, and what FP16 and INT8 cost. Exits with 1 on a miss."""
 
 import sys
 import tempfile

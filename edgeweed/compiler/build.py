@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from edgeweed.compiler.gate import compare, shortfalls
+from edgeweed.compiler.gate import compare, is_as_good, shortfalls
 from edgeweed.compiler.photos import Photos, load_photos
 from edgeweed.compiler.progress import progress
 from edgeweed.compiler.ranges import Calibration, Passed, measure_ranges, read_cache, write_cache
@@ -89,8 +89,8 @@ class _Builder:
             passed = cache.passed[key]
         else:
             backend, _ = self._perceive(self._stamped(recipe.apply(()), _UNGATED), _patterns(), "checking for NaN")
-            passed = Passed(float_layers=(), gate=GateResult(photos=0, backend=backend, scores={}))
-        built = self._stamped(recipe.apply(passed.float_layers), passed, with_reference=True)
+            passed = Passed(gate=GateResult(photos=0, backend=backend, scores={}))
+        built = self._stamped(recipe.apply(passed.float_layers, passed.hard_swish), passed, with_reference=True)
         return built.model, built.manifest
 
     def _through_the_gate(self, recipe: Recipe, photos: Photos) -> Passed:
@@ -98,19 +98,28 @@ class _Builder:
         if not compare(expected, expected):
             raise InputError("it finds no plants in these pictures, so nothing can be checked; give some with plants")
         self._best_photo = photos.held_out[int(np.argmax([p.weed.sum() + p.crop.sum() for p in expected]))]
+
+        def attempt(float_layers: list[str], hard_swish: bool = False) -> tuple[Passed, list[str]]:
+            candidate = self._stamped(recipe.apply(float_layers, hard_swish), _UNGATED)
+            what = f"checking {self._options.precision}" + (" with HardSwish" if hard_swish else "")
+            try:
+                backend, found = self._perceive(candidate, photos.held_out, what)
+            except ModelOutputError:
+                return _UNGATED, ["it gives NaN or infinity"]
+            gate = GateResult(photos=len(expected), backend=backend, scores=compare(found, expected))
+            passed = Passed(float_layers=tuple(float_layers), hard_swish=hard_swish, gate=gate)
+            return passed, shortfalls(gate.scores, self._options.precision)
+
         ranking: list[str] = []
         kept = 0
         while True:
-            try:
-                candidate = self._stamped(recipe.apply(ranking[:kept]), _UNGATED)
-                backend, found = self._perceive(candidate, photos.held_out, f"checking {self._options.precision}")
-                scores = compare(found, expected)
-                faults = shortfalls(scores, self._options.precision)
-            except ModelOutputError:
-                faults = ["it gives NaN or infinity"]
+            exact, faults = attempt(ranking[:kept])
+            if not faults and recipe.offers_hard_swish:
+                quick, quick_faults = attempt(ranking[:kept], hard_swish=True)
+                if not quick_faults and is_as_good(quick.gate.scores, exact.gate.scores):
+                    return quick
             if not faults:
-                gate = GateResult(photos=len(expected), backend=backend, scores=scores)
-                return Passed(float_layers=tuple(ranking[:kept]), gate=gate)
+                return exact
             verdict = f"with {kept} of {len(recipe.layers)} layers kept in float, {', and '.join(faults)}"
             kept = max(1, 2 * kept)
             if 2 * kept > len(recipe.layers):  # past half, the lower precision gains too little
@@ -142,6 +151,7 @@ class _Builder:
             target=self._options.target,
             source_sha256=self._sha256,
             float_layers=passed.float_layers,
+            hard_swish=passed.hard_swish,
             raw_output=graph.raw_output,
             gate=passed.gate,
             reference=reference,
@@ -153,7 +163,7 @@ class _Builder:
         return ModelFile(source.path, model, manifest, source.roles, graph.layout)
 
 
-_UNGATED = Passed(float_layers=(), gate=GateResult(photos=0, backend="", scores={}))
+_UNGATED = Passed(gate=GateResult(photos=0, backend="", scores={}))
 
 
 def _patterns() -> list[np.ndarray]:

@@ -44,6 +44,13 @@ def compare(candidate: Sequence[Plants], reference: Sequence[Plants]) -> dict[st
     return scores
 
 
+def is_as_good(scores: dict[str, float], other: dict[str, float]) -> bool:
+    """Within what other photos would change."""
+    return all(
+        scores.get(name, 0) >= score - (0.03 if name.endswith("found") else 0.006) for name, score in other.items()
+    )
+
+
 def shortfalls(scores: dict[str, float], precision: Precision) -> list[str]:
     least = {
         name: _LEAST_FOUND[precision] if name.endswith("found") else _LEAST_CELL_F1[precision][name.split()[0]]

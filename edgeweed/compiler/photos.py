@@ -48,7 +48,7 @@ def load_photos(source: Path, manifest: Manifest) -> Photos:
     if len(images) < MIN_PHOTOS:
         cause = f" ({blank} are black or blank)" if blank else ""
         raise InputError(
-            f"{source} has {len(images)} usable pictures{cause}; give at least {MIN_PHOTOS}, and better 100, from the field"
+            f"{source} has {len(images)} usable pictures{cause}; give at least {MIN_PHOTOS} from the field"
         )
     if blank:
         log.warning("%d black or blank pictures in %s were left out", blank, source)

@@ -21,13 +21,15 @@ from edgeweed.graphs.quantise import Range
 
 CACHE_VERSION = 1
 _KEPT_PERCENT = 99.99
+_QUANTILES = 256
 _SAMPLES = 4000  # of each tensor, from each photo
 
 
 class Passed(Settings):
     """A recipe that has been through the gate, so that it can be built again without the photos."""
 
-    float_layers: tuple[str, ...]
+    float_layers: tuple[str, ...] = ()
+    hard_swish: bool = False
     gate: GateResult
 
 
@@ -58,17 +60,19 @@ def measure_ranges(model: onnx.ModelProto, images: Sequence[np.ndarray], manifes
             if not np.isfinite(mean).all():
                 raise InputError(f"it gives NaN or infinity at {names[index]}, even in FP32; train or export it again")
             peaks[index].append(cv2.norm(flat, cv2.NORM_INF))
-            samples[index].append(np.abs(flat[(spots * flat.size).astype(int)]))
+            samples[index].append(flat[(spots * flat.size).astype(int)])
             means[index].append(mean)
-    return {
-        name: Range(_limit(peak, sample), max(peak), np.mean(mean, axis=0).astype(float).round(5).tolist())
-        for name, peak, sample, mean in zip(names, peaks, samples, means, strict=True)
-    }
+    return dict(zip(names, map(_summarise, peaks, samples, means), strict=True))
 
 
-def _limit(peaks: list[float], samples: list[np.ndarray]) -> float:
-    """Between a high percentile, which clips the strongest responses, and the usual peak, which wastes levels."""
-    return float(np.sqrt(np.percentile(np.concatenate(samples), _KEPT_PERCENT) * np.mean(peaks)))
+def _summarise(peaks: list[float], samples: list[np.ndarray], means: list[np.ndarray]) -> Range:
+    values = np.concatenate(samples)
+    # Between a high percentile, which clips the strongest responses, and the usual peak, which wastes levels.
+    limit = float(np.sqrt(np.percentile(np.abs(values), _KEPT_PERCENT) * np.mean(peaks)))
+    quantiles = np.quantile(values[::8], (np.arange(_QUANTILES) + 0.5) / _QUANTILES)
+    return Range(
+        limit, max(peaks), *(part.astype(float).round(5).tolist() for part in (np.mean(means, axis=0), quantiles))
+    )
 
 
 def read_cache(path: Path, model: onnx.ModelProto) -> Calibration | None:

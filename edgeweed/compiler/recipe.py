@@ -1,5 +1,6 @@
 """Which layers go to the lower precision, and which of them suffer most from it."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from typing import Literal
 
@@ -10,7 +11,9 @@ from edgeweed.compiler.probe import Probe
 from edgeweed.compiler.progress import progress
 from edgeweed.core.manifest import Manifest, Precision
 from edgeweed.graphs.editor import Editor
+from edgeweed.graphs.fuse_input import PIXELS
 from edgeweed.graphs.half import to_half
+from edgeweed.graphs.hard_swish import silu_after, to_hard_swish
 from edgeweed.graphs.head import find_head
 from edgeweed.graphs.health import last_layers, learned_layers
 from edgeweed.graphs.quantise import Range, quantise
@@ -20,6 +23,7 @@ Target = Literal["cpu", "gpu"]
 
 _FP16_LIMIT = 65504 / 4  # with room for pictures that calibration did not see
 _RANKING_PHOTOS = 4
+_COSTLY_VALUES_A_PIXEL = 2  # a layer that gives this many for each input pixel spends most of its time on SiLU
 
 
 class Recipe:
@@ -45,8 +49,19 @@ class Recipe:
             sparse = {layer.name for part in head.parts for branch in part.branches for layer in branch.layers}
             self.layers = [name for name in self.layers if name not in sparse]
 
-    def apply(self, float_layers: Collection[str]) -> onnx.ModelProto:
-        model = self._model
+        self._costly_silu = {}
+        if precision == "int8" and target == "cpu":
+            least = _COSTLY_VALUES_A_PIXEL * math.prod(filter(None, editor.shape(PIXELS)[:3]))
+            for name in self.layers:
+                if math.prod(filter(None, editor.shape(name))) >= least and silu_after(editor, editor.producer[name]):
+                    self._costly_silu[name] = ranges[name].quantiles
+
+    @property
+    def offers_hard_swish(self) -> bool:
+        return bool(self._costly_silu)
+
+    def apply(self, float_layers: Collection[str], hard_swish: bool = False) -> onnx.ModelProto:
+        model = to_hard_swish(self._model, self._costly_silu) if hard_swish else self._model
         if self._precision == "int8":
             model = quantise(model, self._ranges, set(self.layers) - set(float_layers))
         if self._half:

@@ -25,6 +25,7 @@ class Range:
     limit: float  # values larger than this are clipped
     peak: float
     channel_means: list[float]
+    quantiles: list[float]  # evenly spaced
 
 
 def quantise(source: onnx.ModelProto, ranges: Mapping[str, Range], layers: Collection[str]) -> onnx.ModelProto:

@@ -17,6 +17,7 @@ from edgeweed.graphs.editor import Editor, attribute
 from edgeweed.graphs.head import Branch, Head, Layer, find_head
 
 _TAIL_OPSET = 13
+_ZERO_BYTE = np.uint8(128)
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,12 @@ class Cut:
     tail: onnx.ModelProto
 
 
+@dataclass(frozen=True)
+class _Feature:
+    name: str
+    step: np.ndarray | None  # for a map that is handed over as bytes
+
+
 def cut_boxes(model: onnx.ModelProto, raw: str, conf: float) -> Cut | None:
     """`raw` names the [1, 4 + classes + coefficients, anchors] tensor."""
     trunk = Editor(model, "trunk")
@@ -35,16 +42,16 @@ def cut_boxes(model: onnx.ModelProto, raw: str, conf: float) -> Cut | None:
     prototypes = [value for value in model.graph.output if len(trunk.shape(value.name)) == 4]
     del trunk.graph.output[:]
     trunk.output(head.scores, TensorProto.FLOAT, trunk.shape(head.scores))
-    features, steps = {}, {}
+    features: dict[str, _Feature] = {}
     for name in dict.fromkeys(branch.feature for part in head.parts for branch in part.branches):
         _, channels, height, width = trunk.shape(name)
-        handed, kind = name, TensorProto.FLOAT
+        handed, kind, step = name, TensorProto.FLOAT, None
         if rounding := _symmetric_rounding(trunk, name):  # bytes are quicker to hand over than floats
-            steps[name] = trunk.value(rounding.input[1])
-            handed = trunk.add("QuantizeLinear", *rounding.input[:2], np.uint8(128))
+            step = trunk.value(rounding.input[1])
+            handed = trunk.add("QuantizeLinear", *rounding.input[:2], _ZERO_BYTE)
             kind = TensorProto.UINT8
-        features[name] = trunk.add("Transpose", handed, perm=[0, 2, 3, 1])
-        trunk.output(features[name], kind, [1, height, width, channels])
+        features[name] = _Feature(trunk.add("Transpose", handed, perm=[0, 2, 3, 1]), step)
+        trunk.output(features[name].name, kind, [1, height, width, channels])
     empty = helper.make_model(
         helper.make_graph([], "tail", list(trunk.graph.output), []),
         opset_imports=[helper.make_opsetid("", max(trunk.opset, _TAIL_OPSET))],
@@ -52,8 +59,6 @@ def cut_boxes(model: onnx.ModelProto, raw: str, conf: float) -> Cut | None:
     )
     trunk.graph.output.extend(prototypes)
     tail = Editor(empty, "tail")
-    for name, step in steps.items():
-        features[name] = tail.add("DequantizeLinear", features[name], step, np.uint8(128))
     _write_tail(tail, trunk, head, features, conf)
     return Cut(trunk.finish(), tail.finish())
 
@@ -68,7 +73,7 @@ def _symmetric_rounding(editor: Editor, name: str) -> NodeProto | None:
     return there if zero is not None and zero.dtype == np.int8 and zero.shape == () and zero == 0 else None
 
 
-def _write_tail(tail: Editor, source: Editor, head: Head, features: dict[str, str], conf: float) -> None:
+def _write_tail(tail: Editor, source: Editor, head: Head, features: dict[str, _Feature], conf: float) -> None:
     # "Not under the threshold" takes NaN along, so that it shows. The first spot of each level is always taken, so
     # that no tensor is empty.
     over = tail.add("Cast", tail.add("Not", tail.add("Less", head.scores, np.float32(conf))), to=TensorProto.FLOAT)
@@ -96,7 +101,7 @@ def _positions(tail: Editor, mask: str) -> str:
     return tail.add("Reshape", tail.add("NonZero", mask), [-1])
 
 
-def _write_branch(tail: Editor, branch: Branch, feature: str, wanted: str) -> str:
+def _write_branch(tail: Editor, branch: Branch, feature: _Feature, wanted: str) -> str:
     """[spots, channels] for the wanted spots. Each layer runs only on the spots that the next one reads."""
     spots = branch.height * branch.width
     masks = [wanted]
@@ -108,7 +113,7 @@ def _write_branch(tail: Editor, branch: Branch, feature: str, wanted: str) -> st
             mask = tail.add("Reshape", grown, [spots])
         masks.insert(0, mask)
 
-    rows, held = tail.add("Reshape", feature, [spots, -1]), None  # `held` masks the spots in `rows`; None for all
+    rows, held = tail.add("Reshape", feature.name, [spots, -1]), None  # `held` masks the spots in `rows`; None for all
     for layer, mask in zip(branch.layers, masks, strict=True):
         if held is None or layer.side > 1:
             # Spot numbers count from 1 here. Row 0 is the zeros that pad the map.
@@ -116,8 +121,11 @@ def _write_branch(tail: Editor, branch: Branch, feature: str, wanted: str) -> st
             if held is not None:
                 ranks = tail.add("CumSum", tail.add("Cast", held, to=TensorProto.INT64), np.int64(0))
                 reads = tail.add("Gather", tail.add("Concat", [0], ranks, axis=0), reads)
-            padded = tail.add("Concat", np.zeros((1, layer.weights.shape[1]), np.float32), rows, axis=0)
-            rows = tail.add("Flatten", tail.add("Gather", padded, reads), axis=1)
+            in_bytes = held is None and feature.step is not None
+            zeros = np.full((1, layer.weights.shape[1]), _ZERO_BYTE if in_bytes else np.float32(0))
+            rows = tail.add("Flatten", tail.add("Gather", tail.add("Concat", zeros, rows, axis=0), reads), axis=1)
+            if in_bytes:
+                rows = tail.add("DequantizeLinear", rows, feature.step, _ZERO_BYTE)
         matrix = layer.weights.transpose(2, 3, 1, 0).reshape(-1, len(layer.weights))
         rows, held = tail.add("Gemm", rows, matrix, layer.bias), mask
         if layer.activation == "SiLU":

@@ -1,5 +1,7 @@
 """Paint boxes, instance masks and class maps as boolean rasters that span the frame."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -10,9 +12,8 @@ from edgeweed.perception.letterbox import Letterbox
 def paint_boxes(boxes: np.ndarray, frame_size: tuple[int, int], shape: tuple[int, int]) -> np.ndarray:
     """Fill every raster pixel that a box touches. Boxes are in the pixels of a frame of (width, height)."""
     raster = np.zeros(shape, bool)
-    scaled = _to_raster(boxes, frame_size, shape)
-    for x1, y1, x2, y2 in np.hstack([np.floor(scaled[:, :2]), np.ceil(scaled[:, 2:])]).astype(int).tolist():
-        raster[y1:y2, x1:x2] = True
+    for x1, y1, x2, y2 in _to_raster(boxes, frame_size, shape).tolist():
+        raster[int(y1) : math.ceil(y2), int(x1) : math.ceil(x2)] = True
     return raster
 
 
