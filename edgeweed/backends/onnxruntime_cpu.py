@@ -3,6 +3,7 @@
 import os
 
 import numpy as np
+import onnx
 import onnxruntime
 
 _MAX_DEFAULT_THREADS = 8
@@ -16,6 +17,9 @@ def make_session(graph: bytes, threads: int = 0) -> onnxruntime.InferenceSession
     options.intra_op_num_threads = threads or min(cores, _MAX_DEFAULT_THREADS)
     # Idle workers would otherwise spin between frames, on the cores that capture and control need.
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    if any(tensor.data_type == onnx.TensorProto.FLOAT16 for tensor in onnx.load_from_string(graph).graph.initializer):
+        # It would fuse FP16 Q/DQ into operators that take only FP32 scales, and then reject its own graph.
+        options.add_session_config_entry("session.disable_quant_qdq", "1")
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"], enable_fallback=0)
 
 

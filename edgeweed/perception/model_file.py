@@ -87,4 +87,4 @@ def naming(path: Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{path}: " + str(error).removeprefix(f"{path}: ")) from None

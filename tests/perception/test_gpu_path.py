@@ -1,0 +1,97 @@
+"""What perception does around a GPU back end. ONNX Runtime on the CPU stands in for the engine."""
+
+import numpy as np
+import onnx
+import pytest
+
+import edgeweed
+from benchmarks.photos import MODELS, PEANUT, photos
+from edgeweed.backends.choose import GPU_BACKENDS
+from edgeweed.backends.onnxruntime_cpu import OnnxRuntimeRunner
+from edgeweed.backends.tensorrt_gpu import tensorrt_available
+from edgeweed.compiler.build import BuildOptions, build_model
+from edgeweed.core.errors import EdgeweedError, ModelOutputError
+from edgeweed.perception.settings import PerceptionSettings
+from tests.perception.test_layouts import BOX, CENTRED, FRAME, LAYOUTS
+from tests.support import assert_refused, constant_model, edgeweed_command, raw
+
+MODEL = MODELS / "yolo11n-peanut.onnx"
+
+
+@pytest.fixture
+def engine(monkeypatch):
+    class Engine(OnnxRuntimeRunner):
+        spoil, discarded = None, False
+
+        def __init__(self, graph, engines):
+            super().__init__(graph, 0)
+            self.stages_s = {"execute": 0.0}
+
+        def run(self):
+            if Engine.spoil:
+                Engine.spoil(self.pixels)
+            return super().run()
+
+        def discard_engine(self):
+            Engine.discarded = True
+
+    monkeypatch.setitem(GPU_BACKENDS, "tensorrt", Engine)
+    return Engine
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_every_layout_keeps_its_weed(tmp_path, engine, name):
+    outputs, metadata = LAYOUTS[name]
+    plants = edgeweed.load(constant_model(tmp_path / "m.onnx", outputs, **metadata), backend="tensorrt")(FRAME)
+    assert [detection.box for detection in plants.detections] == [pytest.approx(BOX)]
+    assert "execute" in plants.stages_s
+
+
+def test_resizing_and_padding_in_the_graph_match_the_cpus(shared, engine):
+    image = next(photos(PEANUT))[1][:333]
+    ours, theirs = (edgeweed.load(MODEL, backend=name, conf=0.5)(image) for name in ("tensorrt", "onnxruntime"))
+    assert len(ours.detections) > 3
+    assert np.allclose(*(sorted(d.box for d in plants.detections) for plants in (ours, theirs)), atol=1)
+
+
+@pytest.mark.parametrize("spoil", [lambda pixels: pixels.fill(0), lambda pixels: np.copyto(pixels, pixels[..., ::-1])])
+@pytest.mark.parametrize("built", [False, True])
+def test_an_engine_that_misses_its_reference_is_thrown_away(shared, tmp_path, engine, spoil, built):
+    path = MODEL
+    if built:
+        settings = PerceptionSettings(mode="model", model=MODEL)
+        onnx.save(
+            build_model(settings, BuildOptions("fp32", "gpu", None, 1024, tmp_path))[0], path := tmp_path / "b.onnx"
+        )
+    edgeweed.load(path, backend="tensorrt")
+    engine.spoil = spoil
+    with pytest.raises(EdgeweedError, match="off its reference outputs"):
+        edgeweed.load(path, backend="tensorrt")
+    assert engine.discarded
+
+
+def test_a_full_top_k_is_said(tmp_path, caplog):
+    model = constant_model(tmp_path / "m.onnx", [raw(6, *[(*CENTRED, 0, 0.8)] * 5)])
+    for top_k, said in ((6, False), (5, True)):
+        built, _ = build_model(
+            PerceptionSettings(mode="model", model=model), BuildOptions("fp32", "cpu", None, top_k, tmp_path)
+        )
+        onnx.save(built, tmp_path / "b.onnx")
+        edgeweed.load(tmp_path / "b.onnx")(FRAME)
+        assert ("--top-k" in caplog.text) == said
+
+
+def test_nan_is_not_lost_where_boxes_are_worked_out_sparsely(shared, tmp_path):
+    model = onnx.load(MODEL)
+    bias = next(tensor for tensor in model.graph.initializer if tensor.name == "model.23.cv3.1.2.bias")
+    bias.raw_data = np.full(2, np.nan, np.float32).tobytes()
+    onnx.save(model, tmp_path / "m.onnx")
+    with pytest.raises(ModelOutputError):
+        edgeweed.load(tmp_path / "m.onnx")(FRAME)
+
+
+@pytest.mark.skipif(tensorrt_available(), reason="this machine has a GPU")
+@pytest.mark.parametrize("backend", GPU_BACKENDS)
+def test_a_gpu_back_end_with_no_gpu_is_one_clear_line(tmp_path, backend):
+    model = constant_model(tmp_path / "m.onnx", [raw(6)])
+    assert_refused(edgeweed_command("bench", "--model", model, "--backend", backend), "onnxruntime")
