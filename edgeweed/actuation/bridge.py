@@ -1,4 +1,4 @@
-"""The pipeline's end of the bridge: start it, feed it, and close the valves if it dies."""
+"""The pipeline's hold on the bridge process: start it, feed it, and close the valves if it dies."""
 
 import contextlib
 import dataclasses
@@ -6,54 +6,23 @@ import json
 import select
 import subprocess
 import sys
-from collections.abc import Sequence
 
-from edgeweed.actuation.bridge_process import Relays
+from edgeweed.actuation.board_port import BoardPort, make_driver, shut_within_s
 from edgeweed.actuation.channel import Channel, Message
-from edgeweed.actuation.relay_timer import HEARTBEAT_TIMEOUT_S
+from edgeweed.actuation.orders import Orders, PipelineEnd
 from edgeweed.core.clock import now_s
 from edgeweed.core.errors import EdgeweedError, InputError
-from edgeweed.core.pulse import Pulse
-from edgeweed.link.relays import RelayLink
+from edgeweed.link.boards import BoardLink
 
+NOT_CLOSED = "the board could not be told to switch off; a valve may be open"
 _START_TIMEOUT_S = 20.0
-_EXIT_TIMEOUT_S = 0.5  # beyond the time that the offs take
-
-
-@dataclasses.dataclass(frozen=True)
-class Orders:
-    """What one control step asks of the board."""
-
-    armed: bool = False
-    cancel: bool = False  # close the open lanes and drop the pulses to come
-    pulses: Sequence[Pulse] = ()
-
-
-class OrderWriter:
-    """Turns orders into the bridge's messages. Arming is said once, so that a fault in the bridge stays latched."""
-
-    def __init__(self) -> None:
-        self.armed, self.arming = False, 0
-
-    def message(self, orders: Orders) -> Message:
-        message: Message = {}
-        if orders.armed and not self.armed:
-            self.arming += 1
-            message["arm"] = self.arming
-        if self.armed and not orders.armed:
-            message["disarm"] = True
-        self.armed = orders.armed
-        if orders.cancel:
-            message["cancel"] = True
-        if orders.pulses:
-            message["pulses"] = [dataclasses.astuple(pulse) for pulse in orders.pulses]
-        return message
+_EXIT_TIMEOUT_S = 0.25  # beyond the time that the offs take
 
 
 class Bridge:
-    def __init__(self, link: RelayLink, min_on_s: float) -> None:
-        self._link, self._min_on_s = link, min_on_s
-        self._writer = OrderWriter()
+    def __init__(self, link: BoardLink, min_on_s: float, table: str = "[board]") -> None:
+        """`table` is where the config names this port."""
+        self._link, self._min_on_s, self._table = link, min_on_s, table
         options = json.dumps({"link": dataclasses.asdict(link), "min_on_s": min_on_s})
         self._process = subprocess.Popen(
             [sys.executable, "-m", "edgeweed.actuation.bridge_process", options],
@@ -66,67 +35,73 @@ class Bridge:
         self._pipes = self._process.stdin, self._process.stdout
         self._channel = Channel(self._process.stdout.fileno(), self._process.stdin.fileno())
         self._ended = False
-        self._told = True
-        self._state = self._first_state()
-        self._heard_host_s = now_s()
+        self._closed = True
+        self._end = PipelineEnd(self._first_report(), now_s())
+        self.switched, self.counts = self._end.switched, self._end.counts
 
     @property
     def ready(self) -> bool:
-        return not self._ended and self._state["ready"]
+        return not self._ended and self._end.state["ready"]
+
+    @property
+    def trouble(self) -> str | None:
+        return self._end.state["trouble"]
 
     @property
     def open_lanes(self) -> list[int]:
-        return [] if self._ended else self._state["open"]
+        return [] if self._ended else self._end.state["open"]
 
     @property
     def dropped(self) -> int:
-        return self._state["dropped"]
+        return self._end.state["dropped"]
 
     def send(self, orders: Orders) -> None:
         """Also the heartbeat, so only the control thread may call it."""
         if not self._ended:
-            self._channel.send(self._writer.message(orders))
+            self._channel.send(self._end.message(orders))
 
     def check(self) -> str | None:
         """The fault that has closed the board since it was last armed, if any. Raises if the bridge is gone."""
         asked_host_s = now_s()  # before reading, or a pause of our own would look like the bridge's
-        if messages := self._channel.receive():
-            self._state, self._heard_host_s = messages[-1], now_s()
-        if self._channel.closed or asked_host_s - self._heard_host_s > HEARTBEAT_TIMEOUT_S:
+        self._end.hear(self._channel.receive(), now_s())
+        if loss := self._end.loss(self._channel.closed, asked_host_s):
             self._take_over()
-            outcome = "every lane was switched off" if self._told else "a valve may be open"
-            raise EdgeweedError(f"the bridge process {'ended' if self._channel.closed else 'froze'}; {outcome}")
-        return self._state["fault"] if self._writer.armed and self._state["arming"] == self._writer.arming else None
+            raise EdgeweedError(f"{loss}; {'every lane was switched off' if self._closed else 'a valve may be open'}")
+        if refusal := self._end.state["refused"]:
+            raise InputError(f"{self._table} {refusal}")
+        return self._end.fault
 
     def close(self) -> bool:
-        """Switch every lane off and end the bridge. False if the board could not be told."""
+        """Switch every lane off and end the bridge. False if a valve may still be open."""
         self._pipes[0].close()
         if not self._ended:
             with contextlib.suppress(subprocess.TimeoutExpired):
-                self._process.wait(_EXIT_TIMEOUT_S + self._link.lanes * self._link.slot_s)
+                self._process.wait(_EXIT_TIMEOUT_S + shut_within_s(self._link))
             if self._process.returncode != 0:
                 self._take_over()
         self._ended = True
         self._pipes[1].close()
-        return self._told
+        return self._closed
 
     def _take_over(self) -> None:
         self._ended = True
         self._process.kill()
         self._process.wait()  # which frees the port
         try:
-            self._told = Relays(self._link, self._min_on_s).shut(self._state["open"])
+            self._closed = BoardPort(make_driver(self._link, self._min_on_s, self._end.state["open"])).shut()
         except InputError:
-            self._told = False
+            self._closed = self._link.keeps_time
 
-    def _first_state(self) -> Message:
-        messages: list[Message] = []
-        while not (messages or self._channel.closed) and select.select([self._pipes[1]], [], [], _START_TIMEOUT_S)[0]:
-            messages = self._channel.receive()
-        if messages and "refused" not in messages[0]:
-            return messages[-1]
+    def _first_report(self) -> Message:
+        reports: list[Message] = []
+        while not (reports or self._channel.closed) and select.select([self._pipes[1]], [], [], _START_TIMEOUT_S)[0]:
+            reports = self._channel.receive()
+        if reports and not reports[0]["refused"]:
+            return reports[-1]
         self._ended = True
         self._process.kill()
         self._process.wait()
         self.close()
-        raise InputError(f"[board] {messages[0]['refused']}") if messages else EdgeweedError("the bridge did not start")
+        if reports:
+            raise InputError(f"{self._table} {reports[0]['refused']}")
+        raise EdgeweedError("the bridge did not start")

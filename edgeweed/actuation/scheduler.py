@@ -15,7 +15,7 @@ from edgeweed.actuation.wire import Wire
 from edgeweed.core.pose import Motion
 from edgeweed.core.pulse import Pulse
 from edgeweed.core.strip import Strip
-from edgeweed.link.relays import RelayLink
+from edgeweed.link.boards import BoardLink
 
 _NOTICE_S = 0.04  # the bridge has a pulse this long before it is due, less however late the control thread was
 _HANDOVER_S = 0.002  # and never less than this
@@ -37,14 +37,16 @@ class _Lane:
 
 
 class Scheduler:
-    def __init__(self, tool: ToolSettings, link: RelayLink) -> None:
+    def __init__(self, tool: ToolSettings, link: BoardLink) -> None:
         self._margin_mm = tool.margin_mm
         self._open_s, self._close_s = tool.open_ms / 1000, tool.close_ms / 1000
         self._min_on_s, self._min_off_s = max(tool.min_on_ms / 1000, link.slot_s), tool.min_off_ms / 1000
         self._soonest_s = _HANDOVER_S + link.wire_s
-        self._queue_s = min(tool.lanes * link.slot_s, _MAX_QUEUE_S)  # for every lane to switch at once
+        self._queue_s = min(link.burst_s, _MAX_QUEUE_S)
         self._lead_s = _NOTICE_S + link.wire_s + self._queue_s
-        self._wire = Wire(link.slot_s)
+        # Each piece costs an edgeweed board's link a frame, so with every lane open they may fill half of it.
+        self._piece_s = max(_PIECE_S, 2 * link.burst_s) if link.keeps_time else _PIECE_S
+        self._wire = Wire(link.slot_s, link.shares_commands)
         self._lanes = [_Lane() for _ in range(tool.lanes)]
         self.shots = 0
 
@@ -56,7 +58,7 @@ class Scheduler:
     @property
     def horizon_s(self) -> float:
         """How far ahead `plan` looks."""
-        return self.notice_s + _PIECE_S + self._queue_s
+        return self.notice_s + self._piece_s + self._queue_s
 
     def treated_mm(self, lane: int) -> deque[tuple[float, float]]:
         """The latest stretches that pulses were sent for."""
@@ -145,7 +147,7 @@ class Scheduler:
         return (old_off_s, lane.off_host_s) if lane.off_host_s > old_off_s else None
 
     def _book_off(self, lane: _Lane, earliest_s: float, off_s: float, latest_s: float, motion: Motion) -> bool:
-        piece_end_s = max(motion.host_s + self._lead_s + _PIECE_S, earliest_s)
+        piece_end_s = max(motion.host_s + self._lead_s + self._piece_s, earliest_s)
         # A piece stops well short of the end, so that the true end can still be moved either way.
         unfinished = off_s > piece_end_s + self._queue_s
         if unfinished:

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict, deque
 from dataclasses import dataclass
 
-from edgeweed.actuation.bridge import Orders
+from edgeweed.actuation.orders import Orders
 from edgeweed.actuation.scheduler import Scheduler
 from edgeweed.core.plants import Plants
 from edgeweed.core.pose import Motion

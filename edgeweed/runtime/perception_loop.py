@@ -37,8 +37,12 @@ class PerceptionLoop:
             if frame := self._frames.take(_POLL_S):
                 self.perceive(frame, now_s())
 
-    def perceive(self, frame: Frame, started_host_s: float) -> None:
+    def begin(self, started_host_s: float) -> None:
+        """The model is at work from now until `perceive` returns."""
         self._busy_since_host_s = started_host_s
+
+    def perceive(self, frame: Frame, started_host_s: float) -> None:
+        self.begin(started_host_s)
         try:
             plants = self._see(frame.image)
         except ModelOutputError as error:

@@ -9,10 +9,10 @@ import numpy as np
 
 from edgeweed.evaluation.shots import ShotScore, Stretch, score_shots
 from edgeweed.runtime.config import Config
+from edgeweed.sim.boards import make_board
 from edgeweed.sim.field import Field
 
 FRAME_PX = (640, 480)
-_LCUS_BYTE_S = 10 / 9600
 
 SpeedProfile = Callable[[np.ndarray], np.ndarray]  # seconds to m/s
 
@@ -43,30 +43,6 @@ class Drive:
         return float(np.interp(at_s, self._at_s, self._x_mm))
 
 
-class LcusBoard:
-    """A command takes effect when its last byte is through a 9600 baud wire."""
-
-    def __init__(self) -> None:
-        self.switches: list[tuple[float, int, bool]] = []  # time, lane, on: changes only
-        self.open_lanes: frozenset[int] = frozenset()
-        self.received = b""
-        self._read = 0
-        self._wire_free_s = -math.inf
-
-    def write(self, data: bytes, at_s: float) -> None:
-        for byte in data:
-            self._wire_free_s = max(self._wire_free_s, at_s) + _LCUS_BYTE_S
-            self.received += bytes([byte])
-            if len(self.received) - self._read < 4:
-                continue
-            head, relay, state, checksum = self.received[-4:]
-            if head == 0xA0 and checksum == (head + relay + state) % 256:
-                self._read = len(self.received)
-                if bool(state) != (relay - 1 in self.open_lanes):
-                    self.open_lanes ^= {relay - 1}
-                    self.switches.append((self._wire_free_s, relay - 1, bool(state)))
-
-
 def nmea_sentence(body: str) -> bytes:
     return f"${body}*{functools.reduce(operator.xor, body.encode()):02X}\r\n".encode()
 
@@ -74,7 +50,8 @@ def nmea_sentence(body: str) -> bytes:
 class World:
     def __init__(self, config: Config, field: Field, drive: Drive) -> None:
         self.config, self.field, self.drive = config, field, drive
-        self.board = LcusBoard()
+        self.board = make_board(config.board.link(config.tool.lanes))
+        self.zero_s = 0.0  # when the drive starts, in the times that the board is handed
 
     def photograph(self, at_s: float) -> np.ndarray:
         camera = self.config.camera[0]
@@ -90,7 +67,7 @@ class World:
         """The ground that got wet. A valve that is still open counts up to `until_s`."""
         tool, wet_s = self.config.tool, list[tuple[int, float, float]]()
         for lane in range(tool.lanes):
-            edges_s = [at_s for at_s, switched, _ in self.board.switches if switched == lane] + [until_s]
+            edges_s = [at_s - self.zero_s for at_s, switched, _ in self.board.switches if switched == lane] + [until_s]
             for on_s, off_s in zip(edges_s[:-1:2], edges_s[1::2], strict=True):
                 start_s, end_s = on_s + tool.open_ms / 1000, off_s + tool.close_ms / 1000
                 if wet_s and wet_s[-1][0] == lane and start_s <= wet_s[-1][2]:

@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edgeweed.link.boards import BoardLink
 from edgeweed.link.nmea import Fix, NmeaParser
-from edgeweed.link.relays import RelayLink, encode_lcus, encode_text
+from edgeweed.link.relays import encode_lcus, encode_text
 from edgeweed.sim.world import nmea_sentence
 
 RMC = "GPRMC,120000.00,A,5200.0000,N,00500.0000,E,3.888,84.4,010625,,,A"
@@ -15,7 +16,7 @@ def test_relay_commands():
     assert encode_lcus(0, True).hex() == "a00101a2"
     assert encode_lcus(0, False).hex() == "a00100a1"
     assert encode_text(11, True) == b"lane 11 on\n"
-    assert RelayLink("lcus", "", 9600, 8).wire_s == pytest.approx(0.00417, abs=1e-5)
+    assert BoardLink("lcus", "", 9600, 8).wire_s == pytest.approx(0.00417, abs=1e-5)
 
 
 @pytest.mark.parametrize("body", [RMC, RMC[:-2], RMC.replace("GP", "GB") + ",V", VTG, VTG[:-2]])

@@ -1,0 +1,85 @@
+// The edgeweed valve board. Options are in options.h, pins in shim.h, and wiring in docs/boards.md.
+#include "ew_board.h"
+#include "shim.h"
+
+#if EW_SHIFT_REGISTERS
+#include <SPI.h>
+#endif
+
+static const uint8_t LANE_BYTES = (EW_LANES + 7) / 8;
+static ew_board board;
+static volatile uint32_t encoder_count;
+
+#if EW_SHIFT_REGISTERS
+static void write_outputs() {
+    for (uint8_t chip = LANE_BYTES; chip--;) SPI.transfer(board.outputs[chip] ^ (EW_ACTIVE_LOW ? 0xFF : 0));
+    digitalWrite(LATCH_PIN, HIGH);
+    digitalWrite(LATCH_PIN, LOW);
+}
+
+// A 74HC595 powers up holding anything, so its outputs are enabled only once it holds "off".
+static void start_outputs() {
+    digitalWrite(OUTPUT_ENABLE_PIN, HIGH);
+    pinMode(OUTPUT_ENABLE_PIN, OUTPUT);
+    SPI.begin();
+    SPI.beginTransaction(SPISettings(2000000, MSBFIRST, SPI_MODE0));
+    pinMode(LATCH_PIN, OUTPUT);
+    digitalWrite(LATCH_PIN, LOW);
+    write_outputs();
+    digitalWrite(OUTPUT_ENABLE_PIN, LOW);
+}
+#else
+static_assert(EW_LANES <= sizeof LANE_PINS, "There are more lanes than pins; set SHIFT_REGISTERS=1");
+
+static void write_outputs() {
+    static uint8_t written[LANE_BYTES];
+    for (uint8_t group = 0; group < LANE_BYTES; group++) {
+        uint8_t wanted = board.outputs[group], changed = wanted ^ written[group];
+        written[group] = wanted;
+        for (uint8_t lane = 8 * group; changed; lane++, changed >>= 1, wanted >>= 1)
+            if (changed & 1) digitalWrite(LANE_PINS[lane], (wanted & 1) != EW_ACTIVE_LOW);
+    }
+}
+
+// The level is set before the direction, or an active-low valve would open for a moment.
+static void start_outputs() {
+    for (uint8_t lane = 0; lane < EW_LANES; lane++) {
+        digitalWrite(LANE_PINS[lane], EW_ACTIVE_LOW);
+        pinMode(LANE_PINS[lane], OUTPUT);
+    }
+}
+#endif
+
+// With two channels, both edges of A count, so that a wheel that trembles on an edge goes nowhere.
+static void SHIM_INTERRUPT count_edge() {
+    bool forward = EW_ENCODER_CHANNELS == 1 || digitalRead(ENCODER_A_PIN) != digitalRead(ENCODER_B_PIN);
+    encoder_count = encoder_count + (forward ? 1 : -1);
+}
+
+void setup() {
+    shim_start_watchdog();
+    start_outputs();
+    pinMode(ESTOP_PIN, INPUT_PULLUP);
+    pinMode(ENCODER_A_PIN, INPUT_PULLUP);
+    pinMode(ENCODER_B_PIN, INPUT_PULLUP);
+    attachInterrupt(digitalPinToInterrupt(ENCODER_A_PIN), count_edge, EW_ENCODER_CHANNELS == 1 ? RISING : CHANGE);
+    Serial.begin(EW_BAUD);
+}
+
+// A turn moves at most one byte each way, so that an edge never waits long.
+void loop() {
+    ew_inputs inputs;
+    inputs.estop = EW_ESTOP && digitalRead(ESTOP_PIN) == HIGH;  // normally closed, so a cut wire stops too
+    noInterrupts();
+    inputs.encoder_count = encoder_count;
+    interrupts();
+    inputs.now_us = micros();
+    if (ew_poll(&board, &inputs)) {
+        write_outputs();
+        return;  // the next edge may be close behind
+    }
+    int byte = Serial.read();
+    if (byte >= 0) ew_receive(&board, byte);
+    if (Serial.availableForWrite() && (byte = ew_transmit(&board)) != EW_NO_BYTE) Serial.write((uint8_t)byte);
+    shim_feed_watchdog();
+}

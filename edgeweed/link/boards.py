@@ -1,0 +1,65 @@
+"""What the link to each kind of board can carry."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from edgeweed.link import modbus
+from edgeweed.link.messages import TimedPulse, encode
+from edgeweed.link.relays import ENCODERS
+
+DEFAULT_BAUD = {"edgeweed": 115200, "modbus": 9600, "lcus": 9600, "text": 115200, "none": 115200}
+_BITS_A_BYTE = 10  # 8N1
+_MODBUS_TURN_S = 0.002  # for a USB adapter to pass the request and the reply on
+
+
+@dataclass(frozen=True)
+class BoardLink:
+    kind: str
+    port: str
+    baud: int
+    lanes: int
+    pause_s: float = 0.0  # some boards miss a command that follows another at once
+    address: int = 1  # on a Modbus line
+
+    @property
+    def keeps_time(self) -> bool:
+        """The board is sent whole pulses ahead of time, and closes by itself when the host goes quiet."""
+        return self.kind == "edgeweed"
+
+    @property
+    def shares_commands(self) -> bool:
+        """One command switches any number of lanes."""
+        return self.kind == "modbus"
+
+    @property
+    def byte_s(self) -> float:
+        return _BITS_A_BYTE / self.baud
+
+    @property
+    def modbus_gap_s(self) -> float:
+        """The silence that ends a Modbus frame."""
+        return max(3.5 * self.byte_s, 0.00175)
+
+    @cached_property
+    def wire_s(self) -> float:
+        """From writing the longest command until the board can act on it."""
+        if self.keeps_time:
+            return len(encode(TimedPulse(0, 0, 0, 0, 0))) * self.byte_s
+        if self.shares_commands:
+            return len(modbus.write_coils(self.address, self.lanes, ())) * self.byte_s + self.modbus_gap_s
+        return len(ENCODERS[self.kind](self.lanes - 1, False)) * self.byte_s
+
+    @cached_property
+    def slot_s(self) -> float:
+        """The least time between two edges that do not share a command."""
+        if self.keeps_time:
+            return 0.0
+        reply_s = modbus.REPLY_BYTES * self.byte_s + self.modbus_gap_s + _MODBUS_TURN_S
+        return self.wire_s + self.pause_s + (reply_s if self.shares_commands else 0.0)
+
+    @property
+    def burst_s(self) -> float:
+        """How long an order may wait for the wire, when every lane has one."""
+        if self.keeps_time:
+            return self.lanes * self.wire_s
+        return self.slot_s * (min(self.lanes, 2) if self.shares_commands else self.lanes)
