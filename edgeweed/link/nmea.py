@@ -8,7 +8,9 @@ from pynmeagps import NMEAMessageError, NMEAParseError, NMEAReader, NMEAStreamEr
 _MAX_SENTENCE_BYTES = 256  # the standard allows 82
 _MAX_SPEED_M_S = 50.0
 _M_S_PER_KNOT, _M_S_PER_KM_H = 1852 / 3600, 1 / 3.6
-_PREFER_RMC_S = 1.5
+_TRUST_RMC_S = 1.5
+_ECHO_SHARE, _LONGEST_PERIOD_S = 0.6, 1.0
+_NOT_MEASURED = ("N", "M")  # no fix, and entered by hand
 _BAD_SENTENCE = (NMEAMessageError, NMEAParseError, NMEAStreamError, NMEATypeError, ValueError, IndexError)
 
 
@@ -20,12 +22,15 @@ class Fix:
 
 
 class NmeaParser:
-    """Reads RMC from any talker, or VTG where there is no RMC. A receiver that sends both says the same thing twice."""
+    """Reads RMC and VTG from any talker. Several sentences that tell of one fix give one reading."""
 
     def __init__(self) -> None:
         self._sentence = b""
         self._began_host_s = 0.0
-        self._rmc_host_s = -math.inf
+        self._rmc_host_s, self._rmc_valid = -math.inf, False
+        self._heard_host_s: dict[bytes, float] = {}  # by talker and kind
+        self._taken = [b"", b""]  # the first two fields of the sentence that gave the last reading
+        self._taken_host_s = -math.inf
 
     def feed(self, data: bytes, arrived_host_s: float) -> list[Fix]:
         fixes = []
@@ -37,29 +42,46 @@ class NmeaParser:
             self._sentence += piece
             end = self._sentence.find(b"*", 0, _MAX_SENTENCE_BYTES) + 3
             if 3 <= end <= len(self._sentence):
-                if fix := self._parse(self._sentence[:end]):
+                fix = self._parse(self._sentence[:end])
+                if fix and self._is_news(self._sentence, fix):
                     fixes.append(fix)
                 self._sentence = b""
             elif len(self._sentence) > _MAX_SENTENCE_BYTES:
                 self._sentence = b""
         return fixes
 
+    def _is_news(self, sentence: bytes, fix: Fix) -> bool:
+        """A fix that was counted twice would make a slow receiver look fast."""
+        header, utc = sentence.split(b",", 2)[:2]
+        is_rmc, valid = header.endswith(b"RMC"), fix.speed_m_s is not None
+        period_s = min(fix.host_s - self._heard_host_s.get(header, -math.inf), _LONGEST_PERIOD_S)
+        self._heard_host_s[header] = fix.host_s
+        if is_rmc:
+            self._rmc_host_s, self._rmc_valid = fix.host_s, valid
+        elif fix.host_s - self._rmc_host_s < _TRUST_RMC_S and not (valid and self._rmc_valid):
+            return False  # an old receiver's VTG has no field that could say that the fix is void
+        taken_header, taken_utc = self._taken
+        another_fix = header == taken_header or (is_rmc and taken_header.endswith(b"RMC") and utc != taken_utc)
+        if valid and not another_fix and fix.host_s - self._taken_host_s < _ECHO_SHARE * period_s:
+            return False
+        self._taken, self._taken_host_s = [header, utc], fix.host_s
+        return True
+
     def _parse(self, sentence: bytes) -> Fix | None:
         kind = sentence[3:7]
-        if kind != b"RMC," and (kind != b"VTG," or self._began_host_s - self._rmc_host_s < _PREFER_RMC_S):
+        if kind not in (b"RMC,", b"VTG,") or not sentence[1:3].isalpha():
             return None
         try:
             fields = vars(NMEAReader.parse(sentence + b"\r\n"))  # this checks the checksum
         except _BAD_SENTENCE:
             return None
         if kind == b"RMC," and "status" in fields:
-            self._rmc_host_s = self._began_host_s
             speed, unit, course, valid = fields.get("spd"), _M_S_PER_KNOT, fields.get("cog"), fields["status"] == "A"
         elif kind == b"VTG,":
             speed, unit, course, valid = fields.get("sogk"), _M_S_PER_KM_H, fields.get("cogt"), True
         else:
             return None
-        if not (valid and fields.get("posMode") != "N" and isinstance(speed, float | int)):
+        if not (valid and fields.get("posMode") not in _NOT_MEASURED and isinstance(speed, float | int)):
             return Fix(self._began_host_s, None)
         if not 0 <= speed * unit <= _MAX_SPEED_M_S:
             return Fix(self._began_host_s, None)

@@ -1,42 +1,38 @@
 """Motion from a GNSS receiver's fixes."""
 
-import math
 from dataclasses import replace
 
 from edgeweed.core.pose import Motion
 from edgeweed.link.nmea import Fix
-from edgeweed.odometry.track import Track
+from edgeweed.odometry.pace import DEFAULT_TOLERANCE, Tolerance
+from edgeweed.odometry.reckoner import Reckoner
 
-EXPIRY_S = 0.4
 _NOISE_M_S = 0.08  # a receiver at rest reports speeds up to about this
 _MAX_CREEP_MM = 20.0
 
 
-class GnssOdometer:
-    def __init__(self, min_speed_m_s: float, latency_s: float = 0.0) -> None:
+class GnssOdometer(Reckoner):
+    name = "the receiver"
+    silence = "no speed from the receiver (RMC or VTG); check its cable and [odometry] baud"
+
+    def __init__(self, min_speed_m_s: float, latency_s: float = 0.0, tolerance: Tolerance = DEFAULT_TOLERANCE) -> None:
         """Below `min_speed_m_s`, where the tool is closed, a receiver's course is taken for noise."""
-        self._min_speed_m_s, self._latency_s = min_speed_m_s, latency_s
+        super().__init__(tolerance, latency_s)
+        self._min_speed_m_s = min_speed_m_s
         self._speed_m_s = 0.0
-        self._track = Track()
-        self._heard_host_s = -math.inf
-        self._gap_s = math.inf
-        self._void = False
         self._creep_mm = 0.0
         self._course_deg: float | None = None
         self._direction = 1
-        self.epoch = 0
 
     def add(self, fix: Fix) -> None:
-        self._gap_s, self._heard_host_s = fix.host_s - self._heard_host_s, fix.host_s
-        self._void = fix.speed_m_s is None
-        if self._void or self._gap_s > EXPIRY_S:
-            self._track.restart()
-            self.epoch += 1
-        if fix.speed_m_s is not None:
-            self._speed_m_s = fix.speed_m_s
-            self._watch_creep(fix.speed_m_s)
-            self._watch_course(fix.speed_m_s, fix.course_deg)
-            self._track.add(fix.host_s - self._latency_s, self._direction * fix.speed_m_s * 1000)
+        held_host_s = fix.host_s - self._latency_s
+        if fix.speed_m_s is None:
+            self._add_void(held_host_s, "the receiver has no fix")
+            return
+        self._speed_m_s = fix.speed_m_s
+        self._watch_creep(fix.speed_m_s, min(held_host_s - self._read_host_s, self._pace.expiry_s))
+        self._watch_course(fix.speed_m_s, fix.course_deg)
+        self._add_speed(held_host_s, self._direction * fix.speed_m_s * 1000)
 
     def assume_forward(self) -> None:
         """The operator's word that the next movement is forward."""
@@ -44,29 +40,19 @@ class GnssOdometer:
             self.epoch += 1
         self._direction, self._course_deg = 1, None
 
-    def trouble(self, now_s: float) -> str | None:
-        silent_s = now_s - self._heard_host_s
-        if self._void and silent_s < 2:
-            return "the receiver has no fix"
-        if EXPIRY_S < self._gap_s < 1.5 and silent_s < 1.5:
-            return "the receiver's reports are too far apart; set it to 5 Hz or more"
-        if silent_s > EXPIRY_S or self._track.motion_at(now_s) is None:
-            return "no speed from the receiver (RMC or VTG); check its cable and [odometry] baud"
-        return None
-
     def motion_at(self, host_s: float) -> Motion | None:
-        motion = self._track.motion_at(host_s) if host_s - self._heard_host_s <= EXPIRY_S else None
+        motion = super().motion_at(host_s)
         if motion and self._speed_m_s < self._min_speed_m_s:
             # Only a fix can show which way the robot has set off, so a predicted speed must not open the tool.
             return replace(motion, speed_mm_s=min(motion.speed_mm_s, self._speed_m_s * 1000))
         return motion
 
-    def _watch_creep(self, speed_m_s: float) -> None:
+    def _watch_creep(self, speed_m_s: float, gap_s: float) -> None:
         """Noise at a standstill adds up to distance that was never driven, and would slide the map under the tool."""
         if speed_m_s >= _NOISE_M_S:
             self._creep_mm = 0.0
             return
-        self._creep_mm += speed_m_s * 1000 * min(self._gap_s, EXPIRY_S)
+        self._creep_mm += speed_m_s * 1000 * gap_s
         if self._creep_mm > _MAX_CREEP_MM:
             self.epoch += 1  # at each fix, until the robot really moves
 

@@ -1,0 +1,23 @@
+"""Motion from the board's encoder count."""
+
+from edgeweed.odometry.pace import DEFAULT_TOLERANCE, Tolerance
+from edgeweed.odometry.reckoner import Reckoner
+
+_WRAP = 1 << 32
+_JITTER_S = 0.01  # of a report's time
+
+
+class EncoderOdometer(Reckoner):
+    name = "the encoder"
+    silence = "no encoder counts from the board; check its cable, and that it runs the edgeweed firmware"
+
+    def __init__(self, counts_per_m: float, tolerance: Tolerance = DEFAULT_TOLERANCE) -> None:
+        """`counts_per_m` is negative for an encoder that counts down going forward."""
+        super().__init__(tolerance)
+        self._mm_per_count = 1000 / counts_per_m
+        self._count = 0
+
+    def add(self, host_s: float, count: int) -> None:
+        counts = (count - self._count + _WRAP // 2) % _WRAP - _WRAP // 2
+        if self._add_step(host_s, counts * self._mm_per_count, abs(self._mm_per_count), _JITTER_S):
+            self._count = count
