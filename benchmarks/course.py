@@ -1,4 +1,4 @@
-"""The test course for the live benchmark, and for its twin in virtual time."""
+"""The test course for the live benchmarks, and for their twins in virtual time."""
 
 import numpy as np
 
@@ -10,6 +10,11 @@ from edgeweed.sim.world import swinging
 SWING = swinging(0.6, 2.2, period_s=6, rest_s=0.5)
 WEED_MM, PAIR_MM = 30, 170
 STRIP_LANE, STRIP_START_MM, STRIP_END_MM = 3, 1500, 6500
+
+
+def report(name: str, figure: str, target: str, met: bool) -> bool:
+    print(f"{name:<52}{figure:>22}   target {target:<14}{'' if met else 'MISSED'}", flush=True)
+    return met
 
 
 def round_plant(x_mm: float, y_mm: float, size_mm: float = WEED_MM, is_crop: bool = False) -> TruePlant:

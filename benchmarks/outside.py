@@ -1,4 +1,4 @@
-"""Drive a real `edgeweed run` process from outside: MJPEG on loopback, NMEA on one pty, an LCUS board on another."""
+"""Drive a real `edgeweed run` process from outside: MJPEG on loopback, NMEA on one pty, the board on another."""
 
 import contextlib
 import subprocess
@@ -6,19 +6,19 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from typing import Any
 
 import cv2
 import tomlkit
 
 from edgeweed.core.clock import now_s
-from edgeweed.evaluation.shots import TruePlant
-from edgeweed.sim.field import Field
+from edgeweed.runtime.config import Config
 from edgeweed.sim.rig import Pty, Rig, RigCamera
 from edgeweed.sim.robot import robot_config, robot_tables
-from edgeweed.sim.world import Drive, World
+from edgeweed.sim.world import World
 
 FPS, LATENCY_MS = 30, 20
 
@@ -50,34 +50,64 @@ def mjpeg_server(jpegs: Callable[[], Iterator[bytes]]) -> Iterator[str]:
             server.shutdown()
 
 
+class Outside:
+    """The process, and the world that it drives through. Set `camera_lost` to drop its stream."""
+
+    def __init__(self, rig: Rig) -> None:
+        self.rig, self.camera_lost = rig, False
+        self.log: list[str] = []  # standard error, its bridge's too
+
+    def start(self, command: list[str], environment: dict[str, str] | None) -> subprocess.Popen:
+        pipe = subprocess.PIPE
+        self.process = subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True, env=environment)
+        self.listener = threading.Thread(target=self._listen, daemon=True)
+        self.listener.start()
+        return self.process
+
+    def said(self, words: str) -> bool:
+        return any(words in line for line in self.log)
+
+    def jpegs(self) -> Iterator[bytes]:
+        camera = RigCamera(self.rig, FPS)
+        camera.open()
+        while not self.camera_lost:
+            picture = camera.read()
+            jpeg = cv2.imencode(".jpg", picture.image, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
+            time.sleep(max(0.0, picture.exposed_host_s + LATENCY_MS / 1000 - now_s()))
+            yield jpeg
+
+    def _listen(self) -> None:
+        for line in self.process.stderr:
+            self.log.append(line.strip())
+
+
 @contextlib.contextmanager
-def running_robot(plants: Sequence[TruePlant], drive: Drive) -> Iterator[tuple[subprocess.Popen, Rig]]:
-    """The drive begins once the process says that it is armed."""
+def running_robot(
+    make_world: Callable[[Config], World],
+    module: str = "edgeweed",
+    environment: dict[str, str] | None = None,
+    wait_until_armed: bool = True,
+    **changes: dict[str, Any],
+) -> Iterator[Outside]:
+    """`changes` are to the config's tables. The drive begins once the process says that it is armed."""
     with contextlib.ExitStack() as stack:
         receiver, board = (stack.enter_context(contextlib.closing(Pty())) for _ in range(2))
-        rig = stack.enter_context(Rig(World(robot_config(), Field(plants), drive), receiver, board))
-
-        def jpegs() -> Iterator[bytes]:
-            camera = RigCamera(rig, FPS)
-            camera.open()
-            while True:
-                picture = camera.read()
-                jpeg = cv2.imencode(".jpg", picture.image, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
-                time.sleep(max(0.0, picture.exposed_host_s + LATENCY_MS / 1000 - now_s()))
-                yield jpeg
-
-        camera = {"source": stack.enter_context(mjpeg_server(jpegs)), "latency_ms": LATENCY_MS}
+        for table, pty in (("odometry", receiver), ("board", board)):
+            changes[table] = {"port": pty.path} | changes.get(table, {})
+        robot = Outside(stack.enter_context(Rig(make_world(robot_config(**changes)), receiver, board)))
+        camera = {"source": stack.enter_context(mjpeg_server(robot.jpegs)), "latency_ms": LATENCY_MS}
         path = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "robot.toml"
-        tables = robot_tables(camera=camera, odometry={"port": receiver.path}, board={"port": board.path})
-        path.write_text(tomlkit.dumps(tables))
-        command = [sys.executable, "-m", "edgeweed", "run", str(path), "--arm", "--json", "--seconds", "200"]
-        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-        stack.enter_context(process)
+        path.write_text(tomlkit.dumps(robot_tables(camera=camera, **changes)))
+        command = [sys.executable, "-m", module, "run", str(path), "--arm", "--json", "--seconds", "200"]
+        process = stack.enter_context(robot.start(command, environment))
+        stack.callback(robot.listener.join, 10)
         stack.callback(process.kill)
-        if "armed\n" not in iter(process.stderr.readline, ""):
-            raise RuntimeError("edgeweed run ended without arming")
-        rig.go()
-        yield process, rig
+        if wait_until_armed:
+            wait_for(lambda: "armed" in robot.log or process.poll() is not None)
+            if "armed" not in robot.log:
+                raise RuntimeError(f"edgeweed run ended without arming: {robot.log}")
+            robot.rig.go()
+        yield robot
 
 
 def wait_for(condition: Callable[[], object], timeout_s: float = 60) -> None:

@@ -48,6 +48,10 @@ class Bridge:
         return self._end.state["trouble"]
 
     @property
+    def found_stopped(self) -> str | None:
+        return self._end.state["found_stopped"]
+
+    @property
     def open_lanes(self) -> list[int]:
         return [] if self._ended else self._end.state["open"]
 
@@ -73,6 +77,7 @@ class Bridge:
 
     def close(self) -> bool:
         """Switch every lane off and end the bridge. False if a valve may still be open."""
+        self.send(Orders())
         self._pipes[0].close()
         if not self._ended:
             with contextlib.suppress(subprocess.TimeoutExpired):

@@ -33,6 +33,9 @@ def serve(board: BoardPort, channel: Channel) -> bool:
                 end.obey(message, now_s())
     finally:
         closed = board.shut()
+    if channel.closed and (last_words := end.last_words(closed)):
+        with contextlib.suppress(OSError):  # the terminal may have gone with the pipeline
+            print(f"error: {last_words}", file=sys.stderr, flush=True)
     return closed
 
 

@@ -23,6 +23,7 @@ class Driver(ABC):
         self.fault: str | None = None
         self.trouble: str | None = None  # why the board cannot be armed now
         self.refusal: str | None = None  # why it never can be
+        self.found_stopped: str | None = None  # why the board had stopped itself before this driver met it
         self.open_lanes: set[int] = set()
         self.dropped = 0  # pulses that were over before they could start
         self.switched: deque[tuple[float, int, bool]] = deque(maxlen=256)  # host_s, lane, on

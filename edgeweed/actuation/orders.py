@@ -26,14 +26,15 @@ class Orders:
 
 class BridgeEnd:
     def __init__(self, driver: Driver) -> None:
-        self.driver, self._arming = driver, 0
+        self.driver, self._arming, self._was_armed = driver, 0, False
 
     def obey(self, message: Message, now_s: float) -> None:
         if "arm" in message:
-            self._arming = message["arm"]
+            self._arming, self._was_armed = message["arm"], True
             self.driver.arm(now_s)
         self.driver.beat(now_s)
         if "disarm" in message:
+            self._was_armed = False
             self.driver.close_all()
         if "cancel" in message:
             self.driver.cancel()
@@ -50,12 +51,18 @@ class BridgeEnd:
             "fault": driver.fault,
             "open": sorted(driver.open_lanes),
             "dropped": driver.dropped,
+            "found_stopped": driver.found_stopped,
             "switched": list(driver.switched),
             "counts": list(driver.counts),
         }
         driver.switched.clear()
         driver.counts.clear()
         return state
+
+    def last_words(self, closed: bool) -> str | None:
+        """What to tell the user when the input has ended. A pipeline that ends in good order disarms first."""
+        outcome = "every lane was switched off" if closed else "a valve may be open"
+        return f"the pipeline ended while it was armed; {outcome}" if self._was_armed else None
 
 
 class PipelineEnd:

@@ -33,7 +33,8 @@ class RelayTimer(EdgeTimer):
                 self.closing = bool(self._sweep)
             elif due := self._due(now_s):
                 lane, on = due[0]
-                self._repeat_host_s[lane] = now_s + _REPEAT_OFF_AFTER_S
+                if not on:
+                    self._repeat_host_s[lane] = now_s + _REPEAT_OFF_AFTER_S
             else:
                 return self._repeat_off(now_s)
             if self._switch(lane, on, now_s):

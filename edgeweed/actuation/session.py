@@ -99,8 +99,11 @@ class Session(Driver):
             self.counts.append((self._clock.host_s(status.board_us), status.encoder_count))
         if status.state == State.ARMED:
             return None
+        fault = _FAULTS.get(status.fault, f"the board reports fault {status.fault}")
         if self.armed and status.arming == self._arming:
-            self.close_all(_FAULTS.get(status.fault, f"the board reports fault {status.fault}"))
+            self.close_all(fault)
+        elif status.fault and not self._arming:
+            self.found_stopped = fault
         self.closing = False
         return None
 

@@ -38,7 +38,9 @@ class ToolSettings(Settings):
 
 
 class BoardSettings(Settings):
-    kind: Literal["edgeweed", "modbus", "lcus", "text", "none"] = Field(description='"edgeweed", "modbus", "lcus", "text", or "none" for a dry run')
+    kind: Literal["edgeweed", "modbus", "lcus", "text", "none"] = Field(
+        description='"edgeweed", "modbus", "lcus", "text", or "none" for a dry run'
+    )
     port: str = ""
     baud: int | None = Field(None, ge=1200, le=4_000_000)
     pause_ms: float = Field(0, ge=0, le=100)
@@ -54,4 +56,6 @@ class BoardSettings(Settings):
 
     def link(self, lanes: int) -> BoardLink:
         port = "" if self.kind == "none" else self.port
-        return BoardLink(self.kind, port, self.baud or DEFAULT_BAUD[self.kind], lanes, self.pause_ms / 1000, self.address)
+        return BoardLink(
+            self.kind, port, self.baud or DEFAULT_BAUD[self.kind], lanes, self.pause_ms / 1000, self.address
+        )

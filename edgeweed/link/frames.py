@@ -2,7 +2,7 @@
 
 import zlib
 
-from cobs import cobs
+from cobs import cobs  # type: ignore[import-untyped]
 
 MAX_MESSAGE_BYTES = 28
 _CRC_BYTES = 4

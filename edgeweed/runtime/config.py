@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import tomlkit
-from pydantic import model_validator
+from pydantic import Field, model_validator
 from tomlkit.exceptions import TOMLKitError
 
 from edgeweed.actuation.settings import BoardSettings, ToolSettings
@@ -14,7 +14,9 @@ from edgeweed.cameras.sources import is_path
 from edgeweed.core.errors import InputError, first_line
 from edgeweed.core.settings import Settings, validate
 from edgeweed.odometry.settings import OdometrySettings
+from edgeweed.odometry.sources import SpeedSource, make_source
 from edgeweed.perception.settings import PerceptionSettings
+from edgeweed.runtime.speed_input import check_ports
 
 MAX_CONFIG_BYTES = 1 << 16
 
@@ -40,9 +42,7 @@ class Config(Settings):
             raise ValueError("the camera sees no whole lane; check view_width_mm, left_mm and lane_width_mm")
         if self.perception.view_width_mm not in (None, self.camera[0].view_width_mm):
             raise ValueError("[perception] view_width_mm differs from the camera's; remove it from [perception]")
-        uses_both_ports = self.odometry.source == "nmea" and self.board.kind != "none"
-        if uses_both_ports and os.path.realpath(self.odometry.port) == os.path.realpath(self.board.port):
-            raise ValueError(f"[odometry] and [board] both use {self.board.port}; give each its own port")
+        check_ports(self.odometry, self.board)
         return self
 
     def lanes_out_of_view(self) -> list[int]:
@@ -57,8 +57,53 @@ class Config(Settings):
         """The perception settings, with the camera's scale for their sizes in millimetres."""
         return self.perception.model_copy(update={"view_width_mm": self.camera[0].view_width_mm})
 
+    def speed_source(self, start_host_s: float) -> SpeedSource:
+        return make_source(
+            self.odometry,
+            min_speed_m_s=self.tool.min_speed_m_s,
+            margin_mm=self.tool.margin_mm,
+            view_width_mm=self.camera[0].view_width_mm,
+            start_host_s=start_host_s,
+        )
+
+
+class ValveSettings(Settings):
+    """The keys of `[tool]` that the bridge needs when it runs alone."""
+
+    lanes: int = Field(ge=1, le=64, description="the number of valves")
+    min_on_ms: float = Field(ToolSettings.model_fields["min_on_ms"].default, ge=1, le=1000)
+
+
+class BridgeConfig(Settings):
+    version: Literal[1] = 1
+    tool: ValveSettings = Field(description="a table with lanes, the number of valves")
+    board: BoardSettings
+    odometry: OdometrySettings | None = None  # only for the lane test
+
+    @model_validator(mode="after")
+    def _tables_agree(self) -> "BridgeConfig":
+        if self.odometry:
+            check_ports(self.odometry, self.board)
+        return self
+
 
 def load_config(path: Path) -> Config:
+    return validate(Config, _read(path), str(path))
+
+
+def load_bridge_config(path: Path) -> BridgeConfig:
+    """A whole robot's config will do: what only the pipeline needs is passed over."""
+    values = _without(_read(path), Config, BridgeConfig)
+    if isinstance(values.get("tool"), dict):
+        values["tool"] = _without(values["tool"], ToolSettings, ValveSettings)
+    return validate(BridgeConfig, values, str(path))
+
+
+def _without(values: dict[str, Any], whole: type[Settings], part: type[Settings]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if key in part.model_fields or key not in whole.model_fields}
+
+
+def _read(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_CONFIG_BYTES:
             raise InputError(
@@ -73,7 +118,7 @@ def load_config(path: Path) -> Config:
         mend = "put text in straight quotes, and write numbers with a decimal point and no unit"
         raise InputError(f"{path} is not valid TOML: {first_line(error)}; {mend}") from None
     _anchor_paths(values, path.absolute().parent)
-    return validate(Config, values, str(path))
+    return values
 
 
 def _anchor_paths(values: dict[str, Any], folder: Path) -> None:

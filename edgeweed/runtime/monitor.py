@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 _POLL_S = 0.05
 _MEASURE_S = 0.7  # of frames, before the top speed is stated
 _PATIENCE_S = 1.0  # for inputs to come up, before their absence is worth a line
+_BOARD_PATIENCE_S = 3.5  # an Arduino restarts when its port opens, and then its clock is measured
 _REPEAT_S = 5.0
 _MAX_RUN_OUT_S = 10.0
 _HOLDS = {
@@ -91,18 +92,26 @@ class Monitor:
         motion, top = pipeline.controller.motion, self._top_speed
         too_fast = motion and top and motion.speed_mm_s > top.m_s * 1000
         self._note(f"camera {pipeline.capture.camera.name}", pipeline.capture.trouble)
-        self._note("odometry", pipeline.odometry_trouble)
+        self._note("model", pipeline.perception.trouble(now_s()))
+        if pipeline.bridge.found_stopped:
+            self._note("board, before this start", pipeline.bridge.found_stopped)
+        booting = now_s() - pipeline.started_host_s < _BOARD_PATIENCE_S
+        if not booting:
+            self._note("board", pipeline.bridge.trouble)
+        if not (booting and pipeline.speed.source.needs_counts):
+            safety, trouble = pipeline.controller.safety, pipeline.odometry_trouble
+            self._note("odometry", trouble, "will not arm: " if safety.wanted and not safety.armed else "")
         self._note("speed", "over the top speed, so weeds are being missed; slow down" if too_fast else None)
         self._note("tool", _HOLDS.get(pipeline.controller.held or ""))
 
-    def _note(self, subject: str, trouble: str | None) -> None:
+    def _note(self, subject: str, trouble: str | None, prefix: str = "") -> None:
         if trouble == self._troubles.get(subject):
             return
         if trouble is None:
             log.info("%s: back to normal", subject)
         elif now_s() - self._told_host_s.get(subject, -math.inf) > _REPEAT_S:
             self._told_host_s[subject] = now_s()
-            log.warning("%s: %s", subject, trouble)
+            log.warning("%s%s: %s", prefix, subject, trouble)
         else:
             return  # a flickering input must not flood the log
         self._troubles[subject] = trouble

@@ -7,19 +7,17 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack
 
-from edgeweed.actuation.bridge import Bridge
+from edgeweed.actuation.bridge import NOT_CLOSED, Bridge
 from edgeweed.cameras.camera import Camera
 from edgeweed.cameras.capture import Capture
 from edgeweed.core.clock import now_s
 from edgeweed.core.errors import InputError
 from edgeweed.core.latency import Profile
-from edgeweed.odometry.gnss import GnssOdometer
-from edgeweed.odometry.odometer import FixedOdometer, Odometer
-from edgeweed.odometry.receiver import Receiver
 from edgeweed.perception.perceiver import Perceiver
 from edgeweed.runtime.config import Config
 from edgeweed.runtime.controller import TICK_S, Controller, TopSpeed
 from edgeweed.runtime.perception_loop import PerceptionLoop, Sighting
+from edgeweed.runtime.speed_input import SharedFrames, SpeedInput, counter_link
 
 _SWITCH_INTERVAL_S = 0.0005  # how long one thread may keep Python's lock from another; the default is 5 ms
 _JOIN_S = 3.0
@@ -33,13 +31,11 @@ class Pipeline:
         self.config, self.see = config, see
         self._stop, self._wake = threading.Event(), threading.Event()
         self._requests: deque[Callable[[], None]] = deque()  # run by the control thread
-        self._gnss: GnssOdometer | None = None
-        if config.odometry.source == "nmea":
-            self._gnss = GnssOdometer(config.tool.min_speed_m_s, config.odometry.latency_ms / 1000)
-        self._receiver: Receiver | None = None
-        self.odometer: Odometer = self._gnss or FixedOdometer(config.odometry.speed_m_s or 0.0, now_s())
-        self.controller = Controller(config, self.odometer)
+        source = config.speed_source(now_s())
+        self.speed = SpeedInput(source, counter_link(config.odometry, config.board))
+        self.controller = Controller(config, source.odometer)
         self.capture = Capture(camera, self._is_moving)
+        self.capture.frames = SharedFrames(source)
         self.perception = PerceptionLoop(see, self.capture.frames, self._wake)
         self.profile = Profile()
         self.latest: Sighting | None = None
@@ -50,10 +46,7 @@ class Pipeline:
     def __enter__(self) -> "Pipeline":
         with ExitStack() as stack:
             loops = {"capture": self.capture.run, "perception": self.perception.run, "control": self._control}
-            if self._gnss:
-                self._receiver = Receiver(self.config.odometry.port, self.config.odometry.baud)
-                stack.callback(self._receiver.close)
-                loops["odometry"] = self._receiver.run
+            self.speed.open(stack)
             gc.collect()
             gc.freeze()  # or each full collection would walk the libraries' objects, with every thread stopped
             stack.callback(gc.unfreeze)
@@ -62,7 +55,7 @@ class Pipeline:
             tool = self.config.tool
             self.bridge = Bridge(self.config.board.link(tool.lanes), tool.min_on_ms / 1000)
             self.started_host_s = now_s()
-            for name, loop in loops.items():
+            for name, loop in (self.speed.source.loops | loops).items():
                 thread = threading.Thread(target=self._guard, args=(loop,), name=name, daemon=True)
                 thread.start()
                 stack.callback(thread.join, _JOIN_S)
@@ -77,8 +70,7 @@ class Pipeline:
     def arm(self) -> None:
         """Arm as soon as the inputs are healthy. This also clears a fault."""
         self.check_may_arm()
-        if self._gnss:
-            self._requests.append(self._gnss.assume_forward)
+        self._requests.append(self.speed.source.on_arm)
         self._requests.append(self.controller.request_arm)
 
     def disarm(self) -> None:
@@ -90,7 +82,8 @@ class Pipeline:
                 f"will not arm: no role is given for {', '.join(map(repr, names))}; "
                 "list each class under crop, weed or ignore in [perception]"
             )
-        blind = "fixed odometry" if self._gnss is None else "a recorded source" if self.capture.camera.recorded else ""
+        blind = "a recorded source" if self.capture.camera.recorded else ""
+        blind = blind if self.speed.source.knows_motion else "fixed odometry"
         if blind and self.config.board.kind != "none" and not self.config.safety.bench_test:
             raise InputError(
                 f"will not arm a real board on {blind}, which cannot tell whether the robot moves; "
@@ -124,15 +117,15 @@ class Pipeline:
                 self._wake.wait(TICK_S)
         finally:
             if not self.bridge.close():
-                self.controller.safety.latch("the board could not be told to switch off; a valve may be open")
+                self.controller.safety.latch(NOT_CLOSED)
 
     def _tick(self) -> None:
         controller = self.controller
-        while self._gnss and self._receiver and self._receiver.fixes:
-            self._gnss.add(self._receiver.fixes.popleft())
+        fault = self.bridge.check()
+        self.speed.poll(self.bridge)
         while self._requests:
             self._requests.popleft()()
-        if fault := self.bridge.check() or self.perception.fault(now_s()):
+        if fault := fault or self.perception.fault(now_s()):
             controller.safety.latch(fault)
         placed = []
         while self.perception.sightings:
@@ -143,7 +136,7 @@ class Pipeline:
         stepped_s = now_s()
         self.bridge.send(controller.step(stepped_s, healthy))
         sent_s = now_s()
-        self.odometry_trouble = self.odometer.trouble(stepped_s)
+        self.odometry_trouble = self.speed.trouble(stepped_s)
         for sighting, started_s, mapped_s in placed:
             frame = sighting.frame
             self._perception_stages = tuple(sighting.plants.stages_s)

@@ -1,4 +1,4 @@
-"""The demo: the real threads and the real bridge, on a drawn field. The runtime sees only pixels and NMEA."""
+"""The demo: the real threads and the real bridge, on a drawn field. The runtime sees only pixels and bytes."""
 
 import tempfile
 from collections.abc import Callable
@@ -38,7 +38,7 @@ def run_demo(
         config = robot_config(
             perception={"mode": "model", "model": write_colour_model(Path(folder) / "colours.onnx"), "threads": 1},
             odometry={"port": receiver.path},
-            board={"port": board.path},
+            board={"kind": "edgeweed", "port": board.path},
         )
         drive = Drive(swinging(0.9, 1.5, period_s=7, rest_s=0.1), seconds + 2)
         field = Field(row_crop(_FIELD_START_MM, drive.x_mm(seconds + 2) + 1000, config.tool.width_mm, seed))

@@ -11,9 +11,11 @@ import tty
 
 from edgeweed.cameras.camera import Picture
 from edgeweed.core.clock import now_s
+from edgeweed.sim.boards import Board
 from edgeweed.sim.world import World
 
 _FIX_PERIOD_S = 0.1
+_IDLE_S = 0.05
 
 
 class Pty:
@@ -37,42 +39,72 @@ class Pty:
         os.close(self._other_fd)
 
 
-class Rig:
-    """A receiver on one pty and an LCUS board on another. The robot stands still until `go`."""
+class LiveBoard:
+    """A simulated board on a pty, in the host's time. Hold `lock` to touch the board while it is entered."""
 
-    def __init__(self, world: World, receiver: Pty, board: Pty) -> None:
-        self.world, self._receiver, self._board = world, receiver, board
-        self.receiver_silent = False
-        self.last_fix_s = 0.0
-        self._zero_host_s = math.inf
+    def __init__(self, board: Board, pty: Pty) -> None:
+        self.board, self._pty = board, pty
+        self.lock = threading.Lock()
         self._stop = threading.Event()
-        self._threads = [threading.Thread(target=loop, daemon=True) for loop in (self._send_fixes, self._listen)]
+        self._thread = threading.Thread(target=self._serve, daemon=True)
 
-    def __enter__(self) -> "Rig":
-        for thread in self._threads:
-            thread.start()
+    def __enter__(self) -> "LiveBoard":
+        self._thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stop.set()
-        for thread in self._threads:
-            thread.join()
+        self._thread.join()
+
+    def _serve(self) -> None:
+        wake_s = 0.0
+        while (data := self._pty.read(min(max(wake_s - now_s(), 0.0), _IDLE_S))) or not self._stop.is_set():
+            with self.lock:
+                at_s = now_s()
+                self.board.write(data, at_s)
+                if reply := self.board.read(at_s):
+                    self._pty.write(reply)
+                wake_s = self.board.next_s()
+
+
+class Rig:
+    """The valves' board on one pty, and a receiver or an encoder's own board on another.
+
+    The robot stands still until `go`.
+    """
+
+    def __init__(self, world: World, receiver: Pty, board: Pty) -> None:
+        self.world, self._receiver = world, receiver
+        self.valves = LiveBoard(world.board, board)
+        self.receiver_silent = False
+        world.zero_s = math.inf
+        self._stop = threading.Event()
+
+    def __enter__(self) -> "Rig":
+        self._stack = contextlib.ExitStack()
+        self._stack.enter_context(self.valves)
+        if self.world.counter is not self.world.board:
+            self._stack.enter_context(LiveBoard(self.world.counter, self._receiver))
+        elif self.world.config.odometry.source == "nmea":
+            thread = threading.Thread(target=self._send_fixes, daemon=True)
+            thread.start()
+            self._stack.callback(thread.join)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop.set()
+        self._stack.close()
 
     def go(self) -> None:
-        self._zero_host_s = min(self._zero_host_s, now_s())
+        self.world.zero_s = min(self.world.zero_s, now_s())
 
     def drive_s(self, host_s: float | None = None) -> float:
-        return max(0.0, (host_s or now_s()) - self._zero_host_s)
+        return max(0.0, (host_s or now_s()) - self.world.zero_s)
 
     def _send_fixes(self) -> None:
         while not self._stop.wait(_FIX_PERIOD_S - now_s() % _FIX_PERIOD_S):
             if not self.receiver_silent:
-                self.last_fix_s = self.drive_s()
-                self._receiver.write(self.world.nmea(self.last_fix_s))
-
-    def _listen(self) -> None:
-        while (data := self._board.read(0.05)) or not self._stop.is_set():
-            self.world.board.write(data, self.drive_s())
+                self._receiver.write(self.world.nmea(self.drive_s()))
 
 
 class RigCamera:

@@ -9,7 +9,8 @@ import numpy as np
 
 from edgeweed.evaluation.shots import ShotScore, Stretch, score_shots
 from edgeweed.runtime.config import Config
-from edgeweed.sim.boards import make_board
+from edgeweed.runtime.speed_input import counter_link
+from edgeweed.sim.boards import TimedBoard, make_board
 from edgeweed.sim.field import Field
 
 FRAME_PX = (640, 480)
@@ -52,6 +53,13 @@ class World:
         self.config, self.field, self.drive = config, field, drive
         self.board = make_board(config.board.link(config.tool.lanes))
         self.zero_s = 0.0  # when the drive starts, in the times that the board is handed
+        link = counter_link(config.odometry, config.board)
+        self.counter = make_board(link) if link else self.board  # the board that the wheel encoder is wired to
+        self.first_count = 0
+        if isinstance(self.counter, TimedBoard) and (counts_per_m := config.odometry.counts_per_m):
+            self.counter.encoder_count = lambda at_s: (
+                self.first_count + math.floor(drive.x_mm(at_s - self.zero_s) * counts_per_m / 1000)
+            )
 
     def photograph(self, at_s: float) -> np.ndarray:
         camera = self.config.camera[0]

@@ -1,4 +1,4 @@
-"""Real processes and ports. These check what happens and in what order; benchmarks/live.py checks how soon."""
+"""Real processes and ports. These check what happens and in what order; benchmarks/faults.py checks how soon."""
 
 import json
 import os
@@ -14,13 +14,18 @@ import tomlkit
 from benchmarks.course import STRIP_LANE, round_plant
 from benchmarks.outside import bridge_pid, running_robot, wait_for
 from edgeweed.link.relays import encode_lcus
+from edgeweed.sim.field import Field
 from edgeweed.sim.rig import Pty
 from edgeweed.sim.robot import robot_tables
-from edgeweed.sim.world import Drive
+from edgeweed.sim.world import Drive, World
 from tests.support import assert_refused, constant_model, edgeweed_command, raw, soil
 
 STRIP = [round_plant(x_mm, 40) for x_mm in range(500, 30_000, 20)]
 SWEEP = b"".join(encode_lcus(lane, False) for lane in range(8))
+
+
+def on_the_strip(config):
+    return World(config, Field(STRIP), Drive(lambda at_s: np.full_like(at_s, 1.0), 60))
 
 
 @pytest.fixture
@@ -48,23 +53,26 @@ def bench_config(tmp_path, board, **changes):
 @pytest.mark.parametrize("target", ["run", "bridge"])
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP, signal.SIGTERM])
 def test_a_signal_to_either_process_switches_every_lane_off(target, number):
-    with running_robot(STRIP, Drive(lambda at_s: np.full_like(at_s, 1.0), 60)) as (process, rig):
-        board = rig.world.board
+    with running_robot(on_the_strip) as robot:
+        process, board = robot.process, robot.rig.world.board
         wait_for(lambda: STRIP_LANE in board.open_lanes)
         assert board.received.startswith(SWEEP)
         mark = len(board.received)
         os.kill(process.pid if target == "run" else bridge_pid(process), number)
         wait_for(lambda: all(encode_lcus(lane, False) in board.received[mark:] for lane in range(8)))
-        assert not board.open_lanes
+        wait_for(lambda: not board.open_lanes)
         if target == "bridge":
             assert process.wait(60) == 1
-            assert "every lane was switched off" in process.stderr.read()
+            wait_for(lambda: robot.said("every lane was switched off"))
+        elif number == signal.SIGKILL:
+            wait_for(lambda: robot.said("the pipeline ended while it was armed; every lane was switched off"))
         elif number == signal.SIGTERM:
             assert process.wait(60) == 0
             assert json.load(process.stdout)["pulses"] >= 1
+            assert not robot.said("error")
         elif number == signal.SIGSTOP:
             process.send_signal(signal.SIGCONT)
-            assert any("FAULT" in line and "silent" in line for line in process.stderr)
+            wait_for(lambda: robot.said("FAULT, disarmed: the control thread was silent"))
             assert not board.open_lanes
             process.send_signal(signal.SIGUSR1)
             wait_for(lambda: board.open_lanes)

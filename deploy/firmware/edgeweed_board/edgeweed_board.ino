@@ -7,6 +7,7 @@
 #endif
 
 static const uint8_t LANE_BYTES = (EW_LANES + 7) / 8;
+static const uint32_t LONGEST_TURN_US = 120;  // on an Uno, with a frame to act on
 static ew_board board;
 static volatile uint32_t encoder_count;
 
@@ -74,10 +75,8 @@ void loop() {
     inputs.encoder_count = encoder_count;
     interrupts();
     inputs.now_us = micros();
-    if (ew_poll(&board, &inputs)) {
-        write_outputs();
-        return;  // the next edge may be close behind
-    }
+    if (ew_poll(&board, &inputs)) write_outputs();
+    if (ew_edge_within(&board, LONGEST_TURN_US)) return;
     int byte = Serial.read();
     if (byte >= 0) ew_receive(&board, byte);
     if (Serial.availableForWrite() && (byte = ew_transmit(&board)) != EW_NO_BYTE) Serial.write((uint8_t)byte);

@@ -1,0 +1,24 @@
+"""The `edgeweed` command, with a model that stalls once for as many seconds as the file $STALL_FILE says."""
+
+import contextlib
+import os
+import time
+from pathlib import Path
+
+from edgeweed.cli.main import main
+from edgeweed.perception.perceiver import Perceiver
+
+_see, _stall_file = Perceiver.__call__, Path(os.environ["STALL_FILE"])
+
+
+def _stall_and_see(self, image):
+    with contextlib.suppress(FileNotFoundError, ValueError):
+        stall_s = float(_stall_file.read_text())
+        _stall_file.unlink()
+        time.sleep(stall_s)
+    return _see(self, image)
+
+
+if __name__ == "__main__":
+    Perceiver.__call__ = _stall_and_see
+    main()

@@ -1,0 +1,63 @@
+"""`edgeweed bridge`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from edgeweed.cli.output import print_json
+from edgeweed.cli.signals import until_signalled
+from edgeweed.core.errors import EdgeweedError, InputError
+
+if TYPE_CHECKING:
+    from edgeweed.runtime.config import BridgeConfig
+
+
+def bridge(
+    config: Annotated[Path, typer.Argument(help="A TOML file with [board], and lanes under [tool].")],
+    test_lanes: Annotated[bool, typer.Option("--test-lanes", help="Click each valve in turn, and exit.")] = False,
+) -> None:
+    """Drive the valves from your own program, with JSON lines on standard input.
+
+    \b
+      {"cmd": "arm"}
+      {"cmd": "pulse", "lane": 0, "in_ms": 50, "length_ms": 30}
+      {"cmd": "beat"}    {"cmd": "cancel"}    {"cmd": "disarm"}
+
+    Once it is armed, 200 ms without a command is a fault. The end of the input switches every lane off.
+    """
+    from edgeweed.actuation.bridge import Bridge
+    from edgeweed.runtime.config import load_bridge_config
+    from edgeweed.runtime.console import Console
+
+    settings = load_bridge_config(config)
+    if test_lanes:
+        return _test_lanes(settings)
+    keep_going, tool = until_signalled(), settings.tool
+    console = Console(Bridge(settings.board.link(tool.lanes), tool.min_on_ms / 1000), tool, print_json)
+    console.serve(sys.stdin.fileno(), keep_going)
+    if console.fault:
+        raise EdgeweedError(console.fault)
+    if console.mistake:
+        raise InputError(console.mistake)
+
+
+def _test_lanes(settings: "BridgeConfig") -> None:
+    from edgeweed.runtime.lane_test import LaneTest
+
+    lanes = settings.tool.lanes
+    print(
+        f"Each of {lanes} valves will open for {LaneTest.click_ms(settings):g} ms, from left to right.\n"
+        "Is the robot standing still, with only water in the tank and nobody at the tool? Type yes: ",
+        end="",
+        file=sys.stderr,
+        flush=True,
+    )
+    answer = sys.stdin.buffer.readline(100)
+    if not sys.stdin.isatty():
+        print(file=sys.stderr)
+    if answer.strip().lower() != b"yes":
+        raise InputError("the lane test was not confirmed, so no valve was opened; answer yes to run it")
+    LaneTest(settings, until_signalled()).run(lambda lane: print(f"lane {lane} (relay {lane + 1})", flush=True))
+    print(f"All {lanes} lanes were switched. They should have clicked from left to right, facing forward.")

@@ -1,0 +1,73 @@
+"""The speed source, with what it cannot fetch for itself: the board's encoder counts and the camera's frames."""
+
+import os
+from contextlib import ExitStack
+
+from edgeweed.actuation.bridge import Bridge
+from edgeweed.actuation.settings import BoardSettings
+from edgeweed.core.frame import Frame
+from edgeweed.core.newest import Newest
+from edgeweed.link.boards import DEFAULT_BAUD, BoardLink
+from edgeweed.odometry.settings import OdometrySettings
+from edgeweed.odometry.sources import SpeedSource
+
+
+def _share_a_port(odometry: OdometrySettings, board: BoardSettings) -> bool:
+    return board.kind != "none" and os.path.realpath(odometry.port or board.port) == os.path.realpath(board.port)
+
+
+def check_ports(odometry: OdometrySettings, board: BoardSettings) -> None:
+    """For a config's validator."""
+    if odometry.source == "nmea" and _share_a_port(odometry, board):
+        raise ValueError(f"[odometry] and [board] both use {board.port}; give each its own port")
+    if odometry.source == "encoder" and board.kind != "edgeweed" and not counter_link(odometry, board):
+        raise ValueError(
+            f'a board of kind "{board.kind}" cannot count an encoder; '
+            "wire it to an edgeweed board, and give that board's port as [odometry] port"
+        )
+
+
+def counter_link(odometry: OdometrySettings, board: BoardSettings) -> BoardLink | None:
+    """The link to an edgeweed board that only counts the encoder, where the valves' board does not."""
+    if odometry.source != "encoder" or not odometry.port or _share_a_port(odometry, board):
+        return None
+    baud = odometry.baud if "baud" in odometry.model_fields_set else DEFAULT_BAUD["edgeweed"]
+    return BoardLink("edgeweed", odometry.port, baud, lanes=0)
+
+
+class SpeedInput:
+    def __init__(self, source: SpeedSource, counter: BoardLink | None) -> None:
+        self.source, self._counter_link = source, counter
+        self._counter: Bridge | None = None
+
+    def open(self, stack: ExitStack) -> None:
+        stack.callback(self.source.close)
+        self.source.open()
+        if self._counter_link:
+            self._counter = Bridge(self._counter_link, min_on_s=0.0, table="[odometry]")  # it is never armed
+            stack.callback(self._counter.close)
+
+    def poll(self, valves: Bridge) -> None:
+        """Call it after `valves.check`, which takes in the board's reports."""
+        if self._counter:
+            self._counter.check()
+        counts = (self._counter or valves).counts
+        while counts:
+            self.source.push_count(*counts.popleft())
+        self.source.poll()
+
+    def trouble(self, now_s: float) -> str | None:
+        trouble = self.source.odometer.trouble(now_s)
+        return trouble and ((self._counter and self._counter.trouble) or trouble)
+
+
+class SharedFrames(Newest[Frame]):
+    """Capture's hand-over, which also shows each frame to the speed source, even one that perception will skip."""
+
+    def __init__(self, source: SpeedSource) -> None:
+        super().__init__()
+        self._source = source
+
+    def put(self, value: Frame) -> None:
+        self._source.push_frame(value)
+        super().put(value)
