@@ -33,9 +33,11 @@ ON_TIME_S = 0.001
 class LinkRun:
     """A driver and a board, with a control thread that only beats and hands pulses over."""
 
-    def __init__(self, board: Board, lanes: int = 8, kind: str = "edgeweed", now_s: float = 0.0) -> None:
+    def __init__(
+        self, board: Board, lanes: int = 8, kind: str = "edgeweed", now_s: float = 0.0, min_on_s: float = 0.02
+    ) -> None:
         self.board, self.now_s = board, now_s
-        self.driver = make_driver(BoardLink(kind, "the port", DEFAULT_BAUD[kind], lanes), 0.02)
+        self.driver = make_driver(BoardLink(kind, "the port", DEFAULT_BAUD[kind], lanes), min_on_s)
         self.beating = self.serving = True
         self.faults: list[str] = []
         self._tick_s = now_s

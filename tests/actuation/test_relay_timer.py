@@ -53,3 +53,8 @@ def test_cancel_closes_at_once_and_a_later_pulse_still_fires():
     timer.cancel()
     timer.add(Pulse(0, 0.0705, 0.2))
     assert commands(timer, 50, 100) == [(50, "lane 0 off"), (70, "lane 0 on")]
+
+
+def test_pulses_may_come_in_any_order():
+    timer = armed(Pulse(0, 0.1505, 0.1805), Pulse(0, 0.0505, 0.0705), Pulse(0, 0.0605, 0.1305))
+    assert [ms for ms, _ in commands(timer, 0, 200)] == [50, 130, 150, 180]

@@ -1,4 +1,4 @@
-"""The scheduler and the relay timer together, judged by the ground that gets wet."""
+"""The scheduler and each board's driver together, judged by the ground that gets wet."""
 
 import itertools
 
@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgeweed.actuation.relay_timer import RelayTimer
+from benchmarks.link import LinkRun
 from edgeweed.actuation.scheduler import Scheduler
 from edgeweed.core.pose import Motion, Pose
 from edgeweed.core.strip import Strip
@@ -16,35 +16,44 @@ from edgeweed.sim.robot import robot_config
 from edgeweed.sim.world import Drive, World
 
 ROWS = 500
+KINDS = ["edgeweed", "modbus", "lcus"]
 
 
-def spray(weeds, crops=(), m_s=1.0, known_at_mm=0, **tool):
+def spray(weeds, crops=(), m_s=1.0, known_at_mm=0, kind="lcus", **tool):
     """Weeds and crop buffers are (lane, start_mm, end_mm)."""
-    config = robot_config(tool=tool)
+    config = robot_config(tool=tool, board={"kind": kind})
     layers = np.zeros((3, ROWS, 8), bool)
     for layer, stretches in enumerate((weeds, crops)):
         for lane, start_mm, end_mm in stretches:
             layers[layer, start_mm // 5 : end_mm // 5, lane] = True
     end_s = ROWS * 5 / 1000 / m_s + 0.3
     world = World(config, Field([]), Drive(lambda at_s: np.full_like(at_s, m_s), end_s + 1))
-    link = config.board.link(8)
-    scheduler, timer = Scheduler(config.tool, link), RelayTimer(link, config.tool.min_on_ms / 1000)
-    timer.arm(0)
-    for tick_s in np.arange(0, end_s, 0.01):
-        timer.beat(tick_s)
-        if (at_mm := tick_s * m_s * 1000) >= known_at_mm:
-            for pulse in scheduler.plan(Motion(tick_s, Pose(at_mm), at_mm, m_s * 1000), Strip(0, 5, *layers)):
-                timer.add(pulse)
-        while (at_s := max(tick_s, timer.next_step_host_s())) < tick_s + 0.01:
-            world.board.write(timer.step(at_s) or b"", at_s)
+    scheduler, run = (
+        Scheduler(config.tool, config.board.link(8)),
+        LinkRun(world.board, kind=kind, now_s=-1.2, min_on_s=config.tool.min_on_ms / 1000),
+    )
+    run.arm().run(-run.now_s)
+    while run.now_s < end_s:
+        if (at_mm := run.now_s * m_s * 1000) >= known_at_mm:
+            for pulse in scheduler.plan(Motion(run.now_s, Pose(at_mm), at_mm, m_s * 1000), Strip(0, 5, *layers)):
+                run.driver.add(pulse)
+        run.run(0.01)
     assert not world.board.open_lanes
     return world, [(s.lane, round(s.start_mm, 1), round(s.end_mm, 1)) for s in world.stretches(end_s)]
 
 
 @pytest.mark.parametrize("m_s", [0.3, 1, 1.5])
 @pytest.mark.parametrize(("open_ms", "close_ms"), [(20, 10), (0, 0), (60, 150), (120, 15)])
-def test_lags_and_wire_time_do_not_move_a_shot(m_s, open_ms, close_ms):
-    assert spray([(2, 800, 1000)], m_s=m_s, open_ms=open_ms, close_ms=close_ms)[1] == [(2, 790, 1010)]
+@pytest.mark.parametrize("kind", KINDS)
+def test_lags_and_wire_time_do_not_move_a_shot(m_s, open_ms, close_ms, kind):
+    (shot,) = spray([(2, 800, 1000)], m_s=m_s, kind=kind, open_ms=open_ms, close_ms=close_ms)[1]
+    assert shot == pytest.approx((2, 790, 1010), abs=0.11)
+
+
+@pytest.mark.parametrize("kind", ["edgeweed", "modbus"])
+def test_a_link_that_can_switch_all_lanes_at_once_moves_none_of_their_edges(kind):
+    wet = spray([(lane, 800, 900) for lane in range(8)], m_s=2.2, kind=kind)[1]
+    assert wet == [pytest.approx((lane, 790, 910), abs=0.11) for lane in range(8)]
 
 
 def test_a_busy_lane_gives_the_next_weed_its_own_pulse():
@@ -97,9 +106,12 @@ STRETCHES = st.lists(
     st.integers(0, 60),
     st.integers(5, 60),
     st.integers(0, 40),
+    st.sampled_from(KINDS),
 )
-def test_no_field_makes_it_touch_a_buffer_or_hurry_the_valve(weeds, crops, m_s, open_ms, close_ms, on_ms, off_ms):
-    world, wet = spray(weeds, crops, m_s, open_ms=open_ms, close_ms=close_ms, min_on_ms=on_ms, min_off_ms=off_ms)
+def test_no_field_makes_it_touch_a_buffer_or_hurry_the_valve(weeds, crops, m_s, open_ms, close_ms, on_ms, off_ms, kind):
+    world, wet = spray(
+        weeds, crops, m_s, kind=kind, open_ms=open_ms, close_ms=close_ms, min_on_ms=on_ms, min_off_ms=off_ms
+    )
     for (lane, start_mm, end_mm), (crop_lane, low_mm, high_mm) in itertools.product(wet, crops):
         assert lane != crop_lane or end_mm <= low_mm or start_mm >= high_mm
     for lane in range(8):

@@ -82,4 +82,5 @@ def test_64_lanes_on_shift_registers_with_a_radar(uno):
     assert run.driver.counts[-1][1] == 7
     for pulse, true in zip(planned, fired(board)[:63], strict=True):
         assert pulse.lane == true.lane
-        assert (true.start_host_s, true.end_host_s) == pytest.approx((pulse.start_host_s, pulse.end_host_s), abs=0.0015)
+        # simavr takes 0.1 ms over each SPI byte, whatever the clock, and an edge may wait for two writes of 8.
+        assert (true.start_host_s, true.end_host_s) == pytest.approx((pulse.start_host_s, pulse.end_host_s), abs=0.003)

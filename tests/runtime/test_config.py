@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from edgeweed.core.errors import InputError
-from edgeweed.runtime.config import Config, load_config
+from edgeweed.runtime.config import Config, load_bridge_config, load_config
 
 DOCS = Path(__file__).parents[2] / "docs"
 EXAMPLE = re.search(r"```toml\n(.*?)```", (DOCS / "first-robot.md").read_text(), re.DOTALL)[1]
@@ -52,6 +52,14 @@ def test_every_key_is_documented(tmp_path):
 def test_a_mistake_is_named_in_one_line(tmp_path, old, new, message):
     with pytest.raises(InputError, match=rf"robot\.toml.*{re.escape(message)}.*$"):
         load(tmp_path, EXAMPLE.replace(old, new))
+
+
+def test_the_bridge_takes_a_whole_config_but_no_misspelt_key(tmp_path):
+    config = load(tmp_path, EXAMPLE)
+    assert load_bridge_config(tmp_path / "robot.toml").board == config.board
+    (tmp_path / "robot.toml").write_text(EXAMPLE.replace("lanes = 8", "lane = 8"))
+    with pytest.raises(InputError, match="did you mean lanes"):
+        load_bridge_config(tmp_path / "robot.toml")
 
 
 def test_utf_16_is_named(tmp_path):

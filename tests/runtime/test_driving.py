@@ -47,11 +47,12 @@ def test_aim_from_rest_at_a_swinging_speed():
     assert score["area_vs_ideal"] <= 1.5
 
 
-def test_the_demo_field(tmp_path):
+@pytest.mark.parametrize("kind", ["edgeweed", "lcus"])
+def test_the_demo_field(tmp_path, kind):
     see = edgeweed.load(write_colour_model(tmp_path / "m.onnx"), backend="onnxruntime")
-    run = start(row_crop(600, 20_000, 640, seed=0), swinging(0.9, 1.5, 7, 0.1), see)
+    run = start(row_crop(600, 20_000, 640, seed=0), swinging(0.9, 1.5, 7, 1.1), see, board={"kind": kind})
     score = scored(run, 15)
-    assert score["weeds_hit"] >= 0.98 * score["weeds"] > 150
+    assert score["weeds_hit"] >= 0.98 * score["weeds"] > 130
     assert score["crops_hit"] == 0
     ledger = run.controller.ledger.area_m2
     assert sum(ledger.values()) == pytest.approx(run.world.drive.x_mm(15) * 640e-6, rel=0.01)

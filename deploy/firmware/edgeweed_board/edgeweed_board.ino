@@ -7,7 +7,7 @@
 #endif
 
 static const uint8_t LANE_BYTES = (EW_LANES + 7) / 8;
-static const uint32_t LONGEST_TURN_US = 120;  // on an Uno, with a frame to act on
+static const uint32_t LOOK_AHEAD_US = 200;  // about an Uno's longest turn, and its poll of 8 lanes
 static ew_board board;
 static volatile uint32_t encoder_count;
 
@@ -74,9 +74,15 @@ void loop() {
     noInterrupts();
     inputs.encoder_count = encoder_count;
     interrupts();
-    inputs.now_us = micros();
-    if (ew_poll(&board, &inputs)) write_outputs();
-    if (ew_edge_within(&board, LONGEST_TURN_US)) return;
+    // An edge that is near is worked out ahead, so that only the write is left for its moment.
+    uint32_t now_us = micros();
+    inputs.now_us = ew_edge_within(&board, now_us, LOOK_AHEAD_US);
+    bool changed = ew_poll(&board, &inputs);
+    while (!ew_reached(now_us, inputs.now_us)) now_us = micros();
+    if (changed) {
+        write_outputs();
+        return;  // the next edge may be close behind
+    }
     int byte = Serial.read();
     if (byte >= 0) ew_receive(&board, byte);
     if (Serial.availableForWrite() && (byte = ew_transmit(&board)) != EW_NO_BYTE) Serial.write((uint8_t)byte);

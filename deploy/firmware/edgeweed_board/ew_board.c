@@ -28,25 +28,44 @@ static void wake_at(ew_board *board, uint32_t at_us) {
     board->waiting = true;
 }
 
+static bool is_past(uint32_t until_us) { return until_us == 0 || until_us >= 0x80000000ul; }
+
+/* Bring one lane up to `now_us`. Returns whether it is open, and lowers `wait_us` to its next edge. */
+static bool advance(ew_lane *lane, uint32_t now_us, uint32_t *wait_us) {
+    for (; lane->count; ew_lane_pop(lane)) {
+        uint32_t until_us = lane->pulses[0].start_us - now_us;
+        bool started = is_past(until_us);
+        if (started && is_past(until_us = lane->pulses[0].end_us - now_us)) continue;
+        if (until_us < *wait_us) *wait_us = until_us;
+        return started;
+    }
+    return false;
+}
+
+/* Every edge waits for this loop, so it works on locals, which an 8-bit chip keeps in registers. */
 static bool switch_lanes(ew_board *board) {
-    uint32_t now_us = board->inputs.now_us;
-    uint8_t *output = board->outputs, bit = 1;
-    uint16_t edges_before = board->edges_made;
-    board->stale = board->waiting = false;
-    for (uint8_t index = 0; index < EW_LANES; index++) {
-        ew_lane *lane = &board->lanes[index];
-        while (lane->count && ew_reached(now_us, lane->pulses[0].end_us)) ew_lane_pop(lane);
-        bool on = lane->count && ew_reached(now_us, lane->pulses[0].start_us);
-        if (lane->count) wake_at(board, on ? lane->pulses[0].end_us : lane->pulses[0].start_us);
+    uint32_t now_us = board->inputs.now_us, wait_us = UINT32_MAX;
+    uint8_t *output = board->outputs, bit = 1, made = (uint8_t)board->edges_made;
+    ew_lane *lane = board->lanes;
+    for (uint8_t index = 0; index < EW_LANES; index++, lane++) {
+        bool on = advance(lane, now_us, &wait_us);
         if (on != ((*output & bit) != 0)) {
-            ew_edge *edge = &board->edges[board->edges_made++ % EW_EDGES];
+            ew_edge *edge = &board->edges[made++ % EW_EDGES];
             edge->lane_and_state = on ? index | 0x80 : index;
             edge->at_us = now_us;
             *output ^= bit;
         }
-        if ((bit = (uint8_t)(bit << 1)) == 0) bit = 1, output++;
+        if ((bit = (uint8_t)(bit << 1)) == 0) {
+            bit = 1;
+            output++;
+        }
     }
-    return board->edges_made != edges_before;
+    uint8_t edges = (uint8_t)(made - board->edges_made);
+    board->edges_made = (uint16_t)(board->edges_made + edges);
+    board->stale = false;
+    board->waiting = wait_us != UINT32_MAX;
+    board->next_us = now_us + wait_us;
+    return edges != 0;
 }
 
 bool ew_poll(ew_board *board, const ew_inputs *inputs) {

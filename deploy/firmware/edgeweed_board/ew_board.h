@@ -57,9 +57,9 @@ typedef struct {
 /* Call first in each turn of the loop. True if `outputs` has changed. */
 bool ew_poll(ew_board *board, const ew_inputs *inputs);
 
-/* Whether a lane is due to switch within this time of the last poll. Other work had then better wait. */
-static inline bool ew_edge_within(const ew_board *board, uint32_t us) {
-    return board->waiting && ew_reached(board->inputs.now_us + us, board->next_us);
+/* The time of a lane's next edge, if that is still to come and within `us` of `now_us`; else `now_us`. */
+static inline uint32_t ew_edge_within(const ew_board *board, uint32_t now_us, uint32_t us) {
+    return board->waiting && board->next_us - now_us <= us ? board->next_us : now_us;
 }
 
 /* One byte from the host. */
