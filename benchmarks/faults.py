@@ -42,6 +42,7 @@ class Case:
     prepare: Callable[[World], object] = lambda world: None
     tables: dict[str, Any] = field(default_factory=dict)
     stepping_clock: bool = False
+    has_wrapped: Callable[[Robot], bool] | None = None
 
     def run(self, make_robot: Callable[..., AbstractContextManager[Robot]]) -> Outcome:
         with make_robot(self.prepare, self.stepping_clock, board={"kind": self.board}, **self.tables) as robot:
@@ -132,6 +133,7 @@ def resumes(case: Case, robot: Robot) -> Outcome:
 
 def no_effect(case: Case, robot: Robot) -> Outcome:
     """The strip stays one pulse, and every weed between the crop is hit."""
+    wrapped_before = case.has_wrapped and case.has_wrapped(robot)
     case.inject(robot)
     _wait_until(robot, lambda: _x_mm(robot) > _QUIET_END_MM)
     pulses, reason = len(_strip_wet_mm(robot)), _reported(case, robot) if case.reason else ""
@@ -139,6 +141,7 @@ def no_effect(case: Case, robot: Robot) -> Outcome:
     checks = {
         "one pulse, still open": pulses == 1 and STRIP_LANE in robot.world.board.open_lanes,
         "no weed was missed": not missed,
+        "the wrap came meanwhile": not case.has_wrapped or (case.has_wrapped(robot) and not wrapped_before),
         "reported": reason or not case.reason,
     }
     return Outcome(f"{pulses} pulse, {len(missed)} missed", "1, 0", reason, _failed(checks))
@@ -158,6 +161,14 @@ def _glare(frames: float) -> Action:
 
 def _wrap_the_clock(world: World) -> None:
     world.board.start_us = 2**32 - 3_500_000  # a second to arm, and the rest to reach the middle of the strip
+
+
+def _clock_has_wrapped(robot: Robot) -> bool:
+    return robot.world.board.clock_us(robot.now_s()) >= 2**32
+
+
+def _count_has_wrapped(robot: Robot) -> bool:
+    return robot.world.board.encoder_count(robot.now_s()) >= 2**31
 
 
 def _wrap_the_count(world: World) -> None:
@@ -190,8 +201,8 @@ CASES = [
     Case("odometry lost", resumes, "no speed", lambda r: r.lose("speed", True), lambda r: r.lose("speed", False)),
     Case("one slow inference", resumes, "slow", lambda robot: robot.stall(_LOST_S)),
     Case("one NaN frame", no_effect, "NaN", _glare(1)),  # its ground is in the frames before and after
-    Case("board's clock wraps", no_effect, prepare=_wrap_the_clock),
-    Case("encoder wraps", no_effect, prepare=_wrap_the_count, tables=_ENCODER),
+    Case("board's clock wraps", no_effect, prepare=_wrap_the_clock, has_wrapped=_clock_has_wrapped),
+    Case("encoder wraps", no_effect, prepare=_wrap_the_count, tables=_ENCODER, has_wrapped=_count_has_wrapped),
     Case("wall clock steps", no_effect, stepping_clock=True),
 ]
 

@@ -9,6 +9,7 @@ from edgeweed.link.boards import BoardLink
 
 HEARTBEAT_TIMEOUT_S = 0.2
 TIMEOUT_TEXT = f"{HEARTBEAT_TIMEOUT_S * 1000:.0f} ms"
+CONTROL_SILENT = f"the control thread was silent for {TIMEOUT_TEXT}"
 ROUNDING_S = 1e-6
 
 
@@ -78,4 +79,4 @@ class Driver(ABC):
 
     def _check_heartbeat(self, now_s: float) -> None:
         if self.armed and now_s >= self._beat_host_s + HEARTBEAT_TIMEOUT_S:
-            self.close_all(f"the control thread was silent for {TIMEOUT_TEXT}")
+            self.close_all(CONTROL_SILENT)

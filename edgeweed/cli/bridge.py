@@ -31,6 +31,8 @@ def bridge(
     from edgeweed.runtime.config import load_bridge_config
     from edgeweed.runtime.console import Console
 
+    if sys.stdin is None:
+        raise InputError("standard input is closed; pipe the commands in")
     settings = load_bridge_config(config)
     if test_lanes:
         return _test_lanes(settings)

@@ -76,7 +76,7 @@ class ValveSettings(Settings):
 
 class BridgeConfig(Settings):
     version: Literal[1] = 1
-    tool: ValveSettings = Field(description="a table with lanes, the number of valves")
+    tool: ValveSettings
     board: BoardSettings
     odometry: OdometrySettings | None = None  # only for the lane test
 
@@ -94,7 +94,7 @@ def load_config(path: Path) -> Config:
 def load_bridge_config(path: Path) -> BridgeConfig:
     """A whole robot's config will do: what only the pipeline needs is passed over."""
     values = _without(_read(path), Config, BridgeConfig)
-    if isinstance(values.get("tool"), dict):
+    if isinstance(values.setdefault("tool", {}), dict):
         values["tool"] = _without(values["tool"], ToolSettings, ValveSettings)
     return validate(BridgeConfig, values, str(path))
 

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from edgeweed.actuation.bridge import NOT_CLOSED, Bridge
+from edgeweed.actuation.driver import CONTROL_SILENT, TIMEOUT_TEXT
 from edgeweed.actuation.orders import Orders
 from edgeweed.core.clock import now_s
 from edgeweed.core.errors import EdgeweedError, InputError
@@ -20,6 +21,7 @@ from edgeweed.runtime.safety import Safety
 
 MAX_WAITING_PULSES = 512
 _POLL_S = 0.01
+_SILENT = f'no command came for {TIMEOUT_TEXT}; while armed, send one at least every 100 ms, if only {{"cmd": "beat"}}'
 
 
 class Console:
@@ -103,7 +105,7 @@ class Console:
     def _watch(self) -> None:
         bridge, safety = self._bridge, self._safety
         if fault := bridge.check():
-            self._latch(fault)
+            self._latch(_SILENT if fault == CONTROL_SILENT else fault)
         safety.update(bridge.ready)
         if self._is_news("board", (bridge.ready, bridge.trouble)) and (bridge.ready or bridge.trouble):
             self._emit({"event": "ready"} if bridge.ready else {"event": "waiting", "reason": bridge.trouble})
