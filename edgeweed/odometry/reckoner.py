@@ -56,7 +56,10 @@ class Reckoner:
         if (speed_mm_s := self._track.stepping_mm_s()) is None:
             expected_mm, slack_mm = 0.0, _MAX_SPEED_MM_S * gap_s
         else:
-            expected_mm, slack_mm = speed_mm_s * gap_s, _SURPRISE_MM_S * gap_s + abs(speed_mm_s) * jitter_s
+            # With no trend yet, the last step may itself have been the jump, and must not widen the slack.
+            proven = self._track.motion_at(host_s) is not None
+            sure_mm_s = abs(speed_mm_s) if proven else min(abs(speed_mm_s), abs(step_mm) / gap_s)
+            expected_mm, slack_mm = speed_mm_s * gap_s, _SURPRISE_MM_S * gap_s + sure_mm_s * jitter_s
         if abs(step_mm - expected_mm) > slack_mm + 2 * grain_mm:
             self._break()
         self._hear(host_s)

@@ -1,0 +1,76 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edgeweed.link.nmea import NmeaParser
+from edgeweed.odometry.gnss import GnssOdometer
+from edgeweed.sim.world import nmea_sentence
+
+BODIES = {
+    "RMC": "{utc},A,5200.0000,N,00500.0000,E,3.888,84.4,010625,,,D,V",
+    "VTG": "84.4,T,,M,3.888,N,7.200,K,D",
+    "GGA": "{utc},5200.0000,N,00500.0000,E,4,12,0.6,3.1,M,46.0,M,1.0,0000",
+    "GSV": "1,1,02,05,40,083,46,07,17,308,41",
+    "TXT": "01,01,02,ANTSTATUS=OK",
+}
+BURSTS = ["GNRMC GNVTG GNGGA GPGSV", "GPGGA GPVTG GPRMC GPTXT", "GPRMC GNRMC GPVTG GNVTG", "GPGGA GPVTG GNVTG"]
+
+
+def sentence(header, at_s=0.0):
+    return nmea_sentence(f"{header}," + BODIES[header[2:]].format(utc=f"1200{at_s:05.2f}"))
+
+
+def heard(burst, hz, seconds, baud=115200):
+    parser = NmeaParser()
+    for index in range(seconds * hz):
+        at_s = index / hz
+        for header in burst.split():
+            data = sentence(header, index / hz)
+            yield from parser.feed(data, at_s)
+            at_s += len(data) * 10 / baud
+
+
+@pytest.mark.parametrize("talker", ["GP", "GN", "GL", "GA", "GB", "BD", "GQ", "QZ", "GI", "II", "IN", "ZZ"])
+@pytest.mark.parametrize("kind", ["RMC", "VTG"])
+def test_any_talker(talker, kind):
+    assert [round(fix.speed_m_s, 2) for fix in NmeaParser().feed(sentence(talker + kind), 0)] == [2]
+
+
+@pytest.mark.parametrize("hz", [1, 2, 5, 10, 20])
+@pytest.mark.parametrize("burst", BURSTS)
+def test_each_fix_is_one_reading(burst, hz):
+    assert len(list(heard(burst, hz, 3))) == 3 * hz
+
+
+@pytest.mark.parametrize("burst", BURSTS)
+def test_a_talkative_1_hz_receiver_is_never_trusted(burst):
+    odometer = GnssOdometer(0.2)
+    for fix in heard(burst, 1, 5, baud=4800):
+        odometer.add(fix)
+        assert odometer.trouble(fix.host_s)
+    assert "1 Hz" in odometer.trouble(fix.host_s + 0.9)
+
+
+def test_fast_vtg_is_used_beside_slow_rmc():
+    parser = NmeaParser()
+    bursts = [(sentence("GPRMC", n / 10) if n % 10 == 0 else b"") + sentence("GPVTG") for n in range(30)]
+    assert [len(parser.feed(burst, n / 10)) for n, burst in enumerate(bursts)] == [1] * 30
+
+
+def test_vtg_cannot_overrule_a_void_rmc():
+    parser = NmeaParser()
+    fixes = parser.feed(nmea_sentence("GPRMC,,V,,,,,,,,,"), 0) + parser.feed(sentence("GPVTG"), 0.9)
+    assert [fix.speed_m_s for fix in fixes] == [None]
+
+
+def test_a_makers_own_sentence_is_not_taken_for_rmc():
+    assert NmeaParser().feed(nmea_sentence("PGRMC,A,218.8,100,6378137.000,298.257,0.0,0.0,0.0,A,3,1,1,4,30"), 0) == []
+
+
+@given(st.integers(0, 60), st.binary(max_size=40), st.integers(1, 90))
+def test_cut_lines_and_binary_messages_cost_no_whole_sentence(cut, binary, chunk):
+    parser, count = NmeaParser(), 0
+    for n in range(3):
+        data = sentence("GNRMC")[:cut] + binary + sentence("GNRMC", n / 10) + sentence("GNGGA")[cut:]
+        count += sum(len(parser.feed(data[at : at + chunk], n / 10)) for at in range(0, len(data), chunk))
+    assert count == 3
