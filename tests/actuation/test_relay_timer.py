@@ -1,6 +1,6 @@
 from edgeweed.actuation.relay_timer import RelayTimer
 from edgeweed.core.pulse import Pulse
-from edgeweed.link.relays import RelayLink
+from edgeweed.link.boards import BoardLink
 
 
 def commands(timer, from_ms, to_ms, beating=True):
@@ -14,7 +14,7 @@ def commands(timer, from_ms, to_ms, beating=True):
 
 
 def armed(*pulses, pause_s=0.0):
-    timer = RelayTimer(RelayLink("text", "", 115200, 3, pause_s), 0.02)
+    timer = RelayTimer(BoardLink("text", "", 115200, 3, pause_s), 0.02)
     assert [text for _, text in commands(timer, -100, 0)] == ["lane 0 off", "lane 1 off", "lane 2 off"]
     timer.arm(0)
     for pulse in pulses:
@@ -53,3 +53,8 @@ def test_cancel_closes_at_once_and_a_later_pulse_still_fires():
     timer.cancel()
     timer.add(Pulse(0, 0.0705, 0.2))
     assert commands(timer, 50, 100) == [(50, "lane 0 off"), (70, "lane 0 on")]
+
+
+def test_pulses_may_come_in_any_order():
+    timer = armed(Pulse(0, 0.1505, 0.1805), Pulse(0, 0.0505, 0.0705), Pulse(0, 0.0605, 0.1305))
+    assert [ms for ms, _ in commands(timer, 0, 200)] == [50, 130, 150, 180]
