@@ -3,7 +3,7 @@ BIN := .venv/bin
 # A Jetson's OpenCV and TensorRT come from the system.
 VENV_FLAGS := $(if $(findstring tegra,$(shell uname -r)),--system-site-packages)
 
-.PHONY: install demo test bench
+.PHONY: install demo test bench firmware
 
 install: .venv/.installed
 
@@ -21,6 +21,12 @@ bench: .venv/.installed .venv-peer/.installed
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.accuracy
 	$(BIN)/python -m benchmarks.live
+	$(BIN)/python -m benchmarks.faults
+	$(BIN)/python -m benchmarks.link
+	$(BIN)/python -m benchmarks.visual_odometry
+
+firmware:
+	$(MAKE) -C deploy/firmware
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV_FLAGS) .venv

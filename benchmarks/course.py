@@ -12,11 +12,6 @@ WEED_MM, PAIR_MM = 30, 170
 STRIP_LANE, STRIP_START_MM, STRIP_END_MM = 3, 1500, 6500
 
 
-def report(name: str, figure: str, target: str, met: bool) -> bool:
-    print(f"{name:<52}{figure:>22}   target {target:<14}{'' if met else 'MISSED'}", flush=True)
-    return met
-
-
 def round_plant(x_mm: float, y_mm: float, size_mm: float = WEED_MM, is_crop: bool = False) -> TruePlant:
     return TruePlant(is_crop, x_mm, y_mm, (ellipse(x_mm, y_mm, size_mm, size_mm),))
 

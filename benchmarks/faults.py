@@ -11,8 +11,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from benchmarks.breakable import Robot, real_robot
-from benchmarks.course import STRIP_LANE, report
+from benchmarks.course import STRIP_LANE
 from benchmarks.link import LinkRun
+from benchmarks.report import report
 from edgeweed.sim.world import World
 
 _FAULT_AT_MM, _WRAP_AT_MM, _QUIET_END_MM = 1200, 2000, 3500

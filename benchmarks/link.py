@@ -14,8 +14,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.course import report
 from benchmarks.firmware import CoreFirmware, SimulatedUno, build
+from benchmarks.report import report
 from edgeweed.actuation.board_port import make_driver
 from edgeweed.core.pulse import Pulse
 from edgeweed.link import messages

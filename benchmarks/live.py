@@ -2,8 +2,9 @@
 
 import sys
 
-from benchmarks.course import STRIP_END_MM, STRIP_START_MM, SWING, report, scattered_weeds, weed_strip
+from benchmarks.course import STRIP_END_MM, STRIP_START_MM, SWING, scattered_weeds, weed_strip
 from benchmarks.outside import running_robot, wait_for
+from benchmarks.report import report
 from edgeweed.sim.field import Field
 from edgeweed.sim.robot import robot_config
 from edgeweed.sim.world import Drive, World

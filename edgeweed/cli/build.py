@@ -81,10 +81,11 @@ def _one_of(option: str, value: str, *choices: str) -> str:
 
 def _check_out(out: Path, model: Path) -> None:
     """Only an earlier build may be replaced, since that can be made again."""
-    from edgeweed.graphs.built import stamped_manifest
+    from edgeweed.graphs.built import is_stamped
     from edgeweed.graphs.read import read_model
 
     if out.suffix.lower() != ".onnx" or out.is_dir():
         raise InputError(f"--out {out} is not the name of an ONNX file; give one that ends in .onnx")
-    if out.exists() and model.exists() and (out.samefile(model) or stamped_manifest(read_model(out)) is None):
+    holds_data = out.exists() and out.stat().st_size
+    if holds_data and (out.resolve() == model.resolve() or not is_stamped(read_model(out))):
         raise InputError(f"{out} exists and is not an earlier build; choose another name with --out")

@@ -1,5 +1,7 @@
 """A grid of cells laid over an image. Pixel row y of H lies in cell row floor(rows * y / H), and so for columns."""
 
+import functools
+
 import cv2
 import numpy as np
 
@@ -18,14 +20,25 @@ def cell_edges(length_px: int, cells: int) -> np.ndarray:
     return -(-np.arange(cells + 1) * length_px // cells)
 
 
+@functools.lru_cache(64)
+def _spans(length_px: int, cells: int) -> np.ndarray:
+    """Each cell's first pixel, and the one after its last. A cell smaller than a pixel takes the one it lies in."""
+    edges = cell_edges(length_px, cells)
+    return np.stack([np.minimum(edges[:-1], edges[1:] - 1), edges[1:]])
+
+
+def touched_cells(mask: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    """The cells that hold any of a boolean mask."""
+    check_grid(rows, columns)
+    bands = [mask[top:bottom].any(axis=0) for top, bottom in _spans(mask.shape[0], rows).T.tolist()]
+    return np.logical_or.reduceat(bands, _spans(mask.shape[1], columns)[0], axis=1)
+
+
 def coverage(mask: np.ndarray, rows: int, columns: int) -> np.ndarray:
     """The share of each cell that a boolean mask covers."""
     check_grid(rows, columns)
     sums = cv2.integral(np.ascontiguousarray(mask, dtype=bool).view(np.uint8))
-    ys, xs = cell_edges(mask.shape[0], rows), cell_edges(mask.shape[1], columns)
-    # A cell smaller than a pixel takes the pixel that it lies in.
-    top, left = np.minimum(ys[:-1], ys[1:] - 1)[:, None], np.minimum(xs[:-1], xs[1:] - 1)
-    bottom, right = ys[1:, None], xs[1:]
+    (top, bottom), (left, right) = _spans(mask.shape[0], rows)[..., None], _spans(mask.shape[1], columns)
     covered = sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
     return covered / ((bottom - top) * (right - left))
 

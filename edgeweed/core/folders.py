@@ -12,8 +12,8 @@ def engines_folder(config_folder: Path | None = None) -> Path:
     return _home(config_folder) / "engines"
 
 
-def calibration_folder(config_folder: Path | None = None) -> Path:
-    return _home(config_folder) / "calibration"
+def calibration_folder() -> Path:
+    return _home(None) / "calibration"
 
 
 def write_whole(path: Path, data: bytes) -> None:

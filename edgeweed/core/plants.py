@@ -7,7 +7,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from edgeweed.core.cells import centroid_cells, coverage
+from edgeweed.core.cells import centroid_cells, touched_cells
 from edgeweed.core.errors import InputError
 
 Role = Literal["crop", "weed", "soil", "other"]
@@ -40,7 +40,7 @@ class Plants:
     def weed_cells(self, rows: int, columns: int, cells: CellRule = "area") -> np.ndarray:
         """The weed map: every cell that a weed covers or, with "centroid", only the cell at the middle of each."""
         if cells == "area":
-            return coverage(self.weed, rows, columns) > 0
+            return touched_cells(self.weed, rows, columns)
         if cells == "centroid":
             return centroid_cells(self.weed, rows, columns)
         raise InputError(f"cells = {cells!r}: it should be 'area' or 'centroid'")

@@ -19,6 +19,10 @@ def stamp(model: onnx.ModelProto, manifest: Manifest) -> None:
     onnx.helper.set_model_props(model, kept | {_KEY: manifest.model_dump_json()})
 
 
+def is_stamped(model: onnx.ModelProto) -> bool:
+    return any(entry.key == _KEY for entry in model.metadata_props)
+
+
 def stamped_manifest(model: onnx.ModelProto) -> Manifest | None:
     if (text := next((entry.value for entry in model.metadata_props if entry.key == _KEY), None)) is None:
         return None

@@ -8,6 +8,8 @@ import numpy as np
 from edgeweed.core.errors import ModelOutputError
 from edgeweed.core.manifest import Layout
 
+_CLASS_SPACING_PX = 1e6  # classes are moved this far apart, so that one pass of NMS keeps them separate
+
 
 @dataclass(frozen=True)
 class Boxes:
@@ -48,11 +50,7 @@ def check_classes(indices: np.ndarray, classes: int) -> None:
 
 def _suppress(boxes: Boxes, conf: float, iou: float) -> Boxes:
     """There is no cap on the number of boxes, since the one cut off could be crop."""
-    rectangles = np.hstack([boxes.corners[:, :2], boxes.corners[:, 2:] - boxes.corners[:, :2]]).astype(np.float64)
-    kept = [np.empty(0, int)]
-    for index in set(boxes.classes.tolist()):
-        members = np.flatnonzero(boxes.classes == index)
-        chosen = cv2.dnn.NMSBoxes(rectangles[members].tolist(), boxes.scores[members].tolist(), conf, iou)
-        kept.append(members[np.asarray(chosen, int)])
-    indices = np.concatenate(kept)
-    return boxes.pick(indices[np.argsort(-boxes.scores[indices], kind="stable")])
+    corners = boxes.corners.astype(np.float64)
+    corners[:, 2:] -= corners[:, :2]
+    corners[:, 0] += boxes.classes * _CLASS_SPACING_PX
+    return boxes.pick(np.asarray(cv2.dnn.NMSBoxes(corners, boxes.scores, conf, iou), int))

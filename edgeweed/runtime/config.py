@@ -12,6 +12,7 @@ from edgeweed.actuation.settings import BoardSettings, ToolSettings
 from edgeweed.cameras.settings import CameraSettings
 from edgeweed.cameras.sources import is_path
 from edgeweed.core.errors import InputError, first_line
+from edgeweed.core.folders import engines_folder
 from edgeweed.core.settings import Settings, validate
 from edgeweed.odometry.settings import OdometrySettings
 from edgeweed.odometry.sources import SpeedSource, make_source
@@ -19,6 +20,13 @@ from edgeweed.perception.settings import PerceptionSettings
 from edgeweed.runtime.speed_input import check_ports
 
 MAX_CONFIG_BYTES = 1 << 16
+_PATH_KEYS = (
+    ("camera", "source"),
+    ("perception", "model"),
+    ("perception", "engines"),
+    ("odometry", "port"),
+    ("board", "port"),
+)
 
 
 class SafetySettings(Settings):
@@ -123,7 +131,9 @@ def _read(path: Path) -> dict[str, Any]:
 
 def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
     """Paths in a config are relative to it."""
-    for name, key in (("camera", "source"), ("perception", "model"), ("odometry", "port"), ("board", "port")):
+    if isinstance(perception := values.get("perception"), dict):
+        perception.setdefault("engines", str(engines_folder(folder)))
+    for name, key in _PATH_KEYS:
         tables = values.get(name)
         for table in tables if isinstance(tables, list) else [tables]:
             if not (isinstance(table, dict) and isinstance(text := table.get(key), str)):

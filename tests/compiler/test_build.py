@@ -162,3 +162,4 @@ def test_a_manifest_that_cannot_be_read_is_named(tmp_path, old, new, words):
     onnx.save(built, tmp_path / "built.onnx")
     with pytest.raises(InputError, match=words):
         edgeweed.load(tmp_path / "built.onnx")
+    assert edgeweed_command("build", tmp_path / "m.onnx", "--out", tmp_path / "built.onnx").returncode == 0

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgeweed.core.cells import coverage
+from edgeweed.core.cells import coverage, touched_cells
 from edgeweed.core.latency import Histogram
 from edgeweed.core.newest import Newest
 from edgeweed.core.plants import Plants
@@ -18,10 +18,12 @@ def test_a_pixel_lies_in_exactly_the_cell_of_the_published_formula(height, width
     mask = np.zeros((height, width), bool)
     mask[y, x] = True
     assert np.argwhere(coverage(mask, rows, columns)).tolist() == [[rows * y // height, columns * x // width]]
+    assert np.array_equal(touched_cells(mask, rows, columns), coverage(mask, rows, columns) > 0)
 
 
 def test_a_grid_finer_than_the_raster_has_no_holes():
     assert (coverage(np.ones((3, 3), bool), 10, 10) == 1).all()
+    assert touched_cells(np.ones((3, 3), bool), 10, 10).all()
 
 
 def test_area_marks_every_cell_and_centroid_marks_one():
