@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 
 import edgeweed
-from benchmarks.photos import MODELS, PEANUT, PEANUT_TRAIN, build, photos, require_shared
+from benchmarks.photos import MODELS, PEANUT, PEANUT_TRAIN, build, photos, require_shared, weed_f1
 from benchmarks.report import report
 from edgeweed.perception.perceiver import Perceiver
 
@@ -75,6 +75,7 @@ def main(folder: Path) -> bool:
                 times_s[name] += run()[: len(frames) if turn else 0]
     for name, samples in times_s.items():
         print(f"{name:<44} median {np.median(samples) * 1000:5.1f} ms, p95 {np.percentile(samples, 95) * 1000:5.1f} ms")
+    print(f"weed cell F1: {weed_f1(as_given):.4f} as given, {weed_f1(int8):.4f} as INT8")
     peer_s, ours_s, peer_int8_s, int8_s = map(np.median, times_s.values())
     ratios = {
         "the file as given, against the peer on it": (peer_s / ours_s, 1.25),

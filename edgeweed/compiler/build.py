@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from edgeweed.compiler.gate import compare, is_as_good, shortfalls
+from edgeweed.compiler.gate import compare, is_nearly_as_good, shortfalls
 from edgeweed.compiler.photos import Photos, load_photos
 from edgeweed.compiler.progress import progress
 from edgeweed.compiler.ranges import Calibration, Passed, measure_ranges, read_cache, write_cache
@@ -61,13 +61,16 @@ class _Builder:
             raise InputError("it is FP16 or INT8 already; export it in FP32, and build that")
         self._source, self._settings, self._options, self._photos = source, settings, options, photos
         self._sha256 = hashlib.sha256(source.path.read_bytes()).hexdigest()
-        self._graph = source.static_graph(source.size, options.top_k, not uses_half(options.precision, options.target))
+        fold = not uses_half(options.precision, options.target)
+        self._graph = source.static_graph(source.size, options.top_k, fold)
+        # The two forms feed the first layer differently, so one's ranges do not fit the other.
+        self._cache_path = options.cache_folder / f"{self._sha256[:16]}-{'bytes' if fold else 'scaled'}.json"
         if options.target == "gpu" and (faults := tensorrt_faults(self._graph.model)):
             raise InputError(f"TensorRT cannot run it: {faults[0]}; export it without nms=True, or build --target cpu")
 
     def build(self) -> tuple[onnx.ModelProto, Manifest]:
         options, photos = self._options, self._photos
-        path, key = options.cache_folder / f"{self._sha256[:16]}.json", f"{options.precision} {options.target}"
+        path, key = self._cache_path, f"{options.precision} {options.target}"
         cache = read_cache(path, self._graph.model) if options.precision != "fp32" else None
         if cache and photos and cache.photos_sha256 != photos.digest:
             cache = None
@@ -90,7 +93,7 @@ class _Builder:
         else:
             backend, _ = self._perceive(self._stamped(recipe.apply(()), _UNGATED), _patterns(), "checking for NaN")
             passed = Passed(gate=GateResult(photos=0, backend=backend, scores={}))
-        built = self._stamped(recipe.apply(passed.float_layers, passed.hard_swish), passed, with_reference=True)
+        built = self._stamped(recipe.apply(passed.float_layers, passed.hard_swish_layers), passed, with_reference=True)
         return built.model, built.manifest
 
     def _through_the_gate(self, recipe: Recipe, photos: Photos) -> Passed:
@@ -99,24 +102,26 @@ class _Builder:
             raise InputError("it finds no plants in these pictures, so nothing can be checked; give some with plants")
         self._best_photo = photos.held_out[int(np.argmax([p.weed.sum() + p.crop.sum() for p in expected]))]
 
-        def attempt(float_layers: list[str], hard_swish: bool = False) -> tuple[Passed, list[str]]:
+        def attempt(float_layers: list[str], hard_swish: Sequence[str] = ()) -> tuple[Passed, list[str]]:
             candidate = self._stamped(recipe.apply(float_layers, hard_swish), _UNGATED)
-            what = f"checking {self._options.precision}" + (" with HardSwish" if hard_swish else "")
+            what = f"checking {self._options.precision}" + (
+                f" with HardSwish in {len(hard_swish)} layers" if hard_swish else ""
+            )
             try:
                 backend, found = self._perceive(candidate, photos.held_out, what)
             except ModelOutputError:
                 return _UNGATED, ["it gives NaN or infinity"]
             gate = GateResult(photos=len(expected), backend=backend, scores=compare(found, expected))
-            passed = Passed(float_layers=tuple(float_layers), hard_swish=hard_swish, gate=gate)
+            passed = Passed(float_layers=tuple(float_layers), hard_swish_layers=tuple(hard_swish), gate=gate)
             return passed, shortfalls(gate.scores, self._options.precision)
 
         ranking: list[str] = []
         kept = 0
         while True:
             exact, faults = attempt(ranking[:kept])
-            if not faults and recipe.offers_hard_swish:
-                quick, quick_faults = attempt(ranking[:kept], hard_swish=True)
-                if not quick_faults and is_as_good(quick.gate.scores, exact.gate.scores):
+            for layers in () if faults else recipe.hard_swish_options:
+                quick, quick_faults = attempt(ranking[:kept], layers)
+                if not quick_faults and is_nearly_as_good(quick.gate.scores, exact.gate.scores):
                     return quick
             if not faults:
                 return exact
@@ -151,7 +156,7 @@ class _Builder:
             target=self._options.target,
             source_sha256=self._sha256,
             float_layers=passed.float_layers,
-            hard_swish=passed.hard_swish,
+            hard_swish_layers=passed.hard_swish_layers,
             raw_output=graph.raw_output,
             gate=passed.gate,
             reference=reference,

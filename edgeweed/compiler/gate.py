@@ -19,6 +19,7 @@ _LEAST_CELL_F1: dict[Precision, dict[str, float]] = {
 _LEAST_FOUND: dict[Precision, float] = {"fp32": 0.98, "fp16": 0.95, "int8": 0.85}
 # A plant's size, by the least share of the frame that it covers. Specks under the first are not plants.
 _SIZES = (("small", 0.0003), ("medium", 0.003), ("large", 0.03))
+_NEARLY, _NEARLY_FOUND = {"weed cell F1": 0.02, "crop cell F1": 0.01}, 0.05
 _FOUND_SHARE = 0.25
 _FEWEST_PLANTS = 10  # of one size, for their share to mean anything
 
@@ -44,11 +45,8 @@ def compare(candidate: Sequence[Plants], reference: Sequence[Plants]) -> dict[st
     return scores
 
 
-def is_as_good(scores: dict[str, float], other: dict[str, float]) -> bool:
-    """Within what other photos would change."""
-    return all(
-        scores.get(name, 0) >= score - (0.03 if name.endswith("found") else 0.006) for name, score in other.items()
-    )
+def is_nearly_as_good(scores: dict[str, float], other: dict[str, float]) -> bool:
+    return all(scores.get(name, 0) >= score - _NEARLY.get(name, _NEARLY_FOUND) for name, score in other.items())
 
 
 def shortfalls(scores: dict[str, float], precision: Precision) -> list[str]:

@@ -29,7 +29,7 @@ class Passed(Settings):
     """A recipe that has been through the gate, so that it can be built again without the photos."""
 
     float_layers: tuple[str, ...] = ()
-    hard_swish: bool = False
+    hard_swish_layers: tuple[str, ...] = ()
     gate: GateResult
 
 

@@ -1,6 +1,7 @@
 """Which layers go to the lower precision, and which of them suffer most from it."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import Literal
 
@@ -23,7 +24,7 @@ Target = Literal["cpu", "gpu"]
 
 _FP16_LIMIT = 65504 / 4  # with room for pictures that calibration did not see
 _RANKING_PHOTOS = 4
-_COSTLY_VALUES_A_PIXEL = 2  # a layer that gives this many for each input pixel spends most of its time on SiLU
+_COSTLY_VALUES_A_PIXEL = (0.5, 2)  # SiLU's cost goes by how many values a layer gives for each input pixel
 
 
 class Recipe:
@@ -49,19 +50,12 @@ class Recipe:
             sparse = {layer.name for part in head.parts for branch in part.branches for layer in branch.layers}
             self.layers = [name for name in self.layers if name not in sparse]
 
-        self._costly_silu = {}
+        self.hard_swish_options = []  # sets of layers, the quickest first
         if precision == "int8" and target == "cpu":
-            least = _COSTLY_VALUES_A_PIXEL * math.prod(filter(None, editor.shape(PIXELS)[:3]))
-            for name in self.layers:
-                if math.prod(filter(None, editor.shape(name))) >= least and silu_after(editor, editor.producer[name]):
-                    self._costly_silu[name] = ranges[name].quantiles
+            self.hard_swish_options = _costly_silus(editor, self.layers, self._last)
 
-    @property
-    def offers_hard_swish(self) -> bool:
-        return bool(self._costly_silu)
-
-    def apply(self, float_layers: Collection[str], hard_swish: bool = False) -> onnx.ModelProto:
-        model = to_hard_swish(self._model, self._costly_silu) if hard_swish else self._model
+    def apply(self, float_layers: Collection[str], hard_swish_layers: Collection[str] = ()) -> onnx.ModelProto:
+        model = to_hard_swish(self._model, {name: self._ranges[name] for name in hard_swish_layers})
         if self._precision == "int8":
             model = quantise(model, self._ranges, set(self.layers) - set(float_layers))
         if self._half:
@@ -84,6 +78,16 @@ class Recipe:
             ]
             harm[layer] = np.nan_to_num(sum(errors), nan=np.inf)
         return sorted(self.layers, key=harm.__getitem__, reverse=True)
+
+
+def _costly_silus(editor: Editor, layers: list[str], last: list[str]) -> list[list[str]]:
+    """A head's own layers are left exact, since their rare, strong responses are the plants."""
+    feeds = Counter(name for layer in last for name in editor.ancestors([layer]))
+    shared = [n for n in layers if feeds[n] >= min(2, len(last)) and silu_after(editor, editor.producer[n])]
+    pixels = math.prod(filter(None, editor.shape(PIXELS)[:3]))
+    sizes = {name: math.prod(filter(None, editor.shape(name))) / pixels for name in shared}
+    options = [[name for name in shared if sizes[name] >= least] for least in _COSTLY_VALUES_A_PIXEL]
+    return [option for index, option in enumerate(options) if option and option not in options[:index]]
 
 
 def uses_half(precision: Precision, target: Target) -> bool:

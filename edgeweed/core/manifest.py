@@ -38,7 +38,7 @@ class Build(Settings):
     target: Literal["cpu", "gpu"]
     source_sha256: str
     float_layers: tuple[str, ...]  # those that the gate kept out of the lower precision
-    hard_swish: bool  # whether the largest layers have a fitted HardSwish in place of SiLU
+    hard_swish_layers: tuple[str, ...]  # those that have a fitted HardSwish in place of SiLU
     raw_output: str | None  # the tensor that candidates are chosen from, if its layout is raw
     gate: GateResult
     reference: Reference

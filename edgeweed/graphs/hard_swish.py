@@ -5,26 +5,28 @@ and shifted to fit what a layer really gives, its error is near that of rounding
 """
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import onnx
 from onnx import NodeProto
 
 from edgeweed.graphs.editor import Editor
+from edgeweed.graphs.quantise import Range
 
 _STRETCHES = np.arange(0.8, 1.5, 0.025)
 _SHIFTS = np.arange(-0.5, 0.5, 0.025)
 
 
-def to_hard_swish(source: onnx.ModelProto, quantiles: Mapping[str, Sequence[float]]) -> onnx.ModelProto:
-    """`quantiles` has, for the output of each convolution to change, values that stand for its distribution."""
+def to_hard_swish(source: onnx.ModelProto, ranges: Mapping[str, Range]) -> onnx.ModelProto:
+    """`ranges` has the output of each convolution to change."""
     editor = Editor(source, "swish")
-    for name, values in quantiles.items():
+    for name, seen in ranges.items():
         conv = editor.producer[name]
         if (silu := silu_after(editor, conv)) is None:
             continue
-        stretch, shift, gain, offset = _fit(np.array(values))
+        # One point from beyond the last quantile keeps the fit from flattening the strongest responses.
+        stretch, shift, gain, offset = _fit(np.array([*seen.quantiles, (seen.quantiles[-1] + seen.limit) / 2]))
         bias = editor.value(conv.input[2]) if len(conv.input) > 2 else np.zeros(editor.shape(conv.input[1])[0] or 0)
         conv.input[1:] = [
             editor.constant(editor.value(conv.input[1]) * stretch, np.float32),

@@ -122,6 +122,14 @@ def test_cached_ranges_rebuild_the_same_graph_elsewhere_without_the_photos(tmp_p
     assert build(tmp_path / "b" / "m.onnx", "int8", photos)[0].graph == first.graph
 
 
+def test_an_earlier_build_at_another_precision_does_not_change_the_next(tmp_path, photos):
+    graphs = []
+    for precisions in (["int8"], ["fp16", "int8"]):
+        (folder := tmp_path / precisions[0]).mkdir()
+        graphs.append([build(colour_network(folder / "m.onnx"), each, photos)[0].graph for each in precisions][-1])
+    assert graphs[0] == graphs[1]
+
+
 def test_a_video_calibrates(tmp_path):
     writer = cv2.VideoWriter(str(tmp_path / "v.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 30, (256, 192))
     for frame in FRAMES:
