@@ -11,6 +11,8 @@ from edgeweed.cameras.settings import CameraSettings
 from edgeweed.core.clock import now_s
 
 _TIMEOUTS = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, 5000, cv2.CAP_PROP_READ_TIMEOUT_MSEC, 2000]
+# Debian 12's OpenCV, the easy way to GStreamer there, is 4.6. It refuses to open with a setting that it does not know.
+_IS_RECENT = (cv2.getVersionMajor(), cv2.getVersionMinor()) >= (4, 8)
 _FFMPEG_OPTIONS = "OPENCV_FFMPEG_CAPTURE_OPTIONS"
 _APPSINK = "videoconvert ! video/x-raw,format=BGR ! appsink drop=true max-buffers=1 sync=false"
 
@@ -83,6 +85,7 @@ class V4l2Camera(OpenCvCamera):
 
 class GStreamerCamera(OpenCvCamera):
     _api = cv2.CAP_GSTREAMER
+    _parameters = _TIMEOUTS if _IS_RECENT else []
 
     def __init__(self, name: str, address: str, settings: CameraSettings) -> None:
         super().__init__(name, address if "appsink" in address else f"{address} ! {_APPSINK}", settings)
@@ -100,7 +103,8 @@ class RtspCamera(OpenCvCamera):
     """The stream's times say nothing of exposure. But they do show a frame that was held up on its way here."""
 
     _api = cv2.CAP_FFMPEG
-    _parameters = [*_TIMEOUTS, cv2.CAP_PROP_N_THREADS, 1]  # noqa: RUF012 - each decoding thread holds a frame back
+    # Each decoding thread holds a frame back.
+    _parameters = _TIMEOUTS + ([cv2.CAP_PROP_N_THREADS, 1] if _IS_RECENT else [])
     _SETTLE_S = 0.5
     _MAX_HELD_UP_S = 0.04
     _GIVE_UP_S = 2.0

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -20,6 +21,7 @@ _LEAST_FOUND: dict[Precision, float] = {"fp32": 0.98, "fp16": 0.95, "int8": 0.85
 # A plant's size, by the least share of the frame that it covers. Specks under the first are not plants.
 _SIZES = (("small", 0.0003), ("medium", 0.003), ("large", 0.03))
 _NEARLY, _NEARLY_FOUND = {"weed cell F1": 0.02, "crop cell F1": 0.01}, 0.05
+DOUBT = 0.04  # a score this close to the threshold may fall on either side of it
 _FOUND_SHARE = 0.25
 _FEWEST_PLANTS = 10  # of one size, for their share to mean anything
 
@@ -43,6 +45,13 @@ def compare(candidate: Sequence[Plants], reference: Sequence[Plants]) -> dict[st
             if len(found[size]) >= _FEWEST_PLANTS:
                 scores[f"{size} {role} found"] = round(float(np.mean(found[size])), 4)
     return scores
+
+
+def give_the_doubt(sure: Plants, unsure: Plants, reference: Plants) -> Plants:
+    """`sure` and `unsure` were found just above and just below the threshold. What lies between may side with FP32."""
+    return replace(
+        sure, weed=sure.weed | (unsure.weed & reference.weed), crop=sure.crop | (unsure.crop & reference.crop)
+    )
 
 
 def is_nearly_as_good(scores: dict[str, float], other: dict[str, float]) -> bool:

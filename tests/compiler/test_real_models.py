@@ -6,7 +6,7 @@ import onnx
 import pytest
 
 import edgeweed
-from benchmarks.photos import MODEL_NAMES, MODELS, PEANUT_TRAIN, agreement, weed_f1
+from benchmarks.photos import MODEL_NAMES, MODELS, PEANUT, PEANUT_TRAIN, agreement, weed_f1
 from edgeweed.backends.choose import CPU_BACKENDS
 from edgeweed.compiler.build import BuildOptions, build_model
 from edgeweed.graphs.fuse_input import fuse_letterbox
@@ -43,6 +43,12 @@ def test_int8_keeps_its_accuracy_on_every_back_end(folder):
     assert tensorrt_faults(build("yolo11n-peanut", "int8", "cpu", folder)) == []
     for backend in CPU_BACKENDS:
         assert fp32 - weed_f1(edgeweed.load(folder / "built.onnx", backend=backend)) <= 0.01
+
+
+def test_a_few_photos_do_not_fail_the_gate_on_a_box_at_the_threshold(shared, tmp_path):
+    for path in sorted((PEANUT / "images").iterdir())[:17]:
+        shutil.copyfile(path, tmp_path / path.name)
+    assert any(node.op_type == "QuantizeLinear" for node in build("yolo11n-peanut", "int8", "cpu", tmp_path).graph.node)
 
 
 def test_candidates_chosen_in_the_graph_give_the_recorded_results(folder, monkeypatch):
