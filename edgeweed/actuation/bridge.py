@@ -6,6 +6,7 @@ import json
 import select
 import subprocess
 import sys
+from pathlib import Path
 
 from edgeweed.actuation.board_port import BoardPort, make_driver, shut_within_s
 from edgeweed.actuation.channel import Channel, Message
@@ -28,6 +29,7 @@ class Bridge:
             [sys.executable, "-m", "edgeweed.actuation.bridge_process", options],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            cwd=Path(__file__).parents[2],  # -m looks here first, and must find this package and no namesake
             start_new_session=True,  # so that Ctrl-Z, or a signal to the whole group, leaves it running
         )
         assert self._process.stdin
