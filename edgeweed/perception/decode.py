@@ -53,4 +53,4 @@ def _suppress(boxes: Boxes, conf: float, iou: float) -> Boxes:
     corners = boxes.corners.astype(np.float64)
     corners[:, 2:] -= corners[:, :2]
     corners[:, 0] += boxes.classes * _CLASS_SPACING_PX
-    return boxes.pick(np.asarray(cv2.dnn.NMSBoxes(corners, boxes.scores, conf, iou), int))
+    return boxes.pick(np.asarray(cv2.dnn.NMSBoxes(corners.tolist(), boxes.scores.tolist(), conf, iou), int))
