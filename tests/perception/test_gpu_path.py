@@ -81,6 +81,14 @@ def test_a_full_top_k_is_said(tmp_path, caplog):
         assert ("--top-k" in caplog.text) == said
 
 
+def test_nan_is_not_lost_in_the_choice_of_candidates(tmp_path):
+    settings = PerceptionSettings(
+        mode="model", model=constant_model(tmp_path / "m.onnx", [raw(6, (*CENTRED, 0, np.nan))])
+    )
+    with pytest.raises(ModelOutputError):
+        build_model(settings, BuildOptions("fp32", "gpu", None, 4, tmp_path))
+
+
 def test_nan_is_not_lost_where_boxes_are_worked_out_sparsely(shared, tmp_path):
     model = onnx.load(MODEL)
     bias = next(tensor for tensor in model.graph.initializer if tensor.name == "model.23.cv3.1.2.bias")

@@ -104,6 +104,15 @@ def test_nonsense_never_reads_as_a_clean_field(tmp_path, row):
         load(tmp_path, [rows(300, 6, row)], {"end2end": "True"})(FRAME)
 
 
+@pytest.mark.parametrize("backend", CPU_BACKENDS)
+@pytest.mark.parametrize(("classes", "bad"), [(1, 0), (3, 0), (3, 2), (12, 5)])
+def test_nan_is_not_lost_in_the_choice_of_class(tmp_path, classes, bad, backend):
+    logits = np.zeros((1, classes, SIDE, SIDE), np.float32)
+    logits[0, bad, 30, 30] = np.nan
+    with pytest.raises(ModelOutputError):
+        load(tmp_path, [logits], {"task": "semantic", "names": repr(list("abcdefghijkl"[:classes]))}, backend)(FRAME)
+
+
 @pytest.mark.parametrize(
     ("name", "keys", "role"),
     [
