@@ -1,6 +1,7 @@
 """The aim of `edgeweed run` in real time, with each kind of board named. Exits with 1 if a target is missed."""
 
 import sys
+import time
 
 from benchmarks.course import STRIP_END_MM, STRIP_START_MM, SWING, scattered_weeds, weed_strip
 from benchmarks.outside import running_robot, wait_for
@@ -37,6 +38,17 @@ def strip(kind: str) -> bool:
     return report(f"{kind}: pulses on a 5 m strip", f"{len(pulses)}, of {lengths} mm", "1", whole)
 
 
+def silence(kind: str) -> bool:
+    with running_robot(lambda config: World(config, Field(weed_strip(TOOL)), DRIVE), board={"kind": kind}) as robot:
+        rig, board = robot.rig, robot.rig.world.board
+        wait_for(lambda: DRIVE.x_mm(rig.drive_s()) > (STRIP_START_MM + STRIP_END_MM) / 2)
+        was_open, rig.receiver_silent = bool(board.open_lanes), True
+        time.sleep(1)
+        closed, took_ms = was_open and not board.open_lanes, (board.switches[-1][0] - rig.last_fix_host_s) * 1000
+    name = f"{kind}: off after the receiver's last sentence"
+    return report(name, f"{took_ms:.0f} ms", "500 ms", closed and took_ms <= 500)
+
+
 if __name__ == "__main__":
-    results = [met for kind in sys.argv[1:] or ["edgeweed", "lcus"] for met in (*aim(kind), strip(kind))]
+    results = [met for kind in sys.argv[1:] or ["edgeweed", "lcus"] for met in (*aim(kind), strip(kind), silence(kind))]
     sys.exit(0 if all(results) else 1)

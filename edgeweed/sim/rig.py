@@ -77,6 +77,7 @@ class Rig:
         self.world, self._receiver = world, receiver
         self.valves = LiveBoard(world.board, board)
         self.receiver_silent = False
+        self.last_fix_host_s = -math.inf
         world.zero_s = math.inf
         self._stop = threading.Event()
 
@@ -104,6 +105,7 @@ class Rig:
     def _send_fixes(self) -> None:
         while not self._stop.wait(_FIX_PERIOD_S - now_s() % _FIX_PERIOD_S):
             if not self.receiver_silent:
+                self.last_fix_host_s = now_s()
                 self._receiver.write(self.world.nmea(self.drive_s()))
 
 
