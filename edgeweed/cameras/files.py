@@ -7,6 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from edgeweed.cameras.jpeg_stream import is_cut_short
 from edgeweed.core.errors import InputError, first_line
 
 PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"})
@@ -31,6 +32,8 @@ def list_photos(folder: Path) -> list[Path]:
 
 def decode_photo(data: bytes) -> np.ndarray | None:
     """Upright 8-bit BGR, whether the data is grey, RGBA, 16-bit or turned by EXIF."""
+    if is_cut_short(data):  # OpenCV 4 would fill the rest with grey
+        return None
     try:
         return cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
     except cv2.error:

@@ -14,6 +14,16 @@ _START_CODE, _END_CODE = 0xD8, 0xD9
 _MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")  # not a stuffed byte, a restart marker or padding
 
 
+def is_cut_short(data: bytes) -> bool:
+    """Whether this is a JPEG with no end. Phones may put more after the end, so the last bytes alone cannot tell."""
+    if not data.startswith(_START) or data.endswith(bytes([0xFF, _END_CODE])):
+        return False
+    try:
+        return not JpegSplitter().feed(data, 0.0)
+    except CameraLost:
+        return True
+
+
 class JpegSplitter:
     def __init__(self) -> None:
         self._buffer = bytearray()

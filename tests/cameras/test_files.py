@@ -38,6 +38,11 @@ def test_a_truncated_photo_is_refused(tmp_path, suffix, share):
         read_photo(tmp_path / f"a{suffix}")
 
 
+def test_a_photo_with_more_after_its_end_is_whole(tmp_path):
+    (tmp_path / "a.jpg").write_bytes(cv2.imencode(".jpg", IMAGE)[1].tobytes() + b"a motion photo's video")
+    assert read_photo(tmp_path / "a.jpg").shape == IMAGE.shape
+
+
 def test_photos_are_listed_in_counting_order_without_hidden_files(tmp_path):
     for name in ("10.jpg", "2.JPG", "._2.JPG", "notes.txt"):
         (tmp_path / name).touch()
