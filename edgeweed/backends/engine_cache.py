@@ -1,15 +1,13 @@
 """Built engines and their timing cache, on disk."""
 
-import contextlib
 import hashlib
 import json
 import logging
-import os
-import uuid
 from collections.abc import Mapping
 from pathlib import Path
 
 from edgeweed.core.errors import first_line
+from edgeweed.core.folders import replace_file
 
 log = logging.getLogger(__name__)
 
@@ -36,19 +34,10 @@ class CacheFile:
 
     def write(self, content: bytes) -> None:
         """All or nothing, even if the power is cut. A full or read-only disk costs a rebuild, not the day's work."""
-        partial = self.path.with_name(f".{uuid.uuid4().hex}.partial")
         try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with partial.open("wb") as file:
-                file.write(self._digest(content) + content)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(self.path)
+            replace_file(self.path, self._digest(content) + content)
         except OSError as error:
             log.warning("cannot write %s (%s), so the next start will build again", self.path, first_line(error))
-        finally:
-            with contextlib.suppress(OSError):
-                partial.unlink()
 
     def delete(self) -> None:
         try:

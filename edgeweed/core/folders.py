@@ -1,6 +1,8 @@
 """Where engines and calibration data are kept: in the checkout, else beside the config, else in the user's cache."""
 
+import contextlib
 import os
+import uuid
 from pathlib import Path
 
 from edgeweed.core.errors import InputError, first_line
@@ -16,9 +18,9 @@ def calibration_folder() -> Path:
     return _home(None) / "calibration"
 
 
-def write_whole(path: Path, data: bytes) -> None:
-    """Write a file so that a crash leaves the old one or the new one, and never a part."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+def replace_file(path: Path, data: bytes) -> None:
+    """Write a file so that a crash leaves the old one or the new one, and never a part. Raises OSError."""
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
@@ -26,9 +28,16 @@ def write_whole(path: Path, data: bytes) -> None:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
-    except OSError as error:
-        if partial.exists():
+    finally:
+        with contextlib.suppress(OSError):
             partial.unlink()
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """`replace_file`, for a file that the user asked for."""
+    try:
+        replace_file(path, data)
+    except OSError as error:
         raise InputError(f"cannot write {path}: {first_line(error)}; choose a folder that can be written") from None
 
 
