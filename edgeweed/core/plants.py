@@ -36,6 +36,7 @@ class Plants:
     crop: np.ndarray
     detections: tuple[Detection, ...] = ()
     stages_s: dict[str, float] = field(default_factory=dict)  # how long each stage of perception took
+    rows: tuple[float, float] = (0.0, 1.0)  # what the rasters span of the frame's height, as shares from the top
 
     def weed_cells(self, rows: int, columns: int, cells: CellRule = "area") -> np.ndarray:
         """The weed map: every cell that a weed covers or, with "centroid", only the cell at the middle of each."""
