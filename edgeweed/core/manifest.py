@@ -51,5 +51,6 @@ class Manifest(Settings):
     height_px: int = Field(gt=0)
     width_px: int = Field(gt=0)
     stride_px: int | None = None  # a dynamic model takes any multiple of this
+    band_stride_px: int | None = None  # a network that sees only nearby pixels takes any height that is a multiple
     layout: Layout | None = None  # as stated by the file or the user; None where only the shapes can tell
     build: Build | None = None  # None for a file as its trainer exported it

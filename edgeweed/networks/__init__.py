@@ -1,0 +1,1 @@
+"""The networks that edgeweed trains, in plain PyTorch. The robot never needs this package."""
