@@ -30,14 +30,18 @@ class Patch:
 def project(plants: Plants, view: View, pose: Pose, travelled_mm: float, square_mm: float) -> Patch:
     """A square takes a weed or crop from any pixel in it, so the smallest seedling survives the change of scale."""
     rows, columns = plants.weed.shape
-    ground_from_raster = pose.ground_from_robot() @ view.robot_from_raster(rows, columns)
+    top, bottom = plants.rows
+    band = View(
+        view.width_mm, view.length_mm * (bottom - top), view.far_mm - view.length_mm * (top + bottom) / 2, view.left_mm
+    )
+    ground_from_raster = pose.ground_from_robot() @ band.robot_from_raster(rows, columns)
     corners = ground_from_raster @ [[-0.5, -0.5, columns - 0.5, columns - 0.5], [-0.5, rows - 0.5] * 2, [1] * 4]
     low = np.floor(corners[:2].min(axis=1) / square_mm).astype(int)
     count = np.ceil(corners[:2].max(axis=1) / square_mm).astype(int) - low
     raster_from_patch = np.linalg.inv(ground_from_raster) @ _ground_from_squares(low, square_mm)
 
     # Pooling then sampling misses no pixel. A window of even size is half a pixel off its anchor.
-    window = np.ceil([square_mm * columns / view.width_mm, square_mm * rows / view.length_mm]).astype(int)
+    window = np.ceil([square_mm * columns / view.width_mm, square_mm * rows / band.length_mm]).astype(int)
     raster_from_patch[:2, 2] += (1 - window % 2) / 2
     kernel, size = np.ones(window[::-1], np.uint8), (int(count[1]), int(count[0]))
     pooled = [cv2.dilate(raster.view(np.uint8), kernel) for raster in (plants.weed, plants.crop)]

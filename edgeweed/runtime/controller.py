@@ -28,14 +28,15 @@ class TopSpeed:
 
 class Controller:
     def __init__(self, config: Config, odometer: Odometer) -> None:
-        self._camera, self._tool, self._odometer = config.camera[0], config.tool, odometer
+        self._cameras, self._tool, self._odometer = config.camera, config.tool, odometer
         tool = config.tool
         self._square_mm = tool.cell_mm / SQUARES_A_CELL
         self._reader = LaneReader(tool.lanes, tool.lane_width_mm, tool.crop_buffer_mm, tool.vote_share, self._square_mm)
         self._crop_watch = CropWatch() if config.perception.mode == "indirect" else None
         self._epoch = odometer.epoch
         self._stepped_host_s: float | None = None
-        self._look_through(self._camera.view_width_mm)
+        self.views = [View(c.view_width_mm, c.view_width_mm, c.ahead_mm, c.left_mm) for c in self._cameras]
+        self._make_map()
         self.events: deque[str] = deque(maxlen=100)  # for the log, which another thread writes
         self.safety = Safety(self.events.append)
         self.scheduler = Scheduler(tool, config.board.link(tool.lanes))
@@ -44,15 +45,21 @@ class Controller:
         self.held: str | None = "disarmed"  # why the tool may not fire now
         self.held_s: dict[str, float] = defaultdict(float)
 
+    @property
+    def view(self) -> View:
+        return self.views[0]
+
     def request_arm(self) -> None:
         if self._crop_watch and not self.safety.armed:
             self._crop_watch.restart()
         self.safety.request_arm()
 
-    def see(self, plants: Plants, exposed_host_s: float) -> bool:
+    def see(self, plants: Plants, exposed_host_s: float, camera: int = 0) -> bool:
         """Put a frame's plants on the map. False where the pose at its exposure is not known."""
-        if (length_mm := self._camera.view_width_mm * plants.height / plants.width) != self.view.length_mm:
-            self._look_through(length_mm)
+        view = self.views[camera]
+        if (length_mm := view.width_mm * plants.height / plants.width) != view.length_mm:
+            view = self.views[camera] = View(view.width_mm, length_mm, view.ahead_mm, view.left_mm)
+            self._make_map()
         self._check_epoch()
         if (motion := self._odometer.motion_at(exposed_host_s)) is None:
             return False
@@ -64,7 +71,7 @@ class Controller:
                 )
             if not watch.crop_seen:
                 return True  # this ground stays unseen, even once crop has been found farther on
-        self._ground.add(project(plants, self.view, motion.pose, motion.travelled_mm, self._square_mm))
+        self._ground.add(project(plants, view, motion.pose, motion.travelled_mm, self._square_mm))
         return True
 
     def step(self, now_s: float, others_healthy: bool) -> Orders:
@@ -88,11 +95,12 @@ class Controller:
         self.ledger.count(strip, motion.travelled_mm, self.scheduler, self.held)
         return Orders(self.safety.armed, cancel, pulses)
 
-    def top_speed(self, latency_s: float, period_s: float) -> TopSpeed:
+    def top_speed(self, latency_s: float, period_s: float, camera: int = 0) -> TopSpeed:
         """`latency_s` is from exposure to the map, and `period_s` from one frame that is used to the next."""
-        room_mm = max(0.0, self.view.far_mm - self._tool.crop_buffer_mm - self._tool.margin_mm - self._tool.cell_mm)
+        view = self.views[camera]
+        room_mm = max(0.0, view.far_mm - self._tool.crop_buffer_mm - self._tool.margin_mm - self._tool.cell_mm)
         in_time = room_mm / (period_s + latency_s + self.scheduler.notice_s)
-        no_gaps = (self.view.length_mm - self._tool.cell_mm) / period_s
+        no_gaps = (view.length_mm - self._tool.cell_mm) / period_s
         if in_time < no_gaps:
             return TopSpeed(in_time / 1000, "the time from camera to tool; mount the camera farther ahead to go faster")
         return TopSpeed(no_gaps / 1000, "the frame rate; use a faster model or camera, or a longer view, to go faster")
@@ -115,8 +123,7 @@ class Controller:
             self._epoch = self._odometer.epoch
             self._ground.forget()
 
-    def _look_through(self, length_mm: float) -> None:
-        """The view's length follows from the shape of the frames."""
-        self.view = View(self._camera.view_width_mm, length_mm, self._camera.ahead_mm, self._camera.left_mm)
-        reach_mm = max(self.view.reach_mm, math.hypot(self._tool.width_mm / 2, _BEHIND_MM)) + self._tool.crop_buffer_mm
+    def _make_map(self) -> None:
+        reach_mm = max(math.hypot(self._tool.width_mm / 2, _BEHIND_MM), *(view.reach_mm for view in self.views))
+        reach_mm += self._tool.crop_buffer_mm
         self._ground = GroundMap(self._square_mm, reach_mm)
