@@ -27,7 +27,11 @@ def list_photos(folder: Path) -> list[Path]:
         raise InputError(f"cannot list {folder}: {first_line(error)}; give a folder of photos") from None
     if not paths:
         raise InputError(f"{folder} holds no photos; give the folder that has the JPEG or PNG files themselves")
-    return sorted(paths, key=lambda path: (re.sub(r"\d+", lambda digits: digits[0].zfill(24), path.name), path.name))
+    return sorted(paths, key=lambda path: counting_order(path.name))
+
+
+def counting_order(name: str) -> tuple[str, str]:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(24), name), name
 
 
 def decode_photo(data: bytes) -> np.ndarray | None:

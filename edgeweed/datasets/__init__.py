@@ -1,0 +1,1 @@
+"""Labelled photos in the formats that users have. `open.py` is the way in."""

@@ -1,0 +1,109 @@
+"""Index and colour masks. Each connected region of a class is a plant."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from edgeweed.core.errors import InputError
+from edgeweed.core.patch import Patch
+from edgeweed.datasets.dataset import IGNORED, SOIL, Plant
+from edgeweed.datasets.legend import DEFAULT_LEGEND, LEGEND_FILE, Legend, read_legend
+from edgeweed.datasets.photos import open_picture, photo_size
+from edgeweed.datasets.reading import Entry, Faults, Listing, Richness
+from edgeweed.datasets.shapes import MAX_PLANTS
+from edgeweed.datasets.tree import MASK_FOLDERS, Tree
+
+MIN_REGION_PX = 16  # a smaller speck stays in the class map, but gets no box
+MASK_SUFFIXES = (".png", ".bmp", ".tif", ".tiff")
+_UNKNOWN = 255
+
+
+@dataclass(frozen=True, eq=False)
+class MaskFile:
+    path: Path
+    legend: Legend
+    has_masks = True
+
+    def numbers(self) -> np.ndarray:
+        """Each pixel's index into the legend's names."""
+        pixels = self._pixels()
+        if pixels.ndim == 2:
+            table = np.array([self.legend.numbers.get((n, n, n), _UNKNOWN) for n in range(256)], np.uint8)
+            numbers = cv2.LUT(pixels, table)
+        else:
+            numbers = np.full(pixels.shape[:2], _UNKNOWN, np.uint8)
+            for colour, number in self.legend.numbers.items():
+                numbers[cv2.inRange(pixels, np.array(colour), np.array(colour)) > 0] = number
+        if numbers.max() == _UNKNOWN:
+            y, x = np.unravel_index(numbers.argmax(), numbers.shape)
+            value = pixels[y, x] if pixels.ndim == 2 else f"#{pixels[y, x].tobytes().hex()}"
+            raise InputError(
+                f"{self.path}: the pixel at x {x}, y {y} is {value}, which is no class ({self.legend.origin}); "
+                f"list it in {LEGEND_FILE}, or save the mask with no smoothing"
+            )
+        return numbers
+
+    def read(self, size: tuple[int, int], codes: np.ndarray) -> tuple[list[Plant], np.ndarray]:
+        numbers = self.numbers()
+        present = np.flatnonzero(cv2.calcHist([numbers], [0], None, [256], [0, 256]))
+        # Regions are found before classes merge, so two species that touch stay two plants.
+        plants = [
+            plant for number in present if codes[number] != SOIL for plant in _regions(numbers == number, codes[number])
+        ]
+        if len(plants) > MAX_PLANTS:
+            raise InputError(f"{self.path} has over {MAX_PLANTS} regions; cut it into tiles")
+        return plants, cv2.LUT(numbers, np.pad(codes, (0, 256 - len(codes)), constant_values=IGNORED))
+
+    def _pixels(self) -> np.ndarray:
+        with open_picture(self.path) as picture:
+            if picture.mode == "P":
+                # An optimiser orders a palette as it likes, so colours that the legend knows outrank their indices.
+                colours = picture.convert("RGBA").convert("RGB")
+                known = all(colour in self.legend.numbers for _, colour in colours.getcolors() or ())
+                return np.asarray(colours if known else picture)
+            if picture.mode.startswith("I"):
+                wide = np.asarray(picture)
+                if wide.min() < 0 or wide.max() > 255:
+                    raise InputError(f"{self.path} holds values outside 0 to 255; number its classes from 0")
+                return wide.astype(np.uint8)
+            return np.asarray(picture.convert("L" if picture.mode in ("1", "L", "LA") else "RGB"))
+
+
+def offers(tree: Tree) -> Richness:
+    found = any(tree.label(photo, MASK_FOLDERS, MASK_SUFFIXES) for photo in tree.photos)
+    return Richness.CLASS_MAPS if found else Richness.NONE
+
+
+def read(tree: Tree, faults: Faults) -> Listing:
+    legend_path = tree.nearby(LEGEND_FILE)
+    legend = read_legend(legend_path) if legend_path else DEFAULT_LEGEND
+
+    def entry(photo: Path) -> Entry:
+        path = tree.label(photo, MASK_FOLDERS, MASK_SUFFIXES)
+        if path is None:
+            raise InputError(f"{photo} has no mask; add one named {photo.stem}.png, all soil if it shows no plants")
+        mask = MaskFile(path, legend)
+        return Entry(photo, size_with_mask(photo, mask), mask, tree.split(photo), tree.subset(photo))
+
+    return Listing(f"masks, with {legend.origin}", legend.names, faults.each(entry, tree.photos), legend.roles)
+
+
+def size_with_mask(photo: Path, mask: MaskFile) -> tuple[int, int]:
+    """The photo's size, once every pixel of its mask has been checked."""
+    height, width = mask.numbers().shape
+    try:
+        return photo_size(photo, (width, height))
+    except InputError as error:
+        raise InputError(f"{mask.path}: {error}") from None
+
+
+def _regions(mask: np.ndarray, code: int) -> list[Plant]:
+    _, regions, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=8)
+    plants = []
+    for region in np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] >= MIN_REGION_PX) + 1:
+        x, y, width, height, _ = stats[region].tolist()
+        patch = Patch(x, y, regions[y : y + height, x : x + width] == region)
+        plants.append(Plant(int(code), (x, y, x + width, y + height), patch))
+    return plants

@@ -1,0 +1,116 @@
+"""The files of a data set's folder, and what their places say: split, subset, and which label is whose."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from edgeweed.cameras.files import counting_order, is_photo
+from edgeweed.core.errors import InputError, first_line
+
+MAX_FILES = 2_000_000
+MASK_FOLDERS = ("masks", "mask", "segmentationclass", "semantics", "annotations", "labels")
+_PHOTO_FOLDERS = ("images", "image", "imgs", "img", "jpegimages", "photos", "rgb")
+_NOT_PHOTO_FOLDERS = (*MASK_FOLDERS, "labelids", "segmentationobject", "__macosx")
+_SPLIT = re.compile(r"(train|val|test)(?:ing|id|idation)?\d*", re.IGNORECASE)
+_LEVELS_ABOVE = 3  # how far above the given folder a file of class names is looked for
+
+
+def split_named(words: Iterable[str]) -> str | None:
+    """ "train", "val" or "test", by the first word that is a spelling of one."""
+    return next((match[1].lower() for word in words if (match := _SPLIT.fullmatch(word))), None)
+
+
+def stem_key(name: str) -> str:
+    """macOS and Linux spell the same accented name with different bytes."""
+    return unicodedata.normalize("NFC", name)
+
+
+class Tree:
+    def __init__(self, root: Path) -> None:
+        self.root = Path(os.path.abspath(root))
+        self._listed: dict[Path, tuple[list[Path], list[Path]]] = {}
+        self._by_stem: dict[tuple[Path, Sequence[str], Sequence[str]], dict[str, Path]] = {}
+
+    def listing(self, folder: Path) -> tuple[list[Path], list[Path]]:
+        """Its folders and its files, without hidden ones, in counting order."""
+        if folder not in self._listed:
+            try:
+                with os.scandir(folder) as scan:
+                    found = [(item.name, item.is_dir()) for item in scan if not item.name.startswith(".")]
+            except OSError as error:
+                raise InputError(f"cannot list {folder}: {first_line(error)}; check the path") from None
+            found.sort(key=lambda item: counting_order(item[0]))
+            self._listed[folder] = (
+                [folder / name for name, is_folder in found if is_folder],
+                [folder / name for name, is_folder in found if not is_folder],
+            )
+        return self._listed[folder]
+
+    @cached_property
+    def files(self) -> list[Path]:
+        files: list[Path] = []
+        waiting: list[tuple[Path, tuple[Path, ...]]] = [(self.root, ())]
+        while waiting:
+            folder, above = waiting.pop()
+            if (real := folder.resolve()) in above:  # a link back up
+                continue
+            folders, here = self.listing(folder)
+            files += here
+            waiting += [(inner, (*above, real)) for inner in reversed(folders)]
+            if len(files) > MAX_FILES:
+                raise InputError(f"{self.root} holds over {MAX_FILES:,} files; give the data set's own folder")
+        return files
+
+    @cached_property
+    def photos(self) -> list[Path]:
+        return [
+            path
+            for path in self.files
+            if is_photo(path) and not any(name.lower() in _NOT_PHOTO_FOLDERS for name in self.folders_to(path))
+        ]
+
+    def folders_to(self, path: Path) -> tuple[str, ...]:
+        depth = len(self.root.parts)
+        return path.parts[depth:-1] if path.parts[:depth] == self.root.parts else ()
+
+    def split(self, path: Path) -> str | None:
+        return split_named(self.folders_to(path))
+
+    def subset(self, photo: Path) -> str:
+        names = self.folders_to(photo)
+        return "/".join(name for name in names if name.lower() not in _PHOTO_FOLDERS and not split_named([name]))
+
+    def label(self, photo: Path, folders: Sequence[str], suffixes: Sequence[str]) -> Path | None:
+        """The file with the photo's stem: where `images` in its path is one of `folders`, or else beside it."""
+        key = photo.parent, folders, suffixes
+        if key not in self._by_stem:
+            files = [path for folder in self.label_folders(photo.parent, folders) for path in self.listing(folder)[1]]
+            if not any(is_photo(Path(f"a{suffix}")) for suffix in suffixes):
+                files += self.listing(photo.parent)[1]
+            fitting = [path for path in files if path.suffix.lower() in suffixes]
+            self._by_stem[key] = {stem_key(path.stem): path for path in reversed(fitting)}
+        return self._by_stem[key].get(stem_key(photo.stem))
+
+    def label_folders(self, photo_folder: Path, names: Sequence[str]) -> list[Path]:
+        for images in (photo_folder, *photo_folder.parents):
+            if images.name.lower() in _PHOTO_FOLDERS:
+                beside = {folder.name.lower(): folder for folder in self.listing(images.parent)[0]}
+                mirrors = [beside[name] / photo_folder.relative_to(images) for name in names if name in beside]
+                return [folder for folder in mirrors if folder.is_dir()]
+        return []
+
+    def nearby(self, *names: str) -> Path | None:
+        """A file that describes the set: in its folder, else above it if this is only a part, else inside it."""
+        folder = self.root
+        for _ in range(_LEVELS_ABOVE + 1):
+            if found := [path for path in self.listing(folder)[1] if path.name.lower() in names]:
+                return found[0]
+            if not any(
+                split_named([name]) or name.lower() in _PHOTO_FOLDERS for name in (folder.name, folder.parent.name)
+            ):
+                break
+            folder = folder.parent
+        return next((path for path in self.files if path.name.lower() in names), None)
