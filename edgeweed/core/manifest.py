@@ -7,7 +7,7 @@ from pydantic import Field
 from edgeweed.core.plants import Role
 from edgeweed.core.settings import Settings
 
-MANIFEST_VERSION = 1
+MANIFEST_VERSION = 2
 
 # raw: [1, 4 + classes, anchors]. v5: [1, anchors, 5 + classes]. semantic: a class for each pixel.
 # final: [1, detections, 6]. candidates: the same rows, but before NMS.
@@ -53,4 +53,5 @@ class Manifest(Settings):
     stride_px: int | None = None  # a dynamic model takes any multiple of this
     band_stride_px: int | None = None  # a network that sees only nearby pixels takes any height that is a multiple
     layout: Layout | None = None  # as stated by the file or the user; None where only the shapes can tell
+    nms_free: bool = False  # it was trained to give one box a plant, so its boxes need no NMS
     build: Build | None = None  # None for a file as its trainer exported it

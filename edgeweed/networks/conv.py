@@ -96,6 +96,10 @@ class Branches(nn.Module):
         return nn.Sequential(with_weights(widest, kernel, bias), self.act)
 
 
+def yolo_norm(c: int) -> nn.BatchNorm2d:
+    return nn.BatchNorm2d(c, YOLO_EPS, YOLO_MOMENTUM)
+
+
 def fold_norm(kernel: Tensor, norm: nn.BatchNorm2d) -> tuple[Tensor, Tensor]:
     """The kernel and bias of a bias-free convolution followed by `norm`."""
     scale = norm.weight / (cast(Tensor, norm.running_var) + norm.eps).sqrt()
