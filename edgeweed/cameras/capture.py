@@ -19,11 +19,13 @@ _SPARSE = np.s_[::16, ::16]
 
 
 class Capture:
-    """`is_moving` tells a frozen camera from a still scene."""
+    """`is_moving` tells a frozen camera from a still scene. Several cameras share `frames`, each by its `index`."""
 
-    def __init__(self, camera: Camera, is_moving: Callable[[], bool]) -> None:
-        self.camera, self._is_moving = camera, is_moving
-        self.frames: Newest[Frame] = Newest()
+    def __init__(
+        self, camera: Camera, is_moving: Callable[[], bool], frames: Newest[Frame] | None = None, index: int = 0
+    ) -> None:
+        self.camera, self._is_moving, self.index = camera, is_moving, index
+        self.frames: Newest[Frame] = frames or Newest()
         self.trouble: str | None = "no frame yet"
         self.ended = False
         self.count = 0  # frames that the camera gave
@@ -63,7 +65,8 @@ class Capture:
                 raise CameraLost("it is frozen: the robot moves and the picture does not")
         else:
             self._changed_host_s, self.trouble = arrived_host_s, None
-            self.frames.put(Frame(picture.image, self.count - 1, picture.exposed_host_s, arrived_host_s))
+            frame = Frame(picture.image, self.count - 1, picture.exposed_host_s, arrived_host_s, self.index)
+            self.frames.put(frame, self.index)
 
 
 def _same(a: np.ndarray, b: np.ndarray) -> bool:

@@ -33,7 +33,8 @@ def run(
     from edgeweed.runtime.pipeline import Pipeline
 
     settings = load_config(config)
-    pipeline = Pipeline(settings, make_camera(settings.camera[0]), make_perceiver(settings.scaled_perception()))
+    cameras = [make_camera(camera) for camera in settings.camera]
+    pipeline = Pipeline(settings, cameras, make_perceiver(settings.perception))
     if arm:
         pipeline.arm()
     keep_going = until_signalled()
@@ -60,6 +61,12 @@ def _print_summary(summary: dict[str, Any]) -> None:
         f"{summary['seconds']:.1f} s, {summary['frames']} frames ({summary['frames_dropped']} dropped), "
         f"{summary['pulses']} pulses ({summary['pulses_dropped']} too late)"
     )
+    if summary["frames_in_bands"]:
+        print(f"inferred on a band: {summary['frames_in_bands']} frames")
+    for number, camera in enumerate(summary["cameras"] if len(summary["cameras"]) > 1 else (), 1):
+        state = camera["trouble"] or f"top speed {camera['top_speed_m_s'] or 0} m/s"
+        counts = f"{camera['frames']} frames ({camera['frames_dropped']} dropped)"
+        print(f"camera {number} ({camera['name']}): {counts}, {state}")
     if summary["top_speed_m_s"] is not None:
         print(f"top speed: {summary['top_speed_m_s']} m/s")
     for outcome, area_m2 in summary["ground_m2"].items():

@@ -11,3 +11,4 @@ class Frame:
     sequence: int  # counts every frame that the camera gave, so a gap is a drop
     exposed_host_s: float
     arrived_host_s: float
+    camera: int = 0  # its place among the [[camera]] tables

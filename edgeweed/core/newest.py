@@ -1,4 +1,4 @@
-"""The hand-over between two threads, where the newest value wins."""
+"""The hand-over between threads, where the newest value wins."""
 
 import threading
 from typing import Generic, TypeVar
@@ -7,19 +7,19 @@ T = TypeVar("T")
 
 
 class Newest(Generic[T]):
-    """Holds one value. `put` never waits: it replaces a value that nobody took."""
+    """Holds one value from each sender. `put` never waits: it replaces that sender's value if nobody took it."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
-        self._value: T | None = None
+        self._values: dict[int, T] = {}  # a replaced value keeps its place in the queue
 
-    def put(self, value: T) -> None:
+    def put(self, value: T, sender: int = 0) -> None:
         with self._changed:
-            self._value = value
+            self._values[sender] = value
             self._changed.notify()
 
     def take(self, timeout_s: float) -> T | None:
+        """From the sender that has waited longest, so that a fast one cannot crowd a slow one out."""
         with self._changed:
-            self._changed.wait_for(lambda: self._value is not None, timeout_s)
-            value, self._value = self._value, None
-            return value
+            self._changed.wait_for(lambda: self._values, timeout_s)
+            return self._values.pop(next(iter(self._values))) if self._values else None

@@ -1,6 +1,6 @@
 """The one result of perception, whatever the model."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -26,8 +26,9 @@ class Detection:
 class Plants:
     """Weed and crop evidence for one frame.
 
-    `weed` and `crop` are boolean rasters of one size that span the whole frame. They may be coarser than the frame,
-    since a network sees no more detail than that.
+    `weed` and `crop` are boolean rasters of one size that span the frame's width, and its `rows`. They may be coarser
+    than the frame, since a network sees no more detail than that. Cells and masks are always the whole frame's, and are
+    false outside `rows`.
     """
 
     width: int
@@ -38,21 +39,41 @@ class Plants:
     stages_s: dict[str, float] = field(default_factory=dict)  # how long each stage of perception took
     rows: tuple[float, float] = (0.0, 1.0)  # what the rasters span of the frame's height, as shares from the top
 
+    @property
+    def is_whole(self) -> bool:
+        return self.rows == (0.0, 1.0)
+
+    def in_rows(self, rows: tuple[float, float]) -> "Plants":
+        """A whole frame's result, cut to the rows of its rasters that are nearest to these shares."""
+        height = len(self.weed)
+        top, bottom = (round(share * height) for share in rows)
+        shares = top / height, bottom / height
+        return replace(self, weed=self.weed[top:bottom], crop=self.crop[top:bottom], rows=shares)
+
     def weed_cells(self, rows: int, columns: int, cells: CellRule = "area") -> np.ndarray:
         """The weed map: every cell that a weed covers or, with "centroid", only the cell at the middle of each."""
         if cells == "area":
-            return touched_cells(self.weed, rows, columns)
+            return touched_cells(self._over_frame(self.weed), rows, columns)
         if cells == "centroid":
-            return centroid_cells(self.weed, rows, columns)
+            return centroid_cells(self._over_frame(self.weed), rows, columns)
         raise InputError(f"cells = {cells!r}: it should be 'area' or 'centroid'")
 
     @cached_property
     def weed_mask(self) -> np.ndarray:
-        return resize_mask(self.weed, self.width, self.height)
+        return resize_mask(self._over_frame(self.weed), self.width, self.height)
 
     @cached_property
     def crop_mask(self) -> np.ndarray:
-        return resize_mask(self.crop, self.width, self.height)
+        return resize_mask(self._over_frame(self.crop), self.width, self.height)
+
+    def _over_frame(self, raster: np.ndarray) -> np.ndarray:
+        if self.is_whole:
+            return raster
+        height = round(len(raster) / (self.rows[1] - self.rows[0]))
+        top = min(round(self.rows[0] * height), height - len(raster))
+        whole = np.zeros((height, raster.shape[1]), bool)
+        whole[top : top + len(raster)] = raster
+        return whole
 
 
 def resize_mask(mask: np.ndarray, width: int, height: int) -> np.ndarray:

@@ -23,7 +23,15 @@ def validate(kind: type[S], values: Mapping[str, Any], origin: str = "") -> S:
     except ValidationError as error:
         # A misspelt key also shows as a missing one, and the misspelling is the cause.
         fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-        raise InputError((f"{origin}: " if origin else "") + _explain(kind, fault)) from None
+        raise InputError((f"{origin}: " if origin else "") + _which(values, fault) + _explain(kind, fault)) from None
+
+
+def _which(values: Mapping[str, Any], fault: Mapping[str, Any]) -> str:
+    """Which of several tables of one name is at fault, counted from 1."""
+    match fault["loc"]:
+        case [name, int(index), *_] if isinstance(values.get(name), list) and len(values[name]) > 1:
+            return f"{name} {index + 1}: " if isinstance(values[name][index], dict) else ""
+    return ""
 
 
 def _explain(kind: type[Settings], fault: Mapping[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """The three modes of perception. Each is a function from a frame to Plants."""
 
+import copy
 import logging
 import threading
 from abc import ABC, abstractmethod
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from edgeweed.core.band import Band
 from edgeweed.core.errors import InputError
 from edgeweed.core.latency import Stopwatch
 from edgeweed.core.plants import Detection, Plants, Role, grow_mask, resize_mask
@@ -36,7 +38,8 @@ class Perceiver(ABC):
         self.settings = settings
         self._turn = threading.Lock()
 
-    def __call__(self, frame: np.ndarray) -> Plants:
+    def __call__(self, frame: np.ndarray, band: Band | None = None) -> Plants:
+        """`band` is one of those that `prepare_bands` gave for frames of this size."""
         if not isinstance(frame, np.ndarray):
             raise InputError(f"the frame is {type(frame).__name__}; pass a height x width x 3 uint8 array, in BGR")
         if frame.ndim != 3 or frame.shape[2] != 3 or frame.dtype != np.uint8 or not frame.size:
@@ -45,6 +48,16 @@ class Perceiver(ABC):
             watch = Stopwatch()
             weed, crop, detections = self._find(frame, watch)
         return Plants(frame.shape[1], frame.shape[0], weed, crop, detections, watch.stages_s)
+
+    def prepare_bands(self, frame: np.ndarray) -> tuple[Band, ...]:
+        """Compile for the bands that frames of this size can be cut to, if any. The lowest comes first."""
+        return ()
+
+    def at_scale(self, view_width_mm: float) -> "Perceiver":
+        """The same model, for a camera that has this much ground across its image."""
+        scaled = copy.copy(self)
+        scaled.settings = self.settings.model_copy(update={"view_width_mm": view_width_mm})
+        return scaled
 
     @abstractmethod
     def _find(self, frame: np.ndarray, watch: Stopwatch) -> Evidence: ...

@@ -41,6 +41,7 @@ class PerceptionSettings(Settings):
     iou: float = Field(0.7, gt=0, le=1)
     classes: Names = ()
     layout: ExportLayout | None = None
+    bands: bool = True
     exg_threshold: float | None = Field(None, gt=0, lt=2)
     min_weed_mm2: float = Field(10.8, ge=0, le=1e6)
     crop_margin_mm: float = Field(4.0, ge=0, le=1000)

@@ -17,11 +17,13 @@ from edgeweed.core.settings import Settings, validate
 from edgeweed.odometry.settings import OdometrySettings
 from edgeweed.odometry.sources import SpeedSource, make_source
 from edgeweed.perception.settings import PerceptionSettings
+from edgeweed.runtime.coverage import check_cameras, lanes_seen
 from edgeweed.runtime.speed_input import check_ports
 
 MAX_CONFIG_BYTES = 1 << 16
 _PATH_KEYS = (
     ("camera", "source"),
+    ("camera", "calibration"),
     ("perception", "model"),
     ("perception", "engines"),
     ("odometry", "port"),
@@ -44,25 +46,24 @@ class Config(Settings):
 
     @model_validator(mode="after")
     def _tables_agree(self) -> "Config":
-        if len(self.camera) != 1:
-            raise ValueError(f"there are {len(self.camera)} [[camera]] tables; keep exactly one")
-        if len(self.lanes_out_of_view()) == self.tool.lanes:
-            raise ValueError("the camera sees no whole lane; check view_width_mm, left_mm and lane_width_mm")
-        if self.perception.view_width_mm not in (None, self.camera[0].view_width_mm):
+        check_cameras(self.camera, self.tool)
+        if any(self.perception.view_width_mm not in (None, camera.view_width_mm) for camera in self.camera):
             raise ValueError("[perception] view_width_mm differs from the camera's; remove it from [perception]")
+        if self.odometry.source == "visual" and self.camera[0].calibration:
+            raise ValueError(
+                "visual odometry needs a first camera that looks straight down, with view_width_mm and no calibration; "
+                "use another [odometry] source"
+            )
         check_ports(self.odometry, self.board)
         return self
 
-    def lanes_out_of_view(self) -> list[int]:
-        camera, tool = self.camera[0], self.tool
-        leeway_mm = (camera.view_width_mm - tool.lane_width_mm) / 2 + 1
-        centres_mm = [
-            (tool.width_mm - tool.lane_width_mm) / 2 - lane * tool.lane_width_mm for lane in range(tool.lanes)
-        ]
-        return [lane for lane, left_mm in enumerate(centres_mm) if abs(left_mm - camera.left_mm) > leeway_mm]
+    def lanes_out_of_view(self, lost_camera: int | None = None) -> list[int]:
+        """Those that the cameras do not cover, or would not without the one that has this index."""
+        seen = lanes_seen([camera for index, camera in enumerate(self.camera) if index != lost_camera], self.tool)
+        return [lane for lane in range(self.tool.lanes) if lane not in seen]
 
     def scaled_perception(self) -> PerceptionSettings:
-        """The perception settings, with the camera's scale for their sizes in millimetres."""
+        """The perception settings, with the first camera's scale for their sizes in millimetres."""
         return self.perception.model_copy(update={"view_width_mm": self.camera[0].view_width_mm})
 
     def speed_source(self, start_host_s: float) -> SpeedSource:

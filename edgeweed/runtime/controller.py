@@ -45,10 +45,6 @@ class Controller:
         self.held: str | None = "disarmed"  # why the tool may not fire now
         self.held_s: dict[str, float] = defaultdict(float)
 
-    @property
-    def view(self) -> View:
-        return self.views[0]
-
     def request_arm(self) -> None:
         if self._crop_watch and not self.safety.armed:
             self._crop_watch.restart()

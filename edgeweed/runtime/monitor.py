@@ -7,7 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 from edgeweed.core.clock import now_s
+from edgeweed.runtime.camera_record import CameraRecord
 from edgeweed.runtime.controller import TopSpeed
+from edgeweed.runtime.coverage import lanes_text
 from edgeweed.runtime.pipeline import Pipeline
 
 log = logging.getLogger(__name__)
@@ -18,6 +20,7 @@ _PATIENCE_S = 1.0  # for inputs to come up, before their absence is worth a line
 _BOARD_PATIENCE_S = 3.5  # an Arduino restarts when its port opens, and then its clock is measured
 _REPEAT_S = 5.0
 _MAX_RUN_OUT_S = 10.0
+_FRAME_COUNTS = ("frames", "frames_in_bands", "frames_dropped", "frames_without_pose")
 _HOLDS = {
     "reversing": "the course flipped, so the robot is taken to be reversing; if it is not, arm again",
     "waiting for crop": "nothing is treated until crop has been seen",
@@ -38,14 +41,15 @@ class Monitor:
         pipeline = self._pipeline
         end_host_s = pipeline.started_host_s + (math.inf if seconds is None else seconds)
         if lanes := pipeline.config.lanes_out_of_view():
-            log.warning("lanes %s lie outside the camera's view and will never open", ", ".join(map(str, lanes)))
+            log.warning("no camera sees the whole of %s, which will never open", lanes_text(lanes))
         while now_s() < end_host_s and pipeline.crash is None and each_poll():
             if self._advise:
                 self._log_changes()
-            if pipeline.capture.ended:
+            if all(capture.ended for capture in pipeline.vision.captures):
                 motion = pipeline.controller.motion
                 speed_mm_s = motion.speed_mm_s if motion else 0.0
-                run_out_s = pipeline.controller.view.far_mm / speed_mm_s if speed_mm_s > 0 else 0.0
+                far_mm = max(view.far_mm for view in pipeline.controller.views)
+                run_out_s = far_mm / speed_mm_s if speed_mm_s > 0 else 0.0
                 end_host_s = min(end_host_s, now_s() + min(run_out_s, _MAX_RUN_OUT_S) + 0.2)
             time.sleep(max(0.0, min(_POLL_S, end_host_s - now_s())))
         if pipeline.crash:
@@ -55,24 +59,53 @@ class Monitor:
         """For a pipeline that has stopped."""
         self._log_events()
         pipeline, controller = self._pipeline, self._pipeline.controller
-        top_speed = pipeline.top_speed()
-        offered = pipeline.latest.frame.sequence + 1 if pipeline.latest else pipeline.capture.count
+        cameras = [self._camera_summary(*each) for each in zip(pipeline.cameras, pipeline.top_speeds(), strict=True)]
+        top_speed = self._lowest_top_speed()
         return {
             "seconds": round(pipeline.stopped_host_s - pipeline.started_host_s, 2),
             "backend": pipeline.see.backend,
             "armed": controller.safety.armed,
             "fault": controller.safety.fault,
             "top_speed_m_s": round(top_speed.m_s, 2) if top_speed else None,
-            "frames": pipeline.frames_used,
-            "frames_dropped": offered - pipeline.frames_used,
-            "frames_without_pose": pipeline.frames_unplaced,
-            "bad_model_outputs": pipeline.perception.bad_outputs,
+            **{key: sum(camera[key] for camera in cameras) for key in _FRAME_COUNTS},
+            "cameras": cameras,
+            "bad_model_outputs": pipeline.vision.perception.bad_outputs,
             "pulses": controller.scheduler.shots,
             "pulses_dropped": pipeline.bridge.dropped,
             "ground_m2": {outcome: round(m2, 4) for outcome, m2 in controller.ledger.area_m2.items()},
             "closed_s": {reason: round(seconds, 2) for reason, seconds in controller.held_s.items()},
             "latency_ms": pipeline.profile.summary_ms(),
         }
+
+    def _camera_summary(self, record: CameraRecord, top_speed: TopSpeed | None) -> dict[str, Any]:
+        counts = record.used, record.in_bands, record.dropped, record.unplaced
+        return {
+            "name": record.capture.camera.name,
+            "trouble": record.capture.trouble,
+            "top_speed_m_s": round(top_speed.m_s, 2) if top_speed else None,
+            **dict(zip(_FRAME_COUNTS, counts, strict=True)),
+            "latency_ms": record.latency.summary_ms(),
+        }
+
+    def _lowest_top_speed(self) -> TopSpeed | None:
+        speeds = self._pipeline.top_speeds()
+        if not (known := [(top.m_s, index, top.limit) for index, top in enumerate(speeds) if top]):
+            return None
+        m_s, index, limit = min(known)
+        return TopSpeed(m_s, limit + (f" (camera {index + 1})" if len(speeds) > 1 else ""))
+
+    def _note_cameras(self) -> None:
+        config, captures = self._pipeline.config, self._pipeline.vision.captures
+        if len(captures) == 1:
+            self._note(f"camera {captures[0].camera.name}", captures[0].trouble)
+            return
+        some_go_on = not all(capture.ended for capture in captures)
+        for capture in captures:
+            trouble = "its recording has ended" if capture.ended else capture.trouble
+            if trouble and (lanes := set(config.lanes_out_of_view(capture.index)) - set(config.lanes_out_of_view())):
+                trouble += f"; closed without it: {lanes_text(lanes)}"
+            if some_go_on:
+                self._note(f"camera {capture.index + 1} ({capture.camera.name})", trouble)
 
     def _log_events(self) -> None:
         while self._advise and self._pipeline.controller.events:
@@ -84,15 +117,15 @@ class Monitor:
         if pipeline.latest:
             self._first_frame_host_s = min(self._first_frame_host_s, now_s())
         if now_s() - self._first_frame_host_s > _MEASURE_S:
-            stated, self._top_speed = self._top_speed, pipeline.top_speed()
+            stated, self._top_speed = self._top_speed, self._lowest_top_speed()
             if self._top_speed and not stated:
                 log.info("top speed %.2f m/s, set by %s", self._top_speed.m_s, self._top_speed.limit)
         if now_s() - pipeline.started_host_s < _PATIENCE_S:
             return
         motion, top = pipeline.controller.motion, self._top_speed
         too_fast = motion and top and motion.speed_mm_s > top.m_s * 1000
-        self._note(f"camera {pipeline.capture.camera.name}", pipeline.capture.trouble)
-        self._note("model", pipeline.perception.trouble(now_s()))
+        self._note_cameras()
+        self._note("model", pipeline.vision.perception.trouble(now_s()))
         if pipeline.bridge.found_stopped:
             self._note("board, before this start", pipeline.bridge.found_stopped)
         booting = now_s() - pipeline.started_host_s < _BOARD_PATIENCE_S

@@ -1,11 +1,9 @@
-"""The perception thread: the newest frame in, a sighting out."""
+"""The perception thread: each camera's newest frame in, by turns, and a sighting out."""
 
 import threading
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-
-import numpy as np
 
 from edgeweed.core.clock import now_s
 from edgeweed.core.errors import ModelOutputError
@@ -17,6 +15,7 @@ from edgeweed.runtime.safety import BAD_OUTPUTS_FOR_S, HUNG_AFTER_S
 _POLL_S = 0.1
 _SLOW_AFTER_S = 0.7
 _BAD_SHOWS_S = 1.0
+_WAITING_SIGHTINGS = 16
 
 
 @dataclass(frozen=True)
@@ -28,13 +27,13 @@ class Sighting:
 
 
 class PerceptionLoop:
-    def __init__(self, see: Callable[[np.ndarray], Plants], frames: Newest[Frame], wake: threading.Event) -> None:
-        self._see, self._frames, self._wake = see, frames, wake
+    def __init__(self, look: Callable[[Frame], Plants], frames: Newest[Frame], wake: threading.Event) -> None:
+        self._look, self._frames, self._wake = look, frames, wake
         self._busy_since_host_s: float | None = None
-        self._bad: tuple[float, float, str] | None = None  # the first and last of a run of bad outputs, and the cause
+        self._bad: dict[int, tuple[float, float, str]] = {}  # by camera, a run of bad outputs: first, last and cause
         self._last_bad: tuple[float, str] | None = None
-        self.sightings: deque[Sighting] = deque(maxlen=4)
-        self.working = False  # the last frame gave a result
+        self.sightings: deque[Sighting] = deque(maxlen=_WAITING_SIGHTINGS)
+        self.working: frozenset[int] = frozenset()  # the cameras whose last frame gave a result
         self.bad_outputs = 0
 
     def run(self, stop: threading.Event) -> None:
@@ -42,35 +41,43 @@ class PerceptionLoop:
             if frame := self._frames.take(_POLL_S):
                 self.perceive(frame, now_s())
 
-    def begin(self, started_host_s: float) -> None:
-        """The model is at work from now until `perceive` returns."""
-        self._busy_since_host_s = started_host_s
+    def begin(self, frame: Frame, started_host_s: float) -> None:
+        """The model is at work from now until `perceive` returns. A camera's first frame may take long, to compile."""
+        self._busy_since_host_s = started_host_s if frame.camera in self.working else None
 
     def perceive(self, frame: Frame, started_host_s: float) -> None:
-        self.begin(started_host_s)
+        self.begin(frame, started_host_s)
         try:
-            plants = self._see(frame.image)
+            plants = self._look(frame)
         except ModelOutputError as error:
-            self._bad = (self._bad[0] if self._bad else started_host_s, started_host_s, str(error))
-            self._last_bad = self._bad[1:]
+            first_host_s = self._bad[frame.camera][0] if frame.camera in self._bad else started_host_s
+            self._bad[frame.camera] = first_host_s, started_host_s, str(error)
+            self._last_bad = started_host_s, str(error)
             self.bad_outputs += 1
-            self.working = False
+            self.working -= {frame.camera}
         else:
             self.sightings.append(Sighting(frame, plants, started_host_s, now_s()))
-            self._bad, self.working = None, True
+            self._bad.pop(frame.camera, None)
+            self.working |= {frame.camera}
             self._wake.set()
         self._busy_since_host_s = None
 
     def trouble(self, at_s: float) -> str | None:
         """Why ground is going unseen, for the log."""
-        busy_since_s, bad = self._busy_since_host_s, self._last_bad
-        if self.working and busy_since_s is not None and at_s - busy_since_s > _SLOW_AFTER_S:
+        if self._busy_for_s(at_s) > _SLOW_AFTER_S:
             return f"it is slow: one frame has taken over {_SLOW_AFTER_S:g} s, and others are being skipped"
+        bad = self._last_bad
         return f"a frame was skipped: {bad[1]}" if bad and at_s - bad[0] < _BAD_SHOWS_S else None
 
     def fault(self, at_s: float) -> str | None:
         """A slow frame or a bad one only leaves ground unseen. A model that stays that way is a fault."""
-        busy_since_s, bad = self._busy_since_host_s, self._bad
-        if self.working and busy_since_s is not None and at_s - busy_since_s > HUNG_AFTER_S:
+        if self._busy_for_s(at_s) > HUNG_AFTER_S:
             return f"the model has not answered for {HUNG_AFTER_S:g} s"
-        return bad[2] if bad and bad[1] - bad[0] >= BAD_OUTPUTS_FOR_S else None
+        for first_s, last_s, cause in self._bad.copy().values():
+            if last_s - first_s >= BAD_OUTPUTS_FOR_S and at_s - last_s < HUNG_AFTER_S:  # its camera may since be lost
+                return cause
+        return None
+
+    def _busy_for_s(self, at_s: float) -> float:
+        since_s = self._busy_since_host_s
+        return 0.0 if since_s is None else at_s - since_s

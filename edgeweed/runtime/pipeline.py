@@ -4,48 +4,49 @@ import gc
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
 from edgeweed.actuation.bridge import NOT_CLOSED, Bridge
 from edgeweed.cameras.camera import Camera
-from edgeweed.cameras.capture import Capture
 from edgeweed.core.clock import now_s
 from edgeweed.core.errors import InputError
 from edgeweed.core.latency import Profile
 from edgeweed.perception.perceiver import Perceiver
+from edgeweed.runtime.camera_record import CameraRecord
 from edgeweed.runtime.config import Config
 from edgeweed.runtime.controller import TICK_S, Controller, TopSpeed
-from edgeweed.runtime.perception_loop import PerceptionLoop, Sighting
-from edgeweed.runtime.speed_input import SharedFrames, SpeedInput, counter_link
+from edgeweed.runtime.perception_loop import Sighting
+from edgeweed.runtime.speed_input import SpeedInput, counter_link
+from edgeweed.runtime.vision import PerceiverEye, Vision
 
 _SWITCH_INTERVAL_S = 0.0005  # how long one thread may keep Python's lock from another; the default is 5 ms
 _JOIN_S = 3.0
-_MOVING_MM_S = 100.0
 
 
 class Pipeline:
     """Runs while it is entered as a context manager. The board's port opens last, so bad input never reaches it."""
 
-    def __init__(self, config: Config, camera: Camera, see: Perceiver) -> None:
+    def __init__(self, config: Config, cameras: Camera | Sequence[Camera], see: Perceiver) -> None:
+        """`cameras` are in the order of the config's tables."""
+        cameras = cameras if isinstance(cameras, Sequence) else [cameras]
         self.config, self.see = config, see
-        self._stop, self._wake = threading.Event(), threading.Event()
+        self._stop = threading.Event()
         self._requests: deque[Callable[[], None]] = deque()  # run by the control thread
         source = config.speed_source(now_s())
         self.speed = SpeedInput(source, counter_link(config.odometry, config.board))
         self.controller = Controller(config, source.odometer)
-        self.capture = Capture(camera, self._is_moving)
-        self.capture.frames = SharedFrames(source)
-        self.perception = PerceptionLoop(see, self.capture.frames, self._wake)
+        self.vision = Vision(config, cameras, PerceiverEye(see, config), self.controller, source)
+        self.cameras = [CameraRecord(capture) for capture in self.vision.captures]
         self.profile = Profile()
         self.latest: Sighting | None = None
-        self.frames_used = self.frames_unplaced = 0
         self.odometry_trouble: str | None = None
         self.crash: BaseException | None = None
 
     def __enter__(self) -> "Pipeline":
         with ExitStack() as stack:
-            loops = {"capture": self.capture.run, "perception": self.perception.run, "control": self._control}
+            loops = {f"capture {capture.index + 1}": capture.run for capture in self.vision.captures}
+            loops |= {"perception": self.vision.perception.run, "control": self._control}
             self.speed.open(stack)
             gc.collect()
             gc.freeze()  # or each full collection would walk the libraries' objects, with every thread stopped
@@ -82,7 +83,7 @@ class Pipeline:
                 f"will not arm: no role is given for {', '.join(map(repr, names))}; "
                 "list each class under crop, weed or ignore in [perception]"
             )
-        blind = "a recorded source" if self.capture.camera.recorded else ""
+        blind = "a recorded source" if any(each.camera.recorded for each in self.vision.captures) else ""
         blind = blind if self.speed.source.knows_motion else "fixed odometry"
         if blind and self.config.board.kind != "none" and not self.config.safety.bench_test:
             raise InputError(
@@ -90,17 +91,15 @@ class Pipeline:
                 "for a test with water, set bench_test = true under [safety]"
             )
 
-    def top_speed(self) -> TopSpeed | None:
-        """From the latency measured so far. None until a frame has been through."""
-        total, period_s = self.profile.stages.get("total"), self.capture.period_s()
-        if not (total and period_s):
-            return None
-        busy_s = sum(self.profile.stages[stage].percentile_s(95) for stage in self._perception_stages)
-        return self.controller.top_speed(total.percentile_s(95), max(period_s, busy_s))
-
-    def _is_moving(self) -> bool:
-        motion = self.controller.motion
-        return motion is not None and abs(motion.speed_mm_s) > _MOVING_MM_S
+    def top_speeds(self) -> list[TopSpeed | None]:
+        """Each camera's, from the latency measured so far. None until one of its frames has been through."""
+        round_s = sum(record.busy_s() for record in self.cameras)  # the cameras take turns at one model
+        return [
+            self.controller.top_speed(record.latency.percentile_s(95), max(period_s, round_s), index)
+            if record.used and (period_s := record.capture.period_s())
+            else None
+            for index, record in enumerate(self.cameras)
+        ]
 
     def _guard(self, loop: Callable[[threading.Event], None]) -> None:
         try:
@@ -112,34 +111,31 @@ class Pipeline:
     def _control(self, stop: threading.Event) -> None:
         try:
             while not stop.is_set():
-                self._wake.clear()
+                self.vision.wake.clear()
                 self._tick()
-                self._wake.wait(TICK_S)
+                self.vision.wake.wait(TICK_S)
         finally:
             if not self.bridge.close():
                 self.controller.safety.latch(NOT_CLOSED)
 
     def _tick(self) -> None:
-        controller = self.controller
+        controller, vision = self.controller, self.vision
         fault = self.bridge.check()
         self.speed.poll(self.bridge)
         while self._requests:
             self._requests.popleft()()
-        if fault := fault or self.perception.fault(now_s()):
+        if fault := fault or vision.perception.fault(now_s()):
             controller.safety.latch(fault)
-        placed = []
-        while self.perception.sightings:
-            sighting, started_s = self.perception.sightings.popleft(), now_s()
-            self.frames_unplaced += not controller.see(sighting.plants, sighting.frame.exposed_host_s)
-            placed.append((sighting, started_s, now_s()))
-        healthy = self.capture.trouble is None and self.perception.working and self.bridge.ready
+        taken = []
+        for _ in range(len(vision.perception.sightings)):  # not those that come meanwhile, or the step might never run
+            sighting, started_s = vision.perception.sightings.popleft(), now_s()
+            taken.append((sighting, vision.place(sighting), started_s, now_s()))
         stepped_s = now_s()
-        self.bridge.send(controller.step(stepped_s, healthy))
+        self.bridge.send(controller.step(stepped_s, vision.healthy(stepped_s) and self.bridge.ready))
         sent_s = now_s()
         self.odometry_trouble = self.speed.trouble(stepped_s)
-        for sighting, started_s, mapped_s in placed:
+        for sighting, placed, started_s, mapped_s in taken:
             frame = sighting.frame
-            self._perception_stages = tuple(sighting.plants.stages_s)
             self.profile.add(
                 {
                     "capture": frame.arrived_host_s - frame.exposed_host_s,
@@ -150,5 +146,5 @@ class Pipeline:
                     "total": sent_s - frame.exposed_host_s,
                 }
             )
+            self.cameras[frame.camera].add(sighting, placed, sent_s - frame.exposed_host_s)
             self.latest = sighting
-            self.frames_used += 1

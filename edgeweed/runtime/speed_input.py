@@ -62,12 +62,13 @@ class SpeedInput:
 
 
 class SharedFrames(Newest[Frame]):
-    """Capture's hand-over, which also shows each frame to the speed source, even one that perception will skip."""
+    """The cameras' hand-over. It shows the speed source each frame of the first, even one that perception skips."""
 
     def __init__(self, source: SpeedSource) -> None:
         super().__init__()
         self._source = source
 
-    def put(self, value: Frame) -> None:
-        self._source.push_frame(value)
-        super().put(value)
+    def put(self, value: Frame, sender: int = 0) -> None:
+        if sender == 0:
+            self._source.push_frame(value)
+        super().put(value, sender)

@@ -3,7 +3,6 @@
 import heapq
 import itertools
 import math
-import threading
 from collections.abc import Callable
 
 import numpy as np
@@ -13,15 +12,15 @@ from edgeweed.actuation.channel import Message
 from edgeweed.actuation.driver import Driver
 from edgeweed.actuation.orders import REPORT_S, BridgeEnd, PipelineEnd
 from edgeweed.cameras.camera import Picture
-from edgeweed.cameras.capture import Capture
 from edgeweed.cameras.playback import Playback
+from edgeweed.core.band import Band
 from edgeweed.core.frame import Frame
 from edgeweed.core.plants import Plants
 from edgeweed.link.nmea import NmeaParser
 from edgeweed.odometry.gnss import GnssOdometer
+from edgeweed.perception.perceiver import Perceiver
 from edgeweed.runtime.controller import TICK_S, Controller
-from edgeweed.runtime.perception_loop import PerceptionLoop
-from edgeweed.runtime.speed_input import SharedFrames
+from edgeweed.runtime.vision import PerceiverEye, Vision
 from edgeweed.sim.boards import Board
 from edgeweed.sim.world import World
 
@@ -33,6 +32,17 @@ def exchange(driver: Driver | None, board: Board, at_s: float) -> None:
         driver.receive(data, at_s)
     while driver and (command := driver.step(at_s)) is not None:
         board.write(command, at_s)
+
+
+class _FunctionEye:
+    def __init__(self, see: Callable[[np.ndarray], Plants]) -> None:
+        self._see = see
+
+    def bands(self, frame: Frame) -> tuple[Band, ...]:
+        return ()
+
+    def look(self, frame: Frame, band: Band | None) -> Plants:
+        return self._see(frame.image)
 
 
 class VirtualRun:
@@ -51,9 +61,9 @@ class VirtualRun:
         self._link, self._min_on_s = world.config.board.link(tool.lanes), tool.min_on_ms / 1000
         self.speed = world.config.speed_source(start_host_s=0.0)
         self.controller = Controller(world.config, self.speed.odometer)
-        self.capture = Capture(Playback("simulated", iter(())), is_moving=lambda: True)
-        self.capture.frames = SharedFrames(self.speed)
-        self.perception = PerceptionLoop(see, self.capture.frames, threading.Event())
+        eye = PerceiverEye(see, world.config) if isinstance(see, Perceiver) else _FunctionEye(see)
+        self.vision = Vision(world.config, [Playback("simulated", iter(()))], eye, self.controller, self.speed)
+        self.capture, self.perception = self.vision.captures[0], self.vision.perception
         self._driver = make_driver(self._link, self._min_on_s)  # the bridge's, or the pipeline's once it takes over
         self._bridge = BridgeEnd(self._driver)
         self.board_reports = PipelineEnd(self._bridge.report(), 0.0)
@@ -114,14 +124,13 @@ class VirtualRun:
         self.speed.catch_up()
         self.speed.poll()
         if self._inferring is None and (frame := self.capture.frames.take(0.0)):
-            self.perception.begin(self.now_s)
+            self.perception.begin(frame, self.now_s)
             self._inferring, self.stall_s = (frame, self.now_s, self.now_s + self.stall_s), 0.0
         if self._inferring and self._inferring[2] <= self.now_s:
             self.perception.perceive(*self._inferring[:2])
             self._inferring = None
         while self.perception.sightings:
-            sighting = self.perception.sightings.popleft()
-            self.controller.see(sighting.plants, sighting.frame.exposed_host_s)
+            self.vision.place(self.perception.sightings.popleft())
 
     def _report(self) -> None:
         if not (self.bridge_frozen or self.bridge_ended or self.pipeline_ended):
@@ -140,7 +149,7 @@ class VirtualRun:
         while reports.counts:
             self.speed.push_count(*reports.counts.popleft())
         self.speed.poll()
-        healthy = self.capture.trouble is None and self.perception.working and reports.state["ready"]
+        healthy = self.vision.healthy(now_s) and reports.state["ready"]
         message = reports.message(self.controller.step(now_s, healthy))
         if not (self.bridge_frozen or self.bridge_ended):
             self._bridge.obey(message, now_s)

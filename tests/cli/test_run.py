@@ -114,3 +114,19 @@ def test_a_busy_port(tmp_path, board):
     with serial.Serial(board.path, exclusive=True):
         assert_refused(edgeweed_command("run", bench_config(tmp_path, board), "--arm"), board.path, "in use")
     assert board.read(0) == b""
+
+
+def test_two_cameras_of_which_one_is_black(tmp_path, board):
+    path = bench_config(tmp_path, board, tool={"lanes": 20}, board_keys={"kind": "none"})
+    (tmp_path / "dark").mkdir()
+    for number in range(60):
+        cv2.imwrite(str(tmp_path / "dark" / f"{number}.png"), soil(48, 64) * 0)
+    tables = tomlkit.parse(path.read_text()).unwrap()
+    tables["camera"] = [tables["camera"][0] | keys for keys in ({"left_mm": 320}, {"left_mm": -320, "source": "dark"})]
+    path.write_text(tomlkit.dumps(tables))
+    result = edgeweed_command("run", path, "--json")
+    first, second = json.loads(result.stdout)["cameras"]
+    assert (bool(first["frames"]), first["trouble"], bool(first["top_speed_m_s"])) == (True, None, True)
+    assert (second["frames"], second["frames_dropped"], second["top_speed_m_s"]) == (0, 60, None)
+    assert "no camera sees the whole of lanes 0-1, 18-19" in result.stderr
+    assert "the light and the cable; closed without it: lanes 10-17" in result.stderr

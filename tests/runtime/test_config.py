@@ -65,3 +65,29 @@ def test_the_bridge_takes_a_whole_config_but_no_misspelt_key(tmp_path):
 def test_utf_16_is_named(tmp_path):
     with pytest.raises(InputError, match="save it as UTF-8"):
         load(tmp_path, EXAMPLE, "utf-16")
+
+
+def with_cameras(*tables):
+    keys = "".join(f"[[camera]]\nview_width_mm = 250\nahead_mm = 700\n{table}\n" for table in tables)
+    return keys + EXAMPLE[EXAMPLE.index("[perception]") :]
+
+
+def test_a_lane_at_a_seam_is_covered_by_two_cameras_and_one_in_a_gap_by_none(tmp_path):
+    config = load(tmp_path, with_cameras("source = 0\nleft_mm = 200", "source = 1\nleft_mm = -40"))
+    assert config.lanes_out_of_view() == [6, 7]
+    assert config.lanes_out_of_view(lost_camera=1) == [3, 4, 5, 6, 7]
+    assert load(tmp_path, with_cameras("source = 0\nleft_mm = 260", "source = 1")).lanes_out_of_view() == [2, 5, 6, 7]
+
+
+@pytest.mark.parametrize(
+    ("tables", "message"),
+    [
+        (("source = 0", "source = 1"), "cameras 1 and 2 are in the same place"),
+        (("source = 0", 'source = "/dev/video0"\nleft_mm = 200'), "cameras 1 and 2 are both /dev/video0"),
+        (("source = 0", "source = 1\nleft = 200"), r"camera 2: \[camera\] left is not a key"),
+        ([f"source = {n}\nleft_mm = {n}" for n in range(17)], "give 1 to 16"),
+    ],
+)
+def test_a_mistake_among_cameras_names_them(tmp_path, tables, message):
+    with pytest.raises(InputError, match=message):
+        load(tmp_path, with_cameras(*tables))

@@ -1,0 +1,30 @@
+"""The far part of a frame, where new ground comes into view."""
+
+from dataclasses import dataclass
+
+CONTEXT_PX = 16  # rows that are inferred on either side of those that are trusted
+_TRUSTED_SHARES = (0.25, 0.4, 0.6)  # of the frame's height
+
+
+@dataclass(frozen=True)
+class Band:
+    """The top `height_px` rows of a frame that is `whole_px` high, once it has been scaled for the network."""
+
+    height_px: int
+    whole_px: int
+
+    @property
+    def trusted_px(self) -> slice:
+        """The rows that have their context. A plant that is cut off at an edge is easily mistaken."""
+        return slice(CONTEXT_PX, self.height_px - CONTEXT_PX)
+
+    @property
+    def rows(self) -> tuple[float, float]:
+        """The trusted rows, as shares of the frame's height from the top."""
+        return self.trusted_px.start / self.whole_px, self.trusted_px.stop / self.whole_px
+
+
+def make_bands(whole_px: int, stride_px: int) -> tuple[Band, ...]:
+    """Up to three, the lowest first, for a network that takes any height that is a multiple of `stride_px`."""
+    heights_px = {round((share * whole_px + 2 * CONTEXT_PX) / stride_px) * stride_px for share in _TRUSTED_SHARES}
+    return tuple(Band(height_px, whole_px) for height_px in sorted(heights_px) if 2 * CONTEXT_PX < height_px < whole_px)

@@ -1,0 +1,177 @@
+"""Several cameras and bands, through the real control step in virtual time."""
+
+import math
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from edgeweed.cameras.camera import Picture
+from edgeweed.cameras.playback import Playback
+from edgeweed.core.band import make_bands
+from edgeweed.core.errors import ModelOutputError
+from edgeweed.core.newest import Newest
+from edgeweed.core.plants import Plants
+from edgeweed.core.pose import Motion, Pose
+from edgeweed.core.settings import validate
+from edgeweed.ground.view import View
+from edgeweed.runtime.band_choice import VOTES, BandChooser
+from edgeweed.runtime.config import Config
+from edgeweed.runtime.controller import Controller
+from edgeweed.runtime.vision import WAIT_FOR_CAMERAS_S, Vision
+from edgeweed.sim.robot import robot_tables
+
+BANDS = make_bands(384, 32)
+VIEW = View(640, 480, 700)
+IMAGE = np.full((12, 16, 3), 100, np.uint8)
+ALL_WEED = Plants(16, 12, np.ones((96, 128), bool), np.zeros((96, 128), bool))
+
+
+class Boom:
+    """Cameras side by side, each over four lanes of nothing but weed. It is its own eye."""
+
+    def __init__(self, cameras=1, speed_m_s=2.0, fps=60, ahead_mm=700, **perception):
+        tables = robot_tables(
+            odometry={"source": "fixed", "speed_m_s": speed_m_s},
+            tool={"lanes": 4 * cameras, "lane_width_mm": 160},
+            board={"kind": "none"},
+            perception=perception,
+        )
+        places = [{"left_mm": 320 * (cameras - 1) - 640 * index, "ahead_mm": ahead_mm} for index in range(cameras)]
+        config = validate(Config, tables | {"camera": [tables["camera"][0] | place for place in places]})
+        source = config.speed_source(0.0)
+        self.controller = Controller(config, source.odometer)
+        self.vision = Vision(config, [Playback("", iter(()))] * cameras, self, self.controller, source)
+        self.controller.request_arm()
+        self.now_s, self.period_s, self.failing, self.looks, self.compiled_armed = 0.0, 1 / fps, False, [], []
+
+    def bands(self, frame):
+        self.compiled_armed.append(self.controller.safety.armed)
+        return BANDS
+
+    def look(self, frame, band):
+        if self.failing:
+            raise ModelOutputError("NaN")
+        self.looks.append(band)
+        return ALL_WEED.in_rows(band.rows) if band else ALL_WEED
+
+    def drive(self, seconds, lost=(), image=IMAGE):
+        """Returns the lanes that were fired."""
+        vision, fired = self.vision, set()
+        for _ in range(round(seconds / self.period_s)):
+            self.now_s += self.period_s
+            for capture in vision.captures:
+                capture.accept(Picture(image * (capture.index not in lost), self.now_s - 0.01), self.now_s)
+            while frame := vision.frames.take(0):
+                vision.perception.perceive(frame, self.now_s)
+            while vision.perception.sightings:
+                vision.place(vision.perception.sightings.popleft())
+            fired |= {pulse.lane for pulse in self.controller.step(self.now_s, vision.healthy(self.now_s)).pulses}
+        return fired
+
+    def unseen_m2(self):
+        return self.controller.ledger.area_m2["unseen"]
+
+
+def test_cameras_take_turns_however_fast_one_is():
+    frames, served = Newest(), []
+    for turn in range(6):
+        for camera in (0, 0, 1, 0, 2):
+            frames.put((camera, turn), camera)
+        served.append(frames.take(0))
+    assert served == [(turn % 3, turn) for turn in range(6)]
+
+
+def test_a_lost_camera_closes_only_its_lanes_and_comes_back():
+    boom = Boom(cameras=3, fps=30)
+    assert boom.drive(1) == set(range(12))
+    boom.drive(0.7, lost={1})
+    fired = boom.drive(0.7, lost={1})
+    assert {0, 1, 2, 9, 10, 11} <= fired
+    assert not fired & {4, 5, 6, 7}
+    assert boom.controller.safety.armed
+    assert boom.drive(1) == set(range(12))
+
+
+def test_arming_waits_a_while_for_a_camera_that_is_missing_and_for_ever_for_the_last():
+    boom = Boom(cameras=2, fps=10, speed_m_s=0.5)
+    boom.drive(2 * WAIT_FOR_CAMERAS_S, lost={0, 1})
+    boom.drive(WAIT_FOR_CAMERAS_S - 0.2, lost={1})
+    assert not boom.controller.safety.armed
+    boom.drive(0.4, lost={1})
+    assert boom.controller.safety.armed
+
+
+def test_bands_are_the_default_and_leave_no_ground_unseen_when_frames_are_lost():
+    boom = Boom()
+    boom.drive(0.6)
+    unseen_m2 = boom.unseen_m2()  # between the tool and the camera, at the start
+    assert boom.looks[:VOTES] == [None] * VOTES
+    assert set(boom.looks[VOTES + 1 :]) == {BANDS[0]}
+    for frames_lost in (1, 3, 11):
+        boom.drive(frames_lost / 60, lost={0})
+        boom.drive(0.2)
+        boom.failing = True
+        boom.drive(frames_lost / 60)
+        boom.failing = False
+        boom.drive(0.2)
+    boom.drive(0.5)
+    assert set(boom.looks[VOTES + 1 :]) == {*BANDS, None}
+    assert boom.looks[-1] == BANDS[0]
+    assert boom.unseen_m2() == unseen_m2
+
+
+@pytest.mark.parametrize("keys", [{"bands": False}, {"speed_m_s": 0.01}, {"fps": 10}, {"ahead_mm": 20, "speed_m_s": 3}])
+def test_whole_frames_when_told_so_at_rest_at_a_low_rate_and_with_no_time_to_spare(keys):
+    boom = Boom(**keys)
+    boom.drive(0.8)
+    assert set(boom.looks) == {None}
+
+
+def test_nothing_is_compiled_while_armed():
+    boom = Boom()
+    boom.drive(0.2)
+    boom.looks.clear()
+    boom.drive(0.2, image=np.full((24, 32, 3), 100, np.uint8))
+    assert (boom.compiled_armed, set(boom.looks)) == ([False], {None})
+
+
+def choices(motions, eras=None):
+    chooser = BandChooser()
+    for motion, era in zip(motions, eras or [0] * len(motions), strict=True):
+        band = chooser.choose(BANDS, motion, VIEW, era, 0.0)
+        chooser.placed(motion, VIEW, era, band is None)
+        yield band
+
+
+def along(steps_mm, radius_mm=math.inf):
+    places_mm = np.cumsum(steps_mm).tolist()
+    return [
+        Motion(index / 60, Pose(at_mm, 0, at_mm / radius_mm), at_mm, step_mm * 60)
+        for index, (at_mm, step_mm) in enumerate(zip(places_mm, steps_mm, strict=True))
+    ]
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.lists(st.tuples(st.sampled_from([-20, 0, 2, 9, 20, 33, 34, 50, 70, 140]), st.integers(1, 9)), max_size=12))
+def test_each_spot_gets_three_votes_however_the_robot_moves(stretches):
+    steps_mm = [10] + [step_mm for step_mm, frames in stretches for _ in range(frames)] + [30] * 50
+    motions = along(steps_mm)
+    spots_mm = np.arange(VIEW.far_mm, motions[-1].travelled_mm + VIEW.ahead_mm, 3.0)
+    votes = np.zeros(len(spots_mm))
+    for motion, band in zip(motions, choices(motions), strict=True):
+        far_mm, near_mm = (motion.travelled_mm + VIEW.ahead_mm_at(share) for share in (band.rows if band else (0, 1)))
+        votes += (near_mm <= spots_mm) & (spots_mm <= far_mm)
+    assert (votes >= VOTES).all()
+
+
+def test_a_turn_takes_whole_frames_as_often_as_it_is_sharp():
+    wholes = {radius_m: Counter(choices(along([33] * 100, radius_m * 1000)))[None] for radius_m in (3, -3, 50, 1e6)}
+    assert (wholes[3], wholes[-3], wholes[1e6]) == (100, 100, VOTES)
+    assert 10 < wholes[50] < 20
+
+
+def test_a_wiped_map_is_filled_from_whole_frames():
+    assert list(choices(along([33] * 10), [0] * 5 + [1] * 5)) == ([None] * VOTES + [BANDS[0]] * 2) * 2
