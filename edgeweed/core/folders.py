@@ -14,8 +14,8 @@ def engines_folder(config_folder: Path | None = None) -> Path:
     return _home(config_folder) / "engines"
 
 
-def calibration_folder() -> Path:
-    return _home(None) / "calibration"
+def calibration_folder(config_folder: Path | None = None) -> Path:
+    return _home(config_folder) / "calibration"
 
 
 def replace_file(path: Path, data: bytes) -> None:
@@ -24,6 +24,11 @@ def replace_file(path: Path, data: bytes) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
+            # A config may hold a camera's password, so the new file takes the old one's rights before its text.
+            with contextlib.suppress(OSError):
+                old = path.stat()
+                os.fchmod(file.fileno(), old.st_mode & 0o777)
+                os.fchown(file.fileno(), old.st_uid, old.st_gid)
             file.write(data)
             file.flush()
             os.fsync(file.fileno())

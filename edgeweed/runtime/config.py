@@ -97,12 +97,12 @@ class BridgeConfig(Settings):
 
 
 def load_config(path: Path) -> Config:
-    return validate(Config, _read(path), str(path))
+    return validate(Config, read_tables(path), str(path))
 
 
 def load_bridge_config(path: Path) -> BridgeConfig:
     """A whole robot's config will do: what only the pipeline needs is passed over."""
-    values = _without(_read(path), Config, BridgeConfig)
+    values = _without(read_tables(path), Config, BridgeConfig)
     if isinstance(values.setdefault("tool", {}), dict):
         values["tool"] = _without(values["tool"], ToolSettings, ValveSettings)
     return validate(BridgeConfig, values, str(path))
@@ -112,7 +112,8 @@ def _without(values: dict[str, Any], whole: type[Settings], part: type[Settings]
     return {key: value for key, value in values.items() if key in part.model_fields or key not in whole.model_fields}
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_tables(path: Path) -> dict[str, Any]:
+    """Unchecked, but with their paths made absolute."""
     try:
         if path.stat().st_size > MAX_CONFIG_BYTES:
             raise InputError(
