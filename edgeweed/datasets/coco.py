@@ -77,7 +77,8 @@ def _entries(path: Path, tree: Tree, names: list[str], faults: Faults) -> list[E
 def _shape(annotation: dict[str, Any], classes: dict[Any, int], size: tuple[int, int]) -> Shape:
     if annotation["category_id"] not in classes:
         raise InputError(f"there is no category {annotation['category_id']!r}; add it to categories")
-    outline, runs, polygons = annotation.get("segmentation") or [], None, ()
+    outline, runs = annotation.get("segmentation") or [], None
+    polygons: tuple[Any, ...] = ()
     if isinstance(outline, dict):
         runs = coco_mask.frPyObjects(outline, size[1], size[0]) if isinstance(outline["counts"], list) else outline
     else:

@@ -5,6 +5,7 @@ import logging
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,9 +13,10 @@ import numpy as np
 from edgeweed.core.band import Band
 from edgeweed.core.errors import InputError
 from edgeweed.core.latency import Stopwatch
-from edgeweed.core.plants import Detection, Plants, Role, grow_mask, resize_mask
+from edgeweed.core.plants import Detection, Plants, Role, grow_mask
 from edgeweed.perception.decode import decode_boxes
-from edgeweed.perception.rasters import class_map, paint_boxes, paint_classes, paint_instances
+from edgeweed.perception.findings import ClassMap, Findings, Instances
+from edgeweed.perception.rasters import class_map
 from edgeweed.perception.settings import PerceptionSettings
 
 if TYPE_CHECKING:
@@ -23,15 +25,25 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _FOR_MORE_ROWS = {"final": "export it with a higher max_det", "candidates": "build it with a higher --top-k"}
+_FAINTEST_PLANT = 0.05  # scoring looks far below any threshold that a robot uses, and full rows there lose no plant
 
-Painter = Callable[[tuple[Role, ...]], np.ndarray]  # the raster of all that has one of these roles
 Evidence = tuple[np.ndarray, np.ndarray, tuple[Detection, ...]]  # weed, crop, detections
+
+
+@dataclass(frozen=True)
+class Survey:
+    """All that one pass over a frame found, for scoring."""
+
+    findings: Findings | None  # None without a model
+    plants: Callable[[float], Plants]  # what a call would give with this `conf`, if it is no less than the settings'
 
 
 class Perceiver(ABC):
     """Call it with a frame: height x width x 3, uint8, BGR. Calls from several threads take turns."""
 
     backend = "none"
+    classes: tuple[str, ...] = ()
+    roles: tuple[Role, ...] = ()  # of each class
     unstated_classes: tuple[str, ...] = ()
 
     def __init__(self, settings: PerceptionSettings) -> None:
@@ -40,10 +52,7 @@ class Perceiver(ABC):
 
     def __call__(self, frame: np.ndarray, band: Band | None = None) -> Plants:
         """`band` is one of those that `prepare_bands` gave for frames of this size."""
-        if not isinstance(frame, np.ndarray):
-            raise InputError(f"the frame is {type(frame).__name__}; pass a height x width x 3 uint8 array, in BGR")
-        if frame.ndim != 3 or frame.shape[2] != 3 or frame.dtype != np.uint8 or not frame.size:
-            raise InputError(f"the frame is {frame.dtype} {frame.shape}; pass height x width x 3, uint8, in BGR")
+        _check(frame)
         with self._turn:
             watch = Stopwatch()
             weed, crop, detections = self._find(frame, watch)
@@ -59,8 +68,24 @@ class Perceiver(ABC):
         scaled.settings = self.settings.model_copy(update={"view_width_mm": view_width_mm})
         return scaled
 
+    def survey(self, frame: np.ndarray) -> Survey:
+        _check(frame)
+        with self._turn:
+            return self._survey(frame)
+
     @abstractmethod
     def _find(self, frame: np.ndarray, watch: Stopwatch) -> Evidence: ...
+
+    def _survey(self, frame: np.ndarray) -> Survey:
+        plants = Plants(frame.shape[1], frame.shape[0], *self._find(frame, Stopwatch()))
+        return Survey(None, lambda conf: plants)
+
+
+def _check(frame: np.ndarray) -> None:
+    if not isinstance(frame, np.ndarray):
+        raise InputError(f"the frame is {type(frame).__name__}; pass a height x width x 3 uint8 array, in BGR")
+    if frame.ndim != 3 or frame.shape[2] != 3 or frame.dtype != np.uint8 or not frame.size:
+        raise InputError(f"the frame is {frame.dtype} {frame.shape}; pass height x width x 3, uint8, in BGR")
 
 
 class GreenPerceiver(Perceiver):
@@ -88,48 +113,41 @@ class ModelPerceiver(Perceiver):
         self._network = Network(file or open_model(settings.model, settings), settings)
         self._told_full = False
         self.backend = self._network.backend
+        self.classes, self.roles = self._network.file.manifest.classes, self._network.file.roles.by_class
         self.unstated_classes = self._network.file.roles.unstated
 
     def _find(self, frame: np.ndarray, watch: Stopwatch) -> Evidence:
-        paint, detections = self._detect(frame, watch, frame_sized_boxes=False)
-        evidence = paint(("weed",)), paint(("crop",)), detections
+        return self._judge(frame, self._detect(frame, watch), watch)
+
+    def _survey(self, frame: np.ndarray) -> Survey:
+        findings = self._detect(frame, Stopwatch()).kept()
+
+        def plants(conf: float) -> Plants:
+            return Plants(frame.shape[1], frame.shape[0], *self._judge(frame, findings.above(conf), Stopwatch()))
+
+        return Survey(findings, plants)
+
+    def _judge(self, frame: np.ndarray, findings: Findings, watch: Stopwatch) -> Evidence:
+        evidence = findings.paint(("weed",)), findings.paint(("crop",)), findings.detections()
         watch.lap("rasterise")
         return evidence
 
-    def _detect(
-        self, frame: np.ndarray, watch: Stopwatch, frame_sized_boxes: bool
-    ) -> tuple[Painter, tuple[Detection, ...]]:
-        network = self._network
-        names, roles = network.file.manifest.classes, network.file.roles.by_class
+    def _detect(self, frame: np.ndarray, watch: Stopwatch) -> Findings:
+        network, names = self._network, self.classes
         outputs, letterbox = network.infer(frame, watch)
-
-        def having(wanted: tuple[Role, ...]) -> np.ndarray:
-            return np.array([role in wanted for role in roles])
-
         if network.layout == "semantic":
-            indices = class_map(outputs[0], len(names), letterbox)
-            watch.lap("decode")
-            return lambda wanted: paint_classes(indices, having(wanted)), ()
-
-        found = decode_boxes(outputs[0], network.layout, len(names), self.settings.conf, self.settings.iou)
-        mend = None if self._told_full else _FOR_MORE_ROWS.get(network.layout)
-        if mend and len(outputs[0]) and outputs[0][:, 4].min() > self.settings.conf:
-            self._told_full = True
-            log.warning("a frame filled all %d of the model's rows, so plants may be lost; %s", len(outputs[0]), mend)
-        boxes = letterbox.to_frame(found.corners)
-        rows = zip(found.classes.tolist(), found.scores.tolist(), boxes.tolist(), strict=True)
-        detections = tuple(Detection(names[index], roles[index], score, tuple(box)) for index, score, box in rows)
+            findings: Findings = ClassMap(self.roles, class_map(outputs[0], len(names), letterbox))
+        else:
+            found = decode_boxes(outputs[0], network.layout, len(names), self.settings.conf, self.settings.iou)
+            mend = None if self._told_full else _FOR_MORE_ROWS.get(network.layout)
+            if mend and len(outputs[0]) and outputs[0][:, 4].min() > max(self.settings.conf, _FAINTEST_PLANT):
+                self._told_full = True
+                count = len(outputs[0])
+                log.warning("a frame filled all %d of the model's rows, so plants may be lost; %s", count, mend)
+            found = replace(found, corners=letterbox.to_frame(found.corners))
+            findings = Instances(names, self.roles, found, outputs[1] if len(outputs) == 2 else None, letterbox)
         watch.lap("decode")
-
-        def paint(wanted: tuple[Role, ...]) -> np.ndarray:
-            chosen = having(wanted)[found.classes]
-            if len(outputs) == 2 and not frame_sized_boxes:
-                return paint_instances(boxes[chosen], found.coefficients[chosen], outputs[1], letterbox)
-            height, width = frame.shape[:2]
-            shape = (height, width) if frame_sized_boxes else letterbox.raster_shape()
-            return paint_boxes(boxes[chosen], (width, height), shape)
-
-        return paint, detections
+        return findings
 
 
 class IndirectPerceiver(ModelPerceiver):
@@ -142,18 +160,16 @@ class IndirectPerceiver(ModelPerceiver):
         self._vegetation = vegetation_outside
         exg_levels(np.zeros((8, 8, 3), np.uint8))  # compile now, not on the first frame
 
-    def _find(self, frame: np.ndarray, watch: Stopwatch) -> Evidence:
+    def _judge(self, frame: np.ndarray, findings: Findings, watch: Stopwatch) -> Evidence:
         height, width = frame.shape[:2]
         # Boxes even where the model has masks: a leaf that a mask missed would be green, and so a weed.
-        paint, detections = self._detect(frame, watch, frame_sized_boxes=True)
-        crop = resize_mask(paint(("crop",)), width, height)
-        has_other = "other" in self._network.file.roles.by_class
-        spared = resize_mask(paint(("crop", "other")), width, height) if has_other else crop
+        crop = findings.cover(("crop",), width, height)
+        spared = findings.cover(("crop", "other"), width, height) if "other" in self.roles else crop
         spared = grow_mask(spared, self.settings.crop_margin_px(width))
         watch.lap("rasterise")
         weed = self._vegetation(frame, spared, self.settings.exg_threshold, self.settings.min_weed_px(width))
         watch.lap("colour")
-        return weed, crop, detections
+        return weed, crop, findings.detections()
 
 
 _MODES: dict[str, type[Perceiver]] = {"model": ModelPerceiver, "green": GreenPerceiver, "indirect": IndirectPerceiver}

@@ -1,10 +1,12 @@
 """Paint boxes, instance masks and class maps as boolean rasters that span the frame."""
 
 import math
+from collections.abc import Iterator
 
 import cv2
 import numpy as np
 
+from edgeweed.core.patch import Patch
 from edgeweed.perception.decode import check_classes
 from edgeweed.perception.letterbox import Letterbox
 
@@ -20,9 +22,16 @@ def paint_boxes(boxes: np.ndarray, frame_size: tuple[int, int], shape: tuple[int
 def paint_instances(
     boxes: np.ndarray, coefficients: np.ndarray, prototypes: np.ndarray, letterbox: Letterbox
 ) -> np.ndarray:
-    """Merge instance masks. Each is worked out and enlarged inside its own box only."""
-    shape = letterbox.raster_shape()
-    raster = np.zeros(shape, bool)
+    raster = np.zeros(letterbox.raster_shape(), bool)
+    for mask in instance_masks(boxes, coefficients, prototypes, letterbox, letterbox.raster_shape()):
+        raster[mask.window] |= mask.pixels
+    return raster
+
+
+def instance_masks(
+    boxes: np.ndarray, coefficients: np.ndarray, prototypes: np.ndarray, letterbox: Letterbox, shape: tuple[int, int]
+) -> Iterator[Patch]:
+    """Each box's mask in a raster of `shape`, worked out and enlarged inside that box only."""
     _, rows, columns = prototypes.shape
     per_input_x, per_input_y = columns / letterbox.input_width, rows / letterbox.input_height
     # Prototype coordinate = step * raster coordinate + origin, between pixel centres.
@@ -32,6 +41,7 @@ def paint_instances(
     scaled = np.ceil(_to_raster(boxes, (letterbox.frame_width, letterbox.frame_height), shape)).astype(int)
     for (x1, y1, x2, y2), weights in zip(scaled.tolist(), coefficients, strict=True):
         if x2 <= x1 or y2 <= y1:
+            yield Patch(0, 0, np.zeros((0, 0), bool))
             continue
         u, v = step_x * x1 + origin_x, step_y * y1 + origin_y
         left, top = max(0, int(u)), max(0, int(v))
@@ -43,8 +53,7 @@ def paint_instances(
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
             borderMode=cv2.BORDER_REPLICATE,
         )
-        raster[y1:y2, x1:x2] |= logits > 0
-    return raster
+        yield Patch(x1, y1, logits > 0)
 
 
 def class_map(output: np.ndarray, classes: int, letterbox: Letterbox) -> np.ndarray:

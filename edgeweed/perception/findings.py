@@ -1,0 +1,84 @@
+"""What a network found in one frame, before roles turn it into weed and crop."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from edgeweed.core.patch import Patch
+from edgeweed.core.plants import Detection, Role, resize_mask
+from edgeweed.perception.decode import Boxes
+from edgeweed.perception.letterbox import Letterbox
+from edgeweed.perception.rasters import instance_masks, paint_boxes, paint_classes, paint_instances
+
+
+@dataclass(frozen=True, eq=False)
+class ClassMap:
+    roles: tuple[Role, ...]
+    indices: np.ndarray  # spans the frame; an index past the last class is the background of a lone class
+
+    def detections(self) -> tuple[Detection, ...]:
+        return ()
+
+    def paint(self, wanted: tuple[Role, ...]) -> np.ndarray:
+        return paint_classes(self.indices, _having(self.roles, wanted))
+
+    def cover(self, wanted: tuple[Role, ...], width: int, height: int) -> np.ndarray:
+        return resize_mask(self.paint(wanted), width, height)
+
+    def above(self, conf: float) -> "ClassMap":
+        return self
+
+    def kept(self) -> "ClassMap":
+        return replace(self, indices=self.indices.copy())
+
+
+@dataclass(frozen=True, eq=False)
+class Instances:
+    names: tuple[str, ...]
+    roles: tuple[Role, ...]
+    boxes: Boxes  # best first, in the frame's pixels
+    prototypes: np.ndarray | None  # None for a model without masks
+    letterbox: Letterbox
+
+    def detections(self) -> tuple[Detection, ...]:
+        rows = zip(self.boxes.classes.tolist(), self.boxes.scores.tolist(), self.boxes.corners.tolist(), strict=True)
+        return tuple(Detection(self.names[index], self.roles[index], score, tuple(box)) for index, score, box in rows)
+
+    def paint(self, wanted: tuple[Role, ...]) -> np.ndarray:
+        """The raster of all that has one of these roles: its masks if there are any, else its boxes."""
+        chosen, letterbox = self._chosen(wanted), self.letterbox
+        if self.prototypes is not None:
+            return paint_instances(chosen.corners, chosen.coefficients, self.prototypes, letterbox)
+        return paint_boxes(chosen.corners, (letterbox.frame_width, letterbox.frame_height), letterbox.raster_shape())
+
+    def cover(self, wanted: tuple[Role, ...], width: int, height: int) -> np.ndarray:
+        """Whole boxes, at the frame's size."""
+        return paint_boxes(self._chosen(wanted).corners, (width, height), (height, width))
+
+    def masks(self) -> Iterator[Patch]:
+        """Each detection's own mask, at the frame's size."""
+        assert self.prototypes is not None
+        shape = self.letterbox.frame_height, self.letterbox.frame_width
+        return instance_masks(self.boxes.corners, self.boxes.coefficients, self.prototypes, self.letterbox, shape)
+
+    def pick(self, which: np.ndarray) -> "Instances":
+        return replace(self, boxes=self.boxes.pick(which))
+
+    def above(self, conf: float) -> "Instances":
+        """NMS goes from the best box down, so this is what a higher threshold would have found."""
+        return self.pick(self.boxes.scores > conf)
+
+    def kept(self) -> "Instances":
+        """A copy that outlives the back end's buffers."""
+        return replace(self, prototypes=None if self.prototypes is None else self.prototypes.copy())
+
+    def _chosen(self, wanted: tuple[Role, ...]) -> Boxes:
+        return self.boxes.pick(_having(self.roles, wanted)[self.boxes.classes])
+
+
+Findings = ClassMap | Instances
+
+
+def _having(roles: tuple[Role, ...], wanted: tuple[Role, ...]) -> np.ndarray:
+    return np.array([role in wanted for role in roles])
