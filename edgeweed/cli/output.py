@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from edgeweed.core.errors import InputError, first_line
+from edgeweed.core.errors import InputError, ManyInputErrors, first_line
 
 if TYPE_CHECKING:
     import numpy as np
@@ -20,7 +20,8 @@ class LogHandler(logging.Handler):
 
 
 def complain(error: Exception) -> None:
-    print(f"error: {' '.join(str(error).splitlines())}", file=sys.stderr)
+    message = str(error) if isinstance(error, ManyInputErrors) else " ".join(str(error).splitlines())
+    print(f"error: {message}", file=sys.stderr)
 
 
 def print_json(value: Any) -> None:

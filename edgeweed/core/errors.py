@@ -16,6 +16,10 @@ class InputError(EdgeweedError, ValueError):
     exit_status = 2
 
 
+class ManyInputErrors(InputError):
+    """Several faults in one input. The message has a line for each."""
+
+
 class ModelOutputError(EdgeweedError):
     """A network gave values that mean nothing, such as NaN. They must never read as a clean field."""
 

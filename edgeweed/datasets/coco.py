@@ -1,6 +1,6 @@
 """COCO's JSON, and WeedCOCO, whose category names state their roles."""
 
-import json
+import os
 import re
 from collections import defaultdict
 from pathlib import Path, PurePosixPath
@@ -9,12 +9,14 @@ from typing import Any
 from faster_coco_eval.core import mask as coco_mask
 
 from edgeweed.core.errors import InputError
+from edgeweed.datasets.coco_file import Annotation, Category, CocoFile, Photo, Place, Runs
 from edgeweed.datasets.photos import photo_size
-from edgeweed.datasets.reading import Entry, Faults, Listing, Richness, read_bytes, read_text
+from edgeweed.datasets.reading import Entry, Faults, Listing, Richness, place, read_bytes
 from edgeweed.datasets.shapes import Shape, Shapes, bounds, checked_box, numbers, polygon
-from edgeweed.datasets.tree import Tree, split_named, stem_key
+from edgeweed.datasets.tree import Tree, split_named
 
 _OUTLINE = re.compile(rb'"segmentation"\s*:\s*(\[\s*\[\s*[-\d]|\{)')
+_NO_PLANT = "none"  # WeedCOCO's category for a photo with neither crop nor weed
 
 
 def offers(tree: Tree) -> Richness:
@@ -29,63 +31,127 @@ def read(tree: Tree, faults: Faults) -> Listing:
 
 
 def read_json(path: Path, faults: Faults) -> Listing:
-    path = path.absolute()
+    path = Path(os.path.abspath(path))
     in_own_folder = path.parent.name.lower() == "annotations"
     return _read([path], Tree(path.parents[1] if in_own_folder else path.parent), faults)
 
 
 def _files(tree: Tree) -> list[Path]:
     files = [path for path in tree.files if path.suffix.lower() == ".json"]
-    return [path for path in files if b'"categories"' in (data := read_bytes(path)) and b'"images"' in data]
+    return [path for path in files if b'"images"' in (data := read_bytes(path)) and b'"annotations"' in data]
 
 
 def _read(files: list[Path], tree: Tree, faults: Faults) -> Listing:
     names: list[str] = []
-    entries = [entry for path in files for entry in _entries(path, tree, names, faults)]
+    entries: list[Entry] = []
+    labelled_in: dict[tuple[Path, str | None], Path] = {}
+    for path in files:
+        for entry in _entries(CocoFile(path, faults), tree, names, faults):
+            if other := labelled_in.get((entry.photo, entry.split)):
+                if other != path:
+                    raise InputError(f"{other} and {path} both label {entry.photo.name}; give one of them")
+                faults.add(f"{path} lists {entry.photo.name} twice; keep one")
+            labelled_in[entry.photo, entry.split] = path
+            entries.append(entry)
     return Listing("COCO", tuple(names), entries)
 
 
-def _entries(path: Path, tree: Tree, names: list[str], faults: Faults) -> list[Entry]:
-    document = json.loads(read_text(path))
-    used = {annotation["category_id"] for annotation in document["annotations"]}
-    parents = {category.get("supercategory") for category in document["categories"]}
-    classes = {}
-    for category in sorted(document["categories"], key=lambda category: category["id"]):
-        if category["id"] in used or category["name"] not in parents:
-            if category["name"] not in names:
-                names.append(category["name"])
-            classes[category["id"]] = names.index(category["name"])
-    by_image = defaultdict(list)
-    for annotation in document["annotations"]:
-        by_image[annotation["image_id"]].append(annotation)
-    split = tree.split(path) or split_named(re.split(r"[\W_]+", path.stem))
-    by_name = {stem_key(photo.name): photo for photo in tree.photos}
+def _entries(file: CocoFile, tree: Tree, names: list[str], faults: Faults) -> list[Entry]:
+    annotations = list(file.records("annotations", Annotation))
+    classes = _classes(file, {annotation.category_id for _, annotation in annotations}, names, faults)
+    photos: dict[Any, tuple[Place, Photo]] = {}
+    for at, photo in file.records("images", Photo):
+        if photos.setdefault(photo.id, (at, photo))[1] is not photo:
+            faults.add(f"{at}: another image has the id {photo.id!r}; give each its own")
+    by_photo = defaultdict(list)
+    for at, annotation in annotations:
+        if annotation.image_id not in photos:
+            faults.add(f"{at}: there is no image {annotation.image_id!r}; add it, or remove the annotation")
+        elif annotation.category_id not in classes:
+            faults.add(f"{at}: there is no category {annotation.category_id!r}; add it to categories")
+        elif (number := classes[annotation.category_id]) is not None:
+            by_photo[annotation.image_id].append((at, annotation, number))
+    split = tree.split(file.path) or split_named(re.split(r"[\W_]+", file.path.stem))
 
-    def entry(image: dict[str, Any]) -> Entry:
-        photo = path.parent / image["file_name"]
-        if not photo.is_file():
-            photo = by_name.get(stem_key(PurePosixPath(image["file_name"]).name), photo)
-        size, shapes = photo_size(photo, (image["width"], image["height"])), []
-        for annotation in by_image[image["id"]]:
-            with faults.at(f"{path}, annotation {annotation.get('id')}"):
-                shapes.append(_shape(annotation, classes, size))
-        return Entry(photo, size, Shapes(tuple(shapes)), split, tree.subset(photo))
+    def entry(record: tuple[Place, Photo]) -> Entry:
+        at, photo = record
+        with place(at):
+            path, shapes = _locate(photo.file_name, file.path, tree, split), []
+            size = photo_size(path, (photo.width, photo.height) if photo.width and photo.height else None)
+            for annotated_at, annotation, number in by_photo[photo.id]:
+                with faults.at(annotated_at):
+                    shapes.append(_shape(annotation, number, size))
+            return Entry(path, size, Shapes(tuple(shapes)), split or tree.split(path), tree.subset(path))
 
-    return faults.each(entry, document["images"])
+    return sorted(faults.each(entry, photos.values()), key=lambda entry: tree.order(entry.photo))
 
 
-def _shape(annotation: dict[str, Any], classes: dict[Any, int], size: tuple[int, int]) -> Shape:
-    if annotation["category_id"] not in classes:
-        raise InputError(f"there is no category {annotation['category_id']!r}; add it to categories")
-    outline, runs = annotation.get("segmentation") or [], None
-    polygons: tuple[Any, ...] = ()
-    if isinstance(outline, dict):
-        runs = coco_mask.frPyObjects(outline, size[1], size[0]) if isinstance(outline["counts"], list) else outline
-    else:
-        polygons = tuple(polygon(numbers(part)) for part in outline)
-    if annotation.get("bbox"):
-        x, y, width, height = numbers(annotation["bbox"])
+def _classes(file: CocoFile, used: set[Any], names: list[str], faults: Faults) -> dict[Any, int | None]:
+    """Each category's index in `names`, which grows. Files may number the same class differently."""
+    categories = list(file.records("categories", Category))
+    parents = [category.supercategory for _, category in categories if category.supercategory != category.name]
+    classes: dict[Any, int | None] = {}
+    for at, category in categories:
+        name = category.name.strip()
+        if category.id in classes:
+            faults.add(f"{at}: another category has the id {category.id!r}; give each its own")
+        elif (file.is_weedcoco and name == _NO_PLANT) or (category.name in parents and category.id not in used):
+            classes[category.id] = None  # Roboflow lists the project's name as a parent of the real classes
+        else:
+            names += [] if name in names else [name]
+            classes[category.id] = names.index(name)
+    return classes
+
+
+def _locate(written: str, json_path: Path, tree: Tree, split: str | None) -> Path:
+    name = PurePosixPath(written.replace("\\", "/"))
+    for folder in (json_path.parent, json_path.parent / "images", tree.root):
+        if os.path.isfile(folder / name):
+            return Path(os.path.abspath(folder / name))
+    found = tree.photos_named(name.name)
+    found = [path for path in found if path.parts[-len(name.parts) :] == name.parts] or found
+    found = [path for path in found if tree.split(path) in (split, None) or split is None]
+    if len(found) != 1:
+        count = "several photos are" if found else "no photo is"
+        raise InputError(f"{count} named {name.name} in {tree.root}; make file_name its path from the JSON file")
+    return found[0]
+
+
+def _shape(annotation: Annotation, number: int, size: tuple[int, int]) -> Shape:
+    outline, runs, polygons, box = annotation.segmentation, None, [], None
+    if isinstance(outline, Runs):
+        runs = _runs(outline, size)
+        x, y, width, height = coco_mask.toBbox(runs).tolist()
         box = checked_box((x, y, x + width, y + height), size)
-    else:
+    elif outline and any(outline):
+        parts = outline if all(isinstance(part, list) for part in outline) else [outline]
+        polygons = [polygon(numbers(part)) for part in parts if part]
         box = bounds(polygons, size)
-    return Shape(classes[annotation["category_id"]], box, polygons, runs, bool(annotation.get("iscrowd")))
+    if annotation.bbox:
+        if len(annotation.bbox) != 4:
+            raise InputError(f"bbox has {len(annotation.bbox)} numbers; write x, y, width and height")
+        x, y, width, height = numbers(annotation.bbox)
+        box = checked_box((x, y, x + width, y + height), size)
+    if box is None:
+        raise InputError("it has neither bbox nor segmentation; a label for a whole photo cannot place a plant")
+    return Shape(number, box, tuple(polygons), runs, bool(annotation.iscrowd))
+
+
+def _runs(runs: Runs, size: tuple[int, int]) -> dict[str, Any]:
+    width, height = size
+    counts = _unpack(runs.counts) if isinstance(runs.counts, str) else runs.counts
+    if runs.size != (height, width) or sum(counts) != width * height or min(counts) < 0:
+        raise InputError(f"its run lengths do not fill the photo's {width}x{height} pixels; export it again")
+    return coco_mask.frPyObjects({"size": [height, width], "counts": counts}, height, width)
+
+
+def _unpack(text: str) -> list[int]:
+    """The library trusts a packed string, so it is checked here. Each count is signed, in groups of five bits."""
+    if not re.fullmatch(r"(?:[P-o]{0,6}[0-O])+", text):
+        return []
+    counts: list[int] = []
+    for word in re.findall(r"[P-o]*[0-O]", text):
+        groups = [(ord(letter) - ord("0")) % 32 for letter in word]
+        value = sum(group << 5 * at for at, group in enumerate(groups)) - (groups[-1] // 16 << 5 * len(groups))
+        counts.append(value + (counts[-2] if len(counts) > 2 else 0))
+    return counts

@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from edgeweed.cameras.files import read_photo
+from edgeweed.core.errors import InputError
 from edgeweed.core.patch import Patch
 from edgeweed.core.plants import Role
 
@@ -55,7 +56,10 @@ class Sample:
 
     def image(self) -> np.ndarray:
         """Upright BGR."""
-        return read_photo(self.photo)
+        image = read_photo(self.photo)
+        if image.shape[1::-1] != self.size:
+            raise InputError(f"{self.photo} is no longer {self.size[0]}x{self.size[1]} pixels; save it again, upright")
+        return image
 
     def plants(self) -> tuple[list[Plant], np.ndarray | None]:
         """Every object with its whole mask, ignored ones too, and the class map."""

@@ -6,13 +6,17 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
+from pydantic import Field
 from tomlkit.exceptions import TOMLKitError
 
 from edgeweed.core.errors import InputError, first_line
 from edgeweed.core.plants import Role
+from edgeweed.core.roles import plain_role
 from edgeweed.core.settings import Settings, validate
 from edgeweed.datasets.dataset import MAX_CLASSES
-from edgeweed.datasets.reading import read_text
+from edgeweed.datasets.reading import numbered_lines, read_text
+from edgeweed.datasets.tree import Tree
+from edgeweed.datasets.yolo import find_names
 
 LEGEND_FILE = "classes.toml"
 LEGEND_VERSION = 1
@@ -26,6 +30,7 @@ class Legend:
     numbers: dict[Colour, int]  # into `names`
     roles: dict[str, Role]
     origin: str
+    mend: str = f"list it in {LEGEND_FILE}, or save the mask with no smoothing"  # for a value that it lacks
 
 
 DEFAULT_LEGEND = Legend(
@@ -38,13 +43,40 @@ DEFAULT_LEGEND = Legend(
 
 class _LegendFile(Settings):
     version: int = LEGEND_VERSION
-    soil: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies a default)
-    crop: dict[str, Any] = {}  # noqa: RUF012
-    weed: dict[str, Any] = {}  # noqa: RUF012
-    ignore: dict[str, Any] = {}  # noqa: RUF012
+    soil: dict[str, Any] = Field(default_factory=dict)
+    crop: dict[str, Any] = Field(default_factory=dict)
+    weed: dict[str, Any] = Field(default_factory=dict)
+    ignore: dict[str, Any] = Field(default_factory=dict)
 
 
-def read_legend(path: Path) -> Legend:
+def find_legend(tree: Tree) -> Legend:
+    """The defaults hold only where no file of the set says anything else about its classes."""
+    if path := tree.nearby(LEGEND_FILE):
+        return _read_toml(path)
+    if path := tree.nearby("labelmap.txt"):
+        return _read_labelmap(path)
+    named = [role for role in map(plain_role, find_names(tree) or ("crop", "weed")) if role != "soil"]
+    if named != ["crop", "weed"] or tree.nearby("class_names.txt", "_classes.csv"):
+        raise InputError(f"{tree.root} names classes of its own; give each one's mask value in {LEGEND_FILE}")
+    return DEFAULT_LEGEND
+
+
+def _read_labelmap(path: Path) -> Legend:
+    """CVAT's lines of name:red,green,blue:parts:actions."""
+    names: list[str] = []
+    numbers: dict[Colour, int] = {}
+    for number, line in numbered_lines(path):
+        if line.startswith("#"):
+            continue
+        match = re.fullmatch(r"(.+):(\d{1,3}), *(\d{1,3}), *(\d{1,3}):[^:]*:[^:]*", line)
+        if not match or (colour := (int(match[2]), int(match[3]), int(match[4]))) in numbers or max(colour) > 255:
+            raise InputError(f"{path}, line {number}: write name:red,green,blue:: with a colour of its own")
+        numbers[colour] = len(names)
+        names.append(match[1].strip())
+    return _checked(path, tuple(names), numbers, {})
+
+
+def _read_toml(path: Path) -> Legend:
     try:
         file = validate(_LegendFile, tomlkit.parse(read_text(path)).unwrap(), str(path))
     except TOMLKitError as error:
@@ -62,9 +94,13 @@ def read_legend(path: Path) -> Legend:
                 if numbers.setdefault(_colour(value, f"{path}: {name}"), len(roles)) != len(roles):
                     raise InputError(f"{path}: {name} = {value!r} is another class's value too; give each its own")
             roles[name] = role
-    if len(roles) > MAX_CLASSES:
+    return _checked(path, tuple(roles), numbers, roles)
+
+
+def _checked(path: Path, names: tuple[str, ...], numbers: dict[Colour, int], roles: dict[str, Role]) -> Legend:
+    if len(names) > MAX_CLASSES:
         raise InputError(f"{path} has over {MAX_CLASSES} classes; give several values to one class")
-    return Legend(tuple(roles), numbers, roles, f"classes from {path}")
+    return Legend(names, numbers, roles, f"classes from {path}")
 
 
 def _colour(value: Any, place: str) -> Colour:

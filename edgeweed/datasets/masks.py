@@ -9,9 +9,9 @@ import numpy as np
 from edgeweed.core.errors import InputError
 from edgeweed.core.patch import Patch
 from edgeweed.datasets.dataset import IGNORED, SOIL, Plant
-from edgeweed.datasets.legend import DEFAULT_LEGEND, LEGEND_FILE, Legend, read_legend
+from edgeweed.datasets.legend import Legend, find_legend
 from edgeweed.datasets.photos import open_picture, photo_size
-from edgeweed.datasets.reading import Entry, Faults, Listing, Richness
+from edgeweed.datasets.reading import Entry, Faults, Listing, Richness, place
 from edgeweed.datasets.shapes import MAX_PLANTS
 from edgeweed.datasets.tree import MASK_FOLDERS, Tree
 
@@ -35,13 +35,13 @@ class MaskFile:
         else:
             numbers = np.full(pixels.shape[:2], _UNKNOWN, np.uint8)
             for colour, number in self.legend.numbers.items():
-                numbers[cv2.inRange(pixels, np.array(colour), np.array(colour)) > 0] = number
+                numbers -= cv2.inRange(pixels, np.array(colour), np.array(colour)) & np.uint8(_UNKNOWN - number)
         if numbers.max() == _UNKNOWN:
             y, x = np.unravel_index(numbers.argmax(), numbers.shape)
             value = pixels[y, x] if pixels.ndim == 2 else f"#{pixels[y, x].tobytes().hex()}"
             raise InputError(
                 f"{self.path}: the pixel at x {x}, y {y} is {value}, which is no class ({self.legend.origin}); "
-                f"list it in {LEGEND_FILE}, or save the mask with no smoothing"
+                + self.legend.mend
             )
         return numbers
 
@@ -52,9 +52,9 @@ class MaskFile:
         plants = [
             plant for number in present if codes[number] != SOIL for plant in _regions(numbers == number, codes[number])
         ]
-        if len(plants) > MAX_PLANTS:
-            raise InputError(f"{self.path} has over {MAX_PLANTS} regions; cut it into tiles")
-        return plants, cv2.LUT(numbers, np.pad(codes, (0, 256 - len(codes)), constant_values=IGNORED))
+        if len(plants) > MAX_PLANTS:  # the smallest are specks
+            plants = sorted(plants, key=lambda plant: -plant.mask.area_px if plant.mask else 0)[:MAX_PLANTS]
+        return plants, to_codes(numbers, codes)
 
     def _pixels(self) -> np.ndarray:
         with open_picture(self.path) as picture:
@@ -77,8 +77,7 @@ def offers(tree: Tree) -> Richness:
 
 
 def read(tree: Tree, faults: Faults) -> Listing:
-    legend_path = tree.nearby(LEGEND_FILE)
-    legend = read_legend(legend_path) if legend_path else DEFAULT_LEGEND
+    legend = find_legend(tree)
 
     def entry(photo: Path) -> Entry:
         path = tree.label(photo, MASK_FOLDERS, MASK_SUFFIXES)
@@ -87,16 +86,19 @@ def read(tree: Tree, faults: Faults) -> Listing:
         mask = MaskFile(path, legend)
         return Entry(photo, size_with_mask(photo, mask), mask, tree.split(photo), tree.subset(photo))
 
-    return Listing(f"masks, with {legend.origin}", legend.names, faults.each(entry, tree.photos), legend.roles)
+    entries = faults.each(entry, tree.labelled_photos(MASK_FOLDERS, MASK_SUFFIXES))
+    return Listing(f"masks, with {legend.origin}", legend.names, entries, legend.roles)
+
+
+def to_codes(numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    return cv2.LUT(numbers, np.pad(codes, (0, 256 - len(codes)), constant_values=IGNORED))
 
 
 def size_with_mask(photo: Path, mask: MaskFile) -> tuple[int, int]:
     """The photo's size, once every pixel of its mask has been checked."""
     height, width = mask.numbers().shape
-    try:
+    with place(mask.path):
         return photo_size(photo, (width, height))
-    except InputError as error:
-        raise InputError(f"{mask.path}: {error}") from None
 
 
 def _regions(mask: np.ndarray, code: int) -> list[Plant]:

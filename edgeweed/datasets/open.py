@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edgeweed.core.errors import InputError, suggest
-from edgeweed.datasets import coco, masks, yolo
+from edgeweed.datasets import coco, cropandweed, masks, voc, yolo
 from edgeweed.datasets.choice import ClassChoice, choose
 from edgeweed.datasets.dataset import Dataset, Sample, Source
-from edgeweed.datasets.reading import Entry, Faults, Listing, Richness
+from edgeweed.datasets.reading import Entry, Faults, Listing, Richness, place
 from edgeweed.datasets.shapes import BoxesOnly, Shapes
 from edgeweed.datasets.tree import Tree, split_named
 
@@ -19,9 +19,11 @@ HELD_OUT_SHARE = 0.15
 _HELD_OUT_RUNS = 3
 
 _FOLDER_FORMATS: list[tuple[Callable[[Tree], Richness], Callable[[Tree, Faults], Listing]]] = [
+    (cropandweed.offers, cropandweed.read),
     (coco.offers, coco.read),
     (masks.offers, masks.read),
     (yolo.offers, yolo.read),
+    (voc.offers, voc.read),
 ]
 _FILE_FORMATS = {".yaml": yolo.read_yaml, ".yml": yolo.read_yaml, ".json": coco.read_json}
 _AS_LABELLED = ClassChoice()
@@ -70,7 +72,9 @@ def select(path: Path | str, listing: Listing, choice: ClassChoice, split: str |
 def read_listing(path: Path | str) -> Listing:
     """A file is read as what it names, and a folder by its richest labels. Every label is checked."""
     path, faults = Path(path), Faults()
-    if os.path.isdir(path):
+    if os.path.isdir(path) and cropandweed.is_variant(whole := Path(os.path.abspath(path))):
+        listing = cropandweed.read_variant(whole, faults)
+    elif os.path.isdir(path):
         tree = Tree(path)
         richness, read = max(((offers(tree), read) for offers, read in _FOLDER_FORMATS), key=lambda pair: pair[0])
         if richness == Richness.NONE:
@@ -100,14 +104,16 @@ def _hold_out(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
 
 
 def _dataset(path: Path | str, listing: Listing, entries: list[Entry], choice: ClassChoice) -> Dataset:
-    try:
+    with place(path):
         classes, roles, codes = choose(listing, choice)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    has_masks = all(entry.source.has_masks for entry in listing.entries)
+    boxed = [entry for entry in listing.entries if not entry.source.has_masks]
+    has_masks, described = not boxed, listing.format
+    sources = (entry.source for entry in listing.entries if isinstance(entry.source, Shapes))
+    if boxed and any(shape.has_mask for shapes in sources for shape in shapes.shapes):
+        described += f", as boxes only, because a label of {boxed[0].photo.name} has no outline"
 
     def source(entry: Entry) -> Source:
         return BoxesOnly(entry.source) if not has_masks and isinstance(entry.source, Shapes) else entry.source
 
     samples = tuple(Sample(entry.photo, entry.size, source(entry), codes, entry.subset) for entry in entries)
-    return Dataset(classes, roles, samples, has_masks, listing.format)
+    return Dataset(classes, roles, samples, has_masks, described)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from edgeweed.cameras.files import counting_order
-from edgeweed.core.errors import InputError, first_line
+from edgeweed.core.errors import InputError, ManyInputErrors, first_line
 from edgeweed.core.plants import Role
 from edgeweed.datasets.dataset import Source
 
@@ -54,15 +54,15 @@ class Faults:
         self._lines: list[str] = []
 
     def add(self, line: str) -> None:
-        self._lines.append(line)
+        self._lines.append(" ".join(line.splitlines()))
 
     @contextmanager
-    def at(self, place: object = None) -> Iterator[None]:
+    def at(self, where: object = None) -> Iterator[None]:
         """Note an InputError and go on."""
         try:
             yield
         except InputError as error:
-            self.add(f"{place}: {error}" if place else str(error))
+            self.add(f"{where}: {error}" if where else str(error))
 
     def each(self, read: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """Read side by side, and leave out the items that fail."""
@@ -79,9 +79,20 @@ class Faults:
         lines = sorted(set(self._lines), key=counting_order)
         if len(lines) > 1:
             more = [f"and {len(lines) - _FAULTS_SHOWN} more"] if len(lines) > _FAULTS_SHOWN else []
-            raise InputError("\n  ".join([f"the data set has {len(lines)} faults:", *lines[:_FAULTS_SHOWN], *more]))
+            raise ManyInputErrors(
+                "\n  ".join([f"the data set has {len(lines)} faults:", *lines[:_FAULTS_SHOWN], *more])
+            )
         if lines:
             raise InputError(lines[0])
+
+
+@contextmanager
+def place(where: object) -> Iterator[None]:
+    """Say where an InputError is from."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
 
 
 def read_bytes(path: Path) -> bytes:

@@ -8,6 +8,7 @@ import yaml
 
 from edgeweed.cameras.files import is_photo
 from edgeweed.core.errors import InputError, first_line
+from edgeweed.datasets import reading
 from edgeweed.datasets.photos import photo_size
 from edgeweed.datasets.reading import Entry, Faults, Listing, Richness, numbered_lines, read_text
 from edgeweed.datasets.shapes import Shape, Shapes, bounds, checked_box, numbers, polygon
@@ -29,15 +30,20 @@ def offers(tree: Tree) -> Richness:
 
 def read(tree: Tree, faults: Faults) -> Listing:
     described = tree.nearby(*_YAML_FILES)
-    if described and described.parent == tree.root:
+    if described and described.parent == tree.root and split_named(_load(described)):
         return read_yaml(described, faults)
-    if described:
-        names = _names(_load(described), described)
-    elif listed := tree.nearby(*_NAME_FILES):
-        names = tuple(line for _, line in numbered_lines(listed))
-    else:
+    names = find_names(tree)
+    if not names:
         raise InputError(f"{tree.root} has YOLO labels but no class names; add data.yaml or classes.txt")
-    return _listing(tree, [(photo, tree.split(photo), tree.subset(photo)) for photo in tree.photos], names, faults)
+    places = [(photo, tree.split(photo), tree.subset(photo)) for photo in tree.labelled_photos(*_LABELS)]
+    return _listing(tree, places, names, faults)
+
+
+def find_names(tree: Tree) -> tuple[str, ...] | None:
+    if described := tree.nearby(*_YAML_FILES):
+        return _names(_load(described), described)
+    listed = tree.nearby(*_NAME_FILES)
+    return tuple(line for _, line in numbered_lines(listed)) if listed else None
 
 
 def read_yaml(path: Path, faults: Faults) -> Listing:
@@ -52,6 +58,11 @@ def read_yaml(path: Path, faults: Faults) -> Listing:
                     places += _places(found, split, tree)
                 elif split != "test":  # Roboflow names a test split even where it made none
                     raise InputError(f"{path}: {key}: {written} does not exist; give its path from {tree.root}")
+    for split in {place[1] for place in places}:
+        if not any(tree.label(photo, *_LABELS) for photo, its_split, _ in places if its_split == split):
+            if split != "test":
+                raise InputError(f"{path}: no {split} photo has a label file; put a labels folder beside images")
+            places = [place for place in places if place[1] != split]
     if not places:
         raise InputError(f"{path} leads to no photos; give their folders as train: and val:")
     return _listing(tree, places, names, faults)
@@ -78,7 +89,8 @@ def _listing(tree: Tree, places: list[Place], names: tuple[str, ...], faults: Fa
             for number, line in numbered_lines(path):
                 with faults.at(f"{path}, line {number}"):
                     shapes.append(parse_line(line, len(names), size))
-        return Entry(photo, size, Shapes(tuple(shapes)), split, subset)
+        with reading.place(path):
+            return Entry(photo, size, Shapes(tuple(shapes)), split, subset)
 
     return Listing("YOLO", names, faults.each(entry, places))
 
@@ -111,8 +123,7 @@ def _names(values: dict[str, Any], path: Path) -> tuple[str, ...]:
 def _locate(home: Path, base: str, written: str) -> Path | None:
     """Roboflow writes ../train/images for a folder beside the file, and `path:` is often that of another machine."""
     written, base = written.replace("\\", "/"), os.path.expanduser(base.replace("\\", "/"))
-    tries = [home / base / written.removeprefix("../"), home / base / written]
-    tries += [home / written.removeprefix("../"), home / written]
+    tries = [folder / path for folder in (home / base, home) for path in (written.removeprefix("../"), written)]
     return next((Path(os.path.abspath(path)) for path in tries if os.path.exists(path)), None)
 
 

@@ -1,0 +1,77 @@
+"""Pascal VOC's XML, as LabelImg writes it."""
+
+from pathlib import Path
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
+
+from edgeweed.core.errors import InputError
+from edgeweed.datasets.photos import photo_size
+from edgeweed.datasets.reading import Entry, Faults, Listing, Richness, place, read_bytes
+from edgeweed.datasets.shapes import Shape, Shapes, checked_box, numbers
+from edgeweed.datasets.tree import Tree
+
+_LABELS = ("annotations", "annotation", "labels", "xml", "xmls"), (".xml",)
+_SIDES = ("width", "height")
+_LINE = "edgeweed line"  # an attribute that no XML file can hold
+
+
+def offers(tree: Tree) -> Richness:
+    return Richness.BOXES if any(tree.label(photo, *_LABELS) for photo in tree.photos) else Richness.NONE
+
+
+def read(tree: Tree, faults: Faults) -> Listing:
+    def load(photo: Path) -> tuple[Path, tuple[int, int], Path | None, list[Element]]:
+        path = tree.label(photo, *_LABELS)
+        if path is None:
+            return photo, photo_size(photo), None, []
+        root = _parse(path)
+        with place(path):
+            width, height = (round(side) for side in numbers([root.findtext(f"size/{side}") or 0 for side in _SIDES]))
+            return photo, photo_size(photo, (width, height) if width and height else None), path, root.findall("object")
+
+    loaded = faults.each(load, tree.labelled_photos(*_LABELS))
+    names = sorted({_name(element) for *_, elements in loaded for element in elements} - {""})
+    entries = []
+    for photo, size, path, elements in loaded:
+        shapes = []
+        for element in elements:
+            with faults.at(f"{path}, line {element.get(_LINE)}"):
+                shapes.append(_shape(element, names, size))
+        with faults.at(path):
+            entries.append(Entry(photo, size, Shapes(tuple(shapes)), tree.split(photo), tree.subset(photo)))
+    return Listing("Pascal VOC", tuple(names), entries)
+
+
+def _name(element: Element) -> str:
+    return (element.findtext("name") or "").strip()
+
+
+def _shape(element: Element, names: list[str], size: tuple[int, int]) -> Shape:
+    corners = [element.findtext(f"bndbox/{corner}") for corner in ("xmin", "ymin", "xmax", "ymax")]
+    if not _name(element) or None in corners:
+        raise InputError("an object needs a name, and a bndbox with xmin, ymin, xmax and ymax; mend or remove it")
+    difficult = (element.findtext("difficult") or "").strip().lower() in ("1", "true")
+    return Shape(names.index(_name(element)), checked_box(numbers(corners), size), crowd=difficult)
+
+
+def _parse(path: Path) -> Element:
+    """ElementTree's own parser keeps no line numbers."""
+    builder, parser = TreeBuilder(), expat.ParserCreate()
+
+    def refuse(*_: object) -> None:
+        raise InputError(f"{path}, line {parser.CurrentLineNumber}: XML entities are not read; write their text out")
+
+    parser.StartElementHandler = lambda tag, _: builder.start(tag, {_LINE: str(parser.CurrentLineNumber)})
+    parser.EndElementHandler, parser.CharacterDataHandler, parser.EntityDeclHandler = builder.end, builder.data, refuse
+    try:
+        parser.Parse(read_bytes(path), True)
+    except expat.ExpatError as error:
+        raise InputError(f"{path}, line {error.lineno}: {expat.ErrorString(error.code)}; mend the XML") from None
+    except InputError:
+        raise
+    except (ValueError, LookupError):
+        raise InputError(f"{path} declares an encoding that cannot be read; save it as UTF-8") from None
+    root = builder.close()
+    if root.tag != "annotation":
+        raise InputError(f"{path} is not Pascal VOC, which begins with <annotation>; export it in that format")
+    return root
