@@ -13,7 +13,7 @@ from edgeweed.core.errors import InputError, first_line
 
 log = logging.getLogger(__name__)
 
-BackendName = Literal["auto", "cpu", "onnxruntime", "openvino", "cuda", "tensorrt"]
+BackendName = Literal["auto", "cpu", "onnxruntime", "openvino", "cuda", "tensorrt", "torch"]
 _RACE_ROUNDS = 5
 
 

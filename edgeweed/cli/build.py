@@ -8,14 +8,14 @@ import typer
 
 import edgeweed
 from edgeweed.cli.options import Classes, Crop, Json, Layout, Weed, given
-from edgeweed.cli.output import print_json
+from edgeweed.cli.output import check_model_out, print_json
 from edgeweed.core.errors import InputError, suggest
 
 log = logging.getLogger(__name__)
 
 
 def build(
-    model: Annotated[Path, typer.Argument(help="An ONNX file, as its trainer exported it.")],
+    model: Annotated[Path, typer.Argument(help="An ONNX file, from `edgeweed export` or another trainer.")],
     precision: Annotated[
         str | None, typer.Option(help="fp32, fp16 or int8.  [default: fp16 for a GPU, else fp32]")
     ] = None,
@@ -47,7 +47,7 @@ def build(
     if top_k is not None and not 1 <= top_k <= MAX_TOP_K:
         raise InputError(f"--top-k {top_k} is not possible; give 1 to {MAX_TOP_K}, which is TensorRT's limit")
     out = out or model.with_name(f"{model.stem}-{precision}.onnx")
-    _check_out(out, model)
+    check_model_out(out, model, "build")
     keys = given(mode="model", model=model, crop=crop, weed=weed, classes=classes, layout=layout)
     options = BuildOptions(
         cast(Any, precision), cast(Any, target), calibration, top_k or DEFAULT_TOP_K, cache or calibration_folder()
@@ -77,15 +77,3 @@ def _one_of(option: str, value: str, *choices: str) -> str:
     if value.lower() not in choices:
         raise InputError(f"{option} {value} is not known; {suggest(value, choices)}")
     return value.lower()
-
-
-def _check_out(out: Path, model: Path) -> None:
-    """Only an earlier build may be replaced, since that can be made again."""
-    from edgeweed.graphs.built import is_stamped
-    from edgeweed.graphs.read import read_model
-
-    if out.suffix.lower() != ".onnx" or out.is_dir():
-        raise InputError(f"--out {out} is not the name of an ONNX file; give one that ends in .onnx")
-    holds_data = out.exists() and out.stat().st_size
-    if holds_data and (out.resolve() == model.resolve() or not is_stamped(read_model(out))):
-        raise InputError(f"{out} exists and is not an earlier build; choose another name with --out")

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from edgeweed.cli import bench, bridge, build, demo, detect, run
+from edgeweed.cli import bench, bridge, build, demo, detect, export, models, run
 from edgeweed.cli.output import LogHandler, complain
 from edgeweed.core.errors import EdgeweedError
 
@@ -18,7 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 # A verb's file imports the product inside its function, so that --help stays quick.
-for verb in (demo.demo, detect.detect, run.run, bridge.bridge, build.build, bench.bench):
+for verb in (demo.demo, detect.detect, run.run, bridge.bridge, models.models, export.export, build.build, bench.bench):
     app.command()(verb)
 
 

@@ -1,5 +1,6 @@
 """What the verbs print and write. Results go to standard output, and all else to standard error."""
 
+import contextlib
 import json
 import logging
 import sys
@@ -33,6 +34,21 @@ def print_latency(stages: dict[str, dict[str, float]]) -> None:
     print(f"{'stage, ms':<12}" + "".join(f"{column:>9}" for column in columns))
     for stage, figures in stages.items():
         print(f"{stage:<12}" + "".join(f"{figures[column]:>9.2f}" for column in columns))
+
+
+def check_model_out(out: Path, source: Path, verb: str) -> None:
+    """Only what the same verb wrote earlier may be replaced, since that can be made again."""
+    from edgeweed.graphs.built import written_by
+    from edgeweed.graphs.read import read_model
+
+    if out.suffix.lower() != ".onnx" or out.is_dir():
+        raise InputError(f"--out {out} is not the name of an ONNX file; give one that ends in .onnx")
+    if not (out.exists() and out.stat().st_size):
+        return
+    with contextlib.suppress(InputError):
+        if out.resolve() != source.resolve() and written_by(read_model(out)) == verb:
+            return
+    raise InputError(f"{out} exists and is not an earlier {verb}; choose another name with --out")
 
 
 def make_folder(folder: Path) -> None:

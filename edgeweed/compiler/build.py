@@ -19,6 +19,7 @@ from edgeweed.core.manifest import Build, GateResult, Manifest, Precision, Refer
 from edgeweed.core.plants import Plants
 from edgeweed.graphs.built import stamp
 from edgeweed.graphs.lint import tensorrt_faults
+from edgeweed.graphs.read import CHECKPOINT_SUFFIX
 from edgeweed.perception.model_file import ModelFile, naming, open_model
 from edgeweed.perception.network import fingerprint_on_cpu
 from edgeweed.perception.perceiver import ModelPerceiver
@@ -44,6 +45,8 @@ class BuildOptions:
 def build_model(settings: PerceptionSettings, options: BuildOptions) -> tuple[onnx.ModelProto, Manifest]:
     """Raises if no form of the model passes the gate."""
     assert settings.model is not None
+    if settings.model.suffix.lower() == CHECKPOINT_SUFFIX:
+        raise InputError(f"{settings.model} is a checkpoint; run `edgeweed export` on it, and build the ONNX file")
     source = open_model(settings.model, settings)
     manifest = source.manifest.model_copy(update={"stride_px": None})  # a built file has one size
     photos = load_photos(options.photos, manifest) if options.photos else None

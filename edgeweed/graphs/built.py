@@ -1,4 +1,4 @@
-"""The manifest inside a file that `edgeweed build` wrote."""
+"""The manifest inside a file that `edgeweed export` or `edgeweed build` wrote."""
 
 import json
 
@@ -19,8 +19,10 @@ def stamp(model: onnx.ModelProto, manifest: Manifest) -> None:
     onnx.helper.set_model_props(model, kept | {_KEY: manifest.model_dump_json()})
 
 
-def is_stamped(model: onnx.ModelProto) -> bool:
-    return any(entry.key == _KEY for entry in model.metadata_props)
+def written_by(model: onnx.ModelProto) -> str | None:
+    """The verb that wrote it, "export" or "build". None for any other file."""
+    manifest = stamped_manifest(model)
+    return manifest and ("build" if manifest.build else "export")
 
 
 def stamped_manifest(model: onnx.ModelProto) -> Manifest | None:
@@ -28,10 +30,10 @@ def stamped_manifest(model: onnx.ModelProto) -> Manifest | None:
         return None
     try:
         if (version := json.loads(text)["version"]) > MANIFEST_VERSION:
-            raise InputError(f"its manifest is of version {version}, from a newer edgeweed; upgrade, or build it again")
+            raise InputError(f"its manifest is of version {version}, from a newer edgeweed; upgrade edgeweed")
         manifest = Manifest.model_validate_json(text)
     except (ValidationError, json.JSONDecodeError, KeyError, TypeError, RecursionError):
         manifest = None
-    if not (manifest and manifest.build and manifest.layout):
-        raise InputError("its manifest is damaged; build it again")
+    if not (manifest and manifest.layout):
+        raise InputError("its manifest is damaged; export or build it again")
     return manifest

@@ -1,4 +1,4 @@
-"""FP16: the layers and what lies between them. Box decoding and the last sigmoid stay in FP32."""
+"""FP16: the layers and what lies between them. Box decoding, the last sigmoid and sampling grids stay in FP32."""
 
 from collections.abc import Collection
 
@@ -21,6 +21,7 @@ def to_half(source: onnx.ModelProto, keep_float: Collection[str]) -> onnx.ModelP
     body = editor.ancestors(layer.output[0] for layer in layers)
     # Whatever comes before the first layer stays too: pixel values are resized there.
     body -= set.intersection(*(editor.ancestors(layer.input[:1]) for layer in layers)) if layers else body
+    body -= _grid_arithmetic(editor, {layer.output[0] for layer in layers})
     is_float = {name for name in editor.producer.keys() | editor.readers.keys() if _is_float(editor, name)}
     kept = set(keep_float)
     half: dict[str, str] = {}
@@ -40,6 +41,16 @@ def to_half(source: onnx.ModelProto, keep_float: Collection[str]) -> onnx.ModelP
                 editor.add("Cast", half[name], to=TensorProto.FLOAT)  # `finish` drops it if nothing reads the FP32 form
                 editor.graph.node[-1].output[0] = name
     return editor.finish()
+
+
+def _grid_arithmetic(editor: Editor, layers: set[str]) -> set[str]:
+    """What lies between the layers and a GridSample's grid. FP16 would misplace the samples on a large map."""
+    found, pending = set(), [node.input[1] for node in editor.nodes if node.op_type == "GridSample"]
+    while pending:
+        if (name := pending.pop()) not in found and name not in layers and name in editor.producer:
+            found.update(editor.producer[name].output)
+            pending += editor.producer[name].input
+    return found
 
 
 def _is_float(editor: Editor, name: str) -> bool:

@@ -94,6 +94,8 @@ def _is_anchorwise(editor: Editor, node: NodeProto, anchors: int) -> bool:
     if node.op_type == "Softmax":
         axis = attribute(node, "axis", -1 if editor.opset >= 13 else 1) % len(after)
         return after[axis] != anchors and (editor.opset >= 13 or axis == len(after) - 1)
+    if node.op_type == "ReduceSum":  # before opset 13 its axes were an attribute
+        return editor.opset >= 13 and before[-1:] == after[-1:] == [anchors]
     if node.op_type == "Conv":
         return editor.shape(node.input[1])[2:] == [1, 1] and before[2:] == after[2:] and anchors in after[2:]
     return node.op_type in _ANCHORWISE

@@ -20,10 +20,9 @@ _DEFAULT_SIDE_PX = 640  # Ultralytics' own, for a dynamic file that states no si
 
 def read_manifest(model: onnx.ModelProto, classes: Sequence[str] = (), layout: Layout | None = None) -> Manifest:
     """`classes` and `layout` come from the user, for a file that does not state them."""
-    if built := stamped_manifest(model):
-        if classes or layout:
-            raise InputError("it is a built file, which states its own classes and layout; leave those out")
-        return built
+    if stamped := stamped_manifest(model):
+        refuse_restating(classes, layout)
+        return stamped
     metadata = {entry.key: entry.value for entry in model.metadata_props}
     _refuse_other_kinds(metadata)
     height, width = _input_size(model)
@@ -38,6 +37,11 @@ def read_manifest(model: onnx.ModelProto, classes: Sequence[str] = (), layout: L
         height, width = height or size[0], width or size[1]
     names = _classes(metadata, classes)
     return Manifest(classes=names, height_px=height, width_px=width, stride_px=stride, layout=_layout(metadata, layout))
+
+
+def refuse_restating(classes: Sequence[str], layout: Layout | None) -> None:
+    if classes or layout:
+        raise InputError("edgeweed wrote it, so it states its own classes and layout; leave those out")
 
 
 def _refuse_other_kinds(metadata: dict[str, str]) -> None:

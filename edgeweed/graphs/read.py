@@ -7,6 +7,7 @@ from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 
 from edgeweed.core.errors import InputError, first_line
 
+CHECKPOINT_SUFFIX = ".safetensors"
 MAX_MODEL_BYTES = 1 << 30
 _NOT_ONNX = {".pt": "a PyTorch checkpoint", ".pth": "a PyTorch checkpoint", ".engine": "a TensorRT engine"}
 

@@ -1,25 +1,31 @@
 """A model's file with its manifest and roles, and the graphs that are made from it."""
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import onnx
 
-from edgeweed.backends.choose import start_backend
+from edgeweed.backends.choose import resolve_backend, start_backend
+from edgeweed.backends.runner import Runner
 from edgeweed.core.errors import InputError
+from edgeweed.core.extras import need_torch
 from edgeweed.core.manifest import Layout, Manifest
 from edgeweed.graphs.editor import Editor
 from edgeweed.graphs.fuse_input import fuse_input
 from edgeweed.graphs.health import add_health
-from edgeweed.graphs.metadata import read_manifest
-from edgeweed.graphs.read import read_model
+from edgeweed.graphs.metadata import read_manifest, refuse_restating
+from edgeweed.graphs.read import CHECKPOINT_SUFFIX, read_model
 from edgeweed.graphs.select import DEFAULT_TOP_K, main_output, select_candidates, select_classes
 from edgeweed.graphs.simplify import simplify
 from edgeweed.perception.layout import identify_layout
 from edgeweed.perception.roles import Roles, assign_roles
 from edgeweed.perception.settings import PerceptionSettings
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -34,14 +40,35 @@ class Graph:
 @dataclass(frozen=True)
 class ModelFile:
     path: Path
-    model: onnx.ModelProto
+    model: onnx.ModelProto  # empty for a checkpoint
     manifest: Manifest
     roles: Roles
     layout: Layout
+    start_torch: Callable[[tuple[int, int], int], Runner] | None = None  # for a checkpoint
 
     @property
     def size(self) -> tuple[int, int]:
         return self.manifest.height_px, self.manifest.width_px
+
+    def backend(self, name: str) -> str:
+        """The back end that a setting means for this file."""
+        if self.start_torch is None:
+            if name == "torch":
+                raise InputError(
+                    f"{self.path} is ONNX; give the torch back end a checkpoint, or choose the back end auto"
+                )
+            return resolve_backend(name)
+        if name not in ("auto", "torch"):
+            raise InputError(f"{self.path} is a checkpoint, which {name} cannot run; run `edgeweed export` on it first")
+        from edgeweed.backends.torch_runner import torch_device
+
+        log.info("back end: torch (%s)", torch_device())
+        return "torch"
+
+    def torch_runner(self, size: tuple[int, int], threads: int) -> Runner:
+        """Its outputs are in `layout`."""
+        assert self.start_torch is not None
+        return self.start_torch(size, threads)
 
     def graph(self, size: tuple[int, int]) -> Graph:
         """The quickest form to make, for a CPU."""
@@ -67,19 +94,43 @@ class ModelFile:
 
 
 def open_model(path: Path, settings: PerceptionSettings) -> ModelFile:
+    if path.suffix.lower() == CHECKPOINT_SUFFIX:
+        return _open_checkpoint(path, settings)
     model = read_model(path)
     with naming(path):
         manifest = read_manifest(model, settings.classes, settings.layout)
-        roles = assign_roles(manifest, settings)
-        if settings.mode == "indirect" and "crop" not in roles.by_class:
-            names = ", ".join(manifest.classes)
-            raise InputError(f'mode "indirect" needs a crop class; name one of {names} with crop (--crop)')
+        roles = _roles(manifest, settings)
         if manifest.build and manifest.layout:
             return ModelFile(path, model, manifest, roles, manifest.layout)
         # Declared shapes are unreliable, so the layout is told from a real run.
         size = manifest.height_px, manifest.width_px
         outputs = start_backend("onnxruntime", fuse_input(model, *size).SerializeToString(), settings.threads)[1].run()
         return ModelFile(path, model, manifest, roles, identify_layout(outputs, manifest, *size))
+
+
+def _open_checkpoint(path: Path, settings: PerceptionSettings) -> ModelFile:
+    need_torch()
+    from edgeweed.backends.torch_runner import start_torch
+    from edgeweed.networks.checkpoint import load_checkpoint
+    from edgeweed.networks.conv import fold
+    from edgeweed.networks.deployed import describe
+
+    checkpoint = load_checkpoint(path)
+    with naming(path):
+        refuse_restating(settings.classes, settings.layout)
+        network = checkpoint.module()
+        manifest = describe(checkpoint, network)
+        assert manifest.layout is not None
+        start = partial(start_torch, fold(network))
+        return ModelFile(path, onnx.ModelProto(), manifest, _roles(manifest, settings), manifest.layout, start)
+
+
+def _roles(manifest: Manifest, settings: PerceptionSettings) -> Roles:
+    roles = assign_roles(manifest, settings)
+    if settings.mode == "indirect" and "crop" not in roles.by_class:
+        names = ", ".join(manifest.classes)
+        raise InputError(f'mode "indirect" needs a crop class; name one of {names} with crop (--crop)')
+    return roles
 
 
 @contextmanager
