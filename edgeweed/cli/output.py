@@ -38,7 +38,7 @@ def print_latency(stages: dict[str, dict[str, float]]) -> None:
 
 def check_model_out(out: Path, source: Path, verb: str) -> None:
     """Only what the same verb wrote earlier may be replaced, since that can be made again."""
-    from edgeweed.graphs.built import written_by
+    from edgeweed.graphs.built import may_replace
     from edgeweed.graphs.read import read_model
 
     if out.suffix.lower() != ".onnx" or out.is_dir():
@@ -46,7 +46,7 @@ def check_model_out(out: Path, source: Path, verb: str) -> None:
     if not (out.exists() and out.stat().st_size):
         return
     with contextlib.suppress(InputError):
-        if out.resolve() != source.resolve() and written_by(read_model(out)) == verb:
+        if out.resolve() != source.resolve() and may_replace(read_model(out), verb):
             return
     raise InputError(f"{out} exists and is not an earlier {verb}; choose another name with --out")
 

@@ -19,10 +19,13 @@ def stamp(model: onnx.ModelProto, manifest: Manifest) -> None:
     onnx.helper.set_model_props(model, kept | {_KEY: manifest.model_dump_json()})
 
 
-def written_by(model: onnx.ModelProto) -> str | None:
-    """The verb that wrote it, "export" or "build". None for any other file."""
-    manifest = stamped_manifest(model)
-    return manifest and ("build" if manifest.build else "export")
+def may_replace(model: onnx.ModelProto, verb: str) -> bool:
+    """Whether "export" or "build" wrote this file. Either may replace one of ours whose manifest cannot be read."""
+    try:
+        manifest = stamped_manifest(model)
+    except InputError:
+        return True
+    return manifest is not None and verb == ("build" if manifest.build else "export")
 
 
 def stamped_manifest(model: onnx.ModelProto) -> Manifest | None:

@@ -117,8 +117,10 @@ def _find_branch(editor: Editor, flat: str) -> Branch | None:
 
 def _layer_giving(editor: Editor, name: str) -> tuple[Layer, str] | None:
     """The layer whose output this is, and that layer's input."""
-    node, activation = editor.producer.get(name), None
-    if node and node.op_type == "Relu":
+    node, activation, gain = editor.producer.get(name), None, np.float32(1)
+    if node and node.op_type == "Mul" and editor.is_constant(node.input[1]) and editor.value(node.input[1]).size == 1:
+        node, gain = editor.producer.get(node.input[0]), editor.value(node.input[1]).ravel()[0]  # a level's own scale
+    elif node and node.op_type == "Relu":
         node, activation = editor.producer.get(node.input[0]), "Relu"
     elif node and node.op_type == "Mul":
         gate = editor.producer.get(node.input[1])
@@ -135,4 +137,6 @@ def _layer_giving(editor: Editor, name: str) -> tuple[Layer, str] | None:
     weights = np.zeros((outputs, groups, group_inputs, side, side), np.float32)
     weights[np.arange(outputs), np.arange(outputs) * groups // outputs] = grouped
     bias = editor.value(node.input[2]) if len(node.input) > 2 else np.zeros(outputs, np.float32)
-    return Layer(node.output[0], weights.reshape(outputs, -1, side, side), bias, activation), node.input[0]
+    return Layer(node.output[0], gain * weights.reshape(outputs, -1, side, side), gain * bias, activation), node.input[
+        0
+    ]

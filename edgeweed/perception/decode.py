@@ -22,8 +22,8 @@ class Boxes:
         return Boxes(self.corners[indices], self.scores[indices], self.classes[indices], self.coefficients[indices])
 
 
-def decode_boxes(output: np.ndarray, layout: Layout, classes: int, conf: float, iou: float) -> Boxes:
-    """The boxes of one image, best first."""
+def decode_boxes(output: np.ndarray, layout: Layout, classes: int, conf: float, iou: float | None) -> Boxes:
+    """The boxes of one image, best first. `iou` is None for a model that needs no NMS."""
     if layout in ("final", "candidates"):
         rows = output[output[:, 4] > conf]
         boxes = Boxes(rows[:, :4], rows[:, 4], rows[:, 5].astype(int), rows[:, 6:])
@@ -48,8 +48,10 @@ def check_classes(indices: np.ndarray, classes: int) -> None:
         raise ModelOutputError(f"the model gave a class that is not one of its {classes}; check classes and layout")
 
 
-def _suppress(boxes: Boxes, conf: float, iou: float) -> Boxes:
+def _suppress(boxes: Boxes, conf: float, iou: float | None) -> Boxes:
     """There is no cap on the number of boxes, since the one cut off could be crop."""
+    if iou is None:
+        return boxes.pick(np.argsort(-boxes.scores))
     corners = boxes.corners.astype(np.float64)
     corners[:, 2:] -= corners[:, :2]
     corners[:, 0] += boxes.classes * _CLASS_SPACING_PX

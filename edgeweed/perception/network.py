@@ -6,7 +6,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from edgeweed.backends.choose import GPU_BACKENDS, resolve_backend, start_backend
+from edgeweed.backends.choose import GPU_BACKENDS, start_backend
 from edgeweed.backends.runner import Runner
 from edgeweed.core.errors import EdgeweedError, ModelOutputError
 from edgeweed.core.folders import engines_folder
@@ -37,7 +37,7 @@ class Compiled:
 class Network:
     def __init__(self, file: ModelFile, settings: PerceptionSettings) -> None:
         self.file, self._settings = file, settings
-        self.backend = resolve_backend(settings.backend)
+        self.backend = file.backend(settings.backend)
         self._for_input = lru_cache(_SIZES_KEPT)(self._compile)
         self._for_frames = lru_cache(_SIZES_KEPT)(self._compile_for_frames)
         self._letterbox: Letterbox | None = None
@@ -70,6 +70,8 @@ class Network:
         return sorted((output[0] for output in outputs if output.ndim > 1), key=np.ndim), letterbox
 
     def _compile(self, size: tuple[int, int]) -> Compiled:
+        if self.backend == "torch":
+            return Compiled(self.file.torch_runner(size, self._settings.threads), self.file.layout)
         if self.backend in GPU_BACKENDS:
             return self._compile_for_gpu(size)
         graph = self.file.graph(size)

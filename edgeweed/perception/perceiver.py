@@ -138,7 +138,8 @@ class ModelPerceiver(Perceiver):
         if network.layout == "semantic":
             findings: Findings = ClassMap(self.roles, class_map(outputs[0], len(names), letterbox))
         else:
-            found = decode_boxes(outputs[0], network.layout, len(names), self.settings.conf, self.settings.iou)
+            iou = None if network.file.manifest.nms_free else self.settings.iou
+            found = decode_boxes(outputs[0], network.layout, len(names), self.settings.conf, iou)
             mend = None if self._told_full else _FOR_MORE_ROWS.get(network.layout)
             if mend and len(outputs[0]) and outputs[0][:, 4].min() > max(self.settings.conf, _FAINTEST_PLANT):
                 self._told_full = True
