@@ -1,5 +1,6 @@
 """Turn stretches of ground into pulses, as late as the valve and the link allow.
 
+Distances are those that the robot travels, so one time line serves every lane, in a turn too.
 Times here are those at which the board switches. Liquid lands `open_ms` after an on, and stops `close_ms` after an off.
 Every pulse is complete, and its off has a place on the wire. A long stretch is sent as overlapping pieces, so a valve
 stays open only while this keeps being called.
@@ -30,6 +31,7 @@ class _Lane:
     treated_mm: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=64))
     off_host_s: float = -math.inf
     unfinished: bool = False  # the last pulse was a piece of a longer stretch
+    cancelled: bool = False
 
     @property
     def done_mm(self) -> float:
@@ -38,7 +40,7 @@ class _Lane:
 
 class Scheduler:
     def __init__(self, tool: ToolSettings, link: BoardLink) -> None:
-        self._margin_mm = tool.margin_mm
+        self._margin_mm, self._min_speed_mm_s = tool.margin_mm, tool.min_speed_m_s * 1000
         self._open_s, self._close_s = tool.open_ms / 1000, tool.close_ms / 1000
         self._min_on_s, self._min_off_s = max(tool.min_on_ms / 1000, link.slot_s), tool.min_off_ms / 1000
         self._soonest_s = _HANDOVER_S + link.wire_s
@@ -60,15 +62,31 @@ class Scheduler:
         """How far ahead `plan` looks."""
         return self.notice_s + self._piece_s + self._queue_s
 
-    def treated_mm(self, lane: int) -> deque[tuple[float, float]]:
-        """The latest stretches that pulses were sent for."""
-        return self._lanes[lane].treated_mm
+    def treated_between(self, low_mm: float, high_mm: float) -> list[tuple[int, float, float]]:
+        """(lane, start_mm, end_mm) of the stretches that pulses were lately sent for, cut to these distances."""
+        pieces = []
+        for index, lane in enumerate(self._lanes):
+            for start_mm, end_mm in reversed(lane.treated_mm):
+                if end_mm <= low_mm:
+                    break
+                if start_mm < high_mm:
+                    pieces.append((index, max(start_mm, low_mm), min(end_mm, high_mm)))
+        return pieces
+
+    def has_pulse(self, lane: int, now_s: float) -> bool:
+        """Whether it is open, or is to open, and has not been told to close."""
+        return self._lanes[lane].off_host_s > now_s and not self._lanes[lane].cancelled
+
+    def rewind(self) -> None:
+        """The robot has reversed, so the same distances may now stand for other ground."""
+        for lane in self._lanes:
+            lane.treated_mm.clear()
 
     def plan(self, motion: Motion, strip: Strip) -> list[Pulse]:
         """The pulses that are due to be sent. The robot must be moving forward."""
         self._wire.forget_before(motion.host_s)
-        pulses = []
-        for index, spans in enumerate(lane_spans(strip, self._margin_mm)):
+        pulses, least_pace = [], self._min_speed_mm_s / motion.speed_mm_s
+        for index, spans in enumerate(lane_spans(strip, self._margin_mm, least_pace)):
             for span in spans:
                 if edges := self._place(self._lanes[index], span, motion):
                     pulses.append(Pulse(index, *edges))
@@ -81,7 +99,7 @@ class Scheduler:
         for lane in self._lanes:
             if lane.off_host_s <= now_s:
                 continue
-            lane.off_host_s, lane.unfinished = now_s + self._soonest_s + self._queue_s, False
+            lane.off_host_s, lane.unfinished, lane.cancelled = now_s + self._soonest_s + self._queue_s, False, True
             reached_mm = motion.travelled_mm + motion.advance_mm(self._close_s) if motion else math.inf
             kept = [
                 (start_mm, min(end_mm, reached_mm)) for start_mm, end_mm in lane.treated_mm if start_mm < reached_mm
@@ -159,7 +177,7 @@ class Scheduler:
         if booked_s is None:
             return False
         self._wire.book(booked_s)
-        lane.off_host_s, lane.unfinished = booked_s, unfinished
+        lane.off_host_s, lane.unfinished, lane.cancelled = booked_s, unfinished, False
         return True
 
     def _margin_s(self, motion: Motion) -> float:

@@ -16,6 +16,8 @@ class ToolSettings(Settings):
     lane_width_mm: float = Field(ge=5, le=2000, description="the width that one valve treats")
     open_ms: float = Field(ge=0, le=1000, description="from command to liquid on the ground")
     close_ms: float = Field(ge=0, le=1000, description="from command to the last drop")
+    nozzle_width_mm: float | None = Field(None, ge=1, le=4000)
+    nozzle_length_mm: float = Field(0, ge=0, le=500)
     margin_mm: float = Field(10, ge=0, le=500)
     crop_buffer_mm: float = Field(20, ge=0, le=500)
     min_on_ms: float = Field(20, ge=1, le=1000)
@@ -35,6 +37,15 @@ class ToolSettings(Settings):
     @property
     def width_mm(self) -> float:
         return self.lanes * self.lane_width_mm
+
+    @property
+    def footprint_mm(self) -> float:
+        """The width of ground that one open nozzle wets."""
+        return self.nozzle_width_mm or self.lane_width_mm
+
+    def lane_left_mm(self, lane: int) -> float:
+        """From the tool's middle to the lane's."""
+        return self.width_mm / 2 - (lane + 0.5) * self.lane_width_mm
 
 
 class BoardSettings(Settings):

@@ -13,6 +13,8 @@ class Wire:
 
     def nearest_free(self, wanted_s: float, earliest_s: float, latest_s: float) -> float | None:
         wanted_s = min(max(wanted_s, earliest_s), latest_s)
+        if not self._slot_s:
+            return wanted_s if earliest_s <= latest_s else None
         options = [wanted_s] + [edge_s + side * self._slot_s for edge_s in self._edges_host_s for side in (-1, 0, 1)]
         for option_s in sorted(options, key=lambda option_s: abs(option_s - wanted_s)):
             if earliest_s <= option_s <= latest_s and self._is_free(option_s):

@@ -19,6 +19,19 @@ class Pose:
         cos, sin = math.cos(self.heading_rad), math.sin(self.heading_rad)
         return np.array([[cos, -sin, self.x_mm], [sin, cos, self.y_mm], [0.0, 0.0, 1.0]])
 
+    def distance_mm(self, other: "Pose") -> float:
+        return math.hypot(other.x_mm - self.x_mm, other.y_mm - self.y_mm)
+
+    def driven(self, distance_mm: float, turn_rad: float, axle_ahead_mm: float) -> "Pose":
+        """The pose after the axle's middle has gone along an arc."""
+        before, middle, after = self.heading_rad, self.heading_rad + turn_rad / 2, self.heading_rad + turn_rad
+        chord_mm = distance_mm * math.sin(turn_rad / 2) / (turn_rad / 2) if abs(turn_rad) > 1e-9 else distance_mm
+        return Pose(
+            self.x_mm + chord_mm * math.cos(middle) + axle_ahead_mm * (math.cos(before) - math.cos(after)),
+            self.y_mm + chord_mm * math.sin(middle) + axle_ahead_mm * (math.sin(before) - math.sin(after)),
+            after,
+        )
+
 
 @dataclass(frozen=True)
 class Motion:
@@ -29,6 +42,13 @@ class Motion:
     travelled_mm: float  # along the track; it falls in reverse
     speed_mm_s: float
     accel_mm_s2: float = 0.0
+    curvature_per_mm: float = 0.0  # one over the turn's radius; positive to the left
+    axle_ahead_mm: float = 0.0  # from the tool to the axle that does not steer, whose travel and speed these are
+
+    def pose_at(self, travelled_mm: float) -> Pose:
+        """Where the tool is at that distance, if the turn stays as it is."""
+        gap_mm = travelled_mm - self.travelled_mm
+        return self.pose.driven(gap_mm, gap_mm * self.curvature_per_mm, self.axle_ahead_mm)
 
     def advance_mm(self, after_s: float) -> float:
         """The distance covered in `after_s`. Braking ends in a stop, not in reversing."""

@@ -14,6 +14,8 @@ class Strip:
     weed: np.ndarray
     near_crop: np.ndarray
     unseen: np.ndarray
+    treated: np.ndarray  # before the robot reversed
+    pace: np.ndarray  # for each lane, the ground that it covers for each millimetre travelled: under 1 inside a turn
 
     def at_mm(self, row: int) -> float:
         return (self.first_row + row) * self.step_mm

@@ -1,72 +1,118 @@
-"""Read the map along each lane's path: count the votes, and apply the crop buffer."""
+"""Read the map along each lane's own path."""
 
 import math
+from typing import NamedTuple
 
-import cv2
 import numpy as np
 
+from edgeweed.core.compiled import compiled
 from edgeweed.core.pose import Motion
 from edgeweed.core.strip import Strip
-from edgeweed.ground.map import CROP, SEEN, SIGHTINGS, WEED, GroundMap
+from edgeweed.ground.map import CROP, SEEN, TREATED, GroundMap
+from edgeweed.ground.sweep import EDGE, Sweep, mark_buffers, mark_weeds
 
-SQUARES_A_CELL = 2
-_BITS_SET = np.unpackbits(np.arange(1 << SIGHTINGS, dtype=np.uint16).view(np.uint8)).reshape(-1, SIGHTINGS).sum(axis=1)
-_ANY = np.bitwise_or
+ROWS_A_SQUARE = 5
+LEAST_PACE = 0.1  # a lane that is this near the middle of a turn only pivots
+_SAMPLE_SQUARES = 2  # between the points at which a lane is checked for unseen ground
+_INSET_SQUARES = 0.75  # of the outer ones, so that a view as wide as the tool does at any heading
+
+
+class Boom(NamedTuple):
+    lanes: int
+    lane_width_mm: float
+    footprint_mm: float  # across, of one nozzle
+    footprint_length_mm: float
+    crop_buffer_mm: float
 
 
 class LaneReader:
-    def __init__(
-        self, lanes: int, lane_width_mm: float, crop_buffer_mm: float, vote_share: float, square_mm: float
-    ) -> None:
-        self._lanes, self._vote_share, self._step_mm = lanes, vote_share, square_mm
-        self._per_lane = math.ceil(lane_width_mm / square_mm)  # sample points across a lane
-        self._across_mm = lane_width_mm / self._per_lane
-        self._buffer_rows = math.ceil(crop_buffer_mm / square_mm)
-        self._side = math.ceil(crop_buffer_mm / self._across_mm)
-        # Two squares are within the buffer if their nearest edges are.
-        gaps_along = (np.abs(np.arange(-self._buffer_rows, self._buffer_rows + 1)) - 1).clip(0) * square_mm
-        gaps_across = (np.abs(np.arange(-self._side, self._side + 1)) - 1).clip(0) * self._across_mm
-        self._buffer = (np.hypot(gaps_along[:, None], gaps_across) < max(crop_buffer_mm, 1e-9)).astype(np.uint8)
+    def __init__(self, boom: Boom, square_mm: float) -> None:
+        self._boom, self._square_mm = boom, square_mm
+        self._buffer_mm = max(boom.crop_buffer_mm, square_mm)  # or a shot could pass between an outline's dots
+        self._middles_mm = ((boom.lanes - 1) / 2 - np.arange(boom.lanes)) * boom.lane_width_mm
+        half_mm = max(0.0, boom.footprint_mm / 2 - _INSET_SQUARES * square_mm)
+        across_mm = np.linspace(-half_mm, half_mm, math.ceil(2 * half_mm / _SAMPLE_SQUARES / square_mm) + 1)
+        self._samples = (self._middles_mm[:, None] + across_mm) / square_mm
+        self._own = np.abs(across_mm) <= max(boom.lane_width_mm / 2, np.abs(across_mm).min())
+        self._edges = np.empty(0, EDGE)
 
     def read(self, ground: GroundMap, motion: Motion, behind_mm: float, ahead_mm: float) -> Strip:
-        step_mm, spare = self._step_mm, max(self._buffer_rows, 2 * SQUARES_A_CELL)
-        first_row = math.floor((motion.travelled_mm - behind_mm) / step_mm)
-        rows = math.ceil((behind_mm + ahead_mm) / step_mm) + 2 * spare
-        inside = self._lanes * self._per_lane
-        columns = inside + 2 * self._side
-        robot_from_grid = [
-            [0, step_mm, (first_row - spare + 0.5) * step_mm - motion.travelled_mm],
-            [-self._across_mm, 0, (columns - 1) / 2 * self._across_mm],
-            [0, 0, 1],
-        ]
-        squares = ground.sample(motion.pose.ground_from_robot() @ robot_from_grid, rows, columns)
+        boom, square_mm, curvature = self._boom, self._square_mm, motion.curvature_per_mm
+        pace = 1 - curvature * self._middles_mm
+        pace[pace - abs(curvature) * boom.footprint_mm / 2 < LEAST_PACE] = 0.0
+        # Crop may stand just past the edge of what was seen.
+        clear_mm = self._buffer_mm + boom.footprint_length_mm / 2
+        spread = np.ceil(clear_mm / square_mm / np.where(pace > 0, pace, 1) - 1e-3).astype(np.int64)
+        spare, first = int(spread.max()), math.floor((motion.travelled_mm - behind_mm) / square_mm)
+        squares = math.ceil((behind_mm + ahead_mm) / square_mm)
+        start = motion.pose_at((first - spare + 0.5) * square_mm)
+        layers = np.zeros((4, boom.lanes, squares * ROWS_A_SQUARE), bool)
+        weed, near_crop, unseen, treated = layers
+        place = start.x_mm / square_mm, start.y_mm / square_mm, start.heading_rad
+        turn = float(curvature * square_mm), motion.axle_ahead_mm / square_mm
+        box = np.array([[math.inf] * 2, [-math.inf] * 2])
+        _sample(ground.flags, ground.first, place, turn, self._samples, self._own, spread, spare, layers, box)
 
-        def by_lane(layer: np.ndarray) -> np.ndarray:
-            return layer[:, self._side : self._side + inside].reshape(rows, self._lanes, self._per_lane)
-
-        seen = by_lane(squares[..., SEEN])
-        # A sighting votes for the cell on either side too, since timing noise moves a weed from frame to frame.
-        votes = _BITS_SET[_spread(_ANY.reduce(by_lane(squares[..., WEED]), axis=2), SQUARES_A_CELL)]
-        sightings = _BITS_SET[_spread(_ANY.reduce(seen, axis=2), SQUARES_A_CELL)]
-        weed = _shrink((votes > 0) & (votes >= self._vote_share * sightings), SQUARES_A_CELL)
-        near_crop = by_lane(cv2.dilate(np.ascontiguousarray(squares[..., CROP]), self._buffer)).max(axis=2) > 0
-        unseen = _spread(seen.min(axis=2) == 0, self._buffer_rows)  # crop may stand just past the edge of what was seen
-        kept = np.s_[spare : rows - spare]
-        return Strip(first_row, step_mm, weed[kept], near_crop[kept], unseen[kept])
-
-
-def _spread(values: np.ndarray, rows: int) -> np.ndarray:
-    """OR each row with those up to `rows` away."""
-    result = values.copy()
-    for shift in range(1, rows + 1):
-        result[shift:] |= values[:-shift]
-        result[:-shift] |= values[shift:]
-    return result
+        grow = (self._buffer_mm + max(boom.footprint_length_mm, boom.lane_width_mm - boom.footprint_mm) / 2) / square_mm
+        box = (box + np.array([[-grow - 2], [grow + 3]])).clip(0, len(ground.flags)).astype(np.int64) + ground.first
+        if len(self._edges) < (most := math.prod((box[1] - box[0]).tolist())):
+            self._edges = np.empty(2 * most, EDGE)
+        pose, step_mm = motion.pose, square_mm / ROWS_A_SQUARE
+        first_mm = first * square_mm - motion.travelled_mm
+        path = pose.x_mm, pose.y_mm, math.cos(pose.heading_rad), math.sin(pose.heading_rad), curvature
+        sizes = boom.lane_width_mm, boom.footprint_mm, boom.footprint_length_mm, self._buffer_mm
+        sweep = Sweep(*map(float, (*path, motion.axle_ahead_mm, first_mm, step_mm, square_mm, *sizes)))
+        edges = self._edges[: mark_weeds(ground.flags, ground.dots, box, sweep, weed, self._edges)]
+        for exact in (False, True):
+            mark_buffers(edges, sweep, near_crop, exact)
+        return Strip(first * ROWS_A_SQUARE, step_mm, weed.T, near_crop.T, unseen.T, treated.T, pace)
 
 
-def _shrink(marked: np.ndarray, rows: int) -> np.ndarray:
-    """Take up to `rows` off both ends of each run, but never all of it."""
-    for _ in range(rows):
-        core = ~_spread(~marked, 1)
-        marked = core | (marked & ~_spread(core, 1))
-    return marked
+@compiled
+def _sample(
+    flags: np.ndarray,
+    first: tuple[int, int],
+    place: tuple[float, float, float],
+    turn: tuple[float, float],
+    samples: np.ndarray,
+    own: np.ndarray,
+    spread: np.ndarray,
+    spare: int,
+    layers: np.ndarray,
+    box: np.ndarray,
+) -> None:
+    """Mark what covers broad ground, a square at a time. `box` is grown around the samples. Lengths are in squares."""
+    (x, y, heading), (curvature, axle_ahead) = place, turn
+    size, squares = len(flags), layers.shape[2] // ROWS_A_SQUARE
+    x, y = x + axle_ahead * math.cos(heading) - first[0], y + axle_ahead * math.sin(heading) - first[1]
+    for row in range(-spare, squares + spare):
+        cos, sin = math.cos(heading), math.sin(heading)
+        tool_x, tool_y = x - axle_ahead * cos, y - axle_ahead * sin
+        for left in (samples[0, -1], samples[-1, 0]):
+            for axis, at in ((0, tool_x - left * sin), (1, tool_y + left * cos)):
+                box[0, axis], box[1, axis] = min(box[0, axis], at), max(box[1, axis], at)
+        for lane in range(len(samples)):
+            every, some = SEEN, 0
+            for index in range(len(own)):
+                at_x, at_y = tool_x - samples[lane, index] * sin, tool_y + samples[lane, index] * cos
+                held, found = 0 <= at_x < size and 0 <= at_y < size, 0
+                if held:
+                    found = flags[(first[0] + int(at_x)) & (size - 1), (first[1] + int(at_y)) & (size - 1)]
+                every, some = every & found, some | (found if own[index] else found & CROP)
+            if some & CROP:
+                _fill(layers[1, lane], row, row)
+            if not every:
+                _fill(layers[2, lane], row - spread[lane], row + spread[lane])
+            if some & TREATED:
+                _fill(layers[3, lane], row, row)
+        x, y, heading = (
+            x + math.cos(heading + curvature / 2),
+            y + math.sin(heading + curvature / 2),
+            heading + curvature,
+        )
+
+
+@compiled
+def _fill(marks: np.ndarray, first_square: int, last_square: int) -> None:
+    for row in range(max(0, first_square * ROWS_A_SQUARE), min(len(marks), (last_square + 1) * ROWS_A_SQUARE)):
+        marks[row] = True

@@ -1,99 +1,154 @@
-"""The rolling map: squares fixed to the ground around the robot, each holding what the camera saw there."""
+"""The rolling map: squares fixed to the ground around the robot, each holding what the cameras saw there."""
 
 import math
-from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
+from edgeweed.core.compiled import compiled
 from edgeweed.core.plants import Plants
 from edgeweed.core.pose import Pose
 from edgeweed.ground.view import View
 
-# A square has three words. SEEN and WEED have a bit for each sighting, so that a weed keeps its vote even where
-# sightings disagree by a few squares. CROP is never taken back.
-SEEN, WEED, CROP = 0, 1, 2
-SIGHTINGS = 16
-_SLACK_MM = 400.0  # how far the robot goes before the map is centred on it again
-_NEAREST = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-
-
-@dataclass(frozen=True)
-class Patch:
-    """One frame's evidence, cut to the map's squares."""
-
-    first_square: tuple[int, int]  # along x and along y, counted from the ground's origin
-    flags: np.ndarray  # [along x, along y, 3] of 0 or 1
-    slot: int  # the sighting that it stands for
-
-
-def project(plants: Plants, view: View, pose: Pose, travelled_mm: float, square_mm: float) -> Patch:
-    """A square takes a weed or crop from any pixel in it, so the smallest seedling survives the change of scale."""
-    rows, columns = plants.weed.shape
-    top, bottom = plants.rows
-    band = View(
-        view.width_mm, view.length_mm * (bottom - top), view.far_mm - view.length_mm * (top + bottom) / 2, view.left_mm
-    )
-    ground_from_raster = pose.ground_from_robot() @ band.robot_from_raster(rows, columns)
-    corners = ground_from_raster @ [[-0.5, -0.5, columns - 0.5, columns - 0.5], [-0.5, rows - 0.5] * 2, [1] * 4]
-    low = np.floor(corners[:2].min(axis=1) / square_mm).astype(int)
-    count = np.ceil(corners[:2].max(axis=1) / square_mm).astype(int) - low
-    raster_from_patch = np.linalg.inv(ground_from_raster) @ _ground_from_squares(low, square_mm)
-
-    # Pooling then sampling misses no pixel. A window of even size is half a pixel off its anchor.
-    window = np.ceil([square_mm * columns / view.width_mm, square_mm * rows / band.length_mm]).astype(int)
-    raster_from_patch[:2, 2] += (1 - window % 2) / 2
-    kernel, size = np.ones(window[::-1], np.uint8), (int(count[1]), int(count[0]))
-    pooled = [cv2.dilate(raster.view(np.uint8), kernel) for raster in (plants.weed, plants.crop)]
-    layers = [np.ones((rows, columns), np.uint8), *pooled]
-    flags = cv2.merge([cv2.warpAffine(layer, raster_from_patch[:2], size, flags=_NEAREST) for layer in layers])
-    # Slots go by distance, so that sightings come from all along the view and a standstill cannot outvote the rest.
-    slot = math.floor(travelled_mm * (SIGHTINGS - 1) / view.length_mm) % SIGHTINGS
-    return Patch((int(low[0]), int(low[1])), flags, slot)
+# A square's flags. Only WEED, the outcome of the vote, is ever taken back.
+SEEN, SIGHTED, WEED, CROP, CROP_EDGE, TREATED = 1, 2, 4, 8, 16, 32
+SQUARES_A_CELL = 2
+DOTS = 8  # a square that crop's outline crosses has a bit for each of DOTS x DOTS places in it
+_SLACK_MM = 400.0
+_ROLL_SQUARES = 16
+_MOST_SIGHTINGS = 255
+# A sighting votes for the ground within a cell of its weeds too, since timing noise moves a weed from frame to frame.
+_NEAR = np.ones((2 * SQUARES_A_CELL + 1,) * 2, np.uint8)
+_CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
 class GroundMap:
-    """Holds at least the ground within `reach_mm` of the robot."""
+    """Holds at least the ground within `reach_mm` of the robot.
 
-    def __init__(self, square_mm: float, reach_mm: float) -> None:
-        self.square_mm = square_mm
-        self._radius = math.ceil((reach_mm + _SLACK_MM) / square_mm)
-        self._squares = np.zeros((2 * self._radius, 2 * self._radius, 3), np.uint16)
-        self._first = np.array([-self._radius, -self._radius])
+    The arrays wrap around: the square that holds (x_mm, y_mm) is [x_mm // square_mm % size, y_mm // square_mm % size],
+    for the `size` squares each way from `first`. A square's counts and dots mean something only under its flag.
+    """
+
+    def __init__(self, square_mm: float, reach_mm: float, vote_share: float) -> None:
+        self.square_mm, self.reach_mm, self._vote_share = square_mm, reach_mm, float(vote_share)
+        self._size = size = 1 << math.ceil(math.log2(2 * ((reach_mm + _SLACK_MM) / square_mm + _ROLL_SQUARES)))
+        self.flags = np.zeros((size, size), np.uint8)
+        self.dots = np.zeros((size, size), np.int64)
+        self._counts = np.zeros((size, size, 2), np.uint8)  # sightings, and those of them that vote for a weed
+        self.first = (-size // 2, -size // 2)
 
     def forget(self) -> None:
-        self._squares[:] = 0
+        self.flags[:] = 0
 
     def follow(self, pose: Pose) -> None:
-        first = np.array([round(pose.x_mm / self.square_mm), round(pose.y_mm / self.square_mm)]) - self._radius
-        if np.abs(first - self._first).max() * self.square_mm < _SLACK_MM:
+        x, y = (round(at_mm / self.square_mm) - self._size // 2 for at_mm in (pose.x_mm, pose.y_mm))
+        if max(abs(x - self.first[0]), abs(y - self.first[1])) < _ROLL_SQUARES:
             return
-        old, old_first = self._squares, self._first
-        self._squares, self._first = np.zeros(old.shape, old.dtype), first
-        here, there = self._overlap(old_first, old)
-        here[:] = there
+        for flags, old, new in zip((self.flags, self.flags.T), self.first, (x, y), strict=True):
+            flags[(min(old, new) + np.arange(min(abs(new - old), self._size))) % self._size] = 0
+        self.first = (x, y)
 
-    def add(self, patch: Patch) -> None:
-        squares, flags = self._overlap(np.array(patch.first_square), patch.flags)
-        bits = flags.astype(np.uint16) << patch.slot
-        squares[..., WEED] &= ~bits[..., SEEN]
-        squares |= bits
+    def add(self, plants: Plants, view: View, pose: Pose, votes: bool = True) -> None:
+        """Without `votes`, a sighting counts only for its crop, and for ground that was not yet seen."""
+        weed, seen, robot_from_raster = view.top_down(plants.weed, plants.rows)
+        crop = view.top_down(plants.crop, plants.rows)[0]
+        weed, crop = (np.ascontiguousarray(raster).view(np.uint8) for raster in (weed, crop))
+        layers = cv2.scaleAdd(crop, CROP, weed * np.uint8(SIGHTED)) | np.uint8(SEEN)
+        if seen is not None:
+            layers *= seen
+        squares_from_raster = (pose.ground_from_robot() @ robot_from_raster)[:2] / self.square_mm
+        rows, columns = layers.shape
+        corners = squares_from_raster @ [[-0.5, -0.5, columns - 0.5, columns - 0.5], [-0.5, rows - 0.5] * 2, [1] * 4]
+        low = np.maximum(np.floor(corners.min(axis=1)), self.first).astype(int)
+        count = np.minimum(np.ceil(corners.max(axis=1)), np.add(self.first, self._size)).astype(int) - low
+        if count.min() <= 0:
+            return
+        squares_from_raster[:, 2] -= low
+        centres_from_raster = (squares_from_raster - [0, 0, 0.5])[::-1].copy()  # OpenCV takes the column first
+        patch = cv2.warpAffine(layers, centres_from_raster, count[::-1].tolist(), flags=cv2.INTER_NEAREST)
+        x, y = low.tolist()
+        # The squares' centres find a plant's inside, and its outline finds the rest, down to a single pixel.
+        _trace_weeds(patch, _outline(weed), columns, squares_from_raster)
+        _trace_crop(self.flags, self.dots, x, y, patch.shape, _outline(crop), columns, squares_from_raster * DOTS)
+        near = cv2.dilate(patch & np.uint8(SIGHTED), _NEAR)
+        _vote(self.flags, self._counts, x, y, patch, near, votes, self._vote_share)
 
-    def sample(self, ground_from_grid: np.ndarray, rows: int, columns: int) -> np.ndarray:
-        """The square under each point of a grid. The matrix takes (column, row, 1) to (x_mm, y_mm, 1)."""
-        squares_from_grid = np.linalg.inv(_ground_from_squares(self._first, self.square_mm)) @ ground_from_grid
-        return cv2.warpAffine(self._squares, squares_from_grid[:2], (columns, rows), flags=_NEAREST)
-
-    def _overlap(self, first: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Views of the map and of `other`, which begins at square `first`, where they cover the same ground."""
-        offset = first - self._first
-        low = np.maximum(offset, 0)
-        high = np.maximum(low, np.minimum(offset + other.shape[:2], self._squares.shape[:2]))
-        (x0, y0), (x1, y1), (dx, dy) = low, high, offset
-        return self._squares[x0:x1, y0:y1], other[x0 - dx : x1 - dx, y0 - dy : y1 - dy]
+    def mark_treated(self, points_mm: np.ndarray) -> None:
+        squares = np.floor(points_mm / self.square_mm).astype(int)
+        held = ((squares >= self.first) & (squares < np.add(self.first, self._size))).all(axis=1)
+        self.flags[tuple((squares[held] % self._size).T)] |= TREATED
 
 
-def _ground_from_squares(first: np.ndarray, square_mm: float) -> np.ndarray:
-    """From (column, row, 1) of an array of squares to the square's centre. Rows run along x."""
-    x_mm, y_mm = (first + 0.5) * square_mm
-    return np.array([[0.0, square_mm, x_mm], [square_mm, 0.0, y_mm], [0.0, 0.0, 1.0]])
+def _outline(raster: np.ndarray) -> np.ndarray:
+    """The flat indices of the pixels at the edge of a region."""
+    return np.flatnonzero(raster > cv2.erode(raster, _CROSS, borderType=cv2.BORDER_CONSTANT, borderValue=(0,)))
+
+
+@compiled
+def _trace_weeds(patch: np.ndarray, pixels: np.ndarray, columns: int, to_squares: np.ndarray) -> None:
+    for pixel in pixels:
+        row, column = divmod(pixel, columns)
+        x = math.floor(to_squares[0, 0] * column + to_squares[0, 1] * row + to_squares[0, 2])
+        y = math.floor(to_squares[1, 0] * column + to_squares[1, 1] * row + to_squares[1, 2])
+        if 0 <= x < patch.shape[0] and 0 <= y < patch.shape[1]:
+            patch[x, y] |= SIGHTED
+
+
+@compiled
+def _trace_crop(
+    flags: np.ndarray,
+    dots: np.ndarray,
+    first_x: int,
+    first_y: int,
+    shape: tuple[int, int],
+    pixels: np.ndarray,
+    columns: int,
+    to_dots: np.ndarray,
+) -> None:
+    """A pixel is crop out to its sides, which are dotted a third of a square apart or closer."""
+    wrap = len(flags) - 1
+    steps = math.ceil(
+        3 * max(math.hypot(to_dots[0, 0], to_dots[1, 0]), math.hypot(to_dots[0, 1], to_dots[1, 1])) / DOTS
+    )
+    for pixel in pixels:
+        row, column = divmod(pixel, columns)
+        for step in range(steps):
+            along = step / steps - 0.5
+            for right, down in ((along, -0.5), (0.5, along), (-along, 0.5), (-0.5, -along)):
+                u, v = column + 0.999 * right, row + 0.999 * down  # a side that lies between two dots takes the inner
+                x = math.floor(to_dots[0, 0] * u + to_dots[0, 1] * v + to_dots[0, 2])
+                y = math.floor(to_dots[1, 0] * u + to_dots[1, 1] * v + to_dots[1, 2])
+                if 0 <= x < shape[0] * DOTS and 0 <= y < shape[1] * DOTS:
+                    at = (first_x + x // DOTS) & wrap, (first_y + y // DOTS) & wrap
+                    dot = 1 << (x % DOTS * DOTS + y % DOTS)
+                    dots[at] = dots[at] | dot if flags[at] & CROP_EDGE else dot
+                    flags[at] |= CROP_EDGE
+
+
+@compiled
+def _vote(
+    flags: np.ndarray,
+    counts: np.ndarray,
+    first_x: int,
+    first_y: int,
+    patch: np.ndarray,
+    near: np.ndarray,
+    votes: bool,
+    vote_share: float,
+) -> None:
+    wrap = flags.shape[0] - 1
+    for row in range(patch.shape[0]):
+        x = (first_x + row) & wrap
+        for column in range(patch.shape[1]):
+            y, new = (first_y + column) & wrap, patch[row, column]
+            old = flags[x, y]
+            if not (new & SEEN and (votes or not old & SEEN)):
+                flags[x, y] = old | new & CROP
+                continue
+            sightings, ayes = (int(counts[x, y, 0]), int(counts[x, y, 1])) if old & SEEN else (0, 0)
+            if sightings == _MOST_SIGHTINGS:
+                sightings, ayes = sightings // 2, ayes // 2
+            sightings, ayes = sightings + 1, ayes + (near[row, column] > 0)
+            counts[x, y, 0], counts[x, y, 1] = sightings, ayes
+            merged = (old | new) & ~WEED
+            flags[x, y] = merged | WEED if merged & SIGHTED and ayes >= vote_share * sightings - 1e-9 else merged

@@ -4,19 +4,24 @@ import math
 from collections import defaultdict, deque
 from dataclasses import dataclass
 
+import numpy as np
+
 from edgeweed.actuation.orders import Orders
 from edgeweed.actuation.scheduler import Scheduler
 from edgeweed.core.plants import Plants
-from edgeweed.core.pose import Motion
-from edgeweed.ground.lanes import SQUARES_A_CELL, LaneReader
-from edgeweed.ground.map import GroundMap, project
-from edgeweed.ground.view import View
+from edgeweed.core.pose import Motion, Pose
+from edgeweed.core.strip import Strip
+from edgeweed.ground.lanes import Boom, LaneReader
+from edgeweed.ground.map import SQUARES_A_CELL, GroundMap
+from edgeweed.ground.view import View, make_view
 from edgeweed.odometry.odometer import Odometer
 from edgeweed.runtime.config import Config
 from edgeweed.runtime.ledger import Ledger
 from edgeweed.runtime.safety import BLIND_LIMIT_MM, CropWatch, Safety
+from edgeweed.runtime.trail import Trail
 
 TICK_S = 0.01
+_VOTES_A_VIEW = 64
 _BEHIND_MM = 100.0  # read behind the tool, for the ledger
 
 
@@ -31,43 +36,43 @@ class Controller:
         self._cameras, self._tool, self._odometer = config.camera, config.tool, odometer
         tool = config.tool
         self._square_mm = tool.cell_mm / SQUARES_A_CELL
-        self._reader = LaneReader(tool.lanes, tool.lane_width_mm, tool.crop_buffer_mm, tool.vote_share, self._square_mm)
-        self._crop_watch = CropWatch() if config.perception.mode == "indirect" else None
+        boom = Boom(tool.lanes, tool.lane_width_mm, tool.footprint_mm, tool.nozzle_length_mm, tool.crop_buffer_mm)
+        self._reader = LaneReader(boom, self._square_mm)
+        self._crop_watches = [CropWatch() for _ in config.camera] if config.perception.mode == "indirect" else []
         self._epoch = odometer.epoch
         self._stepped_host_s: float | None = None
-        self.views = [View(c.view_width_mm, c.view_width_mm, c.ahead_mm, c.left_mm) for c in self._cameras]
-        self._make_map()
+        self._voted_at = [Pose(math.inf)] * len(config.camera)
+        self.views = [make_view(camera, camera.width_px or 640, camera.height_px or 480) for camera in config.camera]
         self.events: deque[str] = deque(maxlen=100)  # for the log, which another thread writes
         self.safety = Safety(self.events.append)
         self.scheduler = Scheduler(tool, config.board.link(tool.lanes))
         self.ledger = Ledger(tool.lanes, tool.lane_width_mm)
+        self._trail = Trail(tool, self.scheduler)
+        self._ground = GroundMap(self._square_mm, self._reach_mm(), tool.vote_share)
         self.motion: Motion | None = None
+        self.strip: Strip | None = None  # what the last step read
         self.held: str | None = "disarmed"  # why the tool may not fire now
         self.held_s: dict[str, float] = defaultdict(float)
+        self._compile()
 
     def request_arm(self) -> None:
-        if self._crop_watch and not self.safety.armed:
-            self._crop_watch.restart()
+        if not self.safety.armed:
+            for watch in self._crop_watches:
+                watch.restart()
         self.safety.request_arm()
 
     def see(self, plants: Plants, exposed_host_s: float, camera: int = 0) -> bool:
         """Put a frame's plants on the map. False where the pose at its exposure is not known."""
-        view = self.views[camera]
-        if (length_mm := view.width_mm * plants.height / plants.width) != view.length_mm:
-            view = self.views[camera] = View(view.width_mm, length_mm, view.ahead_mm, view.left_mm)
-            self._make_map()
+        view = self._view_for(camera, plants)
         self._check_epoch()
         if (motion := self._odometer.motion_at(exposed_host_s)) is None:
             return False
-        if watch := self._crop_watch:
-            if watch.is_blind(bool(plants.crop.any()), motion.travelled_mm) and self.safety.wanted:
-                self._ground.forget()
-                self.safety.latch(
-                    f"no crop seen for {BLIND_LIMIT_MM / 1000:g} m; check the model, the lens and the light"
-                )
-            if not watch.crop_seen:
-                return True  # this ground stays unseen, even once crop has been found farther on
-        self._ground.add(project(plants, view, motion.pose, motion.travelled_mm, self._square_mm))
+        if self._crop_watches and not self._has_found_crop(camera, plants, motion):
+            return True  # this ground stays unseen, even once crop has been found farther on
+        # Votes go by distance, so that a standstill cannot outvote the rest.
+        if votes := motion.pose.distance_mm(self._voted_at[camera]) >= view.length_mm / _VOTES_A_VIEW:
+            self._voted_at[camera] = motion.pose
+        self._ground.add(plants, view, motion.pose, votes)
         return True
 
     def step(self, now_s: float, others_healthy: bool) -> Orders:
@@ -78,15 +83,16 @@ class Controller:
         if self.held and self._stepped_host_s is not None:
             self.held_s[self.held] += now_s - self._stepped_host_s
         was_held, self.held, self._stepped_host_s = self.held, self._why_held(motion), now_s
-        cancel = bool(self.held and not was_held)
-        if cancel:
+        if cancel := bool(self.held and not was_held) or self._drags_a_lane_back(motion):
             self.scheduler.cancel(now_s, motion)
         if motion is None:
             return Orders(self.safety.armed, cancel)
 
         self._ground.follow(motion.pose)
+        if self._trail.follow(motion, self._ground, firing=not self.held):
+            self.ledger.rewind()
         ahead_mm = max(0.0, motion.advance_mm(self.scheduler.horizon_s)) + self._tool.margin_mm + self._tool.cell_mm
-        strip = self._reader.read(self._ground, motion, _BEHIND_MM, ahead_mm)
+        self.strip = strip = self._reader.read(self._ground, motion, _BEHIND_MM, ahead_mm)
         pulses = [] if self.held else self.scheduler.plan(motion, strip)
         self.ledger.count(strip, motion.travelled_mm, self.scheduler, self.held)
         return Orders(self.safety.armed, cancel, pulses)
@@ -110,16 +116,53 @@ class Controller:
             return "reversing"
         if motion.speed_mm_s < self._tool.min_speed_m_s * 1000:
             return "too slow"
-        if self._crop_watch and not self._crop_watch.crop_seen:
+        if self._crop_watches and not any(watch.crop_seen for watch in self._crop_watches):
             return "waiting for crop"
         return None
+
+    def _drags_a_lane_back(self, motion: Motion | None) -> bool:
+        """Whether a turn has tightened so fast that a lane with a pulse no longer moves forward."""
+        if motion is None or abs(motion.curvature_per_mm) * self._tool.width_mm < 2:
+            return False
+        backward = (n for n in range(self._tool.lanes) if motion.curvature_per_mm * self._tool.lane_left_mm(n) >= 1)
+        return any(self.scheduler.has_pulse(lane, motion.host_s) for lane in backward)
+
+    def _has_found_crop(self, camera: int, plants: Plants, motion: Motion) -> bool:
+        watch = self._crop_watches[camera]
+        blind = watch.is_blind(bool(plants.crop.any()), motion.travelled_mm, self.views[camera].length_mm)
+        if blind and self.safety.wanted:
+            self._forget()
+            where = f" by camera {camera + 1}" if len(self.views) > 1 else ""
+            self.safety.latch(
+                f"no crop seen for {BLIND_LIMIT_MM / 1000:g} m{where}; check the model, the lens and the light"
+            )
+        return watch.crop_seen
 
     def _check_epoch(self) -> None:
         if self._odometer.epoch != self._epoch:
             self._epoch = self._odometer.epoch
-            self._ground.forget()
+            self._forget()
 
-    def _make_map(self) -> None:
-        reach_mm = max(math.hypot(self._tool.width_mm / 2, _BEHIND_MM), *(view.reach_mm for view in self.views))
-        reach_mm += self._tool.crop_buffer_mm
-        self._ground = GroundMap(self._square_mm, reach_mm)
+    def _forget(self) -> None:
+        self._ground.forget()
+        self._trail.repaint()
+
+    def _view_for(self, camera: int, plants: Plants) -> View:
+        """A view follows from the size of the frames."""
+        if (plants.width, plants.height) != (self.views[camera].width_px, self.views[camera].height_px):
+            self.views[camera] = make_view(self._cameras[camera], plants.width, plants.height)
+            if (reach_mm := self._reach_mm()) > self._ground.reach_mm:
+                self._ground = GroundMap(self._square_mm, reach_mm, self._tool.vote_share)
+                self._trail.repaint()
+        return self.views[camera]
+
+    def _reach_mm(self) -> float:
+        tool_mm = math.hypot((self._tool.width_mm + self._tool.footprint_mm) / 2, _BEHIND_MM)
+        return max(tool_mm, *(view.reach_mm for view in self.views)) + self._tool.crop_buffer_mm
+
+    def _compile(self) -> None:
+        """The map's loops compile on first use, which must not fall in a control step."""
+        blank = np.zeros((2, 2), bool)
+        self._ground.add(Plants(2, 2, blank, blank), View(10, 10, 0), Pose(0.0))
+        self._reader.read(self._ground, Motion(0.0, Pose(0.0), 0.0, 0.0), _BEHIND_MM, 0.0)
+        self._ground.forget()

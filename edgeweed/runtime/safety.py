@@ -1,5 +1,6 @@
 """Whether the tool may fire."""
 
+import math
 from collections.abc import Callable
 
 BLIND_LIMIT_MM = 3000.0
@@ -40,15 +41,17 @@ class CropWatch:
     """In `indirect` mode a detector that finds no crop would make all the crop a weed."""
 
     def __init__(self) -> None:
-        self.crop_seen = False
-        self._since_mm: float | None = None
+        self.restart()
 
     def restart(self) -> None:
-        self.crop_seen, self._since_mm = False, None
+        self.crop_seen, self._blind_mm, self._farthest_mm = False, 0.0, math.inf
 
-    def is_blind(self, has_crop: bool, travelled_mm: float) -> bool:
-        """Take one frame's result. True once the robot has gone the limit without crop."""
+    def is_blind(self, has_crop: bool, travelled_mm: float, view_length_mm: float) -> bool:
+        """Take one frame's result. True once the camera has seen the limit's length of new ground without crop."""
         self.crop_seen |= has_crop
-        if has_crop or self._since_mm is None:
-            self._since_mm = travelled_mm
-        return travelled_mm - self._since_mm >= BLIND_LIMIT_MM
+        if has_crop or math.isinf(self._farthest_mm):
+            self._blind_mm, self._farthest_mm = 0.0, travelled_mm
+        elif travelled_mm > self._farthest_mm:
+            self._blind_mm += min(travelled_mm - self._farthest_mm, view_length_mm)
+            self._farthest_mm = travelled_mm
+        return self._blind_mm >= BLIND_LIMIT_MM

@@ -22,10 +22,11 @@ KINDS = ["edgeweed", "modbus", "lcus"]
 def spray(weeds, crops=(), m_s=1.0, known_at_mm=0, kind="lcus", **tool):
     """Weeds and crop buffers are (lane, start_mm, end_mm)."""
     config = robot_config(tool=tool, board={"kind": kind})
-    layers = np.zeros((3, ROWS, 8), bool)
+    layers = np.zeros((4, ROWS, 8), bool)
     for layer, stretches in enumerate((weeds, crops)):
         for lane, start_mm, end_mm in stretches:
             layers[layer, start_mm // 5 : end_mm // 5, lane] = True
+    strip = Strip(0, 5, *layers, pace=np.ones(8))
     end_s = ROWS * 5 / 1000 / m_s + 0.3
     world = World(config, Field([]), Drive(lambda at_s: np.full_like(at_s, m_s), end_s + 1))
     scheduler, run = (
@@ -35,7 +36,7 @@ def spray(weeds, crops=(), m_s=1.0, known_at_mm=0, kind="lcus", **tool):
     run.arm().run(-run.now_s)
     while run.now_s < end_s:
         if (at_mm := run.now_s * m_s * 1000) >= known_at_mm:
-            for pulse in scheduler.plan(Motion(run.now_s, Pose(at_mm), at_mm, m_s * 1000), Strip(0, 5, *layers)):
+            for pulse in scheduler.plan(Motion(run.now_s, Pose(at_mm), at_mm, m_s * 1000), strip):
                 run.driver.add(pulse)
         run.run(0.01)
     assert not world.board.open_lanes

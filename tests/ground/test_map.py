@@ -2,13 +2,13 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgeweed.core.plants import Plants
 from edgeweed.core.pose import Motion, Pose
-from edgeweed.ground.lanes import LaneReader
-from edgeweed.ground.map import GroundMap, project
+from edgeweed.ground.lanes import Boom, LaneReader
+from edgeweed.ground.map import GroundMap
 from edgeweed.ground.view import View
 
 VIEW = View(640, 480, 700)
@@ -21,7 +21,7 @@ def sight(ground, at_mm, weed=None, crop=None, heading=0.0):
         if index is not None:
             raster[index] = True
     ground.follow(pose(at_mm, heading))
-    ground.add(project(Plants(640, 480, *rasters), VIEW, pose(at_mm, heading), at_mm, 5))
+    ground.add(Plants(640, 480, *rasters), VIEW, pose(at_mm, heading))
 
 
 def pose(at_mm, heading):
@@ -29,7 +29,7 @@ def pose(at_mm, heading):
 
 
 def read(ground, at_mm=0.0, heading=0.0):
-    return LaneReader(8, 80, 20, 0.4, 5).read(ground, Motion(0, pose(at_mm, heading), at_mm, 1000), 0, 1000)
+    return LaneReader(Boom(8, 80, 80, 0, 20), 5).read(ground, Motion(0, pose(at_mm, heading), at_mm, 1000), 0, 1000)
 
 
 def extent(strip, marked):
@@ -39,7 +39,7 @@ def extent(strip, marked):
 
 @given(st.integers(1, 478), st.integers(0, 639), st.floats(-1e7, 1e7))
 def test_one_pixel_lands_in_its_lane_at_its_distance(row, column, at_mm):
-    ground = GroundMap(5, 1000)
+    ground = GroundMap(5, 1000, 0.4)
     sight(ground, at_mm, weed=(row := min(max(row, 3), 476), column))
     strip = read(ground, at_mm)
     start_mm, end_mm, lanes = extent(strip, strip.weed)
@@ -50,7 +50,7 @@ def test_one_pixel_lands_in_its_lane_at_its_distance(row, column, at_mm):
 
 @pytest.mark.parametrize("heading", [0, 0.7, -2.5])
 def test_a_weed_stays_put_as_the_map_rolls(heading):
-    ground = GroundMap(5, 1000)
+    ground = GroundMap(5, 1000, 0.4)
     sight(ground, 0, weed=np.s_[100:130, 100:130], heading=heading)
     ground.follow(pose(700, heading))
     strip = read(ground, 700, heading)
@@ -60,21 +60,21 @@ def test_a_weed_stays_put_as_the_map_rolls(heading):
 
 @pytest.mark.parametrize(("votes", "treated"), [(1, False), (3, False), (4, True)])
 def test_sightings_vote(votes, treated):
-    ground = GroundMap(5, 1000)
+    ground = GroundMap(5, 1000, 0.4)
     for frame in range(10):
         sight(ground, 40 * frame, weed=np.s_[20 + 40 * frame : 50 + 40 * frame, 100:130] if frame < votes else None)
     assert read(ground, 360).weed.any() == treated
 
 
 def test_a_seedling_keeps_its_votes_when_frames_disagree_on_its_place():
-    ground = GroundMap(5, 1000)
+    ground = GroundMap(5, 1000, 0.4)
     for frame, error in enumerate([-8, 6, 0, 9, -4, 3, -9, 7]):
         sight(ground, 40 * frame, weed=(50 + 40 * frame + error, 100))
     assert read(ground, 280).weed.any()
 
 
 def test_one_sighting_of_crop_holds_with_its_buffer():
-    ground = GroundMap(5, 1000)
+    ground = GroundMap(5, 1000, 0.4)
     sight(ground, 0, crop=np.s_[100:130, 100:145])
     for at_mm in range(0, 300, 5):
         sight(ground, at_mm)
@@ -83,7 +83,48 @@ def test_one_sighting_of_crop_holds_with_its_buffer():
 
 
 def test_ground_within_the_buffer_of_unseen_ground_is_unseen():
-    ground = GroundMap(5, 1000)
+    ground = GroundMap(5, 1000, 0.4)
     sight(ground, 0)
     strip = read(ground)
     assert extent(strip, ~strip.unseen) == (480, 920, list(range(8)))
+
+
+@settings(max_examples=60)
+@given(
+    st.floats(-math.pi, math.pi),
+    st.sampled_from([0, 1 / 3000, -1 / 3000, 1 / 1500]),
+    st.sampled_from([0, 800, -500]),
+    st.sampled_from([(80, 0), (120, 0), (50, 30)]),
+    st.integers(100, 400),
+    st.integers(0, 600),
+)
+def test_the_buffer_follows_each_nozzle_through_a_turn(heading, curvature, axle_mm, footprint_mm, row, column):
+    """Against the distance from each nozzle's rectangle to the crop, worked out pose by pose."""
+    ground = GroundMap(5, 1000, 0.4)
+    sight(ground, 0, crop=np.s_[row : row + 25, column : column + 40], heading=heading)
+    motion = Motion(0, pose(0, heading), 0, 1000, 0, curvature, axle_mm)
+    strip = LaneReader(Boom(8, 80, *footprint_mm, 20), 5).read(ground, motion, 0, 1000)
+    ahead, left = np.meshgrid(940 - row - np.linspace(0, 25, 11), 320 - column - np.linspace(0, 40, 17))
+    crop = pose(0, heading).ground_from_robot() @ [ahead.ravel(), left.ravel(), np.ones(ahead.size)]
+    for at_mm in range(300, 1000, 7):
+        ahead, left, _ = np.linalg.inv(motion.pose_at(at_mm + 0.5).ground_from_robot()) @ crop
+        across = (np.abs(left - (280 - 80 * np.arange(8))[:, None]) - footprint_mm[0] / 2).clip(0)
+        gaps_mm = np.hypot(across, (np.abs(ahead) - footprint_mm[1] / 2).clip(0)).min(axis=1)
+        assert strip.near_crop[at_mm][gaps_mm < 19.3].all()
+        assert not strip.near_crop[at_mm][gaps_mm > (22 if not footprint_mm[1] else 35)].any()
+
+
+def test_overlapping_cameras_add_their_votes():
+    ground, weed = GroundMap(5, 1000, 0.4), np.s_[100:130, 100:130]
+    sight(ground, 0, weed=weed)
+    sight(ground, 0)
+    assert read(ground).weed.any()
+    sight(ground, 0)
+    assert not read(ground).weed.any()
+
+
+def test_a_band_shows_only_its_own_ground():
+    ground, blank = GroundMap(5, 1000, 0.4), np.zeros((60, 320), bool)
+    ground.add(Plants(640, 480, blank, blank, rows=(0.25, 0.5)), VIEW, Pose(0))
+    strip = read(ground)
+    assert extent(strip, ~strip.unseen) == (720, 800, list(range(8)))

@@ -1,0 +1,146 @@
+"""Where the tool, swept along its arc, meets the map's weeds and comes within the buffer of its crop.
+
+A spot of ground crosses the tool's line after some travel, at some distance to the left. In a turn it crosses at a pace
+that depends on that distance, and it slides sideways unless the tool lies on the axle's line.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from edgeweed.core.compiled import compiled
+from edgeweed.ground.map import CROP_EDGE, DOTS, WEED
+
+EDGE = np.dtype([*((name, float) for name in ("travel_mm", "left_mm", "pace", "cos", "sin")), ("dots", np.int64)])
+_CORNER = 0.71  # from a square's centre, in squares
+
+
+class Sweep(NamedTuple):
+    x_mm: float  # the tool's pose
+    y_mm: float
+    cos: float
+    sin: float
+    curvature_per_mm: float
+    axle_ahead_mm: float
+    first_mm: float  # the travel to the first row
+    step_mm: float
+    square_mm: float
+    lane_width_mm: float
+    footprint_mm: float
+    footprint_length_mm: float
+    buffer_mm: float
+
+
+@compiled
+def mark_weeds(
+    flags: np.ndarray, dots: np.ndarray, box: np.ndarray, sweep: Sweep, weed: np.ndarray, edges: np.ndarray
+) -> int:
+    """Mark `weed`, [lane, row], from the squares in the box, and list in `edges` those on a crop's outline."""
+    wrap, (lanes, rows), square_mm, count = len(flags) - 1, weed.shape, sweep.square_mm, 0
+    for x in range(box[0, 0], box[1, 0]):
+        for y in range(box[0, 1], box[1, 1]):
+            found = flags[x & wrap, y & wrap]
+            if not found & (WEED | CROP_EDGE):
+                continue
+            travel_mm, left_mm, pace, cos, sin = _crossing(sweep, (x + 0.5) * square_mm, (y + 0.5) * square_mm)
+            if not pace > 0:
+                continue
+            lane = math.floor(lanes / 2 - left_mm / sweep.lane_width_mm)
+            if found & WEED and 0 <= lane < lanes:
+                half_mm = max(0.0, (square_mm / pace - sweep.step_mm) / 2 - 1e-6)
+                first, last = _rows(sweep, travel_mm - half_mm, travel_mm + half_mm, rows)
+                for row in range(first, last):
+                    weed[lane, row] = True
+            if found & CROP_EDGE:
+                edge, count = edges[count], count + 1
+                edge["travel_mm"], edge["left_mm"], edge["pace"] = travel_mm, left_mm, pace
+                edge["cos"], edge["sin"], edge["dots"] = cos, sin, dots[x & wrap, y & wrap]
+    return count
+
+
+@compiled
+def mark_buffers(edges: np.ndarray, sweep: Sweep, near_crop: np.ndarray, exact: bool) -> None:
+    """Call it first for what each square surely blocks, and then `exact`: few squares need their dots looked at."""
+    lanes, rows = near_crop.shape
+    radius_mm = sweep.buffer_mm + (_CORNER if exact else -_CORNER) * sweep.square_mm
+    for edge in edges:
+        slide = sweep.curvature_per_mm * sweep.axle_ahead_mm / edge["pace"]
+        half_mm = (sweep.footprint_mm + abs(slide) * sweep.footprint_length_mm) / 2
+        middle = (lanes - 1) / 2 - edge["left_mm"] / sweep.lane_width_mm
+        reach = (half_mm + radius_mm * (1 + abs(slide))) / sweep.lane_width_mm
+        for lane in range(max(0, math.ceil(middle - reach)), min(lanes, math.floor(middle + reach) + 1)):
+            off_mm = (lane - middle) * sweep.lane_width_mm
+            first, last = _blocked_rows(sweep, edge, _within(off_mm, slide, half_mm, radius_mm), rows)
+            if exact:
+                while first < last and near_crop[lane, first]:
+                    first += 1
+                if first < last:
+                    first, last = _blocked_rows(sweep, edge, _within_dots(sweep, edge, off_mm, slide, half_mm), rows)
+            for row in range(first, last):
+                near_crop[lane, row] = True
+
+
+@compiled
+def _within_dots(sweep: Sweep, edge: np.void, off_mm: float, slide: float, half_mm: float) -> tuple[float, float]:
+    near_mm, far_mm, dot_mm = math.inf, -math.inf, sweep.square_mm / DOTS
+    for dot in range(DOTS * DOTS):
+        if edge["dots"] >> dot & 1:
+            dx_mm, dy_mm = (dot // DOTS + 0.5 - DOTS / 2) * dot_mm, (dot % DOTS + 0.5 - DOTS / 2) * dot_mm
+            ahead_mm, aside_mm = edge["cos"] * dx_mm + edge["sin"] * dy_mm, edge["cos"] * dy_mm - edge["sin"] * dx_mm
+            within = _within(off_mm + aside_mm + slide * ahead_mm, slide, half_mm, sweep.buffer_mm)
+            near_mm, far_mm = min(near_mm, within[0] + ahead_mm), max(far_mm, within[1] + ahead_mm)
+    return near_mm, far_mm
+
+
+@compiled
+def _crossing(sweep: Sweep, x_mm: float, y_mm: float) -> tuple[float, float, float, float, float]:
+    """The travel to a spot, how far left it then is, its pace (NaN if it never crosses), and the heading."""
+    dx_mm, dy_mm, curvature = x_mm - sweep.x_mm, y_mm - sweep.y_mm, sweep.curvature_per_mm
+    ahead_mm, left_mm = sweep.cos * dx_mm + sweep.sin * dy_mm, sweep.cos * dy_mm - sweep.sin * dx_mm
+    if abs(curvature) < 1e-9:
+        return ahead_mm, left_mm, 1.0, sweep.cos, sweep.sin
+    # From the middle of the turn, in radii: the spot as it lies now, and as it will lie under the tool.
+    along, out, tool_along = (
+        (ahead_mm - sweep.axle_ahead_mm) * curvature,
+        1 - left_mm * curvature,
+        -sweep.axle_ahead_mm * curvature,
+    )
+    squared = along**2 + out**2
+    pace = np.sqrt(squared - tool_along**2)
+    sin, cos = (along * pace - out * tool_along) / squared, (out * pace + along * tool_along) / squared
+    turn_rad = sin + sin**3 / 6 if cos > 0.99 else math.atan2(sin, cos)
+    cos, sin = sweep.cos * cos - sweep.sin * sin, sweep.sin * cos + sweep.cos * sin
+    return turn_rad / curvature, (1 - pace) / curvature, pace, cos, sin
+
+
+@compiled
+def _within(off_mm: float, slide: float, half_mm: float, radius_mm: float) -> tuple[float, float]:
+    """Between which advances a nozzle is within the radius of a spot that crosses `off_mm` left of its middle."""
+    return -_last_within(off_mm, -slide, half_mm, radius_mm), _last_within(off_mm, slide, half_mm, radius_mm)
+
+
+@compiled
+def _last_within(off_mm: float, slide: float, half_mm: float, radius_mm: float) -> float:
+    leaves_mm = off_mm + slide * radius_mm
+    if abs(leaves_mm) <= half_mm:
+        return radius_mm
+    gap_mm, stretch = off_mm - math.copysign(half_mm, leaves_mm), 1 + slide**2
+    room = radius_mm**2 * stretch - gap_mm**2
+    return (math.sqrt(room) - gap_mm * slide) / stretch if room >= 0 else -math.inf
+
+
+@compiled
+def _blocked_rows(sweep: Sweep, edge: np.void, within_mm: tuple[float, float], rows: int) -> tuple[int, int]:
+    (near_mm, far_mm), half_mm = within_mm, sweep.footprint_length_mm / 2
+    if near_mm > far_mm:
+        return 0, 0
+    at_mm, pace = edge["travel_mm"], edge["pace"]
+    return _rows(sweep, at_mm + (near_mm - half_mm) / pace, at_mm + (far_mm + half_mm) / pace, rows)
+
+
+@compiled
+def _rows(sweep: Sweep, start_mm: float, end_mm: float, rows: int) -> tuple[int, int]:
+    """The first row that a stretch touches, and the one after the last."""
+    first, last = (start_mm - sweep.first_mm) / sweep.step_mm, (end_mm - sweep.first_mm) / sweep.step_mm + 1
+    return int(min(max(first, 0.0), rows)), int(min(max(last, 0.0), rows))
