@@ -97,7 +97,7 @@ def _sample(
                 at_x, at_y = tool_x - samples[lane, index] * sin, tool_y + samples[lane, index] * cos
                 held, found = 0 <= at_x < size and 0 <= at_y < size, 0
                 if held:
-                    found = flags[(first[0] + int(at_x)) & (size - 1), (first[1] + int(at_y)) & (size - 1)]
+                    found = flags[np.uint64(first[0] + int(at_x) & size - 1), np.uint64(first[1] + int(at_y) & size - 1)]
                 every, some = every & found, some | (found if own[index] else found & CROP)
             if some & CROP:
                 _fill(layers[1, lane], row, row)

@@ -53,7 +53,7 @@ class GroundMap:
         weed, seen, robot_from_raster = view.top_down(plants.weed, plants.rows)
         crop = view.top_down(plants.crop, plants.rows)[0]
         weed, crop = (np.ascontiguousarray(raster).view(np.uint8) for raster in (weed, crop))
-        layers = cv2.scaleAdd(crop, CROP, weed * np.uint8(SIGHTED)) | np.uint8(SEEN)
+        layers = cv2.addWeighted(crop, CROP, weed, SIGHTED, SEEN)
         if seen is not None:
             layers *= seen
         squares_from_raster = (pose.ground_from_robot() @ robot_from_raster)[:2] / self.square_mm

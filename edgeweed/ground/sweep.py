@@ -13,6 +13,9 @@ from edgeweed.core.compiled import compiled
 from edgeweed.ground.map import CROP_EDGE, DOTS, WEED
 
 EDGE = np.dtype([*((name, float) for name in ("travel_mm", "left_mm", "pace", "cos", "sin")), ("dots", np.int64)])
+_LOWEST = np.array([(line & -line).bit_length() - 1 for line in range(1 << DOTS)])
+_HIGHEST = np.array([line.bit_length() - 1 for line in range(1 << DOTS)])
+Rows = tuple[np.uint64, np.uint64]
 _CORNER = 0.71  # from a square's centre, in squares
 
 
@@ -72,11 +75,13 @@ def mark_buffers(edges: np.ndarray, sweep: Sweep, near_crop: np.ndarray, exact: 
         for lane in range(max(0, math.ceil(middle - reach)), min(lanes, math.floor(middle + reach) + 1)):
             off_mm = (lane - middle) * sweep.lane_width_mm
             first, last = _blocked_rows(sweep, edge, _within(off_mm, slide, half_mm, radius_mm), rows)
+            blocked = True
+            for row in range(first, last):
+                blocked &= near_crop[lane, row]
+            if blocked:
+                continue
             if exact:
-                while first < last and near_crop[lane, first]:
-                    first += 1
-                if first < last:
-                    first, last = _blocked_rows(sweep, edge, _within_dots(sweep, edge, off_mm, slide, half_mm), rows)
+                first, last = _blocked_rows(sweep, edge, _within_dots(sweep, edge, off_mm, slide, half_mm), rows)
             for row in range(first, last):
                 near_crop[lane, row] = True
 
@@ -84,9 +89,12 @@ def mark_buffers(edges: np.ndarray, sweep: Sweep, near_crop: np.ndarray, exact: 
 @compiled
 def _within_dots(sweep: Sweep, edge: np.void, off_mm: float, slide: float, half_mm: float) -> tuple[float, float]:
     near_mm, far_mm, dot_mm = math.inf, -math.inf, sweep.square_mm / DOTS
-    for dot in range(DOTS * DOTS):
-        if edge["dots"] >> dot & 1:
-            dx_mm, dy_mm = (dot // DOTS + 0.5 - DOTS / 2) * dot_mm, (dot % DOTS + 0.5 - DOTS / 2) * dot_mm
+    for x in range(DOTS):
+        line = edge["dots"] >> x * DOTS & (1 << DOTS) - 1
+        if not line:
+            continue
+        for y in (_LOWEST[line], _HIGHEST[line]):  # a dot between these is nearer by a hair at most
+            dx_mm, dy_mm = (x + 0.5 - DOTS / 2) * dot_mm, (y + 0.5 - DOTS / 2) * dot_mm
             ahead_mm, aside_mm = edge["cos"] * dx_mm + edge["sin"] * dy_mm, edge["cos"] * dy_mm - edge["sin"] * dx_mm
             within = _within(off_mm + aside_mm + slide * ahead_mm, slide, half_mm, sweep.buffer_mm)
             near_mm, far_mm = min(near_mm, within[0] + ahead_mm), max(far_mm, within[1] + ahead_mm)
@@ -131,16 +139,16 @@ def _last_within(off_mm: float, slide: float, half_mm: float, radius_mm: float) 
 
 
 @compiled
-def _blocked_rows(sweep: Sweep, edge: np.void, within_mm: tuple[float, float], rows: int) -> tuple[int, int]:
+def _blocked_rows(sweep: Sweep, edge: np.void, within_mm: tuple[float, float], rows: int) -> Rows:
     (near_mm, far_mm), half_mm = within_mm, sweep.footprint_length_mm / 2
     if near_mm > far_mm:
-        return 0, 0
+        return np.uint64(0), np.uint64(0)
     at_mm, pace = edge["travel_mm"], edge["pace"]
     return _rows(sweep, at_mm + (near_mm - half_mm) / pace, at_mm + (far_mm + half_mm) / pace, rows)
 
 
 @compiled
-def _rows(sweep: Sweep, start_mm: float, end_mm: float, rows: int) -> tuple[int, int]:
-    """The first row that a stretch touches, and the one after the last."""
+def _rows(sweep: Sweep, start_mm: float, end_mm: float, rows: int) -> Rows:
+    """The first row that a stretch touches, and the one after the last. Unsigned, so that loops over them vectorise."""
     first, last = (start_mm - sweep.first_mm) / sweep.step_mm, (end_mm - sweep.first_mm) / sweep.step_mm + 1
-    return int(min(max(first, 0.0), rows)), int(min(max(last, 0.0), rows))
+    return np.uint64(min(max(first, 0.0), rows)), np.uint64(min(max(last, 0.0), rows))
