@@ -1,6 +1,5 @@
 """`edgeweed detect`."""
 
-import logging
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -11,7 +10,21 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 import typer
 
 import edgeweed
-from edgeweed.cli.options import Backend, Classes, Crop, Json, Layout, Mode, Model, Weed, given
+from edgeweed.cli.options import (
+    Backend,
+    Classes,
+    Conf,
+    Crop,
+    Iou,
+    Json,
+    Layout,
+    Mode,
+    Model,
+    ViewWidth,
+    Weed,
+    given,
+    warn_of_unstated,
+)
 from edgeweed.cli.output import complain, make_folder, print_json, write_picture
 from edgeweed.core.errors import InputError, ModelOutputError
 
@@ -19,8 +32,6 @@ if TYPE_CHECKING:
     import numpy as np
 
     from edgeweed.core.plants import CellRule, Plants
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -36,12 +47,12 @@ def detect(
     mode: Mode = None,
     crop: Crop = None,
     weed: Weed = None,
-    conf: Annotated[float | None, typer.Option(help="The least confidence.  [default: 0.25]")] = None,
-    iou: Annotated[float | None, typer.Option(help="The overlap at which NMS merges boxes.  [default: 0.7]")] = None,
+    conf: Conf = None,
+    iou: Iou = None,
     backend: Backend = None,
     classes: Classes = None,
     layout: Layout = None,
-    view_width_mm: Annotated[float | None, typer.Option(help="Ground across a photo, to scale sizes in mm.")] = None,
+    view_width_mm: ViewWidth = None,
     grid: Annotated[str, typer.Option(help="Rows x columns of the weed map.")] = "6x8",
     cells: Annotated[str, typer.Option(help="area: all cells that a weed covers. centroid: its middle one.")] = "area",
     out: Annotated[Path | None, typer.Option(help="A folder for overlay pictures.")] = None,
@@ -59,8 +70,7 @@ def detect(
         raise faults[0]
     keys = given(mode=mode, crop=crop, weed=weed, conf=conf, iou=iou, backend=backend, classes=classes, layout=layout)
     see = edgeweed.load(model, **keys, view_width_mm=view_width_mm)
-    if see.unstated_classes and see.settings.mode == "model":
-        log.warning("no role for %s, so never treated; use --crop and --weed", ", ".join(see.unstated_classes))
+    warn_of_unstated(see)
     if out:
         make_folder(out)
     taken = {path.resolve() for path in files}

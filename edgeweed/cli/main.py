@@ -7,6 +7,7 @@ import sys
 import typer
 
 from edgeweed.cli import bench, bridge, build, demo, detect, export, models, run
+from edgeweed.cli.eval import evaluate
 from edgeweed.cli.output import LogHandler, complain
 from edgeweed.core.errors import EdgeweedError
 
@@ -20,6 +21,7 @@ app = typer.Typer(
 # A verb's file imports the product inside its function, so that --help stays quick.
 for verb in (demo.demo, detect.detect, run.run, bridge.bridge, models.models, export.export, build.build, bench.bench):
     app.command()(verb)
+app.command("eval")(evaluate)
 
 
 def main() -> None:

@@ -1,9 +1,15 @@
 """Options that several verbs share."""
 
+import logging
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+if TYPE_CHECKING:
+    from edgeweed.perception.perceiver import Perceiver
+
+log = logging.getLogger(__name__)
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON only.")]
 Model = Annotated[Path | None, typer.Option(help="An ONNX file, or a .safetensors checkpoint.")]
@@ -15,8 +21,16 @@ Backend = Annotated[
 ]
 Classes = Annotated[str | None, typer.Option(metavar="NAMES", help="All classes in order, if the file names none.")]
 Layout = Annotated[str | None, typer.Option(help="raw, v5, final or semantic, if the file is ambiguous.")]
+Conf = Annotated[float | None, typer.Option(help="The least confidence.  [default: 0.25]")]
+Iou = Annotated[float | None, typer.Option(help="The overlap at which NMS merges boxes.  [default: 0.7]")]
+ViewWidth = Annotated[float | None, typer.Option(help="Ground across a photo, to scale sizes in mm.")]
 
 
 def given(**options: Any) -> dict[str, Any]:
     """The options that the user set, so that each default stays in one place."""
     return {name: value for name, value in options.items() if value is not None}
+
+
+def warn_of_unstated(see: "Perceiver") -> None:
+    if see.unstated_classes and see.settings.mode == "model":
+        log.warning("no role for %s, so never treated; use --crop and --weed", ", ".join(see.unstated_classes))

@@ -31,6 +31,10 @@ def class_key(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip().casefold()
 
 
+def split_names(text: str) -> tuple[str, ...]:
+    return tuple(name.strip() for name in text.split(",") if name.strip())
+
+
 def plain_role(name: str) -> Role | None:
     plain = _PLAIN_NAME.fullmatch(class_key(name))
     return _PLAIN_ROLES[plain[1]] if plain else None

@@ -13,10 +13,7 @@ _FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 def draw_overlay(image: np.ndarray, plants: Plants, cells: np.ndarray, crop_buffer_px: int) -> np.ndarray:
     line = max(1, round(max(image.shape[:2]) / 900))
-    tinted = image.copy()
-    tinted[plants.weed_mask] = WEED
-    tinted[plants.crop_mask] = CROP
-    picture = cv2.addWeighted(image, 0.6, tinted, 0.4, 0)
+    picture = tint(image, plants.weed_mask, plants.crop_mask)
     buffer = grow_mask(plants.crop_mask, crop_buffer_px).view(np.uint8)
     cv2.drawContours(picture, cv2.findContours(buffer, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0], -1, BUFFER, line)
 
@@ -34,6 +31,12 @@ def draw_overlay(image: np.ndarray, plants: Plants, cells: np.ndarray, crop_buff
     for text, colour in (("weed", WEED), ("crop", CROP), ("crop buffer", BUFFER), ("weed cell", CELL)):
         x += _label(picture, text, x, plants.height, colour, line)
     return picture
+
+
+def tint(image: np.ndarray, weed: np.ndarray, crop: np.ndarray) -> np.ndarray:
+    tinted = image.copy()
+    tinted[weed], tinted[crop] = WEED, CROP
+    return cv2.addWeighted(image, 0.6, tinted, 0.4, 0)
 
 
 def _label(picture: np.ndarray, text: str, left: int, bottom: int, colour: tuple[int, int, int], line: int) -> int:

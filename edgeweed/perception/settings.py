@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from edgeweed.backends.choose import BackendName
 from edgeweed.core.manifest import ExportLayout
+from edgeweed.core.roles import split_names
 from edgeweed.core.settings import Settings
 
 PUBLISHED_MM_PER_PX = 0.268  # the rig of the RCW-YOLOv10 paper; it stands in where no view width is known
@@ -15,7 +16,7 @@ PUBLISHED_MM_PER_PX = 0.268  # the rig of the RCW-YOLOv10 paper; it stands in wh
 
 def _as_names(value: Any) -> Any:
     if isinstance(value, str):
-        return tuple(name.strip() for name in value.split(",") if name.strip())
+        return split_names(value)
     return tuple(value) if isinstance(value, list) else value
 
 
