@@ -2,6 +2,8 @@
 
 import argparse
 import ctypes
+import importlib.util
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +15,7 @@ from rich.table import Table
 from rich.text import Text
 
 import edgeweed
-from benchmarks.photos import MODELS, PEANUT
+from benchmarks.photos import MODELS, PEANUT, PUBLISHED
 from edgeweed.backends.cuda_driver import Gpu, GpuError, open_gpu
 from edgeweed.backends.cuda_stream import Buffer, Replay
 from edgeweed.backends.tensorrt_gpu import tensorrt_available
@@ -21,9 +23,12 @@ from edgeweed.core.clock import now_s
 from edgeweed.core.errors import EdgeweedError, InputError
 from edgeweed.core.latency import Histogram, Profile
 from edgeweed.core.plants import Plants
+from edgeweed.graphs.read import CHECKPOINT_SUFFIX
+from edgeweed.perception.reference import pattern
 
 ROUNDS = 200
 MAX_PHOTOS = 20
+NETWORK_SIZE = (480, 640)
 MIN_IOU = 0.95  # FP16 and INT8 kernels round differently from the CPU's, which moves the edge of a mask
 _BLOCKS, _THREADS = 4800, 256  # a byte for each thread: as many as a 640 x 640 picture has
 # PTX, which the driver compiles for whichever GPU it has.
@@ -95,12 +100,46 @@ def _replay_a_kernel(gpu: Gpu, mapped: bool) -> tuple[bool, str]:
     return not wrong and replay.captured and profile.stages["execute"].max_s > 0, detail
 
 
-def backend_row(path: Path, backend: str, frames: list[np.ndarray]) -> Row:
+def model_rows(path: Path, frames: list[np.ndarray]) -> list[Row]:
+    if path.suffix.lower() != CHECKPOINT_SUFFIX:
+        return [backend_row(path, backend, frames) for backend in ("tensorrt", "cuda")]
+    if not _can_check_checkpoints():
+        return [Row(path.stem, "skipped", "it needs the train extra, and a GPU for torch, tensorrt or cuda")]
+    from benchmarks.network_builds import build_export, export_to
+
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            exported = export_to(path, Path(folder))
+            half = build_export(exported, "fp16", "gpu", None)
+        except EdgeweedError as error:
+            return [Row(path.stem, "FAIL", str(error))]
+        return [backend_row(path, "torch", frames, exported), *model_rows(exported, frames), *model_rows(half, frames)]
+
+
+def network_rows() -> Iterator[Row]:
+    """The five published networks, with stand-in weights that see plants in the test patterns."""
+    with tempfile.TemporaryDirectory() as folder:
+        for name in PUBLISHED:
+            path = Path(folder, name + CHECKPOINT_SUFFIX)
+            if _can_check_checkpoints():
+                from benchmarks.stand_ins import stand_in
+                from edgeweed.networks.checkpoint import save_checkpoint
+
+                save_checkpoint(path, stand_in(name, NETWORK_SIZE))
+            yield from model_rows(path, [pattern(seed) for seed in range(4)])
+
+
+def _can_check_checkpoints() -> bool:
+    return bool(importlib.util.find_spec("torch")) and not all(map(_why_not, ("torch", "tensorrt", "cuda")))
+
+
+def backend_row(path: Path, backend: str, frames: list[np.ndarray], reference: Path | None = None) -> Row:
+    """`reference` is the file that the CPU runs, if it cannot run `path`."""
     check = f"{path.name} on {backend}"
     if reason := _why_not(backend) or ("" if frames else "there are no photos; name a folder with --photos"):
         return Row(check, "skipped", reason)
     try:
-        on_gpu, on_cpu = (edgeweed.load(path, backend=name) for name in (backend, "onnxruntime"))
+        on_gpu, on_cpu = edgeweed.load(path, backend=backend), edgeweed.load(reference or path, backend="onnxruntime")
         iou = worst_iou([(on_gpu(frame), on_cpu(frame)) for frame in frames])
         latency = Histogram()
         for index in range(ROUNDS):
@@ -127,6 +166,10 @@ def worst_iou(pairs: list[tuple[Plants, Plants]]) -> float | None:
 def _why_not(backend: str) -> str:
     if backend == "tensorrt":
         return "" if tensorrt_available() else "it needs a GPU, cuda-bindings and TensorRT"
+    if backend == "torch":
+        import torch
+
+        return "" if torch.cuda.is_available() else "it needs a GPU and a CUDA build of PyTorch"
     import onnxruntime
 
     has_both = "CUDAExecutionProvider" in onnxruntime.get_available_providers() and _has_driver()
@@ -143,16 +186,17 @@ def _has_driver() -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", type=Path, default=sorted(MODELS.glob("*.onnx")), help="ONNX files")
+    parser.add_argument("models", nargs="*", type=Path, help="ONNX files or checkpoints; by default, the five networks")
     parser.add_argument("--photos", type=Path, default=PEANUT / "images", help="a folder of JPEG or PNG field photos")
     arguments = parser.parse_args()
     paths = sorted(path for path in arguments.photos.glob("*") if path.suffix.lower() in (".jpg", ".jpeg", ".png"))
     frames = [frame for path in paths[:MAX_PHOTOS] if (frame := cv2.imread(str(path))) is not None]
 
     rows = list(cuda_layer_rows())
-    rows += [backend_row(path, backend, frames) for path in arguments.models for backend in ("tensorrt", "cuda")]
+    for path in arguments.models or sorted(MODELS.glob("*.onnx")):
+        rows += model_rows(path, frames)
     if not arguments.models:
-        rows.append(Row("tensorrt and cuda", "skipped", "there is no model; name ONNX files"))
+        rows += network_rows()
     table = Table("check", "result", "detail")
     for row in rows:
         table.add_row(Text(row.check), row.verdict, Text(row.detail))

@@ -16,6 +16,7 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 PEANUT, BEET, MODELS = SHARED / "data/peanut/val", SHARED / "data/beet", SHARED / "models"
 PEANUT_TRAIN = SHARED / "data/peanut/train"
 MODEL_NAMES = ("yolo11n-peanut", "yolo11n-seg-peanut", "yolo26n-sem-peanut")
+PUBLISHED = ("cpd-weednet", "hdms-yolo", "br-yolov9", "rcw-yolov10", "dsc-deeplabv3plus")
 CONF = 0.25
 
 

@@ -11,7 +11,6 @@ from edgeweed.networks.outputs import BINS
 from edgeweed.networks.registry import find_network
 from edgeweed.perception.reference import pattern
 
-PUBLISHED = ("cpd-weednet", "hdms-yolo", "br-yolov9", "rcw-yolov10", "dsc-deeplabv3plus")
 _NORM_SHIFT = 1.0  # a random network whose activations are centred on 0 is chaotic, and magnifies rounding
 _MEAN_SCORE_LOGIT = -3.0  # with a spread of 1, a few anchors in a hundred pass the usual threshold
 

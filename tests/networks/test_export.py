@@ -8,7 +8,8 @@ import torch
 from typer.testing import CliRunner
 
 import edgeweed
-from benchmarks.stand_ins import PUBLISHED, pictures, stand_in
+from benchmarks.photos import PUBLISHED
+from benchmarks.stand_ins import pictures, stand_in
 from edgeweed.backends.onnxruntime_cpu import make_session
 from edgeweed.backends.torch_runner import TorchRunner
 from edgeweed.cli.main import app

@@ -7,7 +7,8 @@ import torch.nn.functional as F
 from torch import nn
 from typer.testing import CliRunner
 
-from benchmarks.stand_ins import PUBLISHED, pictures, stand_in
+from benchmarks.photos import PUBLISHED
+from benchmarks.stand_ins import pictures, stand_in
 from edgeweed.cli.main import app
 from edgeweed.core.errors import InputError
 from edgeweed.networks.conv import Branches, Conv, fold

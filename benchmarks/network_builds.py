@@ -1,0 +1,100 @@
+"""Take each network through export, FP16 and INT8, TensorRT's lint and a real engine build. Exits with 1 on a miss.
+
+Checkpoints go through `edgeweed build`, with its accuracy gate. With none, the five published networks are given
+stand-in weights, and the same rewrites are made with no gate, since an untrained network has no accuracy to keep.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import onnx
+
+from benchmarks.photos import PEANUT, PUBLISHED
+from benchmarks.report import report
+from benchmarks.stand_ins import stand_in
+from edgeweed.backends.choose import CPU_BACKENDS, start_backend
+from edgeweed.compiler.build import BuildOptions, build_model
+from edgeweed.compiler.ranges import measure_ranges
+from edgeweed.compiler.recipe import Recipe, Target, uses_half
+from edgeweed.core.errors import EdgeweedError
+from edgeweed.core.manifest import Precision
+from edgeweed.graphs.lint import tensorrt_faults
+from edgeweed.graphs.select import DEFAULT_TOP_K
+from edgeweed.networks.checkpoint import load_checkpoint, save_checkpoint
+from edgeweed.perception.model_file import open_model
+from edgeweed.perception.reference import TOLERANCE, difference, fingerprint, pattern
+from edgeweed.perception.settings import PerceptionSettings
+from edgeweed.training.export import export_checkpoint
+
+FORMS: tuple[tuple[Precision, Target], ...] = (("fp16", "gpu"), ("int8", "gpu"), ("int8", "cpu"))
+STAND_IN_SIZE = (192, 256)
+
+
+def export_to(checkpoint: Path, folder: Path) -> Path:
+    onnx.save(export_checkpoint(load_checkpoint(checkpoint)).model, path := folder / f"{checkpoint.stem}.onnx")
+    return path
+
+
+def build_export(exported: Path, precision: Precision, target: Target, photos: Path | None) -> Path:
+    options = BuildOptions(precision, target, photos, DEFAULT_TOP_K, exported.parent)
+    model, _ = build_model(PerceptionSettings(mode="model", model=exported), options)
+    onnx.save(model, path := exported.with_name(f"{exported.stem}-{precision}-{target}.onnx"))
+    return path
+
+
+def lower_with_no_gate(exported: Path, precision: Precision, target: Target) -> tuple[onnx.ModelProto, float]:
+    """The graph, and the largest share by which it is off FP32's reference outputs on any CPU back end."""
+    file = open_model(exported, PerceptionSettings(mode="model", model=exported))
+    graph = file.static_graph(file.size, fold=not uses_half(precision, target))
+    ranges = measure_ranges(graph.model, [pattern(seed) for seed in range(4)], file.manifest)
+    recipe = Recipe(graph, ranges, precision, target)
+    lowered = recipe.apply((), next(iter(recipe.hard_swish_options), ()))
+
+    def run(model: onnx.ModelProto, backend: str) -> list[list[float]]:
+        runner = start_backend(backend, model.SerializeToString(), 0)[1]
+        runner.pixels[0] = pattern(0)[: file.size[0], : file.size[1]]
+        return fingerprint(runner.run(), graph.layout, len(file.manifest.classes))
+
+    expected = run(graph.model, "onnxruntime")
+    return lowered, max(difference(run(lowered, backend), expected) for backend in CPU_BACKENDS)
+
+
+def check(exported: Path, precision: Precision, target: Target, photos: Path | None) -> bool:
+    from tests.gpu.rtx import build_with_rtx
+
+    name, results = f"{exported.stem}, {precision} for a {target.upper()}", []
+    try:
+        if photos:
+            model = onnx.load(build_export(exported, precision, target, photos))
+            results.append(report(f"{name}: accuracy gate", "passed", "passed", True))
+        else:
+            model, share = lower_with_no_gate(exported, precision, target)
+            limit = TOLERANCE[precision]
+            results.append(report(f"{name}: off FP32", f"{share:.1%}", f"<= {limit:.0%}", share <= limit))
+        if target == "gpu":
+            faults = tensorrt_faults(model)
+            results.append(report(f"{name}: lint", "; ".join(faults) or "no fault", "no fault", not faults))
+            engine = build_with_rtx(model.SerializeToString())
+            results.append(report(f"{name}: engine", f"{len(engine) / 1e6:.1f} MB", "builds", bool(engine)))
+    except EdgeweedError as error:
+        return report(name, str(error), "builds", False)
+    return all(results)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checkpoints", nargs="*", type=Path)
+    parser.add_argument("--photos", type=Path, default=PEANUT / "images", help="field photos, for checkpoints")
+    arguments, results = parser.parse_args(), []
+    with tempfile.TemporaryDirectory() as folder:
+        for path in arguments.checkpoints or [Path(folder, f"{name}.safetensors") for name in PUBLISHED]:
+            if not arguments.checkpoints:
+                save_checkpoint(path, stand_in(path.stem, STAND_IN_SIZE))
+            exported = export_to(path, Path(folder))
+            results += [check(exported, *form, arguments.photos if arguments.checkpoints else None) for form in FORMS]
+    return int(not all(results))
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
