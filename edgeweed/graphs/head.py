@@ -119,7 +119,8 @@ def _layer_giving(editor: Editor, name: str) -> tuple[Layer, str] | None:
     """The layer whose output this is, and that layer's input."""
     node, activation, gain = editor.producer.get(name), None, np.float32(1)
     if node and node.op_type == "Mul" and editor.is_constant(node.input[1]) and editor.value(node.input[1]).size == 1:
-        node, gain = editor.producer.get(node.input[0]), editor.value(node.input[1]).ravel()[0]  # a level's own scale
+        gain = editor.value(node.input[1]).ravel()[0]  # a level's own scale
+        node = editor.producer.get(node.input[0])
     elif node and node.op_type == "Relu":
         node, activation = editor.producer.get(node.input[0]), "Relu"
     elif node and node.op_type == "Mul":
