@@ -4,12 +4,17 @@ import json
 import subprocess
 import sys
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from edgeweed.cameras.files import list_photos, read_photo
+from edgeweed.datasets.dataset import SOIL, Dataset
+from edgeweed.datasets.open import open_dataset
 from edgeweed.evaluation.cells import CellScore
+from edgeweed.evaluation.score import score
 from edgeweed.perception.perceiver import Perceiver
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -25,23 +30,25 @@ def require_shared() -> None:
         raise SystemExit(f"{SHARED} is missing; docs/benchmarks.md says what goes there")
 
 
+@cache
+def labelled(folder: Path) -> Dataset:
+    return open_dataset(folder)
+
+
 def photos(folder: Path) -> Iterator[tuple[Path, np.ndarray]]:
-    for path in sorted((folder / "images").glob("*.jpg")):
-        yield path, cv2.imread(str(path))
+    for path in list_photos(folder / "images"):
+        yield path, read_photo(path)
 
 
 def vegetation_score(see: Perceiver, folder: Path) -> CellScore:
-    score = CellScore()
-    for path, image in photos(folder):
-        score.add(see(image).weed_mask, cv2.imread(str(folder / "masks" / f"{path.stem}.png")).any(axis=2))
-    return score
+    cells = CellScore()
+    for sample in labelled(folder).samples:
+        cells.add(see(sample.image()).weed_mask, sample.labels().class_map != SOIL)
+    return cells
 
 
 def weed_f1(see: Perceiver) -> float:
-    score = CellScore()
-    for path, image in photos(PEANUT):
-        score.add(see(image).weed_mask, cv2.imread(str(PEANUT / "masks" / f"{path.stem}.png"))[..., 2] > 0)
-    return score.f1
+    return score(see, labelled(PEANUT), see.settings.conf).cells.weed_f1
 
 
 def build(name: str, precision: str, folder: Path, target: str = "cpu") -> Path:
@@ -66,7 +73,7 @@ def agreement(see: Perceiver, name: str) -> dict[str, float]:
     """How far our results on the peanut photos are from those recorded from Ultralytics."""
     expected = MODELS / "expected" / name
     recorded = json.loads((expected / "boxes.json").read_text()) if (expected / "boxes.json").exists() else {}
-    box_px, score, compared = 0.0, 0.0, 0
+    box_px, worst, compared = 0.0, 0.0, 0
     overlaps = {"weed": np.zeros(2), "crop": np.zeros(2)}
     for path, image in photos(PEANUT):
         plants = see(image)
@@ -80,10 +87,10 @@ def agreement(see: Perceiver, name: str) -> dict[str, float]:
                     if other["class"] == box["class"]
                 ]
                 nearest = min(gaps, default=(np.inf, np.inf))
-                box_px, score, compared = max(box_px, nearest[0]), max(score, nearest[1]), compared + 1
+                box_px, worst, compared = max(box_px, nearest[0]), max(worst, nearest[1]), compared + 1
         if (png := expected / f"{path.stem}.png").exists():
             _, green, red = cv2.split(cv2.imread(str(png)))
             for role, mask, truth in (("weed", plants.weed_mask, red > 0), ("crop", plants.crop_mask, green > 0)):
                 overlaps[role] += (mask & truth).sum(), (mask | truth).sum()
-    result = {"worst box px": box_px, "worst score": score} if compared else {}
+    result = {"worst box px": box_px, "worst score": worst} if compared else {}
     return result | {f"{role} IoU": both / either for role, (both, either) in overlaps.items() if either}

@@ -90,8 +90,12 @@ def _read_toml(path: Path) -> Legend:
         for name, values in table.items():
             if name in roles:
                 raise InputError(f"{path}: {name} is in two tables; keep it in one")
-            for value in values if isinstance(values, list) else [values]:
-                if numbers.setdefault(_colour(value, f"{path}: {name}"), len(roles)) != len(roles):
+            listed = values if isinstance(values, list) else [values]
+            colours = [_colour(value, f"{path}: {name}") for value in listed]
+            if len(set(colours)) < len(colours):
+                raise InputError(f'{path}: {name} = {values} is a list of indices; write a colour such as "#ff0000"')
+            for value, colour in zip(listed, colours, strict=True):
+                if numbers.setdefault(colour, len(roles)) != len(roles):
                     raise InputError(f"{path}: {name} = {value!r} is another class's value too; give each its own")
             roles[name] = role
     return _checked(path, tuple(roles), numbers, roles)

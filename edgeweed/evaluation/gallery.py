@@ -12,6 +12,7 @@ from edgeweed.perception.overlay import CROP, WEED, tint
 from edgeweed.perception.perceiver import Survey
 
 _PANEL_PX = 440
+_TINT = 0.65
 _FULL_EXG = 0.5  # a healthy leaf
 
 
@@ -25,8 +26,8 @@ def draw_worst(study: Study) -> Figure | None:
         plants = survey.plants(examiner.conf)
         weed, crop, _ = examiner.truth(sample, *sample.plants())
         panels = {
-            f"{printable(sample.photo.name)[-40:]}: labels": tint(image, weed, crop),
-            f"result: {wrong} wrong cells": tint(image, plants.weed_mask, plants.crop_mask),
+            f"{printable(sample.photo.name)[-40:]}: labels": tint(image, weed, crop, _TINT),
+            f"result: {wrong} wrong cells": tint(image, plants.weed_mask, plants.crop_mask, _TINT),
             **_heat_maps(image, survey, examiner.see.settings.mode),
         }
         scale = _PANEL_PX / max(sample.size)

@@ -122,5 +122,5 @@ _PICTURES: dict[str, Callable[[Study], Figure | None]] = {
     "confusion.png": _confusion,
     "thresholds.png": _thresholds,
     "error-map.png": _error_map,
-    "worst.jpg": draw_worst,
+    "worst.png": draw_worst,
 }

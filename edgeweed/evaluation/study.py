@@ -84,7 +84,11 @@ def _trial(outcomes: Sequence[Outcome], examiner: Examiner, conf: float) -> Tria
 
 
 def _wrong_cells(outcome: Outcome, examiner: Examiner) -> int:
-    """Cells marked wrongly as weed or crop, and crop cells sprayed. `green` is asked only for vegetation."""
+    """Weed marked wrongly, and crop missed or sprayed. `green` is asked only for vegetation."""
     cells, true = outcome.cells[examiner.conf], outcome.labelled >= MIN_COVERAGE
-    weed, crop, vegetation = np.count_nonzero(cells.marked != true, axis=(1, 2)).tolist()
-    return vegetation if examiner.see.settings.mode == "green" else weed + crop + int((cells.sprayed & true[1]).sum())
+    weed, _, vegetation = cells.marked != true
+    crop = true[1] & (cells.sprayed | ~cells.marked[1])
+    if examiner.see.settings.mode == "green":
+        return int(vegetation.sum())
+    seeks_weed = examiner.see.settings.mode == "indirect" or "weed" in examiner.see.roles
+    return int((weed | crop if seeks_weed else crop).sum())

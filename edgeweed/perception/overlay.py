@@ -33,10 +33,10 @@ def draw_overlay(image: np.ndarray, plants: Plants, cells: np.ndarray, crop_buff
     return picture
 
 
-def tint(image: np.ndarray, weed: np.ndarray, crop: np.ndarray) -> np.ndarray:
+def tint(image: np.ndarray, weed: np.ndarray, crop: np.ndarray, strength: float = 0.4) -> np.ndarray:
     tinted = image.copy()
     tinted[weed], tinted[crop] = WEED, CROP
-    return cv2.addWeighted(image, 0.6, tinted, 0.4, 0)
+    return cv2.addWeighted(image, 1 - strength, tinted, strength, 0)
 
 
 def _label(picture: np.ndarray, text: str, left: int, bottom: int, colour: tuple[int, int, int], line: int) -> int:
