@@ -45,8 +45,11 @@ def coverage(mask: np.ndarray, rows: int, columns: int) -> np.ndarray:
 
 def centroid_cells(mask: np.ndarray, rows: int, columns: int) -> np.ndarray:
     """The cells that hold the centroid of an 8-connected region of a boolean mask."""
+    from edgeweed.core.bits import Bits  # here, as Numba is slow to load
+    from edgeweed.core.regions import Regions
+
     check_grid(rows, columns)
-    x, y = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=8)[3][1:].T
+    x, y = Regions(Bits.of(mask)).centroids()
     cells = np.zeros((rows, columns), bool)
     cells[(rows * y / mask.shape[0]).astype(int), (columns * x / mask.shape[1]).astype(int)] = True
     return cells

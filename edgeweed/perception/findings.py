@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from edgeweed.core.patch import Patch
-from edgeweed.core.plants import Detection, Role, resize_mask
+from edgeweed.core.plants import Detection, Role, grow_mask, resize_mask
 from edgeweed.perception.decode import Boxes
 from edgeweed.perception.letterbox import Letterbox
 from edgeweed.perception.rasters import instance_masks, paint_boxes, paint_classes, paint_instances
@@ -23,8 +23,9 @@ class ClassMap:
     def paint(self, wanted: tuple[Role, ...]) -> np.ndarray:
         return paint_classes(self.indices, _having(self.roles, wanted))
 
-    def cover(self, wanted: tuple[Role, ...], width: int, height: int) -> np.ndarray:
-        return resize_mask(self.paint(wanted), width, height)
+    def cover(self, wanted: tuple[Role, ...], width: int, height: int, margin_px: int = 0) -> np.ndarray:
+        mask = resize_mask(self.paint(wanted), width, height)
+        return grow_mask(mask, margin_px) if margin_px else mask
 
     def above(self, conf: float) -> "ClassMap":
         return self
@@ -52,9 +53,10 @@ class Instances:
             return paint_instances(chosen.corners, chosen.coefficients, self.prototypes, letterbox)
         return paint_boxes(chosen.corners, (letterbox.frame_width, letterbox.frame_height), letterbox.raster_shape())
 
-    def cover(self, wanted: tuple[Role, ...], width: int, height: int) -> np.ndarray:
-        """Whole boxes, at the frame's size."""
-        return paint_boxes(self._chosen(wanted).corners, (width, height), (height, width))
+    def cover(self, wanted: tuple[Role, ...], width: int, height: int, margin_px: int = 0) -> np.ndarray:
+        """Whole boxes, at the frame's size, each grown by the margin."""
+        corners = self._chosen(wanted).corners + np.array([-1, -1, 1, 1]) * margin_px
+        return paint_boxes(corners.clip(0), (width, height), (height, width))
 
     def masks(self) -> Iterator[Patch]:
         """Each detection's own mask, at the frame's size."""

@@ -43,7 +43,7 @@ class PerceptionSettings(Settings):
     classes: Names = ()
     layout: ExportLayout | None = None
     bands: bool = True
-    exg_threshold: float | None = Field(None, gt=0, lt=2)
+    exg_threshold: Annotated[float, Field(gt=0, lt=2)] | Literal["otsu"] | None = None
     min_weed_mm2: float = Field(10.8, ge=0, le=1e6)
     crop_margin_mm: float = Field(4.0, ge=0, le=1000)
     view_width_mm: float | None = Field(None, ge=10, le=20_000)
@@ -58,6 +58,8 @@ class PerceptionSettings(Settings):
             raise ValueError(
                 'mode "green" treats all vegetation, crop too; remove model and crop, or use mode "model" or "indirect"'
             )
+        if self.mode == "green" and self.exg_threshold == "otsu":
+            raise ValueError('exg_threshold = "otsu" would split bare soil in two; in mode "green", give a number')
         return self
 
     def mm_per_px(self, width_px: int) -> float:

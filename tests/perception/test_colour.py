@@ -1,10 +1,25 @@
+import itertools
+
 import cv2
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import edgeweed
+from benchmarks.colour import plain_cells
+from benchmarks.photos import MODELS, PEANUT, photos
+from edgeweed.core.bits import Bits
 from edgeweed.core.errors import InputError
-from edgeweed.perception.colour import LEVELS_PER_EXG, _otsu, exg_levels
+from edgeweed.core.regions import Regions
+from edgeweed.perception.colour import (
+    LEVELS_PER_EXG,
+    _count_levels,
+    _otsu,
+    _write_green,
+    exg_levels,
+    vegetation_outside,
+)
 from tests.support import constant_model, raw, soil
 
 GREEN = (40, 120, 60)
@@ -18,10 +33,14 @@ def test_published_values(rgb, exg):
 
 
 def test_levels_agree_with_exact_arithmetic():
-    image = np.random.default_rng(0).integers(0, 256, (400, 400, 3), np.uint8)
+    image = np.random.default_rng(0).integers(0, 256, (400, 399, 3), np.uint8)
     b, g, r = image.astype(int).transpose(2, 0, 1)
     exact = np.where((g < r) | (g < b), 0, -(-LEVELS_PER_EXG * (2 * g - r - b) // np.maximum(r + g + b, 1)))
-    assert np.array_equal(exg_levels(image), exact)
+    spared = np.zeros((400, 399), bool)
+    spared[50:90], spared[200:, 100:370] = True, True
+    levels = exg_levels(image, spared)
+    assert np.array_equal(levels, exact * ~spared)
+    assert np.array_equal(_count_levels(levels.ravel()[3:]).sum(axis=0), np.bincount(levels.ravel()[3:], minlength=256))
 
 
 def test_otsu_agrees_with_opencv():
@@ -79,3 +98,56 @@ def test_green_finds_a_plant_in_any_light_and_nothing_in_dark_noise():
 def test_a_wrong_frame_is_named(frame):
     with pytest.raises(InputError, match="uint8"):
         edgeweed.load(mode="green")(frame)
+
+
+def test_the_quick_test_of_each_pixel_agrees_with_its_level():
+    image = np.random.default_rng(1).integers(0, 256, (300, 300, 3), np.uint8)
+    excess = image.astype(int) @ (-1, 2, -1)
+    for level in (0, 12, 85, 86, 150, 239):
+        green = np.empty(image.shape[:2], np.uint8)
+        _write_green(image.ravel(), level, 14, green.ravel())
+        assert np.array_equal(green, (exg_levels(image) > level) & (excess >= 14))
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.integers(1, 30), st.sampled_from([1, 7, 63, 64, 65, 128, 150]), st.floats(0, 1), st.integers(0, 99))
+def test_regions_opening_and_closing_agree_with_opencv(height, width, share, seed):
+    mask = np.random.default_rng(seed).random((height, width)) < share
+    _, labels, stats, centroids = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=8)
+    areas, regions = stats[:, cv2.CC_STAT_AREA], Regions(Bits.of(mask))
+    found = sorted(zip(regions.areas_px, *np.round(regions.centroids(), 6), strict=True))
+    assert found == sorted(zip(areas[1:], *np.round(centroids[1:].T, 6), strict=True))
+    assert np.array_equal(regions.paint(regions.areas_px >= 4, ~mask), mask & (areas >= 4)[labels])
+    expected = mask.view(np.uint8)
+    for operation in (cv2.MORPH_OPEN, cv2.MORPH_CLOSE):
+        expected = cv2.morphologyEx(expected, operation, np.ones((3, 3), np.uint8))
+    (bits := Bits.of(mask)).open_and_close()
+    assert np.array_equal(bits.words, Bits.of(expected).words)
+
+
+def test_the_published_rule_gives_the_cells_of_plain_numpy(shared):
+    see = edgeweed.load(
+        MODELS / "yolo11n-peanut.onnx", mode="indirect", exg_threshold="otsu", backend="onnxruntime", threads=1
+    )
+    marked = 0
+    for _, photo in itertools.islice(photos(PEANUT), 0, 3):
+        plants = see(image := cv2.resize(photo, (897, 671)))
+        expected = plain_cells(image, [found.box for found in plants.detections if found.role == "crop"])
+        assert np.array_equal(plants.weed_cells(6, 8, "centroid"), expected)
+        marked += expected.sum()
+    assert marked > 5
+
+
+def test_deep_shade_hides_a_pale_weed_only_from_the_published_rule():
+    image, spared = soil(), np.zeros((480, 640), bool)
+    image[:100], image[300:330, 300:330] = (1, 5, 1), (110, 150, 125)
+    assert np.argwhere(vegetation_outside(image, spared, None, 150))[[0, -1]].tolist() == [[300, 300], [329, 329]]
+    assert not vegetation_outside(image, spared, "otsu", 150)[100:].any()
+
+
+@pytest.mark.parametrize(
+    ("rule", "words"), [("otsu", "give a number"), ("Otsu", "exg_threshold = 'Otsu'"), (3, "than 2")]
+)
+def test_a_threshold_that_green_cannot_use(rule, words):
+    with pytest.raises(InputError, match=words):
+        edgeweed.load(mode="green", exg_threshold=rule)

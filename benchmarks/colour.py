@@ -1,0 +1,78 @@
+"""The ExG stage of `indirect`, from crop boxes to the published 6x8 weed map, beside a plain NumPy version of it.
+
+Both get the Peanut photos at 1792x1344 and the same detector's boxes, by turns. Exits with 1 if a target is missed.
+"""
+
+import math
+import statistics
+import sys
+import time
+from collections.abc import Iterable, Sequence
+
+import cv2
+import numpy as np
+
+import edgeweed
+from benchmarks.photos import MODELS, PEANUT, photos, require_shared
+from benchmarks.report import report
+from edgeweed.core.plants import Plants
+from edgeweed.perception.perceiver import Perceiver
+
+SIZE, GRID = (1792, 1344), (6, 8)
+MARGIN_PX, MIN_AREA_PX, FLOOR, BINS_PER_EXG = 15, 150, 0.05, 120
+
+
+def plain_cells(image: np.ndarray, boxes: Iterable[Sequence[float]]) -> np.ndarray:
+    """The published steps, one by one: NumPy in float32 for the pixels, and OpenCV for shapes and regions."""
+    crop = np.zeros(image.shape[:2], np.uint8)
+    for x1, y1, x2, y2 in boxes:
+        crop[int(y1) : math.ceil(y2), int(x1) : math.ceil(x2)] = 1
+    free = cv2.dilate(crop, np.ones((2 * MARGIN_PX + 1,) * 2, np.uint8)) == 0
+    b, g, r = (image[..., channel].astype(np.float32) for channel in range(3))
+    exg = np.where((g < r) | (g < b), 0, BINS_PER_EXG * (2 * g - r - b) / np.maximum(r + g + b, 1))
+    otsu = cv2.threshold(np.ceil(exg[free]).astype(np.uint8), 0, 1, cv2.THRESH_OTSU)[0] if free.any() else 0
+    mask = ((exg > max(otsu, round(FLOOR * BINS_PER_EXG))) & free).astype(np.uint8)
+    for operation in (cv2.MORPH_OPEN, cv2.MORPH_CLOSE):
+        mask = cv2.morphologyEx(mask, operation, np.ones((3, 3), np.uint8))
+    _, _, stats, centroids = cv2.connectedComponentsWithStats(mask, connectivity=8)
+    cells = np.zeros(GRID, bool)
+    for x, y in centroids[1:][stats[1:, cv2.CC_STAT_AREA] >= MIN_AREA_PX]:
+        cells[int(GRID[0] * y / mask.shape[0]), int(GRID[1] * x / mask.shape[1])] = True
+    return cells
+
+
+def our_cells(see: Perceiver, image: np.ndarray) -> tuple[np.ndarray, float, Plants]:
+    """With the seconds that all after the detector took."""
+    plants = see(image)
+    started_s = time.perf_counter()
+    cells = plants.weed_cells(*GRID, "centroid")
+    return cells, time.perf_counter() - started_s + plants.stages_s["rasterise"] + plants.stages_s["colour"], plants
+
+
+def main() -> bool:
+    require_shared()
+    model = MODELS / "yolo11n-peanut.onnx"
+    published, default = (edgeweed.load(model, mode="indirect", exg_threshold=rule) for rule in ("otsu", None))
+    our_cells(published, np.zeros((*SIZE[::-1], 3), np.uint8))
+    times_s, differing, marked = [], 0, 0
+    for _, photo in photos(PEANUT):
+        image = cv2.resize(photo, SIZE)
+        cells, published_s, plants = our_cells(published, image)
+        started_s = time.perf_counter()
+        expected = plain_cells(image, [found.box for found in plants.detections if found.role == "crop"])
+        times_s.append((time.perf_counter() - started_s, published_s, our_cells(default, image)[1]))
+        differing, marked = differing + int((cells != expected).sum()), marked + int(expected.sum())
+    plain_ms, *ours_ms = (statistics.median(column) * 1000 for column in zip(*times_s, strict=True))
+    print(f"plain NumPy: {plain_ms:.1f} ms, the median of {len(times_s)} photos")
+    results = [
+        report(f"ExG stage, {rule}", f"{ms:.2f} ms, {plain_ms / ms:.1f} times", "12 times", plain_ms / ms >= 12)
+        for rule, ms in zip(("as published", "by default"), ours_ms, strict=True)
+    ]
+    same = report(
+        "ExG stage, as published: cells that differ", f"{differing} of {marked}", "0", differing == 0 < marked
+    )
+    return all(results) and same
+
+
+if __name__ == "__main__":
+    sys.exit(0 if main() else 1)
