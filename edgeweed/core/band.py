@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
+WRONG_BAND = "that band does not fit this model and frame; take one from prepare_bands(frame)"
 CONTEXT_PX = 16  # rows that are inferred on either side of those that are trusted
 _TRUSTED_SHARES = (0.25, 0.4, 0.6)  # of the frame's height
 
@@ -14,14 +17,14 @@ class Band:
     whole_px: int
 
     @property
-    def trusted_px(self) -> slice:
-        """The rows that have their context. A plant that is cut off at an edge is easily mistaken."""
-        return slice(CONTEXT_PX, self.height_px - CONTEXT_PX)
-
-    @property
     def rows(self) -> tuple[float, float]:
-        """The trusted rows, as shares of the frame's height from the top."""
-        return self.trusted_px.start / self.whole_px, self.trusted_px.stop / self.whole_px
+        """Those that are trusted, as shares of the frame's height from the top."""
+        return CONTEXT_PX / self.whole_px, (self.height_px - CONTEXT_PX) / self.whole_px
+
+    def trusted(self, raster: np.ndarray) -> np.ndarray:
+        """A raster of the band, without its context. A plant that is cut off at an edge is easily mistaken."""
+        context = CONTEXT_PX * len(raster) // self.height_px
+        return raster[context : len(raster) - context]
 
 
 def make_bands(whole_px: int, stride_px: int) -> tuple[Band, ...]:

@@ -1,6 +1,6 @@
 """Fit a frame into a network's input as Ultralytics does, and take boxes back again."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -27,6 +27,11 @@ class Letterbox:
             input_width, input_height = -(-width // stride) * stride, -(-height // stride) * stride
         return cls(frame_width, frame_height, input_width, input_height, width, height, scale)
 
+    def top_rows(self, height_px: int) -> "Letterbox":
+        """For the top of the frame only: as much as fills an input of this height, at the same scale."""
+        frame_height = max(1, round(height_px * self.frame_height / self.height))
+        return replace(self, frame_height=frame_height, input_height=height_px, height=height_px)
+
     @property
     def input_size(self) -> tuple[int, int]:
         return self.input_height, self.input_width
@@ -39,9 +44,10 @@ class Letterbox:
     def top(self) -> int:
         return (self.input_height - self.height) // 2
 
-    def content(self, padded: np.ndarray) -> np.ndarray:
-        """The view of an input-sized array that holds the frame."""
-        return padded[self.top : self.top + self.height, self.left : self.left + self.width]
+    def content(self, padded: np.ndarray, step: int = 1) -> np.ndarray:
+        """The view that holds the frame, of an array with a pixel for each `step` of the input's."""
+        top, left = self.top // step, self.left // step
+        return padded[top : top + self.height // step, left : left + self.width // step]
 
     def write(self, image: np.ndarray, pixels: np.ndarray) -> None:
         """Resize straight into the network's input. The padding is left as it is."""

@@ -1,6 +1,7 @@
 """A model on a back end, ready to take frames of any size."""
 
-from dataclasses import dataclass
+import logging
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import cv2
@@ -8,30 +9,43 @@ import numpy as np
 
 from edgeweed.backends.choose import GPU_BACKENDS, start_backend
 from edgeweed.backends.runner import Runner
-from edgeweed.core.errors import EdgeweedError, ModelOutputError
+from edgeweed.core.band import WRONG_BAND, Band, make_bands
+from edgeweed.core.errors import EdgeweedError, InputError, ModelOutputError
 from edgeweed.core.folders import engines_folder
 from edgeweed.core.latency import Stopwatch
 from edgeweed.core.manifest import Layout
 from edgeweed.graphs.fuse_input import PADDING_GREY, fuse_letterbox
 from edgeweed.graphs.health import add_health
+from edgeweed.graphs.height import with_height
 from edgeweed.graphs.sparse_boxes import cut_boxes
 from edgeweed.perception.letterbox import Letterbox
 from edgeweed.perception.model_file import Graph, ModelFile, naming
 from edgeweed.perception.reference import TOLERANCE, Fingerprint, difference, fingerprint, reference_image
 from edgeweed.perception.settings import PerceptionSettings
 
+log = logging.getLogger(__name__)
+
 _SIZES_KEPT = 4  # a graph is compiled for each input size, since fixed shapes run faster
 
 
-@dataclass(frozen=True)
+@dataclass
 class Compiled:
     runner: Runner
     layout: Layout
+    padded_for: Letterbox | None = None  # the one whose padding is in the runner's pixels
+
+    def write(self, image: np.ndarray, letterbox: Letterbox) -> None:
+        if letterbox != self.padded_for:
+            self.runner.pixels[:] = PADDING_GREY
+            self.padded_for = letterbox
+        letterbox.write(image, self.runner.pixels[0])
 
     def run(self, image: np.ndarray, letterbox: Letterbox) -> list[np.ndarray]:
-        self.runner.pixels[:] = PADDING_GREY
-        letterbox.write(image, self.runner.pixels[0])
+        self.write(image, letterbox)
         return self.runner.run()
+
+
+Plan = tuple[Letterbox, Compiled]
 
 
 class Network:
@@ -39,42 +53,67 @@ class Network:
         self.file, self._settings = file, settings
         self.backend = file.backend(settings.backend)
         self._for_input = lru_cache(_SIZES_KEPT)(self._compile)
-        self._for_frames = lru_cache(_SIZES_KEPT)(self._compile_for_frames)
-        self._letterbox: Letterbox | None = None
+        self._plan = lru_cache(_SIZES_KEPT)(self._make_plan)
+        self._prepared: dict[tuple[int, int, Band | None], Plan] = {}  # kept for good, so no run stops to compile
         with naming(file.path):
-            self._compiled = self._for_input(file.size)
+            self.layout = self._for_input(file.size).layout
 
-    @property
-    def layout(self) -> Layout:
-        return self._compiled.layout
+    def prepare_bands(self, width: int, height: int) -> tuple[Band, ...]:
+        """Compile for whole frames of this size, and for their bands if the model allows any."""
+        if (whole := (width, height, None)) not in self._prepared:
+            self._prepared[whole] = self._plan(*whole)
+        bands = self._bands_in(self._prepared[whole][0])
+        try:
+            for key in [(width, height, band) for band in bands if (width, height, band) not in self._prepared]:
+                self._prepared[key] = self._make_plan(*key)
+        except EdgeweedError as error:
+            log.warning("inferring on whole frames, since a band cannot be used: %s", error)
+            return ()
+        return bands
 
-    def infer(self, image: np.ndarray, watch: Stopwatch) -> tuple[list[np.ndarray], Letterbox]:
+    def infer(
+        self, image: np.ndarray, watch: Stopwatch, band: Band | None = None
+    ) -> tuple[list[np.ndarray], Letterbox]:
         """Detections or classes, and then any mask prototypes, without their batch axis. Valid until the next call."""
-        height, width = image.shape[:2]
-        letterbox = self._letterbox
-        if letterbox is None or (letterbox.frame_width, letterbox.frame_height) != (width, height):
-            letterbox = Letterbox.fit(width, height, self.file.manifest)
-            with naming(self.file.path):
-                on_gpu = self.backend in GPU_BACKENDS
-                self._compiled = self._for_frames(letterbox) if on_gpu else self._for_input(letterbox.input_size)
-            self._compiled.runner.pixels[:] = PADDING_GREY
-            self._letterbox = letterbox
-        runner = self._compiled.runner
-        letterbox.write(image, runner.pixels[0])
+        key = image.shape[1], image.shape[0], band
+        letterbox, compiled = self._prepared.get(key) or self._plan(*key)
+        compiled.write(image[: letterbox.frame_height], letterbox)
         watch.lap("preprocess")
-        outputs = runner.run()
-        watch.lap("infer", getattr(runner, "stages_s", None))
+        outputs = compiled.runner.run()
+        watch.lap("infer", getattr(compiled.runner, "stages_s", None))
         outputs = [output.astype(np.float32, copy=False) if output.dtype.kind == "f" else output for output in outputs]
         if not all(np.isfinite(output).all() for output in outputs if output.dtype.kind == "f"):
             raise ModelOutputError(f"{self.file.path} gave NaN or infinity; export or build it again, in FP32")
         return sorted((output[0] for output in outputs if output.ndim > 1), key=np.ndim), letterbox
+
+    def _bands_in(self, whole: Letterbox) -> tuple[Band, ...]:
+        """A box may be cut in two at a band's edge, and `indirect` would then take the rest of that crop for weed."""
+        stride_px = self.file.manifest.band_stride_px
+        allowed = self.layout == "semantic" and self._settings.mode == "model"
+        return make_bands(whole.height, stride_px) if allowed and stride_px else ()
+
+    def _make_plan(self, width: int, height: int, band: Band | None) -> Plan:
+        letterbox = Letterbox.fit(width, height, self.file.manifest)
+        if band:
+            if band not in self._bands_in(letterbox):
+                raise InputError(WRONG_BAND)
+            letterbox = letterbox.top_rows(band.height_px)
+        with naming(self.file.path):
+            on_gpu = self.backend in GPU_BACKENDS
+            return letterbox, self._compile_for_frames(letterbox) if on_gpu else self._for_input(letterbox.input_size)
+
+    def _file_for(self, size: tuple[int, int]) -> ModelFile:
+        """A built file has one input size, so for a band it is rewritten."""
+        if self.file.manifest.build and size != self.file.size:
+            return replace(self.file, model=with_height(self.file.model, size[0]))
+        return self.file
 
     def _compile(self, size: tuple[int, int]) -> Compiled:
         if self.backend == "torch":
             return Compiled(self.file.torch_runner(size, self._settings.threads), self.file.layout)
         if self.backend in GPU_BACKENDS:
             return self._compile_for_gpu(size)
-        graph = self.file.graph(size)
+        graph = self._file_for(size).graph(size)
         cut = cut_boxes(graph.model, graph.raw_output, self._settings.conf) if graph.raw_output else None
         model = add_health(cut.trunk) if cut else graph.model
         self.backend, runner = start_backend(self.backend, model.SerializeToString(), self._settings.threads)
@@ -85,12 +124,12 @@ class Network:
         return Compiled(runner, graph.layout)
 
     def _compile_for_gpu(self, size: tuple[int, int]) -> Compiled:
-        graph, build = self.file.static_graph(size), self.file.manifest.build
+        graph, build = self._file_for(size).static_graph(size), self.file.manifest.build
         engine = self._start_engine(graph)
-        if build:
-            image, expected = reference_image(build.reference.photo), build.reference.fingerprint
+        image = reference_image(build.reference.photo if build else None)
+        if build and size == self.file.size:
+            expected = build.reference.fingerprint
         else:
-            image = reference_image(None)
             expected = fingerprint_on_cpu(graph, image, len(self.file.manifest.classes))
         self._check(engine, _fingerprint(engine, image, len(self.file.manifest.classes)), expected)
         return engine
@@ -100,7 +139,7 @@ class Network:
         checked, frame_size = self._for_input(letterbox.input_size), (letterbox.frame_height, letterbox.frame_width)
         if frame_size == letterbox.input_size:
             return checked
-        graph, build = self.file.static_graph(letterbox.input_size), self.file.manifest.build
+        graph, build = self._file_for(letterbox.input_size).static_graph(letterbox.input_size), self.file.manifest.build
         size, corner = (letterbox.height, letterbox.width), (letterbox.top, letterbox.left)
         engine = self._start_engine(Graph(fuse_letterbox(graph.model, frame_size, size, corner), graph.layout, None))
         image = cv2.resize(reference_image(build.reference.photo if build else None), frame_size[::-1])
@@ -129,6 +168,6 @@ def fingerprint_on_cpu(graph: Graph, image: np.ndarray, classes: int) -> Fingerp
 
 
 def _fingerprint(compiled: Compiled, image: np.ndarray, classes: int) -> Fingerprint:
-    pixels = compiled.runner.pixels[0]
+    pixels, compiled.padded_for = compiled.runner.pixels[0], None
     pixels[:] = cv2.resize(image, pixels.shape[1::-1])
     return fingerprint(compiled.runner.run(), compiled.layout, classes)

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from edgeweed.core.band import Band
+from edgeweed.core.band import WRONG_BAND, Band
 from edgeweed.core.errors import InputError
 from edgeweed.core.latency import Stopwatch
-from edgeweed.core.plants import Detection, Plants, Role, grow_mask
+from edgeweed.core.plants import Detection, Plants, Role
 from edgeweed.perception.decode import decode_boxes
 from edgeweed.perception.findings import ClassMap, Findings, Instances
 from edgeweed.perception.rasters import class_map
@@ -55,8 +55,8 @@ class Perceiver(ABC):
         _check(frame)
         with self._turn:
             watch = Stopwatch()
-            weed, crop, detections = self._find(frame, watch)
-        return Plants(frame.shape[1], frame.shape[0], weed, crop, detections, watch.stages_s)
+            evidence = self._find_in(band, frame, watch) if band else self._find(frame, watch)
+        return Plants(frame.shape[1], frame.shape[0], *evidence, watch.stages_s, band.rows if band else (0.0, 1.0))
 
     def prepare_bands(self, frame: np.ndarray) -> tuple[Band, ...]:
         """Compile for the bands that frames of this size can be cut to, if any. The lowest comes first."""
@@ -75,6 +75,9 @@ class Perceiver(ABC):
 
     @abstractmethod
     def _find(self, frame: np.ndarray, watch: Stopwatch) -> Evidence: ...
+
+    def _find_in(self, band: Band, frame: np.ndarray, watch: Stopwatch) -> Evidence:
+        raise InputError(WRONG_BAND)
 
     def _survey(self, frame: np.ndarray) -> Survey:
         plants = Plants(frame.shape[1], frame.shape[0], *self._find(frame, Stopwatch()))
@@ -97,7 +100,9 @@ class GreenPerceiver(Perceiver):
         self(np.zeros((8, 8, 3), np.uint8))  # compile now, not on the first frame
 
     def _find(self, frame: np.ndarray, watch: Stopwatch) -> Evidence:
-        weed = self._vegetation(frame, self.settings.exg_threshold, self.settings.min_weed_px(frame.shape[1]))
+        threshold = self.settings.exg_threshold
+        assert threshold != "otsu"  # the settings refuse it
+        weed = self._vegetation(frame, threshold, self.settings.min_weed_px(frame.shape[1]))
         watch.lap("colour")
         return weed, np.zeros(weed.shape, bool), ()
 
@@ -116,8 +121,19 @@ class ModelPerceiver(Perceiver):
         self.classes, self.roles = self._network.file.manifest.classes, self._network.file.roles.by_class
         self.unstated_classes = self._network.file.roles.unstated
 
+    def prepare_bands(self, frame: np.ndarray) -> tuple[Band, ...]:
+        _check(frame)
+        with self._turn:
+            return self._network.prepare_bands(frame.shape[1], frame.shape[0])
+
     def _find(self, frame: np.ndarray, watch: Stopwatch) -> Evidence:
         return self._judge(frame, self._detect(frame, watch), watch)
+
+    def _find_in(self, band: Band, frame: np.ndarray, watch: Stopwatch) -> Evidence:
+        outputs, letterbox = self._network.infer(frame, watch, band)
+        indices = band.trusted(class_map(outputs[0], len(self.classes), letterbox))
+        watch.lap("decode")
+        return self._judge(frame, ClassMap(self.roles, indices), watch)
 
     def _survey(self, frame: np.ndarray) -> Survey:
         findings = self._detect(frame, Stopwatch()).kept()
@@ -155,18 +171,20 @@ class IndirectPerceiver(ModelPerceiver):
     """Find the crop, and take the vegetation that is left for weed."""
 
     def __init__(self, settings: PerceptionSettings) -> None:
-        from edgeweed.perception.colour import exg_levels, vegetation_outside
+        from edgeweed.perception.colour import vegetation_outside
 
         super().__init__(settings)
         self._vegetation = vegetation_outside
-        exg_levels(np.zeros((8, 8, 3), np.uint8))  # compile now, not on the first frame
+        blank = np.zeros((8, 8, 3), np.uint8)
+        vegetation_outside(
+            blank, np.zeros((8, 8), bool), settings.exg_threshold, 1
+        )  # compile now, not on the first frame
 
     def _judge(self, frame: np.ndarray, findings: Findings, watch: Stopwatch) -> Evidence:
         height, width = frame.shape[:2]
         # Boxes even where the model has masks: a leaf that a mask missed would be green, and so a weed.
         crop = findings.cover(("crop",), width, height)
-        spared = findings.cover(("crop", "other"), width, height) if "other" in self.roles else crop
-        spared = grow_mask(spared, self.settings.crop_margin_px(width))
+        spared = findings.cover(("crop", "other"), width, height, self.settings.crop_margin_px(width))
         watch.lap("rasterise")
         weed = self._vegetation(frame, spared, self.settings.exg_threshold, self.settings.min_weed_px(width))
         watch.lap("colour")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
+from edgeweed.core.band import CONTEXT_PX
 from edgeweed.core.patch import Patch
 from edgeweed.perception.decode import check_classes
 from edgeweed.perception.letterbox import Letterbox
@@ -57,19 +58,27 @@ def instance_masks(
 
 
 def class_map(output: np.ndarray, classes: int, letterbox: Letterbox) -> np.ndarray:
-    """The class of each pixel of the frame's part of the input. `classes` stands for the background of a lone class."""
+    """The classes in the frame's part of the input. `classes` stands for the background of a lone class.
+
+    A map that is coarser than the input stays so, unless padding or a band's context would end inside its pixels.
+    """
     size = (letterbox.input_width, letterbox.input_height)
     if output.ndim == 3:
         logits = np.stack([letterbox.content(cv2.resize(plane, size)) for plane in output])
         return logits.argmax(axis=0) if classes > 1 else (logits[0] <= 0).astype(np.uint8)
     check_classes(output, max(classes, 2))
-    if output.shape != size[::-1]:
-        output = cv2.resize(output.astype(np.uint16), size, interpolation=cv2.INTER_NEAREST)
-    return letterbox.content(output) if classes > 1 else 1 - letterbox.content(output)
+    step = letterbox.input_width // output.shape[1]
+    edges = letterbox.top, letterbox.left, letterbox.height, letterbox.width, CONTEXT_PX
+    if not step or (output.shape[1] * step, output.shape[0] * step) != size or any(edge % step for edge in edges):
+        output, step = cv2.resize(output.astype(np.uint16), size, interpolation=cv2.INTER_NEAREST), 1
+    content = letterbox.content(output, step)
+    return content if classes > 1 else 1 - content
 
 
 def paint_classes(indices: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """The pixels of a class map whose class is marked in `wanted`."""
+    if len(marked := wanted.nonzero()[0]) == 1:
+        return indices == int(marked[0])
     table = np.zeros(max(256, len(wanted) + 1), np.uint8)
     table[: len(wanted)] = wanted
     return (cv2.LUT(indices, table[:256]) if indices.dtype == np.uint8 else table[indices]).view(bool)

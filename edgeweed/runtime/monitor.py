@@ -42,6 +42,8 @@ class Monitor:
         end_host_s = pipeline.started_host_s + (math.inf if seconds is None else seconds)
         if lanes := pipeline.config.lanes_out_of_view():
             log.warning("no camera sees the whole of %s, which will never open", lanes_text(lanes))
+        if sum(camera.source.startswith("/dev/video") for camera in pipeline.config.camera) > 1:
+            log.warning("/dev/video numbers can swap at any start; name each camera by its link in /dev/v4l/by-path/")
         while now_s() < end_host_s and pipeline.crash is None and each_poll():
             if self._advise:
                 self._log_changes()

@@ -1,0 +1,79 @@
+"""Four 1280x720 cameras at 30 fps and 32 lanes, live at 3 m/s. Exits with 1 if any ground goes unseen.
+
+The frames are already decoded: each camera moves along a strip of the Peanut photos. The bridge runs, with no board.
+Usage: python -m benchmarks.wide_boom [MODEL [SECONDS]]
+"""
+
+import itertools
+import sys
+import time
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+import edgeweed
+from benchmarks.photos import PEANUT, photos, require_shared
+from benchmarks.report import report
+from edgeweed.cameras.playback import Playback
+from edgeweed.core.clock import now_s
+from edgeweed.core.settings import validate
+from edgeweed.runtime.config import Config
+from edgeweed.runtime.monitor import Monitor
+from edgeweed.runtime.pipeline import Pipeline
+
+CAMERAS, WIDTH_PX, HEIGHT_PX, FPS = 4, 1280, 720, 30
+LANES, LANE_MM, VIEW_WIDTH_MM, SPEED_M_S = 32, 80, 700, 3.0
+PHOTOS_A_STRIP = 8
+SETTLE_S = 1.5  # the ground between tool and cameras at the start is never seen
+
+
+def boom(model: str) -> Config:
+    spacing_mm = LANES * LANE_MM / CAMERAS
+    camera = {"source": "photos", "view_width_mm": VIEW_WIDTH_MM, "ahead_mm": 900}
+    tables = {
+        "camera": [camera | {"left_mm": ((CAMERAS - 1) / 2 - index) * spacing_mm} for index in range(CAMERAS)],
+        "perception": {"mode": "model", "model": model},
+        "odometry": {"source": "fixed", "speed_m_s": SPEED_M_S},
+        "tool": {"lanes": LANES, "lane_width_mm": LANE_MM, "open_ms": 20, "close_ms": 10},
+        "board": {"kind": "none"},
+    }
+    return validate(Config, tables)
+
+
+def frames(strip: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:
+    step_px = round(SPEED_M_S * 1000 / FPS * WIDTH_PX / VIEW_WIDTH_MM)
+    tops_px = range(len(strip) - HEIGHT_PX, 0, -step_px)
+    return ((index / FPS, strip[top : top + HEIGHT_PX]) for index, top in enumerate(itertools.cycle(tops_px)))
+
+
+def main(model: str = "starter", seconds: str = "30") -> bool:
+    require_shared()
+    tiles = (cv2.resize(image, (WIDTH_PX, WIDTH_PX * 3 // 4)) for _, image in photos(PEANUT))
+    strips = [np.vstack(list(itertools.islice(tiles, PHOTOS_A_STRIP))) for _ in range(CAMERAS)]
+    with Pipeline(
+        boom(model), [Playback("photos", frames(strip)) for strip in strips], edgeweed.load(model)
+    ) as pipeline:
+        monitor, controller = Monitor(pipeline, advise=False), pipeline.controller
+        pipeline.arm()
+        monitor.watch(60, lambda: not controller.safety.armed)
+        time.sleep(SETTLE_S)
+        before_m2, started_s, started_cpu_s = controller.ledger.area_m2.copy(), now_s(), time.process_time()
+        monitor.watch(None, lambda: now_s() - started_s < float(seconds))
+        cores = (time.process_time() - started_cpu_s) / (now_s() - started_s)
+    summary = monitor.summary()
+    ground_m2 = {outcome: m2 - before_m2[outcome] for outcome, m2 in controller.ledger.area_m2.items()}
+    for number, camera in enumerate(summary["cameras"], 1):
+        print(
+            f"camera {number}: {camera['frames']} frames, {camera['frames_dropped']} dropped, "
+            f"exposure to orders p99 {camera['latency_ms']['p99']:.1f} ms, top speed {camera['top_speed_m_s']} m/s"
+        )
+    print("p50, ms:", ", ".join(f"{stage} {ms['p50']:.2f}" for stage, ms in summary["latency_ms"].items()))
+    print(f"{cores:.2f} cores on {summary['backend']}; {summary['pulses']} pulses; fault: {summary['fault']}")
+    unseen_m2, total_m2 = ground_m2.get("unseen", 0.0), sum(ground_m2.values())
+    met = summary["armed"] and total_m2 > 0 and unseen_m2 == 0
+    return report("wide boom: ground unseen at 3 m/s", f"{unseen_m2:.3f} of {total_m2:.0f} m2", "0", met)
+
+
+if __name__ == "__main__":
+    sys.exit(0 if main(*sys.argv[1:]) else 1)
