@@ -1,6 +1,5 @@
 """`edgeweed export`."""
 
-import re
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +7,6 @@ import typer
 
 from edgeweed.cli.options import Json
 from edgeweed.cli.output import check_model_out, print_json
-from edgeweed.core.errors import InputError
 from edgeweed.core.extras import need_torch
 
 
@@ -16,19 +14,20 @@ def export(
     checkpoint: Annotated[Path, typer.Argument(help="A .safetensors file that `edgeweed train` wrote.")],
     out: Annotated[Path | None, typer.Option(help="[default: CHECKPOINT.onnx, beside the checkpoint]")] = None,
     size: Annotated[
-        str | None, typer.Option(metavar="HxW", help="The input, such as 480x640.  [default: as trained]")
+        str | None, typer.Option(metavar="HxW", help="The input, or only its long side.  [default: as trained]")
     ] = None,
     json: Json = False,
 ) -> None:
     """Fold a trained network, write it as ONNX, and check that against PyTorch."""
-    height_and_width = _parse_size(size) if size is not None else None
     need_torch()
     from edgeweed.core.folders import write_whole
     from edgeweed.networks.checkpoint import load_checkpoint
+    from edgeweed.networks.sizes import parse_size
     from edgeweed.perception.model_file import naming
     from edgeweed.training.export import export_checkpoint
 
     trained = load_checkpoint(checkpoint)
+    height_and_width = None if size is None else parse_size(size, trained.spec, trained.height_px / trained.width_px)
     out = out or checkpoint.with_suffix(".onnx")
     check_model_out(out, checkpoint, "export")
     with naming(checkpoint):
@@ -42,9 +41,3 @@ def export(
         return
     print(f"Wrote {out}: {trained.network} at {manifest.height_px}x{manifest.width_px} (height x width)")
     print(f"On a test pattern, it differs from PyTorch by at most {exported.difference:.1e}.")
-
-
-def _parse_size(text: str) -> tuple[int, int]:
-    if not (match := re.fullmatch(r"\s*(\d{1,6})\s*(?:[x\u00d7]\s*(\d{1,6})\s*)?", text.lower())):
-        raise InputError(f"--size {text} is not a size; give height x width, such as 480x640, or one side of a square")
-    return int(match[1]), int(match[2] or match[1])

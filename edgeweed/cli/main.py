@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from edgeweed.cli import bench, bridge, build, demo, detect, export, models, run
+from edgeweed.cli import bench, bridge, build, demo, detect, export, models, run, train
 from edgeweed.cli.eval import evaluate
 from edgeweed.cli.output import LogHandler, complain
 from edgeweed.core.errors import EdgeweedError
@@ -19,8 +19,10 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 # A verb's file imports the product inside its function, so that --help stays quick.
-for verb in (demo.demo, detect.detect, run.run, bridge.bridge, models.models, export.export, build.build, bench.bench):
+for verb in (demo.demo, detect.detect, run.run, bridge.bridge, bench.bench):
     app.command()(verb)
+for model_verb in (models.models, train.train, export.export, build.build):
+    app.command()(model_verb)
 app.command("eval")(evaluate)
 
 

@@ -66,23 +66,55 @@ def select_classes(source: onnx.ModelProto, size: tuple[int, int]) -> onnx.Model
     shape = editor.shape(logits)
     if len(shape) != 4 or not (classes := shape[1]) or classes > 256 or editor.opset < 13:
         return source
-    logits = editor.add("Cast", logits, to=TensorProto.FLOAT)
-    if shape[2:] != list(size):
-        logits = editor.add("Resize", logits, "", "", [1, classes, *size], mode="linear")
-
-    def flag(larger: str, smaller: object) -> str:
-        return editor.add("Cast", editor.add("Greater", larger, smaller), to=TensorProto.FLOAT)
-
-    if classes == 1:
-        winner = flag(logits, np.float32(0))
-    elif classes > _MAX_COMPARED_CLASSES:
-        winner = editor.add("Cast", editor.add("ArgMax", logits, axis=1), to=TensorProto.FLOAT)
-    else:  # ArgMax across planes walks memory in the worst order
-        best, *others = editor.add_many("Split", classes, logits, [1] * classes, axis=1)
-        for index, plane in enumerate(others, 1):
-            claim = editor.add("Mul", flag(plane, best), np.float32(index))
-            winner, best = claim if index == 1 else editor.add("Max", winner, claim), editor.add("Max", best, plane)
+    shuffle = editor.producer[logits]
+    if shuffle.op_type == "DepthToSpace":  # it tells finer classes itself, so its map is not enlarged
+        size = shape[2] or 0, shape[3] or 0
+    if 1 < classes <= _MAX_COMPARED_CLASSES and (leads := _leads_over_first(editor, shuffle, classes)):
+        winner = _best_of(editor, np.float32(0), leads)
+        winner = editor.add("DepthToSpace", winner, blocksize=attribute(shuffle, "blocksize"), mode="CRD")
+    else:
+        logits = editor.add("Cast", logits, to=TensorProto.FLOAT)
+        if shape[2:] != list(size):
+            logits = editor.add("Resize", logits, "", "", [1, classes, *size], mode="linear")
+        if classes == 1:
+            winner = _best_of(editor, np.float32(0), [logits])
+        elif classes > _MAX_COMPARED_CLASSES:
+            winner = editor.add("Cast", editor.add("ArgMax", logits, axis=1), to=TensorProto.FLOAT)
+        else:
+            first, *others = editor.add_many("Split", classes, logits, [1] * classes, axis=1)
+            winner = _best_of(editor, first, others)
     del editor.graph.output[:]
-    class_map = editor.add("Cast", editor.add("Reshape", winner, [1, *size]), to=TensorProto.UINT8)
+    class_map = editor.add("Cast", editor.add("Reshape", winner, [1, -1, size[1]]), to=TensorProto.UINT8)
     editor.output(class_map, TensorProto.UINT8, [1, *size])
     return editor.finish()
+
+
+def _best_of(editor: Editor, best: str | np.float32, others: list[str]) -> str:
+    """The number of the highest plane, with `best` as 0. ArgMax across planes would walk memory in the worst order."""
+    winner = ""
+    for index, plane in enumerate(others, 1):
+        higher = editor.add("Cast", editor.add("Greater", plane, best), to=TensorProto.FLOAT)
+        claim = editor.add("Mul", higher, np.float32(index))
+        winner = editor.add("Max", winner, claim) if winner else claim
+        best = editor.add("Max", plane, best)
+    return winner
+
+
+def _leads_over_first(editor: Editor, shuffle: onnx.NodeProto, classes: int) -> list[str]:
+    """For a convolution and a pixel shuffle: one for each later class, which gives its lead over the first.
+
+    Classes can then be compared before the shuffle, which has one plane to move, and nothing is split.
+    """
+    conv = editor.producer.get(shuffle.input[0])
+    if shuffle.op_type != "DepthToSpace" or attribute(shuffle, "mode") != b"CRD" or not conv or conv.op_type != "Conv":
+        return []
+    if len(conv.input) < 3 or not all(map(editor.is_constant, conv.input[1:])) or attribute(conv, "group", 1) != 1:
+        return []
+    kernels, biases = (np.split(editor.value(name), classes) for name in conv.input[1:])
+    if kernels[0].dtype != np.float32:
+        return []
+    settings = {each.name: onnx.helper.get_attribute_value(each) for each in conv.attribute}
+    return [
+        editor.add("Conv", conv.input[0], kernel - kernels[0], bias - biases[0], **settings)
+        for kernel, bias in zip(kernels[1:], biases[1:], strict=True)
+    ]

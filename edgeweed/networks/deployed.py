@@ -3,13 +3,11 @@
 import torch
 from torch import Tensor, nn
 
-from edgeweed.core.errors import InputError
 from edgeweed.core.manifest import Manifest
 from edgeweed.networks.checkpoint import Checkpoint
 from edgeweed.networks.detector import Detector
 from edgeweed.networks.outputs import HeadOutput, decode_boxes
-
-MAX_PIXELS = 2048 * 2048  # attention's memory grows with the square of this
+from edgeweed.networks.sizes import check_size
 
 
 def runtime_outputs(result: Tensor | tuple[HeadOutput, ...]) -> tuple[Tensor, ...]:
@@ -28,13 +26,7 @@ def runtime_outputs(result: Tensor | tuple[HeadOutput, ...]) -> tuple[Tensor, ..
 def describe(checkpoint: Checkpoint, network: nn.Module, size: tuple[int, int] | None = None) -> Manifest:
     """`network` is the checkpoint's, unfolded. `size` is a height and a width, if not those that it was trained at."""
     spec, (height, width) = checkpoint.spec, size or (checkpoint.height_px, checkpoint.width_px)
-    if min(height, width) <= 0 or height % spec.stride_px or width % spec.stride_px:
-        near = "x".join(str(max(1, round(side / spec.stride_px)) * spec.stride_px) for side in (height, width))
-        raise InputError(
-            f"{spec.name} cannot take {height}x{width}; give multiples of {spec.stride_px}, such as {near}"
-        )
-    if height * width > MAX_PIXELS:
-        raise InputError(f"{height}x{width} is over the limit of {MAX_PIXELS} pixels (2048x2048); give a smaller size")
+    check_size(spec, height, width)
     return Manifest(
         classes=checkpoint.classes,
         roles=checkpoint.roles,

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from torch import nn
 
 from edgeweed.core.errors import InputError, suggest
+from edgeweed.networks import furrow
 from edgeweed.networks.br_yolov9 import br_yolov9
 from edgeweed.networks.cpd_weednet import cpd_weednet
 from edgeweed.networks.dsc_deeplab import DscDeepLab
@@ -34,7 +36,15 @@ class NetworkSpec:
     about: str = ""  # a few words for `edgeweed models`
 
 
+def _furrow(name: str, shape: furrow.Shape, about: str) -> NetworkSpec:
+    make = partial(furrow.Furrow, shape=shape)
+    return NetworkSpec(name, "semantic", make, furrow.STRIDE_PX, 3, local=True, paper_size=(384, 512), about=about)
+
+
 _SPECS = (
+    _furrow("furrow", furrow.MEDIUM, "ours, and the one to start with; learns from boxes too"),
+    _furrow("furrow-small", furrow.SMALL, "for a slow CPU or many cameras"),
+    _furrow("furrow-large", furrow.LARGE, "for a GPU, or many species"),
     NetworkSpec("cpd-weednet", "segment", cpd_weednet, 32, 24, about="dense canopies; based on yolo11s-seg"),
     NetworkSpec("hdms-yolo", "detect", hdms_yolo, 32, 24, about="weeds of many sizes; based on yolo11n"),
     NetworkSpec(

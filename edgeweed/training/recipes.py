@@ -1,0 +1,84 @@
+"""How each network is trained unless the user says otherwise. The published networks follow their papers."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+OptimiserName = Literal["sgd", "adamw", "muon"]
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    mosaic: bool = True
+    scale: float = 0.5  # either way, as a share
+    shift: float = 0.1
+    turn_degrees: float = 0.0
+    mirror: bool = True
+    upside_down: bool = False
+    hsv: tuple[float, float, float] = (0.015, 0.7, 0.4)
+    noise: float = 0.0  # the largest standard deviation, in grey levels
+    paste_weeds: float = 0.0  # the share of pictures that get another's weeds
+    window_px: int | None = None  # train on square pieces of the input, not on all of it
+
+
+NO_AUGMENTATION = Augmentation(mosaic=False, scale=0, shift=0, mirror=False, hsv=(0, 0, 0))
+
+
+@dataclass(frozen=True)
+class Recipe:
+    epochs: int = 300
+    batch: int = 16
+    long_side_px: int = 640
+    optimiser: OptimiserName = "sgd"
+    rate: float = 0.01
+    last_rate_share: float = 0.01
+    cosine: bool = False
+    momentum: float = 0.937
+    weight_decay: float = 0.0005
+    effective_batch: int | None = 64  # SGD's gradients are summed over this many pictures
+    frozen_share: float = 0.0  # of the run, during which a pretrained backbone stays as it is
+    overlap_loss: bool = False  # Dice, beside a semantic network's cross-entropy
+    crop_only: bool = False
+    augmentation: Augmentation = Augmentation()
+
+
+_YOLO = Recipe()
+_FURROW = Recipe(
+    epochs=200,
+    long_side_px=512,
+    optimiser="muon",
+    rate=0.007,
+    momentum=0.95,
+    weight_decay=0.05,
+    effective_batch=None,
+    overlap_loss=True,
+    augmentation=Augmentation(
+        mosaic=False, scale=0.3, turn_degrees=180, hsv=(0.015, 0.35, 0.3), paste_weeds=0.25, window_px=160
+    ),
+)
+_RECIPES = {
+    "cpd-weednet": Recipe(epochs=600, augmentation=Augmentation(turn_degrees=30, upside_down=True, noise=8)),
+    "br-yolov9": Recipe(augmentation=Augmentation(turn_degrees=10, upside_down=True, noise=5)),
+    "rcw-yolov10": Recipe(
+        epochs=100, cosine=True, last_rate_share=0.001, crop_only=True, augmentation=Augmentation(turn_degrees=10)
+    ),
+    "dsc-deeplabv3plus": Recipe(
+        batch=8,
+        long_side_px=512,
+        rate=0.007,
+        cosine=True,
+        momentum=0.9,
+        weight_decay=0.0001,
+        effective_batch=None,
+        frozen_share=1 / 3,
+        augmentation=Augmentation(mosaic=False, upside_down=True),
+    ),
+    "furrow-small": _FURROW,
+    "furrow": _FURROW,
+    "furrow-large": replace(_FURROW, epochs=400),
+}
+# A base is trained as the network made from it is, so that comparing them tests the change of network alone.
+_BASES = {"yolo11s-seg": "cpd-weednet", "yolov9s": "br-yolov9", "yolov10n": "rcw-yolov10"}
+
+
+def recipe_for(network: str) -> Recipe:
+    return _RECIPES.get(_BASES.get(network, network), _YOLO)
