@@ -1,5 +1,6 @@
 """Motion from a GNSS receiver's fixes."""
 
+import math
 from dataclasses import replace
 
 from edgeweed.core.pose import Motion
@@ -20,6 +21,7 @@ class GnssOdometer(Reckoner):
         super().__init__(tolerance, latency_s)
         self._min_speed_m_s = min_speed_m_s
         self._speed_m_s = 0.0
+        self._slowest_host_s = -math.inf
         self._creep_mm = 0.0
         self._course_deg: float | None = None
         self._direction = 1
@@ -29,6 +31,8 @@ class GnssOdometer(Reckoner):
         if fix.speed_m_s is None:
             self._add_void(held_host_s, "the receiver has no fix")
             return
+        if fix.speed_m_s <= self._speed_m_s:
+            self._slowest_host_s = held_host_s
         self._speed_m_s = fix.speed_m_s
         self._watch_creep(fix.speed_m_s, min(held_host_s - self._read_host_s, self._pace.expiry_s))
         self._watch_course(fix.speed_m_s, fix.course_deg)
@@ -63,4 +67,5 @@ class GnssOdometer(Reckoner):
         if self._course_deg is not None and abs((course_deg - self._course_deg + 180) % 360 - 180) > 90:
             self._direction *= -1
             self.epoch += 1  # the first of this movement was counted the wrong way
+            self._track.reverse_since(self._slowest_host_s)
         self._course_deg = course_deg

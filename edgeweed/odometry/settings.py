@@ -25,6 +25,13 @@ class OdometrySettings(Settings):
     message: Literal["auto", "ground", "wheel", "j1939"] = "auto"
     forward_only: bool = False
     speed_m_s: float | None = Field(None, ge=0, le=20)
+    right_port: str = ""
+    right_counts_per_m: float | None = Field(None, ge=-10_000_000, le=10_000_000)
+    track_mm: float | None = Field(None, ge=100, le=6000)
+    heading_port: str = ""
+    heading_baud: int = Field(9600, ge=300, le=4_000_000)
+    use_course: bool = True
+    axle_ahead_mm: float = Field(0, ge=-10_000, le=10_000)
 
     @model_validator(mode="after")
     def _has_what_its_source_needs(self) -> "OdometrySettings":
@@ -34,9 +41,27 @@ class OdometrySettings(Settings):
             raise ValueError('source "fixed" needs a speed; add speed_m_s')
         if self.source == "encoder" and self.counts_per_m is None:
             raise ValueError('source "encoder" needs its scale; add counts_per_m, counted over a measured 10 m')
-        if self.counts_per_m is not None and abs(self.counts_per_m) < _MIN_COUNTS_PER_M:
-            raise ValueError(
-                f"counts_per_m = {self.counts_per_m:g} is too coarse to place shots; "
-                f"check that it is for a metre, or fit an encoder that gives {_MIN_COUNTS_PER_M} or more"
-            )
+        for key in ("counts_per_m", "right_counts_per_m"):
+            if (counts := getattr(self, key)) is not None and abs(counts) < _MIN_COUNTS_PER_M:
+                raise ValueError(
+                    f"{key} = {counts:g} is too coarse to place shots; "
+                    f"check that it is for a metre, or fit an encoder that gives {_MIN_COUNTS_PER_M} or more"
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _has_one_whole_source_of_heading(self) -> "OdometrySettings":
+        second = {
+            "right_port": self.right_port,
+            "right_counts_per_m": self.right_counts_per_m,
+            "track_mm": self.track_mm,
+        }
+        if any(second.values()) and self.source != "encoder":
+            raise ValueError(f'a second encoder needs source = "encoder"; set that, or remove {", ".join(second)}')
+        if any(second.values()) and (missing := [key for key, value in second.items() if not value]):
+            raise ValueError(f"a second encoder needs {' and '.join(missing)} too; add what is missing")
+        if self.heading_port and (self.right_port or self.source == "nmea"):
+            raise ValueError("has two sources of heading; remove heading_port")
+        if self.heading_port and not self.use_course:
+            raise ValueError("has heading_port, but use_course = false; remove one of them")
         return self

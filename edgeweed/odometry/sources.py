@@ -5,72 +5,51 @@ Controller(config, source.odometer)
 source.open()  # before the board's port, then a thread for each of source.loops, and source.close() at the end
 """
 
+import math
 import threading
 from collections import deque
 from collections.abc import Callable
 
 from edgeweed.core.frame import Frame
 from edgeweed.core.newest import Newest
+from edgeweed.link.can_speed import CanSpeed
+from edgeweed.link.nmea import Fix
 from edgeweed.odometry.can_reader import CanReader
+from edgeweed.odometry.course import CourseOdometer
 from edgeweed.odometry.encoder import EncoderOdometer
 from edgeweed.odometry.gnss import GnssOdometer
-from edgeweed.odometry.odometer import FixedOdometer, Odometer
+from edgeweed.odometry.odometer import FixedOdometer
 from edgeweed.odometry.pace import Tolerance
-from edgeweed.odometry.receiver import Receiver
 from edgeweed.odometry.settings import OdometrySettings
+from edgeweed.odometry.source import Loop, SpeedSource, WithReceiver
 from edgeweed.odometry.vehicle import VehicleOdometer
 from edgeweed.odometry.visual import GroundTracker, Sighted, VisualOdometer
+from edgeweed.odometry.wheels import TwoWheels
 
-Loop = Callable[[threading.Event], None]  # runs until the event is set
-
-
-class SpeedSource:
-    """Call every method on every source: one that a kind has no use for does nothing."""
-
-    odometer: Odometer  # pure, there from the start, and for the control thread only
-    knows_motion = True  # if not, a real board may arm only for a bench test
-    needs_counts = False  # if so, the board must be one that reports an encoder
-
-    def open(self) -> None:
-        """Take the port or the bus, or raise InputError. Later losses show in `odometer.trouble` and mend alone."""
-
-    def close(self) -> None:
-        """After the loops have ended. Harmless if `open` failed or was never called."""
-
-    @property
-    def loops(self) -> dict[str, Loop]:
-        """By thread name. Start them after `open`."""
-        return {}
-
-    def poll(self) -> None:
-        """Hand what has arrived to the odometer. On the control thread, first in each tick. It never waits."""
-
-    def on_arm(self) -> None:
-        """The operator's word that the next movement is forward. On the control thread, before the request to arm."""
-
-    def push_count(self, host_s: float, count: int) -> None:
-        """The board's wrapping 32-bit count, and when the board read it. From any one thread; it never waits."""
-
-    def push_frame(self, frame: Frame) -> None:
-        """Each frame that capture hands over, from its thread. It never waits, and the image is only read."""
-
-    def catch_up(self) -> None:
-        """For virtual time, where no loop runs: work through the frame that was pushed, on the caller's thread."""
+_COURSE_EXPIRY_S = 0.5
 
 
 def make_source(
     settings: OdometrySettings, *, min_speed_m_s: float, margin_mm: float, view_width_mm: float, start_host_s: float
 ) -> SpeedSource:
     """This opens nothing. The first two keywords are the tool's, and `view_width_mm` is the camera's."""
-    tolerance = Tolerance(margin_mm, settings.max_accel_m_s2)
+    tolerance, latency_s = Tolerance(margin_mm, settings.max_accel_m_s2), settings.latency_ms / 1000
     makers: dict[str, Callable[[], SpeedSource]] = {
         "fixed": lambda: _Fixed(FixedOdometer(settings.speed_m_s or 0.0, start_host_s)),
-        "nmea": lambda: _Nmea(settings, GnssOdometer(min_speed_m_s, settings.latency_ms / 1000, tolerance)),
+        "nmea": lambda: _Gnss(GnssOdometer(min_speed_m_s, latency_s, tolerance)),
         "encoder": lambda: _Encoder(settings, tolerance),
         "can": lambda: _Can(settings, tolerance),
         "visual": lambda: _Visual(view_width_mm, tolerance),
     }
-    return makers[settings.source]()
+    source = makers[settings.source]()
+    expiry_s = _COURSE_EXPIRY_S if settings.heading_port else math.inf  # or the speed expires with it
+    course = CourseOdometer(source.odometer, min_speed_m_s, latency_s, settings.axle_ahead_mm, expiry_s)
+    if isinstance(source, _Gnss):
+        odometer = course if settings.use_course else source.odometer
+        return WithReceiver(source, odometer, settings.port, settings.baud, [source.odometer.add, course.add])
+    if settings.heading_port:
+        return WithReceiver(source, course, settings.heading_port, settings.heading_baud, [course.add])
+    return source
 
 
 class _Fixed(SpeedSource):
@@ -80,51 +59,38 @@ class _Fixed(SpeedSource):
         self.odometer = odometer
 
 
-class _Nmea(SpeedSource):
+class _Gnss(SpeedSource):
     odometer: GnssOdometer
 
-    def __init__(self, settings: OdometrySettings, odometer: GnssOdometer) -> None:
-        self._settings, self.odometer = settings, odometer
-        self._receiver: Receiver | None = None
-
-    def open(self) -> None:
-        self._receiver = Receiver(self._settings.port, self._settings.baud)
-
-    def close(self) -> None:
-        if self._receiver:
-            self._receiver.close()
-
-    @property
-    def loops(self) -> dict[str, Loop]:
-        return {"odometry": self._read}
-
-    def poll(self) -> None:
-        while self._receiver and self._receiver.fixes:
-            self.odometer.add(self._receiver.fixes.popleft())
+    def __init__(self, odometer: GnssOdometer) -> None:
+        self.odometer = odometer
 
     def on_arm(self) -> None:
         self.odometer.assume_forward()
 
-    def _read(self, stop: threading.Event) -> None:
-        assert self._receiver, "open the source before starting its loop"
-        self._receiver.run(stop)
-
 
 class _Encoder(SpeedSource):
-    odometer: EncoderOdometer
+    odometer: EncoderOdometer | TwoWheels
     needs_counts = True
 
     def __init__(self, settings: OdometrySettings, tolerance: Tolerance) -> None:
         assert settings.counts_per_m is not None
-        self.odometer = EncoderOdometer(settings.counts_per_m, tolerance)
-        self._reports: deque[tuple[float, int]] = deque(maxlen=128)
+        self.odometer = first = EncoderOdometer(settings.counts_per_m, tolerance)
+        if settings.right_counts_per_m and settings.track_mm:
+            right = EncoderOdometer(settings.right_counts_per_m, tolerance)
+            self.odometer = TwoWheels(first, right, settings.track_mm, settings.axle_ahead_mm)
+        self._reports: deque[tuple[float, int, int]] = deque(maxlen=256)
 
-    def push_count(self, host_s: float, count: int) -> None:
-        self._reports.append((host_s, count))
+    def push_count(self, host_s: float, count: int, wheel: int = 0) -> None:
+        self._reports.append((host_s, count, wheel))
 
     def poll(self) -> None:
         while self._reports:
-            self.odometer.add(*self._reports.popleft())
+            host_s, count, wheel = self._reports.popleft()
+            if isinstance(self.odometer, TwoWheels):
+                self.odometer.add(host_s, count, wheel)
+            else:
+                self.odometer.add(host_s, count)
 
 
 class _Can(SpeedSource):
@@ -148,6 +114,10 @@ class _Can(SpeedSource):
     def poll(self) -> None:
         while self._reader.speeds:
             self.odometer.add(self._reader.speeds.popleft())
+
+    def push_message(self, message: Fix | CanSpeed) -> None:
+        if isinstance(message, CanSpeed):
+            self._reader.speeds.append(message)
 
     def on_arm(self) -> None:
         self.odometer.assume_forward()

@@ -17,7 +17,7 @@ _STILL_S = 0.1
 
 
 class Track:
-    """The path is taken to be straight."""
+    """Distance alone: its poses lie on a straight line."""
 
     def __init__(self) -> None:
         self._readings: list[Motion] = []
@@ -42,6 +42,14 @@ class Track:
             fit = statistics.linear_regression([r.host_s - host_s for r in recent], [r.speed_mm_s for r in recent])
             accel = max(-_MAX_ACCEL_MM_S2, min(_MAX_ACCEL_MM_S2, fit.slope)) if speed_mm_s else 0.0
             self._trend = replace(readings[-1], accel_mm_s2=accel)
+
+    def reverse_since(self, host_s: float) -> None:
+        """The speeds after that moment had the wrong sign."""
+        if index := self._index(host_s):
+            wrong, self._readings = self._readings[index:], self._readings[:index]
+            self._travelled_mm = self._readings[-1].travelled_mm
+            for reading in wrong:
+                self.add(reading.host_s, -reading.speed_mm_s)
 
     def add_step(self, host_s: float, step_mm: float) -> None:
         """The distance since the last reading, which must be older. The first reading only marks the start."""

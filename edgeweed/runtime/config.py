@@ -15,7 +15,8 @@ from edgeweed.core.errors import InputError, first_line
 from edgeweed.core.folders import engines_folder
 from edgeweed.core.settings import Settings, validate
 from edgeweed.odometry.settings import OdometrySettings
-from edgeweed.odometry.sources import SpeedSource, make_source
+from edgeweed.odometry.source import SpeedSource
+from edgeweed.odometry.sources import make_source
 from edgeweed.perception.settings import PerceptionSettings
 from edgeweed.runtime.coverage import check_cameras, lanes_seen
 from edgeweed.runtime.speed_input import check_ports
@@ -27,6 +28,8 @@ _PATH_KEYS = (
     ("perception", "model"),
     ("perception", "engines"),
     ("odometry", "port"),
+    ("odometry", "right_port"),
+    ("odometry", "heading_port"),
     ("board", "port"),
 )
 

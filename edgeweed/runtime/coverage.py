@@ -12,18 +12,18 @@ _LEEWAY_MM = 1.0
 
 
 def lanes_seen(cameras: Sequence[CameraSettings], tool: ToolSettings) -> set[int]:
-    """Those whose whole width is in view. A lane at a seam may need two cameras."""
+    """Those whose nozzle's whole width is in view. A lane at a seam may need two cameras."""
     stretches_mm: list[list[float]] = []  # from the right, joined where they meet
     for right_mm, left_mm in sorted(map(_across_mm, cameras)):
         if stretches_mm and right_mm <= stretches_mm[-1][1]:
             stretches_mm[-1][1] = max(stretches_mm[-1][1], left_mm)
         else:
             stretches_mm.append([right_mm, left_mm])
-    edges_mm = [tool.width_mm / 2 - edge * tool.lane_width_mm for edge in range(tool.lanes + 1)]
+    half_mm = tool.footprint_mm / 2
     return {
         lane
         for lane in range(tool.lanes)
-        if any(right_mm <= edges_mm[lane + 1] and edges_mm[lane] <= left_mm for right_mm, left_mm in stretches_mm)
+        if any(right_mm + half_mm <= tool.lane_left_mm(lane) <= left_mm - half_mm for right_mm, left_mm in stretches_mm)
     }
 
 

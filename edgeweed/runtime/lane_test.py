@@ -14,7 +14,7 @@ from edgeweed.core.pulse import Pulse
 from edgeweed.odometry.sources import make_source
 from edgeweed.runtime.config import BridgeConfig
 from edgeweed.runtime.controller import TICK_S
-from edgeweed.runtime.speed_input import SpeedInput, counter_link
+from edgeweed.runtime.speed_input import SpeedInput
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +65,7 @@ class LaneTest:
             return
         # No shot is being placed, so any rate of reports will do.
         source = make_source(odometry, min_speed_m_s=0.2, margin_mm=1e6, view_width_mm=0.0, start_host_s=now_s())
-        speed = SpeedInput(source, counter_link(odometry, self._config.board))
+        speed = SpeedInput(source, odometry, self._config.board)
         try:
             speed.open(stack)
         except InputError as error:

@@ -17,7 +17,7 @@ from edgeweed.runtime.camera_record import CameraRecord
 from edgeweed.runtime.config import Config
 from edgeweed.runtime.controller import TICK_S, Controller, TopSpeed
 from edgeweed.runtime.perception_loop import Sighting
-from edgeweed.runtime.speed_input import SpeedInput, counter_link
+from edgeweed.runtime.speed_input import SpeedInput
 from edgeweed.runtime.vision import PerceiverEye, Vision
 
 _SWITCH_INTERVAL_S = 0.0005  # how long one thread may keep Python's lock from another; the default is 5 ms
@@ -34,7 +34,7 @@ class Pipeline:
         self._stop = threading.Event()
         self._requests: deque[Callable[[], None]] = deque()  # run by the control thread
         source = config.speed_source(now_s())
-        self.speed = SpeedInput(source, counter_link(config.odometry, config.board))
+        self.speed = SpeedInput(source, config.odometry, config.board)
         self.controller = Controller(config, source.odometer)
         self.vision = Vision(config, cameras, PerceiverEye(see, config), self.controller, source)
         self.cameras = [CameraRecord(capture) for capture in self.vision.captures]

@@ -1,5 +1,6 @@
 """The speed source, with what it cannot fetch for itself: the board's encoder counts and the camera's frames."""
 
+import itertools
 import os
 from contextlib import ExitStack
 
@@ -9,7 +10,7 @@ from edgeweed.core.frame import Frame
 from edgeweed.core.newest import Newest
 from edgeweed.link.boards import DEFAULT_BAUD, BoardLink
 from edgeweed.odometry.settings import OdometrySettings
-from edgeweed.odometry.sources import SpeedSource
+from edgeweed.odometry.source import SpeedSource
 
 
 def _share_a_port(odometry: OdometrySettings, board: BoardSettings) -> bool:
@@ -20,6 +21,11 @@ def check_ports(odometry: OdometrySettings, board: BoardSettings) -> None:
     """For a config's validator."""
     if odometry.source == "nmea" and _share_a_port(odometry, board):
         raise ValueError(f"[odometry] and [board] both use {board.port}; give each its own port")
+    ports = {"right_port": odometry.right_port, "heading_port": odometry.heading_port, "port": odometry.port}
+    ports["[board] port"] = board.link(0).port
+    for (key, port), (other, taken) in itertools.combinations(ports.items(), 2):
+        if key != "port" and port and taken and os.path.realpath(port) == os.path.realpath(taken):
+            raise ValueError(f"[odometry] {key} and {other} are both {port}; give each its own port")
     if odometry.source == "encoder" and board.kind != "edgeweed" and not counter_link(odometry, board):
         raise ValueError(
             f'a board of kind "{board.kind}" cannot count an encoder; '
@@ -31,34 +37,44 @@ def counter_link(odometry: OdometrySettings, board: BoardSettings) -> BoardLink 
     """The link to an edgeweed board that only counts the encoder, where the valves' board does not."""
     if odometry.source != "encoder" or not odometry.port or _share_a_port(odometry, board):
         return None
+    return _counting_link(odometry, odometry.port)
+
+
+def right_counter_link(odometry: OdometrySettings) -> BoardLink | None:
+    """The link to the board that counts a second encoder."""
+    return _counting_link(odometry, odometry.right_port) if odometry.right_port else None
+
+
+def _counting_link(odometry: OdometrySettings, port: str) -> BoardLink:
     baud = odometry.baud if "baud" in odometry.model_fields_set else DEFAULT_BAUD["edgeweed"]
-    return BoardLink("edgeweed", odometry.port, baud, lanes=0)
+    return BoardLink("edgeweed", port, baud, lanes=0)
 
 
 class SpeedInput:
-    def __init__(self, source: SpeedSource, counter: BoardLink | None) -> None:
-        self.source, self._counter_link = source, counter
-        self._counter: Bridge | None = None
+    def __init__(self, source: SpeedSource, odometry: OdometrySettings, board: BoardSettings) -> None:
+        self.source, self._links = source, (counter_link(odometry, board), right_counter_link(odometry))
+        self._counters: dict[int, Bridge] = {}  # by wheel
 
     def open(self, stack: ExitStack) -> None:
         stack.callback(self.source.close)
         self.source.open()
-        if self._counter_link:
-            self._counter = Bridge(self._counter_link, min_on_s=0.0, table="[odometry]")  # it is never armed
-            stack.callback(self._counter.close)
+        for wheel, link in enumerate(self._links):
+            if link:
+                self._counters[wheel] = Bridge(link, min_on_s=0.0, table="[odometry]")  # it is never armed
+                stack.callback(self._counters[wheel].close)
 
     def poll(self, valves: Bridge) -> None:
         """Call it after `valves.check`, which takes in the board's reports."""
-        if self._counter:
-            self._counter.check()
-        counts = (self._counter or valves).counts
-        while counts:
-            self.source.push_count(*counts.popleft())
+        for counter in self._counters.values():
+            counter.check()
+        for wheel, counter in ({0: valves} | self._counters).items():
+            while counter.counts:
+                self.source.push_count(*counter.counts.popleft(), wheel)
         self.source.poll()
 
     def trouble(self, now_s: float) -> str | None:
         trouble = self.source.odometer.trouble(now_s)
-        return trouble and ((self._counter and self._counter.trouble) or trouble)
+        return trouble and next((counter.trouble for counter in self._counters.values() if counter.trouble), trouble)
 
 
 class SharedFrames(Newest[Frame]):

@@ -10,7 +10,7 @@ from edgeweed.cameras.capture import Capture
 from edgeweed.core.band import Band
 from edgeweed.core.frame import Frame
 from edgeweed.core.plants import Plants
-from edgeweed.odometry.sources import SpeedSource
+from edgeweed.odometry.source import SpeedSource
 from edgeweed.perception.perceiver import Perceiver
 from edgeweed.runtime.band_choice import BandChooser
 from edgeweed.runtime.config import Config

@@ -17,7 +17,6 @@ from edgeweed.core.band import Band
 from edgeweed.core.frame import Frame
 from edgeweed.core.plants import Plants
 from edgeweed.link.nmea import NmeaParser
-from edgeweed.odometry.gnss import GnssOdometer
 from edgeweed.perception.perceiver import Perceiver
 from edgeweed.runtime.controller import TICK_S, Controller
 from edgeweed.runtime.vision import PerceiverEye, Vision
@@ -111,9 +110,9 @@ class VirtualRun:
         return self._driver if taken_over or not (self.bridge_frozen or self.bridge_ended) else None
 
     def _fix(self) -> None:
-        if isinstance(self.speed.odometer, GnssOdometer) and not self.receiver_silent:
+        if not self.receiver_silent:
             for fix in self._parser.feed(self.world.nmea(self.now_s), self.now_s):
-                self.speed.odometer.add(fix)
+                self.speed.push_message(fix)
 
     def _frame(self) -> None:
         if self.control_frozen or self.pipeline_ended:
