@@ -11,8 +11,15 @@ def _cut(a: int, b: int) -> nn.Module:
     return nn.Sequential(nn.Conv2d(a, b, 2, 2), yolo_norm(b))
 
 
-def _spread(a: int, b: int) -> nn.Module:
-    return nn.Conv2d(a, b, 3, padding=1, groups=a)
+class _Widen(nn.Conv2d):
+    """A group for each input channel. Copies of the input make it depthwise, for which libraries have quick kernels."""
+
+    def __init__(self, a: int, b: int) -> None:
+        super().__init__(b, b, 3, padding=1, groups=b)
+        self.copies = b // a
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(torch.cat([x] * self.copies, 1) if self.copies > 1 else x)
 
 
 def _strided(c: int, act: Activation) -> nn.Module:
@@ -24,13 +31,13 @@ class DeepRfd(nn.Module):
 
     def __init__(self, a: int, b: int, act: Activation = nn.GELU) -> None:
         super().__init__()
-        self.cut, self.spread, self.strided = _cut(a, b), _spread(a, b), _strided(b, act)
+        self.cut, self.widen, self.strided = _cut(a, b), _Widen(a, b), _strided(b, act)
         self.pool = nn.Sequential(nn.MaxPool2d(2), yolo_norm(b))
         self.join = nn.Conv2d(3 * b, b, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        spread = self.spread(x)
-        return self.join(torch.cat([self.cut(x), self.strided(spread), self.pool(spread)], 1))
+        wide = self.widen(x)
+        return self.join(torch.cat([self.cut(x), self.strided(wide), self.pool(wide)], 1))
 
 
 class ShallowRfd(nn.Module):
@@ -39,7 +46,7 @@ class ShallowRfd(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.enter = nn.Conv2d(3, 8, 7, padding=3)
-        self.strided, self.cut = nn.Sequential(_spread(8, 16), _strided(16, None)), _cut(8, 16)
+        self.strided, self.cut = nn.Sequential(_Widen(8, 16), _strided(16, None)), _cut(8, 16)
         self.join = nn.Sequential(nn.Conv2d(32, 16, 1), DeepRfd(16, 32, act=None))
 
     def forward(self, images: Tensor) -> Tensor:
