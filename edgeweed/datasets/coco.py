@@ -16,14 +16,17 @@ from edgeweed.datasets.shapes import Shape, Shapes, bounds, checked_box, numbers
 from edgeweed.datasets.tree import Tree, split_named
 
 _OUTLINE = re.compile(rb'"segmentation"\s*:\s*(\[\s*\[\s*[-\d]|\{)')
+_COCO_NAME = re.compile(r"coco$|^instances|^(train|val|valid|test)$", re.IGNORECASE)
+_COCO_KEY = re.compile(rb'"(images|categories)"\s*:\s*\[')
 _NO_PLANT = "none"  # WeedCOCO's category for a photo with neither crop nor weed
 
 
 def offers(tree: Tree) -> Richness:
-    files = _files(tree)
-    if not files:
-        return Richness.NONE
-    return Richness.OUTLINES if any(_OUTLINE.search(read_bytes(path)) for path in files) else Richness.BOXES
+    richness = Richness.NONE
+    for data in map(read_bytes, _files(tree)):
+        if b'"images"' in data and b'"annotations"' in data:
+            richness = max(richness, Richness.OUTLINES if _OUTLINE.search(data) else Richness.BOXES)
+    return richness
 
 
 def read(tree: Tree, faults: Faults) -> Listing:
@@ -37,8 +40,9 @@ def read_json(path: Path, faults: Faults) -> Listing:
 
 
 def _files(tree: Tree) -> list[Path]:
+    """Those cut short too, so that a split whose export failed is a fault and does not just vanish."""
     files = [path for path in tree.files if path.suffix.lower() == ".json"]
-    return [path for path in files if b'"images"' in (data := read_bytes(path)) and b'"annotations"' in data]
+    return [path for path in files if _COCO_NAME.search(path.stem) or _COCO_KEY.search(read_bytes(path))]
 
 
 def _read(files: list[Path], tree: Tree, faults: Faults) -> Listing:
@@ -63,6 +67,8 @@ def _entries(file: CocoFile, tree: Tree, names: list[str], faults: Faults) -> li
     for at, photo in file.records("images", Photo):
         if photos.setdefault(photo.id, (at, photo))[1] is not photo:
             faults.add(f"{at}: another image has the id {photo.id!r}; give each its own")
+    if file.spoilt - {"annotations"}:  # every annotation that points to the bad record would be a fault too
+        return []
     by_photo = defaultdict(list)
     for at, annotation in annotations:
         if annotation.image_id not in photos:

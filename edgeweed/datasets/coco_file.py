@@ -60,6 +60,7 @@ class CocoFile:
         for key in ("images", "categories", "annotations"):
             if not isinstance(self._document, dict) or not isinstance(self._document.get(key), list):
                 raise InputError(f"{path} has no list of {key}, so it is not a COCO file; export it as COCO JSON")
+        self.spoilt: set[str] = set()  # the lists that have a bad record
         self.is_weedcoco = "agcontexts" in self._document
         self._lines = cache(lambda: _record_lines(read_text(path)))
 
@@ -69,6 +70,7 @@ class CocoFile:
             try:
                 yield place, kind.model_validate(values)
             except ValidationError as error:
+                self.spoilt.add(key)
                 fault = error.errors()[0]
                 subject = fault["loc"][0] if fault["loc"] else "it"
                 self._faults.add(f"{place}: {subject}: {fault['msg']}; mend or remove it")

@@ -1,6 +1,5 @@
 """The CropAndWeed data set: a CSV of boxes and a mask for each photo, in the variants that its scripts make."""
 
-import csv
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -80,12 +79,10 @@ def read_variant(folder: Path, faults: Faults) -> Listing:
 
 
 def parse_row(line: str, classes: int, size: tuple[int, int]) -> Shape:
-    try:
-        fields = next(csv.reader([line]))
-    except csv.Error:
-        fields = []
+    separator = next((mark for mark in ";\t" if mark in line), ",")  # as a spreadsheet may save it
+    fields = [field.strip('" ') for field in line.rstrip(separator).split(separator)]
     if len(fields) not in (5, 7):
-        raise InputError("a row needs Left, Top, Right, Bottom, Label ID, Stem X and Stem Y, with commas between")
+        raise InputError("a row needs Left, Top, Right, Bottom, Label ID, Stem X and Stem Y; mend or remove it")
     *corners, label = numbers(fields[:5])
     if label != _UNNAMED_ID and (label % 1 or not 0 <= label < classes):
         raise InputError(f"there is no label ID {label:g}; this variant has 0 to {classes - 1}, and {_UNNAMED_ID}")
@@ -108,7 +105,7 @@ def _listing(root: Path, boxes: Path, masks: Path, variant: str, faults: Faults)
         mask = MaskFile(picture, legend) if picture else None
         size, shapes = size_with_mask(photo, mask) if mask else photo_size(photo), []
         for number, line in numbered_lines(table) if table else ():
-            if not line.strip('"').lower().startswith("left") and line.strip(","):
+            if not line.strip('"').lower().startswith("left") and line.strip(",;"):
                 with faults.at(f"{table}, line {number}"):
                     shapes.append(parse_row(line, classes, size))
         with place(table):

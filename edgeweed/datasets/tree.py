@@ -138,6 +138,15 @@ class Tree:
             log.warning("the photos in %s have no labels, and are left out", folder)
         return [photo for photo in self.photos if group(photo) in labelled]
 
+    def warn_of_orphans(self, folders: Sequence[str], suffixes: Sequence[str]) -> None:
+        """A label file with a wrong name leaves its photo looking like bare soil."""
+        for (folder, *kind), labels in self._labels.items():
+            stems = {self.stem(path) for path in self.listing(folder)[1] if is_photo(path)}
+            orphans = [path for stem, path in labels.items() if stem not in stems and path.parent != folder]
+            orphans = [path for path in orphans if path.stem != "classes"]
+            if orphans and kind == [folders, suffixes]:
+                log.warning("label files that match no photo are left out: %d, such as %s", len(orphans), orphans[0])
+
     def nearby(self, *names: str) -> Path | None:
         """A file that describes the set: in its folder, else above it if this is only a part, else inside it."""
         folder = self.root

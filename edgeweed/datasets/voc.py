@@ -30,6 +30,7 @@ def read(tree: Tree, faults: Faults) -> Listing:
             return photo, photo_size(photo, (width, height) if width and height else None), path, root.findall("object")
 
     loaded = faults.each(load, tree.labelled_photos(*_LABELS))
+    tree.warn_of_orphans(*_LABELS)
     names = sorted({_name(element) for *_, elements in loaded for element in elements} - {""})
     entries = []
     for photo, size, path, elements in loaded:

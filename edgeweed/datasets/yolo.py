@@ -92,7 +92,9 @@ def _listing(tree: Tree, places: list[Place], names: tuple[str, ...], faults: Fa
         with reading.place(path):
             return Entry(photo, size, Shapes(tuple(shapes)), split, subset)
 
-    return Listing("YOLO", names, faults.each(entry, places))
+    entries = faults.each(entry, places)
+    tree.warn_of_orphans(*_LABELS)
+    return Listing("YOLO", names, entries)
 
 
 def _load(path: Path) -> dict[str, Any]:

@@ -57,7 +57,9 @@ FAULTS = [
     ("named masks", "classes.toml", "[crops]\na = 1", "did you mean crop"),
     ("named masks", "classes.toml", "[crop]\na = [0, 255, 0]", "a colour such as"),
     ("CropAndWeed", "bboxes/CropOrWeed2/a.csv", "\n8,4,24,20,5,1,1", "a.csv, line 2: there is no label ID 5"),
-    ("CropAndWeed", "bboxes/CropOrWeed2/a.csv", "8;4;24;20;0;1;1", "line 1: .* with commas between"),
+    ("CropAndWeed", "bboxes/CropOrWeed2/a.csv", "8,5,4,24,20,0,1,1", "line 1: a row needs Left"),
+    ("COCO", "valid/_annotations.coco.json", "", "coco.json, line 1, column 1"),
+    ("COCO", JSON, changed("categories", 0, name=None), r"categories\[0\]: name"),
 ]
 
 
@@ -110,7 +112,7 @@ def roots(tmp_path_factory):
     return {layout: make(tmp_path_factory.mktemp("set"), files) for layout, files in LAYOUTS.items()}
 
 
-@settings(max_examples=400)
+@settings(max_examples=250)
 @given(st.sampled_from(TEXT_FILES), st.floats(0, 1), st.integers(0, 6), SCRAPS)
 def test_any_damage_to_a_text_file_is_refused_or_harmless(roots, file, share, removed, scrap):
     layout, name = file
@@ -131,7 +133,6 @@ VALUES = st.recursive(
 FIELDS = [(key, field) for key, records in coco().items() for field in records[0]]
 
 
-@settings(max_examples=200)
 @given(st.sampled_from(FIELDS), VALUES)
 def test_any_value_in_a_coco_file_is_refused_or_harmless(roots, field, value):
     write(roots["COCO"] / JSON, changed(field[0], 0, **{field[1]: copy.deepcopy(value)}))

@@ -8,7 +8,7 @@ from pycocotools import mask as reference
 
 from edgeweed.datasets.dataset import IGNORED
 from edgeweed.datasets.open import open_dataset
-from tests.labelled import CROP_BOX, HEIGHT, LAYOUTS, WEED_BOX, WIDTH, YOLO_BOXES, coco, make, mask, outline, voc
+from tests.labelled import CROP_BOX, CSV, HEIGHT, LAYOUTS, WEED_BOX, WIDTH, YOLO_BOXES, coco, make, mask, outline, voc
 
 BOXES_ONLY = {"YOLO boxes", "Roboflow", "YOLO list", "LabelImg YOLO", "LabelImg VOC", "VOC"}
 
@@ -40,6 +40,14 @@ def test_files_as_windows_and_macos_leave_them(tmp_path, layout):
         folder, _, last = name.rpartition("/")
         files[f"{folder or '.'}/._{last}"] = b"\0\5\26\7"
     assert_the_two_plants(open_dataset(make(tmp_path / "champ d'été [1]", files)), layout not in BOXES_ONLY)
+
+
+@pytest.mark.parametrize("separator", [";", "\t", ", "])
+def test_a_csv_that_a_spreadsheet_saved(tmp_path, separator):
+    text = CSV.replace("\n", ",\n").replace(",", separator)
+    assert_the_two_plants(
+        open_dataset(make(tmp_path, LAYOUTS["CropAndWeed"] | {"bboxes/CropOrWeed2/a.csv": text})), True
+    )
 
 
 def test_an_accent_matches_however_it_is_encoded(tmp_path):
@@ -102,6 +110,11 @@ def test_a_folder_that_nobody_labelled_is_not_taken_for_bare_soil(tmp_path, capl
     dataset = open_dataset(make(tmp_path, LAYOUTS["LabelImg VOC"] | {"to do/b.jpg": None}))
     assert len(dataset.samples) == 1
     assert "to do" in caplog.text
+
+
+def test_a_label_file_that_matches_no_photo_is_pointed_out(tmp_path, caplog):
+    open_dataset(make(tmp_path, LAYOUTS["YOLO boxes"] | {"images/b.jpg": None, "labels/b.jpg.txt": YOLO_BOXES}))
+    assert "b.jpg.txt" in caplog.text
 
 
 def test_the_smaller_plant_wins_an_overlap(tmp_path):
