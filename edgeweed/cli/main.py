@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from edgeweed.cli import bench, bridge, build, demo, detect, export, models, run, train
+from edgeweed.cli import bench, bridge, build, calibrate, demo, detect, export, models, run, train
 from edgeweed.cli.eval import evaluate
 from edgeweed.cli.output import LogHandler, complain
 from edgeweed.core.errors import EdgeweedError
@@ -24,6 +24,7 @@ for verb in (demo.demo, detect.detect, run.run, bridge.bridge, bench.bench):
 for model_verb in (models.models, train.train, export.export, build.build):
     app.command()(model_verb)
 app.command("eval")(evaluate)
+app.add_typer(calibrate.app, name="calibrate")
 
 
 def main() -> None:

@@ -25,7 +25,7 @@ class Lens(Settings):
     focal_px: tuple[float, float] = Field(strict=False)
     centre_px: tuple[float, float] = Field(strict=False)
     # k1, k2, p1, p2, k3, k4, k5, k6
-    distortion: tuple[float, float, float, float, float, float, float, float] = Field((0.0,) * 8, strict=False)
+    distortion: tuple[float, float, float, float, float, float, float, float] = Field(default=(0.0,) * 8, strict=False)
 
     @model_validator(mode="after")
     def _focuses(self) -> "Lens":

@@ -7,6 +7,11 @@ _WRAP = 1 << 32
 _JITTER_S = 0.01  # of a report's time
 
 
+def counts_between(earlier: int, later: int) -> int:
+    """The board's count wraps at 32 bits."""
+    return (later - earlier + _WRAP // 2) % _WRAP - _WRAP // 2
+
+
 class EncoderOdometer(Reckoner):
     name = "the encoder"
     silence = "no encoder counts from the board; check its cable, and that it runs the edgeweed firmware"
@@ -18,6 +23,6 @@ class EncoderOdometer(Reckoner):
         self._count = 0
 
     def add(self, host_s: float, count: int) -> None:
-        counts = (count - self._count + _WRAP // 2) % _WRAP - _WRAP // 2
+        counts = counts_between(self._count, count)
         if self._add_step(host_s, counts * self._mm_per_count, abs(self._mm_per_count), _JITTER_S):
             self._count = count
