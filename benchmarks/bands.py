@@ -1,4 +1,4 @@
-"""Bands beside whole frames: the time from a 1920x1440 frame to weed cells, by turns in one run.
+"""Bands beside whole frames: the time from a 1920x1440 frame to weed cells, by turns in one run; then accuracy.
 
 The view is 480 mm long, at 2 m/s and 60 fps, and the pipeline's own rule picks each band. Exits with 1 on a miss.
 Usage: python -m benchmarks.bands [MODEL]
@@ -16,15 +16,17 @@ import numpy as np
 import edgeweed
 from benchmarks.photos import PEANUT, photos, require_shared
 from benchmarks.report import report
+from edgeweed.actuation.settings import ToolSettings
 from edgeweed.core.band import Band
 from edgeweed.core.pose import Motion, Pose
-from edgeweed.evaluation.cells import GRID
+from edgeweed.evaluation.cells import GRID, CellScore
 from edgeweed.ground.view import View
 from edgeweed.perception.perceiver import Perceiver
 from edgeweed.runtime.band_choice import BandChooser
 
 SIZE, VIEW = (1920, 1440), View(640, 480, 700)
 SPEED_MM_S, FPS = 2000, 60
+VOTE_SHARE = ToolSettings.model_fields["vote_share"].default
 ROUNDS, FRAMES_A_ROUND = 20, 30
 
 
@@ -44,6 +46,28 @@ def frame_to_cells_ms(see: Perceiver, frame: np.ndarray, band: Band | None) -> f
     return (time.perf_counter() - started_s) * 1000
 
 
+def voted(see: Perceiver, photo: np.ndarray, band: Band | None) -> tuple[np.ndarray, np.ndarray]:
+    """Weed by vote, and crop by any sighting, from driving over a photo that is mirrored before and after."""
+    height = len(photo)
+    ground = np.pad(photo, ((height, height), (0, 0), (0, 0)), "symmetric")
+    seen, weed, crop = np.zeros((3, *ground.shape[:2]), np.uint8)
+    for top in range(0, 2 * height, round(SPEED_MM_S / FPS / VIEW.length_mm * height)):
+        plants = see(ground[top : top + height], band)
+        seen[top + round(plants.rows[0] * height) : top + round(plants.rows[1] * height)] += 1
+        weed[top : top + height] += plants.weed_mask
+        crop[top : top + height] += plants.crop_mask
+    return ((weed > 0) & (weed >= VOTE_SHARE * seen))[height:-height], crop[height:-height] > 0
+
+
+def print_accuracy(see: Perceiver, way: str, band: Band | None) -> None:
+    weed_score, crop_score = CellScore(), CellScore()
+    for path, photo in photos(PEANUT):
+        truth, (weed, crop) = cv2.imread(str(PEANUT / "masks" / f"{path.stem}.png")) > 0, voted(see, photo, band)
+        weed_score.add(weed, truth[..., 2])
+        crop_score.add(crop, truth[..., 1])
+    print(f"{way}, after voting: weed cell F1 {weed_score.f1:.3f}, crop cell F1 {crop_score.f1:.3f}")
+
+
 def main(model: str = "starter") -> bool:
     require_shared()
     see = edgeweed.load(model)
@@ -57,6 +81,8 @@ def main(model: str = "starter") -> bool:
             f"{way} on {see.backend}: median {statistics.median(each_ms):.2f} ms, mean {statistics.mean(each_ms):.2f}"
         )
     print("the band in use:", next(ways["bands"]))
+    for way, bands in ways.items():
+        print_accuracy(see, way, next(bands))
     gain = statistics.median(times_ms["whole frames"]) / statistics.median(times_ms["bands"])
     return report("bands over whole frames", f"{gain:.2f} times", "1.8 times", gain >= 1.8)
 

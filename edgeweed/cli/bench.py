@@ -28,6 +28,7 @@ def bench(
     layout: Layout = None,
     fps: Annotated[float, typer.Option(min=1, max=1000, help="The rate at which frames are offered.")] = 30,
     seconds: Annotated[float, typer.Option(min=1, max=86_400)] = 5,
+    bands: Annotated[bool, typer.Option("--bands", help="Infer only on new ground, as run does, at 1.5 m/s.")] = False,
     out: Annotated[Path, typer.Option(help="A folder for the plot.")] = Path("edgeweed-bench"),
     json: Json = False,
 ) -> None:
@@ -42,7 +43,7 @@ def bench(
         keys = given(mode=mode, crop=crop, weed=weed, backend=backend, classes=classes, layout=layout)
         see = edgeweed.load(model, **keys)
     make_folder(out)
-    result = run_bench(see, frames, fps, seconds, until_signalled())
+    result = run_bench(see, frames, fps, seconds, until_signalled(), bands)
     result["model"] = model.name if model else mode
     if result["fault"] or not result["frames"]:
         raise EdgeweedError(result["fault"] or "no frame got through in that time; give more --seconds")
@@ -50,7 +51,7 @@ def bench(
     title = (
         f"{result['model']}{where}, {result['width']}x{result['height']} at {fps:g} fps: "
         f"{result['frames']} frames, {result['frames_dropped']} dropped"
-    )
+    ) + (f", {result['frames_in_bands']} in bands" if bands else "")
     if json:
         print_json(result)
     else:

@@ -30,7 +30,10 @@ def _spans(length_px: int, cells: int) -> np.ndarray:
 def touched_cells(mask: np.ndarray, rows: int, columns: int) -> np.ndarray:
     """The cells that hold any of a boolean mask."""
     check_grid(rows, columns)
-    bands = [mask[top:bottom].any(axis=0) for top, bottom in _spans(mask.shape[0], rows).T.tolist()]
+    if mask.shape[0] % rows:
+        bands = np.array([mask[top:bottom].any(axis=0) for top, bottom in _spans(mask.shape[0], rows).T.tolist()])
+    else:
+        bands = np.logical_or.reduce(mask.reshape(rows, -1, mask.shape[1]), axis=1)
     return np.logical_or.reduceat(bands, _spans(mask.shape[1], columns)[0], axis=1)
 
 

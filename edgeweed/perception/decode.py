@@ -44,7 +44,7 @@ def check_classes(indices: np.ndarray, classes: int) -> None:
     if not indices.size:
         return
     fractional = indices.dtype.kind == "f" and (indices % 1).any()
-    if fractional or indices.min() < 0 or indices.max() >= classes:
+    if fractional or (indices.dtype.kind != "u" and indices.min() < 0) or indices.max() >= classes:
         raise ModelOutputError(f"the model gave a class that is not one of its {classes}; check classes and layout")
 
 

@@ -13,6 +13,7 @@ _SPACING_SHARE = 1 / 40  # of the view's length. Frames that are closer than thi
 _REST_MM_S = 50.0
 _SLACK_MM = 5.0  # for the error of a pose that is predicted, and for the map's grain
 _SIDEWAYS_MM = 5.0
+_MAX_COARSER = 1.5  # the ground in a band's rows, over that in as many at the frame's middle
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,13 @@ class BandChooser:
     def _history_in(self, era: object) -> _History | None:
         history = self._history
         return history if history and history.era == era else None
+
+
+def is_sharp_enough(band: Band, view: View) -> bool:
+    """A camera that is tilted far forward sees its far end coarsely, and must not be judged by that alone."""
+    top, bottom = band.rows
+    middle_mm = view.ahead_mm_at(0.5 - (bottom - top) / 2) - view.ahead_mm_at(0.5 + (bottom - top) / 2)
+    return 0 < _length_mm(band, view) <= _MAX_COARSER * middle_mm
 
 
 def _length_mm(band: Band, view: View) -> float:

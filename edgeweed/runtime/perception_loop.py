@@ -27,7 +27,8 @@ class Sighting:
 
 
 class PerceptionLoop:
-    def __init__(self, look: Callable[[Frame], Plants], frames: Newest[Frame], wake: threading.Event) -> None:
+    def __init__(self, look: Callable[[Frame], Plants | None], frames: Newest[Frame], wake: threading.Event) -> None:
+        """`look` gives None for a frame that it passes over."""
         self._look, self._frames, self._wake = look, frames, wake
         self._busy_since_host_s: float | None = None
         self._bad: dict[int, tuple[float, float, str]] = {}  # by camera, a run of bad outputs: first, last and cause
@@ -55,7 +56,8 @@ class PerceptionLoop:
             self._last_bad = started_host_s, str(error)
             self.bad_outputs += 1
             self.working -= {frame.camera}
-        else:
+            plants = None
+        if plants is not None:
             self.sightings.append(Sighting(frame, plants, started_host_s, now_s()))
             self._bad.pop(frame.camera, None)
             self.working |= {frame.camera}

@@ -10,9 +10,10 @@ from edgeweed.cameras.capture import Capture
 from edgeweed.core.band import Band
 from edgeweed.core.frame import Frame
 from edgeweed.core.plants import Plants
+from edgeweed.ground.view import make_view
 from edgeweed.odometry.source import SpeedSource
 from edgeweed.perception.perceiver import Perceiver
-from edgeweed.runtime.band_choice import BandChooser
+from edgeweed.runtime.band_choice import BandChooser, is_sharp_enough
 from edgeweed.runtime.config import Config
 from edgeweed.runtime.controller import TICK_S, Controller
 from edgeweed.runtime.perception_loop import PerceptionLoop, Sighting
@@ -52,13 +53,13 @@ class Vision:
         self, config: Config, cameras: Sequence[Camera], eye: Eye, controller: Controller, source: SpeedSource
     ) -> None:
         self._eye, self._controller, self._odometer = eye, controller, source.odometer
-        self._use_bands = config.perception.bands
+        self._settings, self._use_bands = config.camera, config.perception.bands
         self.wake = threading.Event()
         self.frames = SharedFrames(source)
         self.captures = [Capture(camera, self._is_moving, self.frames, index) for index, camera in enumerate(cameras)]
         self.perception = PerceptionLoop(self._look, self.frames, self.wake)
         self._choosers = [BandChooser() for _ in cameras]
-        self._bands: dict[tuple[int, ...], tuple[Band, ...]] = {}  # by the frame's shape
+        self._bands: dict[object, tuple[Band, ...]] = {}
         self._working_since_host_s = math.inf
 
     def place(self, sighting: Sighting) -> bool:
@@ -86,14 +87,27 @@ class Vision:
         motion = self._controller.motion
         return motion is not None and abs(motion.speed_mm_s) > _MOVING_MM_S
 
-    def _look(self, frame: Frame) -> Plants:
+    def _look(self, frame: Frame) -> Plants | None:
+        # Cameras that look straight down share what is prepared for one size of frame.
+        key = frame.image.shape, frame.camera if self._settings[frame.camera].calibration else None
         # Compiling holds every camera up, so it is never done while the tool is armed.
-        if self._use_bands and frame.image.shape not in self._bands and not self._controller.safety.armed:
-            self._bands[frame.image.shape] = self._eye.bands(frame)
-        return self._eye.look(frame, self._choose_band(frame))
+        if self._use_bands and key not in self._bands and not self._controller.safety.armed:
+            self._bands[key] = self._prepare(frame)
+            if self._bands[key]:
+                return None  # the frame is stale by now
+        return self._eye.look(frame, self._choose_band(frame, self._bands.get(key, ())))
 
-    def _choose_band(self, frame: Frame) -> Band | None:
-        controller, bands = self._controller, self._bands.get(frame.image.shape)
+    def _prepare(self, frame: Frame) -> tuple[Band, ...]:
+        camera = self._settings[frame.camera]
+        view = make_view(camera, frame.image.shape[1], frame.image.shape[0])
+        bands = tuple(band for band in self._eye.bands(frame) if is_sharp_enough(band, view))
+        for band in bands if camera.calibration else ():
+            plants = self._eye.look(frame, band)
+            view.top_down(plants.weed, plants.rows)  # it makes a table on first use, too slowly for a control step
+        return bands
+
+    def _choose_band(self, frame: Frame, bands: Sequence[Band]) -> Band | None:
+        controller = self._controller
         if not (bands and (motion := controller.motion)):
             return None
         view, age_s = controller.views[frame.camera], motion.host_s - frame.exposed_host_s

@@ -33,9 +33,11 @@ def bench_images(folder: Path | None) -> list[np.ndarray]:
 
 
 def run_bench(
-    see: Perceiver, images: list[np.ndarray], fps: float, seconds: float, keep_going: Callable[[], bool]
+    see: Perceiver, images: list[np.ndarray], fps: float, seconds: float, keep_going: Callable[[], bool], bands: bool
 ) -> dict[str, Any]:
-    config = robot_config(odometry={"source": "fixed", "speed_m_s": _SPEED_M_S}, board={"kind": "none"})
+    config = robot_config(
+        odometry={"source": "fixed", "speed_m_s": _SPEED_M_S}, board={"kind": "none"}, perception={"bands": bands}
+    )
     see(images[0])  # a dynamic model is compiled for the first frame's size
     camera = Playback("photos", zip(itertools.count(0, 1 / fps), itertools.cycle(images)))
     with Pipeline(config, camera, see) as pipeline:
@@ -43,5 +45,5 @@ def run_bench(
         monitor = Monitor(pipeline, advise=False)
         monitor.watch(seconds, keep_going)
     summary = monitor.summary()
-    keys = ("backend", "seconds", "fault", "frames", "frames_dropped", "latency_ms")
+    keys = ("backend", "seconds", "fault", "frames", "frames_in_bands", "frames_dropped", "latency_ms")
     return {"width": images[0].shape[1], "height": images[0].shape[0], "fps": fps} | {key: summary[key] for key in keys}

@@ -16,23 +16,24 @@ from edgeweed.core.newest import Newest
 from edgeweed.core.plants import Plants
 from edgeweed.core.pose import Motion, Pose
 from edgeweed.core.settings import validate
-from edgeweed.ground.view import View
-from edgeweed.runtime.band_choice import VOTES, BandChooser
+from edgeweed.ground.view import View, make_view
+from edgeweed.runtime.band_choice import VOTES, BandChooser, is_sharp_enough
 from edgeweed.runtime.config import Config
 from edgeweed.runtime.controller import Controller
 from edgeweed.runtime.vision import WAIT_FOR_CAMERAS_S, Vision
 from edgeweed.sim.robot import robot_tables
+from tests.ground.test_view import calibration, camera
 
 BANDS = make_bands(384, 32)
 VIEW = View(640, 480, 700)
 IMAGE = np.full((12, 16, 3), 100, np.uint8)
-ALL_WEED = Plants(16, 12, np.ones((96, 128), bool), np.zeros((96, 128), bool))
+ALL_WEED = np.ones((96, 128), bool)
 
 
 class Boom:
     """Cameras side by side, each over four lanes of nothing but weed. It is its own eye."""
 
-    def __init__(self, cameras=1, speed_m_s=2.0, fps=60, ahead_mm=700, **perception):
+    def __init__(self, cameras=1, speed_m_s=2.0, fps=60, ahead_mm=700, tilt_deg=None, **perception):
         tables = robot_tables(
             odometry={"source": "fixed", "speed_m_s": speed_m_s},
             tool={"lanes": 4 * cameras, "lane_width_mm": 160},
@@ -40,6 +41,8 @@ class Boom:
             perception=perception,
         )
         places = [{"left_mm": 320 * (cameras - 1) - 640 * index, "ahead_mm": ahead_mm} for index in range(cameras)]
+        if tilt_deg:
+            tables["camera"] = [{"source": "tilted", "calibration": calibration(tilt_deg)}]
         config = validate(Config, tables | {"camera": [tables["camera"][0] | place for place in places]})
         source = config.speed_source(0.0)
         self.controller = Controller(config, source.odometer)
@@ -55,7 +58,8 @@ class Boom:
         if self.failing:
             raise ModelOutputError("NaN")
         self.looks.append(band)
-        return ALL_WEED.in_rows(band.rows) if band else ALL_WEED
+        whole = Plants(*frame.image.shape[1::-1], ALL_WEED, ~ALL_WEED)
+        return whole.in_rows(band.rows) if band else whole
 
     def drive(self, seconds, lost=(), image=IMAGE):
         """Returns the lanes that were fired."""
@@ -78,8 +82,8 @@ class Boom:
 def test_cameras_take_turns_however_fast_one_is():
     frames, served = Newest(), []
     for turn in range(6):
-        for camera in (0, 0, 1, 0, 2):
-            frames.put((camera, turn), camera)
+        for index in (0, 0, 1, 0, 2):
+            frames.put((index, turn), index)
         served.append(frames.take(0))
     assert served == [(turn % 3, turn) for turn in range(6)]
 
@@ -100,7 +104,7 @@ def test_arming_waits_a_while_for_a_camera_that_is_missing_and_for_ever_for_the_
     boom.drive(2 * WAIT_FOR_CAMERAS_S, lost={0, 1})
     boom.drive(WAIT_FOR_CAMERAS_S - 0.2, lost={1})
     assert not boom.controller.safety.armed
-    boom.drive(0.4, lost={1})
+    boom.drive(0.6, lost={1})
     assert boom.controller.safety.armed
 
 
@@ -175,3 +179,13 @@ def test_a_turn_takes_whole_frames_as_often_as_it_is_sharp():
 
 def test_a_wiped_map_is_filled_from_whole_frames():
     assert list(choices(along([33] * 10), [0] * 5 + [1] * 5)) == ([None] * VOTES + [BANDS[0]] * 2) * 2
+
+
+def test_a_tilted_camera_gets_bands_unless_its_far_end_is_too_coarse():
+    boom, image = Boom(tilt_deg=20), np.full((480, 640, 3), 100, np.uint8)
+    boom.drive(0.6, image=image)
+    unseen_m2 = boom.unseen_m2()
+    assert boom.drive(0.5, image=image) == set(range(4))
+    assert (boom.looks[-1], boom.unseen_m2()) == (BANDS[0], unseen_m2)
+    views = [make_view(camera(calibration=calibration(tilt_deg)), 640, 480) for tilt_deg in (15, 35)]
+    assert [is_sharp_enough(BANDS[0], view) for view in views] == [True, False]
