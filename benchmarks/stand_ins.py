@@ -35,7 +35,7 @@ def stand_in(name: str, size: tuple[int, int], auxiliary: bool = False) -> Check
         layers = [(key, layer) for key, layer in network.named_modules() if isinstance(layer, nn.Conv2d)]
         for key, layer in layers:
             if "boxes" in key and layer.bias is not None:
-                layer.bias -= torch.arange(4 * BINS) % BINS * 0.7  # boxes of a few cells
+                layer.bias -= torch.arange(4 * BINS) % BINS * 1.2  # boxes of a cell or two
         last = [layer for key, layer in layers if layer.bias is not None and "classes" in key]
         _standardise(
             network.eval(), images, [layers[-1][1]] if semantic else last, 0 if semantic else _MEAN_SCORE_LOGIT

@@ -41,7 +41,7 @@ def test_onnx_equals_pytorch(exported, name):
     assert name == "dsc-deeplabv3plus" or find_head(Editor(model, ""), "output0")  # or boxes are not sparse
 
 
-@pytest.mark.parametrize("name", PUBLISHED)
+@pytest.mark.parametrize("name", ["cpd-weednet", "hdms-yolo", "rcw-yolov10", "dsc-deeplabv3plus"])
 def test_an_export_and_its_checkpoint_see_the_same_plants(exported, name):
     checkpoint, path = exported(name)
     on_torch, on_onnx = edgeweed.load(checkpoint), edgeweed.load(path, backend="onnxruntime")
@@ -87,12 +87,12 @@ def test_the_torch_back_ends_fp16_is_near_its_fp32(exported, name):
 
 
 def test_export_then_build_from_the_command_line(exported, tmp_path):
-    checkpoint, out = exported("rcw-yolov10")[0], tmp_path / "crop.onnx"
+    checkpoint, out = exported("furrow-small")[0], tmp_path / "field.onnx"
     report = json.loads(command("export", checkpoint, "--out", out, "--size", "32X64", "--json"))
-    assert (report["height_px"], report["width_px"], report["classes"]) == (32, 64, ["crop", "weed"])
+    assert (report["height_px"], report["width_px"], report["classes"]) == (32, 64, ["soil", "crop", "weed"])
     assert 0 < report["difference"] < 1e-3
     built = json.loads(command("build", out, "--target", "cpu", "--json"))
-    assert (built["nms_free"], built["roles"]) == (True, {"crop": "crop", "weed": "weed"})
+    assert (built["band_stride_px"], built["roles"]) == (32, {name: name for name in report["classes"]})
 
     (tmp_path / "notes.onnx").write_text("mine")
     for arguments, words in [
@@ -102,15 +102,36 @@ def test_export_then_build_from_the_command_line(exported, tmp_path):
         (["export", checkpoint, "--out", out, "--size", "0"], "multiples of 32"),
         (["export", checkpoint, "--out", out, "--size", "6400"], "over the limit"),
         (["export", checkpoint, "--size", "big"], "height x width"),
-        (["build", exported("hdms-yolo")[1], "--out", out], "not an earlier build"),
+        (["build", exported("furrow-small")[1], "--out", out], "not an earlier build"),
         (["build", checkpoint], "edgeweed export"),
     ]:
         with pytest.raises(InputError, match=words):
             command(*arguments)
 
 
+def test_a_file_built_with_the_first_manifest_still_opens(exported, tmp_path):
+    command("build", exported("furrow-small")[1], "--target", "cpu", "--out", path := tmp_path / "old.onnx")
+    expected, model = edgeweed.load(path, backend="onnxruntime")(pattern(7)), onnx.load(path)
+    manifest = json.loads(model.metadata_props[-1].value) | {"version": 1}
+    del manifest["band_stride_px"], manifest["nms_free"]
+    model.metadata_props[-1].value = json.dumps(manifest)
+    onnx.save(model, path)
+    assert expected.weed.any()
+    assert np.array_equal(edgeweed.load(path, backend="onnxruntime")(pattern(7)).weed, expected.weed)
+
+
+def test_a_band_is_the_same_from_a_checkpoint_and_from_its_export(exported):
+    frame, found = pattern(7), []
+    for path in exported("furrow-small", (192, 256)):
+        see = edgeweed.load(path, backend="onnxruntime" if path.suffix == ".onnx" else "torch")
+        found.append(see(frame, see.prepare_bands(frame)[0]))
+    assert found[0].rows == found[1].rows != (0, 1)
+    assert found[0].weed.any()
+    assert np.mean(found[0].weed != found[1].weed) < 0.002
+
+
 def test_a_back_end_that_cannot_run_the_file_says_so(exported):
-    checkpoint, path = exported("rcw-yolov10")
+    checkpoint, path = exported("furrow-small")
     with pytest.raises(InputError, match="edgeweed export"):
         edgeweed.load(checkpoint, backend="openvino")
     with pytest.raises(InputError, match="give the torch back end a checkpoint"):
