@@ -46,6 +46,10 @@ class PerceptionLoop:
         """The model is at work from now until `perceive` returns. A camera's first frame may take long, to compile."""
         self._busy_since_host_s = started_host_s if frame.camera in self.working else None
 
+    def start_over(self) -> None:
+        """For a `look` that is about to compile: that is no hang, and arming must wait for it."""
+        self._busy_since_host_s, self.working = None, frozenset()
+
     def perceive(self, frame: Frame, started_host_s: float) -> None:
         self.begin(frame, started_host_s)
         try:

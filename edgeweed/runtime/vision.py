@@ -92,6 +92,7 @@ class Vision:
         key = frame.image.shape, frame.camera if self._settings[frame.camera].calibration else None
         # Compiling holds every camera up, so it is never done while the tool is armed.
         if self._use_bands and key not in self._bands and not self._controller.safety.armed:
+            self.perception.start_over()
             self._bands[key] = self._prepare(frame)
             if self._bands[key]:
                 return None  # the frame is stale by now

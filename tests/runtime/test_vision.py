@@ -134,12 +134,17 @@ def test_whole_frames_when_told_so_at_rest_at_a_low_rate_and_with_no_time_to_spa
     assert set(boom.looks) == {None}
 
 
-def test_nothing_is_compiled_while_armed():
+def test_compiling_waits_until_the_tool_is_disarmed():
     boom = Boom()
     boom.drive(0.2)
     boom.looks.clear()
     boom.drive(0.2, image=np.full((24, 32, 3), 100, np.uint8))
     assert (boom.compiled_armed, set(boom.looks)) == ([False], {None})
+    boom.controller.safety.disarm()
+    boom.bands = lambda frame: boom.looks.append((boom.vision.perception.fault(99), boom.vision.healthy(99))) or BANDS
+    boom.drive(0.2, image=np.full((24, 32, 3), 100, np.uint8))
+    assert (None, False) in boom.looks  # a long compile is no hang, and nothing arms meanwhile
+    assert boom.looks[-1] == BANDS[0]
 
 
 def choices(motions, eras=None):
