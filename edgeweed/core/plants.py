@@ -1,5 +1,6 @@
 """The one result of perception, whatever the model."""
 
+import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -53,26 +54,36 @@ class Plants:
     def weed_cells(self, rows: int, columns: int, cells: CellRule = "area") -> np.ndarray:
         """The weed map: every cell that a weed covers or, with "centroid", only the cell at the middle of each."""
         if cells == "area":
-            return touched_cells(self._over_frame(self.weed), rows, columns)
+            return touched_cells(self._whole_weed(), rows, columns)
         if cells == "centroid":
-            return centroid_cells(self._over_frame(self.weed), rows, columns)
+            return centroid_cells(self._whole_weed(), rows, columns)
         raise InputError(f"cells = {cells!r}: it should be 'area' or 'centroid'")
 
     @cached_property
     def weed_mask(self) -> np.ndarray:
-        return resize_mask(self._over_frame(self.weed), self.width, self.height)
+        return self._over_frame(self.weed, self.width, self.height)
 
     @cached_property
     def crop_mask(self) -> np.ndarray:
-        return resize_mask(self._over_frame(self.crop), self.width, self.height)
+        return self._over_frame(self.crop, self.width, self.height)
 
-    def _over_frame(self, raster: np.ndarray) -> np.ndarray:
+    def _whole_weed(self) -> np.ndarray:
+        """At the raster's own scale, unless the frame is no whole number of its rows high."""
         if self.is_whole:
-            return raster
-        height = round(len(raster) / (self.rows[1] - self.rows[0]))
-        top = min(round(self.rows[0] * height), height - len(raster))
-        whole = np.zeros((height, raster.shape[1]), bool)
-        whole[top : top + len(raster)] = raster
+            return self.weed
+        height = len(self.weed) / (self.rows[1] - self.rows[0])
+        fits = math.isclose(height, round(height))
+        return self._over_frame(self.weed, self.weed.shape[1], round(height) if fits else self.height)
+
+    def _over_frame(self, raster: np.ndarray, width: int, height: int) -> np.ndarray:
+        if self.is_whole:
+            return resize_mask(raster, width, height)
+        top, bottom = (round(share * height) for share in self.rows)
+        whole = np.zeros((height, width), bool)
+        if bottom > top:
+            whole[top:bottom] = (
+                raster if raster.shape == (bottom - top, width) else resize_mask(raster, width, bottom - top)
+            )
         return whole
 
 

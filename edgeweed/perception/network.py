@@ -1,5 +1,6 @@
 """A model on a back end, ready to take frames of any size."""
 
+import contextlib
 import logging
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -58,11 +59,17 @@ class Network:
         with naming(file.path):
             self.layout = self._for_input(file.size).layout
 
+    def compile_bands(self) -> None:
+        """The part of `prepare_bands` that needs no frame, which on a CPU is all of it. Failures are told there."""
+        with contextlib.suppress(EdgeweedError):
+            for band in self._bands_in(self.file.size[0]):
+                self._for_input((band.height_px, self.file.size[1]))
+
     def prepare_bands(self, width: int, height: int) -> tuple[Band, ...]:
         """Compile for whole frames of this size, and for their bands if the model allows any."""
         if (whole := (width, height, None)) not in self._prepared:
             self._prepared[whole] = self._plan(*whole)
-        bands = self._bands_in(self._prepared[whole][0])
+        bands = self._bands_in(self._prepared[whole][0].height)
         try:
             for key in [(width, height, band) for band in bands if (width, height, band) not in self._prepared]:
                 self._prepared[key] = self._make_plan(*key)
@@ -86,16 +93,16 @@ class Network:
             raise ModelOutputError(f"{self.file.path} gave NaN or infinity; export or build it again, in FP32")
         return sorted((output[0] for output in outputs if output.ndim > 1), key=np.ndim), letterbox
 
-    def _bands_in(self, whole: Letterbox) -> tuple[Band, ...]:
+    def _bands_in(self, whole_px: int) -> tuple[Band, ...]:
         """A box may be cut in two at a band's edge, and `indirect` would then take the rest of that crop for weed."""
         stride_px = self.file.manifest.band_stride_px
         allowed = self.layout == "semantic" and self._settings.mode == "model"
-        return make_bands(whole.height, stride_px) if allowed and stride_px else ()
+        return make_bands(self.file.size[0], stride_px, whole_px) if allowed and stride_px else ()
 
     def _make_plan(self, width: int, height: int, band: Band | None) -> Plan:
         letterbox = Letterbox.fit(width, height, self.file.manifest)
         if band:
-            if band not in self._bands_in(letterbox):
+            if band not in self._bands_in(letterbox.height):
                 raise InputError(WRONG_BAND)
             letterbox = letterbox.top_rows(band.height_px)
         with naming(self.file.path):

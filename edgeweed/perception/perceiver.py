@@ -58,6 +58,9 @@ class Perceiver(ABC):
             evidence = self._find_in(band, frame, watch) if band else self._find(frame, watch)
         return Plants(frame.shape[1], frame.shape[0], *evidence, watch.stages_s, band.rows if band else (0.0, 1.0))
 
+    def compile_bands(self) -> None:  # noqa: B027
+        """Do as much of `prepare_bands` as can be done before there is a frame."""
+
     def prepare_bands(self, frame: np.ndarray) -> tuple[Band, ...]:
         """Compile for the bands that frames of this size can be cut to, if any. The lowest comes first."""
         return ()
@@ -120,6 +123,10 @@ class ModelPerceiver(Perceiver):
         self.backend = self._network.backend
         self.classes, self.roles = self._network.file.manifest.classes, self._network.file.roles.by_class
         self.unstated_classes = self._network.file.roles.unstated
+
+    def compile_bands(self) -> None:
+        with self._turn:
+            self._network.compile_bands()
 
     def prepare_bands(self, frame: np.ndarray) -> tuple[Band, ...]:
         _check(frame)

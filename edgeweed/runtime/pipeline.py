@@ -31,12 +31,13 @@ class Pipeline:
         """`cameras` are in the order of the config's tables."""
         cameras = cameras if isinstance(cameras, Sequence) else [cameras]
         self.config, self.see = config, see
+        eye = PerceiverEye(see, config)
         self._stop = threading.Event()
         self._requests: deque[Callable[[], None]] = deque()  # run by the control thread
         source = config.speed_source(now_s())
         self.speed = SpeedInput(source, config.odometry, config.board)
         self.controller = Controller(config, source.odometer)
-        self.vision = Vision(config, cameras, PerceiverEye(see, config), self.controller, source)
+        self.vision = Vision(config, cameras, eye, self.controller, source)
         self.cameras = [CameraRecord(capture) for capture in self.vision.captures]
         self.profile = Profile()
         self.latest: Sighting | None = None

@@ -10,7 +10,7 @@ from edgeweed.cameras.capture import Capture
 from edgeweed.core.band import Band
 from edgeweed.core.frame import Frame
 from edgeweed.core.plants import Plants
-from edgeweed.ground.view import make_view
+from edgeweed.ground.view import View, make_view
 from edgeweed.odometry.source import SpeedSource
 from edgeweed.perception.perceiver import Perceiver
 from edgeweed.runtime.band_choice import BandChooser, is_sharp_enough
@@ -37,6 +37,8 @@ class PerceiverEye:
     """One perceiver for all the cameras, each at its own scale."""
 
     def __init__(self, see: Perceiver, config: Config) -> None:
+        if config.perception.bands:
+            see.compile_bands()
         self._by_camera = [see.at_scale(camera.view_width_mm) for camera in config.camera]
 
     def bands(self, frame: Frame) -> tuple[Band, ...]:
@@ -88,24 +90,28 @@ class Vision:
         return motion is not None and abs(motion.speed_mm_s) > _MOVING_MM_S
 
     def _look(self, frame: Frame) -> Plants | None:
-        # Cameras that look straight down share what is prepared for one size of frame.
-        key = frame.image.shape, frame.camera if self._settings[frame.camera].calibration else None
+        calibrated = self._settings[frame.camera].calibration is not None
+        key = frame.image.shape, frame.camera if calibrated else None  # cameras that look straight down can share
         # Compiling holds every camera up, so it is never done while the tool is armed.
         if self._use_bands and key not in self._bands and not self._controller.safety.armed:
             self.perception.start_over()
-            self._bands[key] = self._prepare(frame)
-            if self._bands[key]:
-                return None  # the frame is stale by now
-        return self._eye.look(frame, self._choose_band(frame, self._bands.get(key, ())))
+            view = self._view(frame)
+            self._bands[key] = bands = tuple(band for band in self._eye.bands(frame) if is_sharp_enough(band, view))
+            for band in bands if calibrated else ():
+                self._make_table(frame, self._eye.look(frame, band))
+            if bands:
+                return None  # the frame may be stale by now
+        plants = self._eye.look(frame, self._choose_band(frame, self._bands.get(key, ())))
+        if calibrated and frame.camera not in self.perception.working:
+            self._make_table(frame, plants)
+        return plants
 
-    def _prepare(self, frame: Frame) -> tuple[Band, ...]:
-        camera = self._settings[frame.camera]
-        view = make_view(camera, frame.image.shape[1], frame.image.shape[0])
-        bands = tuple(band for band in self._eye.bands(frame) if is_sharp_enough(band, view))
-        for band in bands if camera.calibration else ():
-            plants = self._eye.look(frame, band)
-            view.top_down(plants.weed, plants.rows)  # it makes a table on first use, too slowly for a control step
-        return bands
+    def _view(self, frame: Frame) -> View:
+        return make_view(self._settings[frame.camera], frame.image.shape[1], frame.image.shape[0])
+
+    def _make_table(self, frame: Frame, plants: Plants) -> None:
+        """A calibrated view makes one when it first meets each shape of result, too slowly for a control step."""
+        self._view(frame).top_down(plants.weed, plants.rows)
 
     def _choose_band(self, frame: Frame, bands: Sequence[Band]) -> Band | None:
         controller = self._controller

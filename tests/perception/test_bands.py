@@ -71,8 +71,8 @@ def assert_bands_agree(see, frame):
         for found, expected in ((plants.weed_mask, whole.weed_mask), (plants.crop_mask, whole.crop_mask)):
             assert expected[top:bottom].mean() > 0.04
             assert (found[top:bottom] != expected[top:bottom]).mean() < 0.02
-            assert not found[: top - 1].any()
-            assert not found[bottom + 1 :].any()
+            assert not found[:top].any()
+            assert not found[bottom:].any()
 
 
 @pytest.mark.parametrize("size", [(960, 720), (640, 360), (300, 400), (WIDTH, HEIGHT), (1296, 966)])
@@ -93,11 +93,13 @@ def test_bands_of_a_built_file(tmp_path, engine, precision, backend, shuffled): 
     assert_bands_agree(edgeweed.load(path, backend=backend, threads=1), blots(640, 360))
 
 
-def test_cameras_of_many_shapes_compile_nothing_once_prepared_and_share_no_padding(tmp_path, monkeypatch):
+def test_cameras_of_many_shapes_compile_nothing_more_and_share_no_padding(tmp_path, monkeypatch):
     see = edgeweed.load(local_model(tmp_path / "m.onnx"), backend="onnxruntime", threads=1)
     frames = [blots(*size) for size in ((640, 480), (640, 360), (640, 400), (300, 400), (640, 300))]
-    cases = [(frame, band) for frame in frames for band in (None, *see.prepare_bands(frame))]
+    see.compile_bands()
     monkeypatch.setattr(network, "start_backend", None)
+    cases = [(frame, band) for frame in frames for band in (None, *see.prepare_bands(frame))]
+    assert len(cases) > 15
     first = [see(*case).weed for case in cases]
     again = [see(*case).weed for case in reversed(cases)]
     assert all(map(np.array_equal, first, reversed(again)))
