@@ -91,7 +91,8 @@ class Place:
 
 def _record_lines(text: str) -> dict[str, list[int]]:
     """The line of each item of each list in a valid JSON object."""
-    decode, lines = json.JSONDecoder().raw_decode, {}
+    decode = json.JSONDecoder().raw_decode
+    lines: dict[str, list[int]] = {}
 
     def next_token(at: int) -> int:
         return _PUNCTUATION.match(text, at).end()  # type: ignore[union-attr]

@@ -35,7 +35,7 @@ class MaskFile:
         else:
             numbers = np.full(pixels.shape[:2], _UNKNOWN, np.uint8)
             for colour, number in self.legend.numbers.items():
-                numbers -= cv2.inRange(pixels, np.array(colour), np.array(colour)) & np.uint8(_UNKNOWN - number)
+                numbers -= np.bitwise_and(cv2.inRange(pixels, np.array(colour), np.array(colour)), _UNKNOWN - number)
         if numbers.max() == _UNKNOWN:
             y, x = np.unravel_index(numbers.argmax(), numbers.shape)
             value = pixels[y, x] if pixels.ndim == 2 else f"#{pixels[y, x].tobytes().hex()}"

@@ -10,6 +10,8 @@ from edgeweed.core.roles import class_key
 from edgeweed.datasets.dataset import IGNORED, SOIL, Dataset
 from edgeweed.perception.perceiver import Perceiver
 
+_PLANTS = ("crop", "weed")
+
 
 @dataclass(frozen=True, eq=False)
 class Scored:
@@ -33,7 +35,9 @@ def data_roles(see: Perceiver, dataset: Dataset) -> dict[str, Role]:
             raise InputError(f"{name} is {role} in the data but {theirs} in the model; name it with --crop or --weed")
     known = {class_key(name) for name in see.classes}
     if lost := [name for name in dataset.unstated if class_key(name) not in known]:
-        raise InputError(f"the data's {', '.join(lost)} has no role; name each with --crop, --weed or --ignore")
+        raise InputError(
+            f"no role is stated for the data's {', '.join(lost)}; name each with --crop, --weed or --ignore"
+        )
     return {name: found for name in dataset.classes if (found := stated.get(class_key(name), dataset.roles.get(name)))}
 
 
@@ -51,7 +55,7 @@ def match_classes(see: Perceiver, dataset: Dataset, roles: dict[str, Role]) -> S
         elif class_key(name) in model and roles.get(name) not in ("soil", "other"):
             becomes[class_key(name)] = name
     for name, role in zip(see.classes, see.roles, strict=True):
-        if role in ("crop", "weed"):
+        if role in _PLANTS:
             becomes.setdefault(class_key(name), role if role in pooled else name)
     if not any(class_key(name) in becomes for name in dataset.classes) and see.unstated_classes:
         names = ", ".join(see.unstated_classes)
@@ -66,9 +70,6 @@ def by_role(see: Perceiver, dataset: Dataset, roles: dict[str, Role]) -> Scored:
     names = ("vegetation",) if green else _PLANTS
     from_data = _tables(see, dataset, roles, becomes, names).from_data
     return Scored(names, np.array([1, len(names)], np.uint8), from_data)
-
-
-_PLANTS = ("crop", "weed")
 
 
 def _tables(

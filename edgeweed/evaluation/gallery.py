@@ -26,7 +26,7 @@ def draw_worst(study: Study) -> Figure | None:
         plants = survey.plants(examiner.conf)
         weed, crop, _ = examiner.truth(sample, *sample.plants())
         panels = {
-            f"{printable(sample.photo.name)[-40:]}: labels": tint(image, weed, crop, _TINT),
+            f"{printable(sample.photo.name)[:40]}: labels": tint(image, weed, crop, _TINT),
             f"result: {wrong} wrong cells": tint(image, plants.weed_mask, plants.crop_mask, _TINT),
             **_heat_maps(image, survey, examiner.see.settings.mode),
         }

@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from edgeweed.evaluation.cells import MIN_COVERAGE
 from edgeweed.evaluation.photo import Examiner, Outcome
 from edgeweed.evaluation.precision import count

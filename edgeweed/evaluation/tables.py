@@ -8,7 +8,7 @@ from edgeweed.evaluation.pixels import BACKGROUND, PixelScores
 from edgeweed.evaluation.precision import ObjectScores
 from edgeweed.evaluation.score import Report
 from edgeweed.evaluation.spraying import KINDS
-from edgeweed.evaluation.study import Study
+from edgeweed.evaluation.study import MOST_CROP_HIT, Study
 
 REPORT_VERSION = 1
 
@@ -48,7 +48,8 @@ def as_text(study: Study) -> Iterator[str]:
         yield from _table(("subset", *columns), [(name, *map(row.get, columns)) for name, row in figures.items()])
     if study.advice:
         trial = study.advice.trial
-        yield f"Recommended conf: {trial.conf:g} ({study.advice.reason})."
+        verdict = "Recommended" if (trial.crop_hit or 0) <= MOST_CROP_HIT else "No threshold is safe. The least harmful"
+        yield f"{verdict} conf: {trial.conf:g} ({study.advice.reason})."
         yield f"There, weed cell F1 is {_cell(trial.weed_f1)} and {_share(trial.crop_hit)} of the crop is hit."
 
 

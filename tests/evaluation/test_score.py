@@ -154,7 +154,7 @@ def test_classes_match_by_name_and_else_by_role(tmp_path, classes, roles, scored
 
 def test_roles_that_are_missing_or_at_odds_are_refused(tmp_path):
     dataset = labelled(tmp_path, [[]], ("soy", "weed"))
-    with pytest.raises(InputError, match="soy has no role"):
+    with pytest.raises(InputError, match="no role is stated for the data's soy"):
         score(Scripted([[]]), dataset)
     with pytest.raises(InputError, match="weed is weed in the data but crop in the model"):
         score(Scripted([[]], ("soy", "weed"), ("weed", "crop")), dataset)
