@@ -13,7 +13,13 @@ from torch import Tensor
 
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 _ROUNDS = 5
+_LEAST_SIDE = 16
 _ADAM_STEP_RMS = 0.2  # so that one rate serves both optimisers
+
+
+def suits_muon(kernel: Tensor) -> bool:
+    """Not a depthwise kernel, whose rows have no inputs in common, nor a narrow one such as a classifier's."""
+    return kernel.shape[1] > 1 and min(len(kernel), kernel[0].numel()) >= _LEAST_SIDE
 
 
 class Muon(torch.optim.Optimizer):

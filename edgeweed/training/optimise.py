@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
-from edgeweed.training.muon import Muon
+from edgeweed.training.muon import Muon, suits_muon
 from edgeweed.training.recipes import Recipe
 
 _WARM_BIAS_RATE, _WARM_MOMENTUM = 0.1, 0.8
@@ -21,9 +21,9 @@ class Optimisers:
         scales = [value for name, value in named.items() if value.ndim <= 1 and not name.endswith("bias")]
         rate, momentum, decay = recipe.rate, recipe.momentum, recipe.weight_decay
         self.all: list[torch.optim.Optimizer] = []
-        if recipe.optimiser == "muon":  # but for the last layer, whose outputs are not alike
-            self.all.append(Muon(kernels[:-1], rate, momentum, decay))
-            kernels = kernels[-1:]
+        if recipe.optimiser == "muon":
+            self.all.append(Muon(filter(suits_muon, kernels), rate, momentum, decay))
+            kernels = [kernel for kernel in kernels if not suits_muon(kernel)]
         groups: list[dict] = [
             {"params": kernels, "weight_decay": decay},
             {"params": scales},

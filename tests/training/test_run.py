@@ -1,0 +1,167 @@
+import itertools
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import cv2
+import pytest
+import torch
+
+import edgeweed
+from edgeweed.core.errors import EdgeweedError, InputError
+from edgeweed.networks.checkpoint import load_checkpoint
+from edgeweed.training.folder import BEST, CURVES, LAST, claim_folder
+from edgeweed.training.launch import carry_out, resumed_run
+from edgeweed.training.optimise import Optimisers
+from edgeweed.training.plan import make_plan
+from edgeweed.training.settings import TrainSettings
+from edgeweed.training.start import first_network, new_network
+from tests.support import assert_refused, edgeweed_command
+
+
+def finish(run):
+    carry_out(run, lambda: True)
+    return load_checkpoint(run.folder / LAST)
+
+
+def test_furrow_learns_and_leaves_its_files(start_run, plots):
+    run = start_run(epochs=40)
+    finish(run)
+    assert {path.name for path in run.folder.iterdir()} == {BEST, LAST, CURVES}
+    assert run.progress.scores[-1]["mIoU"] > 0.7
+    plants = edgeweed.load(run.folder / BEST)(cv2.imread(str(plots / "val/images/0.png")))
+    true = cv2.imread(str(plots / "val/masks/0.png"), cv2.IMREAD_GRAYSCALE)
+    assert plants.weed_mask[true == 2].mean() > 0.7
+    assert plants.weed_mask[true == 1].mean() < 0.05
+
+
+@pytest.mark.parametrize(
+    ("network", "optimiser"), [("furrow-small", "muon"), ("furrow-small", "sgd"), ("dsc-deeplabv3plus", "adamw")]
+)
+def test_a_resumed_run_ends_where_an_unbroken_one_does(start_run, cpu, network, optimiser):
+    whole = finish(start_run(network, "whole", epochs=2, optimiser=optimiser))
+    broken, steps = start_run(network, "broken", epochs=2, optimiser=optimiser), itertools.count(1)
+    carry_out(broken, lambda: next(steps) < 3)
+    assert (broken.progress.step, broken.progress.finished) == (3, False)
+    torch.testing.assert_close(finish(resumed_run(broken.folder, cpu)).weights, whole.weights)
+    with pytest.raises(InputError, match="is finished"):
+        resumed_run(broken.folder, cpu)
+    with pytest.raises(InputError, match="only weights"):
+        resumed_run(broken.folder / BEST, cpu)
+
+
+def test_a_killed_command_resumes(plots, tmp_path):
+    command = [sys.executable, "-m", "edgeweed", "train", "furrow-small", plots, "--size", "96", "--epochs", "12"]
+    with subprocess.Popen([*command, "--batch", "2", "--out", tmp_path], stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None and not (tmp_path / LAST).exists():
+            time.sleep(0.01)
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+    result = edgeweed_command("train", "--resume", tmp_path, "--json")
+    assert result.returncode == 0, result.stderr
+    assert json.loads(result.stdout)["epochs"] == 12
+
+
+def test_two_processes_share_a_run(plots, tmp_path):
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
+    torchrun += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    options = ["--size", "64", "--batch", "2", "--epochs", "2", "--out", tmp_path, "--json"]
+    command = [*torchrun, "-m", "edgeweed", "train", "yolov10n", plots, *options]
+    result = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"})
+    assert result.returncode == 0, result.stderr
+    assert json.loads(result.stdout)["best"] == str(tmp_path / BEST)
+    assert load_checkpoint(tmp_path / LAST).training["progress"]["step"] == 4  # 8 photos, 2 at a time each, twice
+
+
+def test_a_time_budget_ends_the_run_with_its_schedule(start_run, monkeypatch):
+    monkeypatch.setattr("edgeweed.training.run.now_s", itertools.count(step=5).__next__)
+    run = start_run(epochs=None, minutes=1.0)
+    finish(run)
+    assert run.progress.finished
+    assert 60 <= run.progress.seconds <= 75
+    assert run.progress.losses[-1]["rate"] < 0.3 * run.plan.recipe.rate
+
+
+def test_bf16_trains_on_a_cpu(start_run):
+    plain, mixed = (finish(start_run(out=name, precision=name)).training["progress"] for name in ("fp32", "bf16"))
+    assert mixed["losses"][0]["pixel"] != plain["losses"][0]["pixel"]
+    assert mixed["losses"][0]["pixel"] == pytest.approx(plain["losses"][0]["pixel"], rel=0.1)
+
+
+@pytest.mark.parametrize("keys", [{"keep": "weed"}, {"crop": ("weed",), "weed": ("crop",), "merge": True}, {}])
+def test_fine_tuning_keeps_all_but_the_layer_that_names_other_classes(start_run, keys):
+    earlier = start_run(out="earlier")
+    weights = finish(earlier).weights
+    plan = start_run(start=str(earlier.folder / LAST), **keys).plan
+    taken, new = first_network(plan).state_dict(), new_network(plan).state_dict()
+    assert torch.equal(taken["down.1.0.conv.weight"], weights["down.1.0.conv.weight"])
+    assert torch.equal(taken["head.weight"], (new if "keep" in keys else weights)["head.weight"])
+
+
+def test_a_diverged_run_says_so(start_run):
+    run = start_run()
+    run._learner.network.head.bias.data[0] = torch.nan
+    with pytest.raises(EdgeweedError, match="lower --rate"):
+        finish(run)
+    assert not list(run.folder.iterdir())
+
+
+def test_a_long_run_follows_the_published_schedule_and_a_short_one_takes_adamw(plots):
+    def plan(**keys):
+        return make_plan(TrainSettings(network="hdms-yolo", data=[str(plots)], **keys), 1)
+
+    long = plan(epochs=10_000)
+    assert (long.recipe.optimiser, long.batches_an_update, long.size) == ("sgd", 4, (448, 640))
+    optimisers = Optimisers(torch.nn.Sequential(torch.nn.Conv2d(1, 1, 1), torch.nn.BatchNorm2d(1)), long.recipe)
+    for done, warm, expected in ((0, 0, [0, 0, 0.1]), (0, 1, [0.01] * 3), (1, 1, [0.0001] * 3)):
+        optimisers.schedule(done, warm)
+        assert [group["lr"] for group in optimisers.all[0].param_groups] == pytest.approx(expected)
+    assert [group["weight_decay"] for group in optimisers.all[0].param_groups] == [0.0005, 0, 0]
+    assert [long.makes_mosaics(step, step / 10_000) for step in (0, 9985, 9995)] == [True, True, False]
+    assert (plan(minutes=5.0).recipe.optimiser, plan().recipe.rate) == ("adamw", 0.01 / 6)
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ({"network": "furow"}, "did you mean furrow"),
+        ({"size": "100"}, "multiples of 32"),
+        ({"pretrained": True}, "no pretrained backbone"),
+        ({"auxiliary": True}, "no auxiliary"),
+        ({"precision": "fp16"}, "needs a GPU"),
+        ({"crop": ("maize",)}, "no class 'maize'"),
+        ({"start": "missing.safetensors"}, "cannot read"),
+    ],
+)
+def test_a_refusal_leaves_nothing_behind(start_run, tmp_path, keys, words):
+    with pytest.raises(InputError, match=words):
+        start_run(**keys)
+    assert not list(tmp_path.iterdir())
+
+
+def test_boxes_train_furrow_but_no_instance_network(start_run, plots, tmp_path):
+    shutil.copytree(plots / "train/images", tmp_path / "boxes/images")
+    (tmp_path / "boxes/labels").mkdir()
+    for index in range(7):
+        (tmp_path / f"boxes/labels/{index}.txt").write_text("0 0.27 0.5 0.5 0.95\n1 0.75 0.5 0.4 0.8\n")
+    (tmp_path / "boxes/data.yaml").write_text("train: images\nnames: [crop, weed]\n")
+    assert finish(start_run(data=[str(tmp_path / "boxes")])).classes == ("soil", "crop", "weed")
+    with pytest.raises(InputError, match="only boxes"):
+        start_run("cpd-weednet", "other", data=[str(tmp_path / "boxes")])
+
+
+def test_no_run_writes_over_another(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert [str(claim_folder(None, "furrow")) for _ in range(2)] == ["runs/furrow", "runs/furrow-2"]
+    (tmp_path / "runs/furrow" / LAST).touch()
+    with pytest.raises(InputError, match="--resume"):
+        claim_folder(tmp_path / "runs/furrow", "furrow")
+
+
+def test_the_command_says_what_it_lacks():
+    assert_refused(edgeweed_command("train", "furrow"), "name a network and its data")
+    assert_refused(edgeweed_command("train", "--resume", "runs/a", "--epochs", "3"), "give nothing else")
