@@ -40,7 +40,7 @@ def compose(
             np.copyto(raster, placed + first_instance, where=placed > 0)
         corners = photo.boxes[:, [[0, 1], [2, 1], [0, 3], [2, 3]]] @ turn.T + offset
         boxes.append(np.hstack([corners.min(axis=1), corners.max(axis=1)]))
-        first_instance += len(photo.boxes)
+        first_instance += len(photo.boxes) if task == "segment" else 0
     picture = Example(image, np.concatenate(boxes), np.concatenate([photo.classes for photo in photos]), raster)
     return picture if task == "semantic" else _keep_visible(picture, extent)
 

@@ -29,7 +29,7 @@ def finish(run):
 
 
 def test_furrow_learns_and_leaves_its_files(start_run, plots):
-    run = start_run(epochs=40)
+    run = start_run(epochs=30, rate=0.03)
     finish(run)
     assert {path.name for path in run.folder.iterdir()} == {BEST, LAST, CURVES}
     assert run.progress.scores[-1]["mIoU"] > 0.7
@@ -87,7 +87,8 @@ def test_a_time_budget_ends_the_run_with_its_schedule(start_run, monkeypatch):
 
 
 def test_bf16_trains_on_a_cpu(start_run):
-    plain, mixed = (finish(start_run(out=name, precision=name)).training["progress"] for name in ("fp32", "bf16"))
+    runs = (start_run(out=name, precision=name, size="64", batch=8) for name in ("fp32", "bf16"))
+    plain, mixed = (finish(run).training["progress"] for run in runs)
     assert mixed["losses"][0]["pixel"] != plain["losses"][0]["pixel"]
     assert mixed["losses"][0]["pixel"] == pytest.approx(plain["losses"][0]["pixel"], rel=0.1)
 
