@@ -3,19 +3,32 @@
 python -m benchmarks.make_starter FOLDER. Run it again to go on after a stop.
 """
 
-import subprocess
 import sys
 from pathlib import Path
 
 import cv2
 import numpy as np
+import onnx
 
-from benchmarks.photos import PEANUT_TRAIN, require_shared
+from benchmarks.photos import PEANUT_TRAIN, edgeweed_json, require_shared
+from edgeweed.core.manifest import Reference
+from edgeweed.graphs.built import stamp
+from edgeweed.networks.checkpoint import load_checkpoint
+from edgeweed.perception.model_file import open_model
+from edgeweed.perception.network import fingerprint_on_cpu
+from edgeweed.perception.reference import reference_image
+from edgeweed.perception.settings import PerceptionSettings
+from edgeweed.perception.starter import FLOAT_FILE, INT8_FILE
 from edgeweed.sim.field import CROP_BGR, SOIL_BGR, WEED_BGR, Field, row_crop
+from edgeweed.training.folder import LAST
 
 EPOCHS = 160
 DRAWN_PHOTOS = 24
-STARTER = Path(__file__).resolve().parents[1] / "edgeweed/starter/starter.onnx"
+CREDIT = {
+    "description": "edgeweed starter: soil, peanut and weed. It knows no other crop.",
+    "author": "edgeweed, from the Peanut dataset of Thi Hoang Yen Tran and Tran Dang Khoa Phan (IEEE Access 11, 2023)",
+    "license": "CC BY-SA 4.0",
+}
 
 
 def draw_fields(folder: Path) -> None:
@@ -31,15 +44,30 @@ def draw_fields(folder: Path) -> None:
         cv2.imwrite(str(folder / "images" / f"{index}.png"), cv2.blur(image, (1, 1 + 2 * (index % 3))))
 
 
-def edgeweed(*arguments) -> None:
-    subprocess.run([sys.executable, "-m", "edgeweed", *map(str, arguments)], check=True)
+def leave_out_the_photo(path: Path) -> None:
+    """A built file keeps a calibration photo as its reference. Ours takes the test pattern, and so ships no photo."""
+    file = open_model(path, PerceptionSettings(mode="model", model=path))
+    expected = fingerprint_on_cpu(file.graph(file.size), reference_image(None), len(file.manifest.classes))
+    build = file.manifest.build.model_copy(update={"reference": Reference(photo=None, fingerprint=expected)})
+    stamp(file.model, file.manifest.model_copy(update={"build": build}))
+    onnx.save(file.model, path)
 
 
 def main(folder: Path) -> None:
     run, drawn = folder / "run", folder / "drawn"
     if not run.exists():
         draw_fields(drawn / "train")
-        edgeweed("train", "furrow", PEANUT_TRAIN.parent, drawn, "--epochs", EPOCHS, "--out", run)
+        edgeweed_json("train", "furrow", PEANUT_TRAIN.parent, drawn, "--epochs", EPOCHS, "--out", run)
+    elif not load_checkpoint(run / LAST).training["progress"]["finished"]:
+        edgeweed_json("train", "--resume", run)
+    # The last weights and not the best, so that the validation photos choose nothing.
+    edgeweed_json("export", run / LAST, "--out", FLOAT_FILE)
+    model = onnx.load(FLOAT_FILE)
+    onnx.helper.set_model_props(model, {entry.key: entry.value for entry in model.metadata_props} | CREDIT)
+    onnx.save(model, FLOAT_FILE)
+    options = ["--precision", "int8", "--target", "cpu", "--calibration", PEANUT_TRAIN / "images", "--cache", folder]
+    edgeweed_json("build", FLOAT_FILE, *options, "--out", INT8_FILE)
+    leave_out_the_photo(INT8_FILE)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ from edgeweed.perception.perceiver import Perceiver
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 PEANUT, BEET, MODELS = SHARED / "data/peanut/val", SHARED / "data/beet", SHARED / "models"
-PEANUT_TRAIN = SHARED / "data/peanut/train"
+PEANUT_TRAIN, SOY = SHARED / "data/peanut/train", SHARED / "data/soy"
 MODEL_NAMES = ("yolo11n-peanut", "yolo11n-seg-peanut", "yolo26n-sem-peanut")
 PUBLISHED = ("cpd-weednet", "hdms-yolo", "br-yolov9", "rcw-yolov10", "dsc-deeplabv3plus")
 CONF = 0.25
@@ -51,21 +51,17 @@ def weed_f1(see: Perceiver) -> float:
     return score(see, labelled(PEANUT), see.settings.conf).cells.weed_f1
 
 
+def edgeweed_json(*arguments) -> dict:
+    """Run a command as a user would."""
+    command = [sys.executable, "-m", "edgeweed", *map(str, arguments), "--json"]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+
 def build(name: str, precision: str, folder: Path, target: str = "cpu") -> Path:
-    """As a user would, with the training photos for calibration."""
+    """With the training photos for calibration."""
     out = folder / f"{name}-{precision}-{target}.onnx"
-    options = [
-        "--precision",
-        precision,
-        "--target",
-        target,
-        "--calibration",
-        PEANUT_TRAIN / "images",
-        "--cache",
-        folder,
-    ]
-    command = [sys.executable, "-m", "edgeweed", "build", MODELS / f"{name}.onnx", *options, "--out", out]
-    subprocess.run(command, check=True, stdout=sys.stderr.fileno())
+    options = ["--precision", precision, "--target", target, "--calibration", PEANUT_TRAIN / "images"]
+    edgeweed_json("build", MODELS / f"{name}.onnx", *options, "--cache", folder, "--out", out)
     return out
 
 

@@ -14,8 +14,9 @@ import cv2
 import numpy as np
 
 import edgeweed
-from benchmarks.photos import MODELS, PEANUT, PEANUT_TRAIN, build, photos, require_shared, weed_f1
+from benchmarks.photos import MODELS, PEANUT, PEANUT_TRAIN, build, labelled, photos, require_shared, weed_f1
 from benchmarks.report import report
+from edgeweed.evaluation.score import score
 from edgeweed.perception.perceiver import Perceiver
 
 HERE = Path(__file__).resolve().parent
@@ -62,11 +63,13 @@ def main(folder: Path) -> bool:
 
         exported, outside = peer_int8(ask), []
         as_given, int8 = edgeweed.load(MODEL), edgeweed.load(build(MODEL.stem, "int8", folder))
+        starter = edgeweed.load("starter")
         runs = {
             "Ultralytics, the ONNX file": lambda: ask(time=str(MODEL)),
             f"edgeweed, the ONNX file, on {as_given.backend}": lambda: time_ours(as_given, frames, outside),
             "Ultralytics, its OpenVINO INT8": lambda: ask(time=exported),
             f"edgeweed, its INT8, on {int8.backend}": lambda: time_ours(int8, frames, []),
+            f"edgeweed, starter, on {starter.backend}": lambda: time_ours(starter, frames, []),
         }
         times_s = defaultdict(list)
         for turn in range(ROUNDS + 1):  # by turns, so that a busy moment falls on all; the first only warms up
@@ -74,15 +77,19 @@ def main(folder: Path) -> bool:
                 time.sleep(0.3)  # for the last one's worker threads to stop spinning
                 times_s[name] += run()[: len(frames) if turn else 0]
     for name, samples in times_s.items():
-        print(f"{name:<44} median {np.median(samples) * 1000:5.1f} ms, p95 {np.percentile(samples, 95) * 1000:5.1f} ms")
+        print(f"{name:<44} median {np.median(samples) * 1000:5.2f} ms, p95 {np.percentile(samples, 95) * 1000:5.1f} ms")
     print(f"weed cell F1: {weed_f1(as_given):.4f} as given, {weed_f1(int8):.4f} as INT8")
-    peer_s, ours_s, peer_int8_s, int8_s = map(np.median, times_s.values())
+    peer_s, ours_s, peer_int8_s, int8_s, starter_s = map(np.median, times_s.values())
     ratios = {
         "the file as given, against the peer on it": (peer_s / ours_s, 1.25),
         "INT8, against the peer on the ONNX file": (peer_s / int8_s, 2),
         "INT8, against the peer's INT8": (peer_int8_s / int8_s, 1.25),
+        "starter, against the peer's INT8": (peer_int8_s / starter_s, 8),
     }
     met = [report(name, f"{ratio:.2f} times", f"{least}", ratio >= least) for name, (ratio, least) in ratios.items()]
+    cells = score(starter, labelled(PEANUT)).cells
+    for role, f1, least in (("weed", cells.weed_f1, 0.81), ("crop", cells.crop_f1, 0.97)):
+        met.append(report(f"starter's {role} cell F1", f"{f1:.4f}", f"{least}", f1 >= least))
     share = np.median(outside)
     return all([*met, report("time outside the network", f"{share:.1%}", "15%", share <= 0.15)])
 

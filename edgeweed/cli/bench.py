@@ -2,7 +2,6 @@
 
 import io
 import logging
-import tempfile
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -32,16 +31,16 @@ def bench(
     out: Annotated[Path, typer.Option(help="A folder for the plot.")] = Path("edgeweed-bench"),
     json: Json = False,
 ) -> None:
-    """Measure each stage's latency in the live pipeline. With no model or mode, it runs the demo's model."""
+    """Measure each stage's latency in the live pipeline. With no model or mode, it runs starter."""
+    from edgeweed.perception.starter import STARTER
     from edgeweed.sim.bench import bench_images, run_bench
-    from edgeweed.sim.colour_model import write_colour_model
 
     frames = bench_images(images)
-    with tempfile.TemporaryDirectory() as folder:
-        if model is None and mode is None:
-            model = write_colour_model(Path(folder) / "demo.onnx")
-        keys = given(mode=mode, crop=crop, weed=weed, backend=backend, classes=classes, layout=layout)
-        see = edgeweed.load(model, **keys)
+    if model is None and mode is None:
+        model = Path(STARTER)
+    see = edgeweed.load(
+        model, **given(mode=mode, crop=crop, weed=weed, backend=backend, classes=classes, layout=layout)
+    )
     make_folder(out)
     result = run_bench(see, frames, fps, seconds, until_signalled(), bands)
     result["model"] = model.name if model else mode

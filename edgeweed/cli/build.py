@@ -40,6 +40,7 @@ def build(
     from edgeweed.graphs.lint import MAX_TOP_K
     from edgeweed.graphs.select import DEFAULT_TOP_K
     from edgeweed.perception.settings import PerceptionSettings
+    from edgeweed.perception.starter import FLOAT_FILE, is_starter
 
     has_gpu = tensorrt_available()
     target = _one_of("--target", target or ("gpu" if has_gpu else "cpu"), "cpu", "gpu")
@@ -47,6 +48,7 @@ def build(
     if top_k is not None and not 1 <= top_k <= MAX_TOP_K:
         raise InputError(f"--top-k {top_k} is not possible; give 1 to {MAX_TOP_K}, which is TensorRT's limit")
     out = out or model.with_name(f"{model.stem}-{precision}.onnx")
+    model = FLOAT_FILE if is_starter(model) else model
     check_model_out(out, model, "build")
     keys = given(mode="model", model=model, crop=crop, weed=weed, classes=classes, layout=layout)
     options = BuildOptions(

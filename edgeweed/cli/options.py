@@ -12,10 +12,12 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON only.")]
-Model = Annotated[Path | None, typer.Option(help="An ONNX file, or a .safetensors checkpoint.")]
+Model = Annotated[Path | None, typer.Option(help="An ONNX file, a .safetensors checkpoint, or starter.")]
 Mode = Annotated[str | None, typer.Option(help="model (the default with --model), green or indirect.")]
 Crop = Annotated[str | None, typer.Option(metavar="NAMES", help="Classes to protect, separated by commas.")]
 Weed = Annotated[str | None, typer.Option(metavar="NAMES", help="Classes to treat.")]
+Soil = Annotated[str | None, typer.Option(metavar="NAMES", help="Classes that are background.")]
+Ignore = Annotated[str | None, typer.Option(metavar="NAMES", help="Classes that are neither learnt nor scored.")]
 Backend = Annotated[
     str | None, typer.Option(help="auto (the default), cpu, onnxruntime, openvino, cuda, tensorrt or torch.")
 ]

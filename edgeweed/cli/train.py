@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from edgeweed.cli.options import Crop, Json, Weed, given
+from edgeweed.cli.options import Crop, Ignore, Json, Soil, Weed, given
 from edgeweed.cli.output import print_json
 from edgeweed.cli.signals import until_signalled
 from edgeweed.core.errors import EdgeweedError, InputError
@@ -28,8 +28,8 @@ def train(
     batch: Annotated[int | None, typer.Option(help="Pictures in a batch, for each process.")] = None,
     crop: Crop = None,
     weed: Weed = None,
-    soil: Annotated[str | None, typer.Option(metavar="NAMES", help="Classes that are background.")] = None,
-    ignore: Annotated[str | None, typer.Option(metavar="NAMES", help="Classes that are left out.")] = None,
+    soil: Soil = None,
+    ignore: Ignore = None,
     merge: Annotated[bool, typer.Option("--merge", help="Learn one class for each role.")] = False,
     keep: Annotated[str | None, typer.Option(help="Learn only crop, only weed, or all.")] = None,
     start: Annotated[Path | None, typer.Option(help="A checkpoint to fine-tune. Its classes may differ.")] = None,

@@ -24,6 +24,7 @@ from edgeweed.graphs.simplify import simplify
 from edgeweed.perception.layout import identify_layout
 from edgeweed.perception.roles import Roles, assign_roles
 from edgeweed.perception.settings import PerceptionSettings
+from edgeweed.perception.starter import is_starter, starter_file
 
 log = logging.getLogger(__name__)
 
@@ -96,7 +97,7 @@ class ModelFile:
 def open_model(path: Path, settings: PerceptionSettings) -> ModelFile:
     if path.suffix.lower() == CHECKPOINT_SUFFIX:
         return _open_checkpoint(path, settings)
-    model = read_model(path)
+    model = read_model(starter_file(resolve_backend(settings.backend)) if is_starter(path) else path)
     with naming(path):
         manifest = read_manifest(model, settings.classes, settings.layout)
         roles = _roles(manifest, settings)

@@ -18,6 +18,7 @@ from edgeweed.odometry.settings import OdometrySettings
 from edgeweed.odometry.source import SpeedSource
 from edgeweed.odometry.sources import make_source
 from edgeweed.perception.settings import PerceptionSettings
+from edgeweed.perception.starter import is_starter
 from edgeweed.runtime.coverage import check_cameras, lanes_seen
 from edgeweed.runtime.speed_input import check_ports
 
@@ -143,5 +144,6 @@ def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
         for table in tables if isinstance(tables, list) else [tables]:
             if not (isinstance(table, dict) and isinstance(text := table.get(key), str)):
                 continue
-            if text and is_path(text) and not (key == "source" and text.isdecimal()):
+            is_name = text.isdecimal() if key == "source" else key == "model" and is_starter(text)
+            if text and is_path(text) and not is_name:
                 table[key] = str(folder / os.path.expanduser(text))

@@ -1,18 +1,16 @@
 """The demo: the real threads and the real bridge, on a drawn field. The runtime sees only pixels and bytes."""
 
-import tempfile
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from edgeweed.perception.perceiver import make_perceiver
+from edgeweed.perception.starter import STARTER
 from edgeweed.runtime.monitor import Monitor
 from edgeweed.runtime.pipeline import Pipeline
-from edgeweed.sim.colour_model import write_colour_model
 from edgeweed.sim.field import Field, row_crop
 from edgeweed.sim.picture import draw_shots
 from edgeweed.sim.rig import Pty, Rig, RigCamera
@@ -34,9 +32,9 @@ def run_demo(
     seconds: float, seed: int, show: Callable[[Pipeline, Rig], None], keep_going: Callable[[], bool]
 ) -> DemoResult:
     """`show` is called many times a second."""
-    with closing(Pty()) as receiver, closing(Pty()) as board, tempfile.TemporaryDirectory() as folder:
+    with closing(Pty()) as receiver, closing(Pty()) as board:
         config = robot_config(
-            perception={"mode": "model", "model": write_colour_model(Path(folder) / "colours.onnx"), "threads": 1},
+            perception={"mode": "model", "model": STARTER, "threads": 1},
             odometry={"port": receiver.path},
             board={"kind": "edgeweed", "port": board.path},
         )

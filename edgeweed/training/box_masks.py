@@ -1,9 +1,11 @@
 """A class map from boxes alone: in each box, the plant is the greener part."""
 
+from dataclasses import dataclass, replace
+
 import cv2
 import numpy as np
 
-from edgeweed.datasets.dataset import IGNORED
+from edgeweed.datasets.dataset import IGNORED, Dataset, Plant, Sample
 
 _RIM_PX = 3  # a box that its plant fills has soil only just outside it
 _MUCH_SMALLER = 0.25
@@ -25,3 +27,19 @@ def class_map_from_boxes(image: np.ndarray, boxes: np.ndarray, classes: np.ndarr
         class_map[box][plant] = np.where(contested, IGNORED, label)[plant]
         claimed_by[box][plant] = areas[index]
     return class_map
+
+
+def with_box_masks(data: Dataset) -> Dataset:
+    """For validation. Against filled boxes, a network that marks too much would beat one that is right."""
+    samples = tuple(replace(sample, source=_BoxMasks(sample)) for sample in data.samples)
+    return replace(data, samples=samples, has_masks=True)
+
+
+@dataclass(frozen=True)
+class _BoxMasks:
+    sample: Sample
+    has_masks: bool = True
+
+    def read(self, size: tuple[int, int], codes: np.ndarray) -> tuple[list[Plant], np.ndarray | None]:
+        labels = self.sample.labels()
+        return [], class_map_from_boxes(self.sample.image(), labels.boxes, labels.classes)

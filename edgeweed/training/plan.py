@@ -9,6 +9,7 @@ from edgeweed.core.plants import Role
 from edgeweed.datasets.open import ClassChoice, Splits, open_splits
 from edgeweed.networks.registry import NetworkSpec, find_network
 from edgeweed.networks.sizes import parse_size
+from edgeweed.training.box_masks import with_box_masks
 from edgeweed.training.recipes import NO_AUGMENTATION, Recipe, recipe_for
 from edgeweed.training.settings import TrainSettings
 
@@ -55,6 +56,8 @@ def make_plan(settings: TrainSettings, processes: int) -> Plan:
     data = _open(settings, recipe)
     if spec.task == "segment" and not data.train.has_masks:
         raise InputError(f"{spec.name} learns masks, and the data has only boxes; train furrow or a detector on them")
+    if spec.task == "semantic" and not data.val.has_masks:
+        data = replace(data, val=with_box_masks(data.val))
     shape = median(sample.size[1] / sample.size[0] for sample in data.train.samples)
     size = parse_size(settings.size or str(recipe.long_side_px), spec, shape)
 

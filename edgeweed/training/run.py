@@ -109,9 +109,10 @@ class Run:
             self._save()
 
     def _close_epoch(self) -> None:
-        if self._terms:
+        # The few batches that a time budget leaves of its last epoch would put a spike in the curve.
+        if self._terms and (len(self._terms["rate"]) > self.plan.steps_an_epoch / 4 or not self.progress.losses):
             self.progress.losses.append(self._when() | {name: float(np.mean(v)) for name, v in self._terms.items()})
-            self._terms.clear()
+        self._terms.clear()
 
     def _validate(self) -> None:
         checkpoint, earlier = self._checkpoint(), self.progress.scores

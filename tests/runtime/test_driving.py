@@ -6,7 +6,6 @@ import pytest
 import edgeweed
 from benchmarks.course import STRIP_END_MM, STRIP_LANE, STRIP_START_MM, SWING, round_plant, scattered_weeds, weed_strip
 from edgeweed.core.plants import Plants
-from edgeweed.sim.colour_model import write_colour_model
 from edgeweed.sim.field import Field, row_crop
 from edgeweed.sim.robot import robot_config
 from edgeweed.sim.virtual import VirtualRun
@@ -48,8 +47,8 @@ def test_aim_from_rest_at_a_swinging_speed():
 
 
 @pytest.mark.parametrize("kind", ["edgeweed", "lcus"])
-def test_the_demo_field(tmp_path, kind):
-    see = edgeweed.load(write_colour_model(tmp_path / "m.onnx"), backend="onnxruntime")
+def test_the_demo_field(kind):
+    see = edgeweed.load("starter")
     run = start(row_crop(600, 20_000, 640, seed=0), swinging(0.9, 1.5, 7, 1.1), see, board={"kind": kind})
     score = scored(run, 15)
     assert score["weeds_hit"] >= 0.98 * score["weeds"] > 130

@@ -25,7 +25,9 @@ POINTS = CELLS * 8
     ],
 )
 def test_complete_iou(other, expected):
-    assert complete_iou(torch.tensor([0.0, 0, 10, 10]), torch.tensor(other).float()) == pytest.approx(expected, abs=1e-5)
+    assert complete_iou(torch.tensor([0.0, 0, 10, 10]), torch.tensor(other).float()) == pytest.approx(
+        expected, abs=1e-5
+    )
 
 
 def assigned_one_by_one(scores, found, boxes, classes, top_k):

@@ -29,7 +29,9 @@ def classes_by_colour(image):
 @pytest.mark.parametrize("size", [(64, 96), (32, 32), (128, 128)])
 def test_without_augmentation_a_photo_is_fitted_as_the_runtime_fits_it(plots, size):
     sample = open_splits(plots).train.samples[0]
-    picture = compose([Examples([sample], "detect", size, 0)[0]], "detect", size, NO_AUGMENTATION, np.random.default_rng())
+    picture = compose(
+        [Examples([sample], "detect", size, 0)[0]], "detect", size, NO_AUGMENTATION, np.random.default_rng()
+    )
     scale = min(size[0] / 64, size[1] / 96)
     corner = ((size[1] - 96 * scale) / 2, (size[0] - 64 * scale) / 2) * 2
     np.testing.assert_allclose(picture.boxes, sample.labels().boxes * scale + corner, atol=0.01)

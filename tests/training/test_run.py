@@ -150,7 +150,9 @@ def test_boxes_train_furrow_but_no_instance_network(start_run, plots, tmp_path):
     for index in range(7):
         (tmp_path / f"boxes/labels/{index}.txt").write_text("0 0.27 0.5 0.5 0.95\n1 0.75 0.5 0.4 0.8\n")
     (tmp_path / "boxes/data.yaml").write_text("train: images\nnames: [crop, weed]\n")
-    assert finish(start_run(data=[str(tmp_path / "boxes")])).classes == ("soil", "crop", "weed")
+    trained = finish(start_run(data=[str(tmp_path / "boxes")]))
+    assert trained.classes == ("soil", "crop", "weed")
+    assert "mIoU" in trained.training["progress"]["scores"][-1]
     with pytest.raises(InputError, match="only boxes"):
         start_run("cpd-weednet", "other", data=[str(tmp_path / "boxes")])
 

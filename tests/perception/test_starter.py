@@ -1,0 +1,39 @@
+import json
+
+import onnx
+import pytest
+
+import edgeweed
+from benchmarks.photos import PEANUT, labelled
+from edgeweed.evaluation.score import score
+from edgeweed.graphs.built import stamped_manifest
+from edgeweed.perception.starter import FLOAT_FILE, INT8_FILE
+from edgeweed.runtime.config import read_tables
+from tests.support import edgeweed_command, soil
+
+
+@pytest.mark.parametrize("backend", ["cpu", "onnxruntime"])
+def test_its_accuracy_on_photos_that_it_never_learnt(shared, backend):
+    cells = score(edgeweed.load("starter", backend=backend), labelled(PEANUT)).cells
+    assert cells.weed_f1 >= 0.81
+    assert cells.crop_f1 >= 0.97
+
+
+def test_it_is_small_carries_its_licence_and_holds_no_photo():
+    assert FLOAT_FILE.stat().st_size + INT8_FILE.stat().st_size <= 2_000_000
+    for model in map(onnx.load, (FLOAT_FILE, INT8_FILE)):
+        assert {entry.key: entry.value for entry in model.metadata_props}["license"] == "CC BY-SA 4.0"
+    assert stamped_manifest(onnx.load(INT8_FILE)).build.reference.photo is None
+
+
+def test_a_config_names_it_from_any_folder(tmp_path):
+    (tmp_path / "robot.toml").write_text('[perception]\nmodel = "starter"\n')
+    see = edgeweed.load(read_tables(tmp_path / "robot.toml")["perception"]["model"])
+    assert not see(soil()).weed_mask.any()
+
+
+def test_it_builds_for_a_gpu(tmp_path):
+    result = edgeweed_command("build", "starter", "--target", "gpu", "--json", cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert (tmp_path / json.loads(result.stdout)["out"]).name == "starter-fp16.onnx"
+    assert (tmp_path / "starter-fp16.onnx").is_file()
