@@ -16,7 +16,6 @@ from onnx import TensorProto, helper, numpy_helper
 from benchmarks.course import STRIP_LANE, round_plant
 from benchmarks.outside import Outside, bridge_pid, running_robot
 from edgeweed.core.clock import now_s
-from edgeweed.evaluation.shots import lane_middle_mm
 from edgeweed.perception.perceiver import make_perceiver
 from edgeweed.runtime.config import Config
 from edgeweed.sim.field import CROP_BGR, SOIL_BGR, WEED_BGR, Field
@@ -29,14 +28,14 @@ class GlaringWorld(World):
     """A strip of weed in one lane, and in another, crop and weeds in turn, where a misplaced shot hits crop."""
 
     def __init__(self, config: Config, rest_s: float) -> None:
-        strip_mm, row_mm = (lane_middle_mm(lane, config.tool) for lane in (STRIP_LANE, 6))
+        strip_mm, row_mm = (config.tool.lane_left_mm(lane) for lane in (STRIP_LANE, 6))
         plants = [round_plant(x_mm, strip_mm, 40) for x_mm in range(600, 20_000, 20)]
         plants += [round_plant(700 + 110 * n, row_mm, is_crop=n % 2 == 0) for n in range(170)]
         super().__init__(config, Field(plants), Drive(swinging(1.0, 1.3, 5, rest_s), 30))
         self.white_frames = 0.0  # the next so many
 
-    def photograph(self, at_s: float) -> np.ndarray:
-        image = super().photograph(at_s)
+    def photograph(self, at_s: float, camera: int = 0) -> np.ndarray:
+        image = super().photograph(at_s, camera)
         if self.white_frames > 0:
             self.white_frames -= 1
             return image | 0xE0

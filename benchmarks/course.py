@@ -3,7 +3,7 @@
 import numpy as np
 
 from edgeweed.actuation.settings import ToolSettings
-from edgeweed.evaluation.shots import TruePlant, lane_middle_mm
+from edgeweed.evaluation.truth import TruePlant
 from edgeweed.sim.field import ellipse
 from edgeweed.sim.world import swinging
 
@@ -22,7 +22,7 @@ def scattered_weeds(length_mm: float, tool: ToolSettings, seed: int) -> list[Tru
     for lane in range(tool.lanes):
         x_mm = 500.0
         while (x_mm := x_mm + PAIR_MM + random.exponential(1000)) < length_mm:
-            y_mm = lane_middle_mm(lane, tool) + random.uniform(-20, 20)
+            y_mm = tool.lane_left_mm(lane) + random.uniform(-20, 20)
             weeds.append(round_plant(x_mm, y_mm))
             if random.random() < 1 / 3:
                 x_mm += PAIR_MM
@@ -31,5 +31,5 @@ def scattered_weeds(length_mm: float, tool: ToolSettings, seed: int) -> list[Tru
 
 
 def weed_strip(tool: ToolSettings) -> list[TruePlant]:
-    y_mm = lane_middle_mm(STRIP_LANE, tool)
+    y_mm = tool.lane_left_mm(STRIP_LANE)
     return [round_plant(x_mm, y_mm) for x_mm in range(STRIP_START_MM + 15, STRIP_END_MM - 14, 10)]

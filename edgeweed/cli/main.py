@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from edgeweed.cli import bench, bridge, build, calibrate, demo, detect, export, models, run, train
+from edgeweed.cli import bench, bridge, build, calibrate, demo, detect, export, models, run, sim, train
 from edgeweed.cli.eval import evaluate
 from edgeweed.cli.output import LogHandler, complain
 from edgeweed.core.errors import EdgeweedError
@@ -19,7 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 # A verb's file imports the product inside its function, so that --help stays quick.
-for verb in (demo.demo, detect.detect, run.run, bridge.bridge, bench.bench):
+for verb in (demo.demo, detect.detect, run.run, sim.sim, bridge.bridge, bench.bench):
     app.command()(verb)
 for model_verb in (models.models, train.train, export.export, build.build):
     app.command()(model_verb)

@@ -1,44 +1,26 @@
-"""Score treated ground against a field whose plants are known. x is along the track and y is to the left, in mm."""
+"""Score treated ground against a field whose plants are known."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from edgeweed.actuation.settings import ToolSettings
+from edgeweed.evaluation.truth import BODY_PITCH_MM, Course, Stretch, TruePlant, WetGround, as_complex
 
-
-@dataclass(frozen=True, eq=False)
-class TruePlant:
-    is_crop: bool
-    x_mm: float
-    y_mm: float
-    leaves: tuple[np.ndarray, ...]  # closed outlines, each [points, 2], with points about a millimetre apart
-
-    @cached_property
-    def outline(self) -> np.ndarray:
-        return np.concatenate(self.leaves)
-
-    @cached_property
-    def extent_mm(self) -> tuple[float, float]:
-        return float(self.outline[:, 0].min()), float(self.outline[:, 0].max())
-
-
-@dataclass(frozen=True)
-class Stretch:
-    lane: int
-    start_mm: float
-    end_mm: float
+STRAIGHT = Course()
 
 
 @dataclass(frozen=True)
 class ShotScore:
     hit: list[TruePlant]  # reachable weeds
     missed: list[TruePlant]
+    unreachable: list[TruePlant]  # within the tool's width, but in a crop buffer
+    hit_twice: list[TruePlant]  # by one lane
     crops: list[TruePlant]
     crops_hit: list[TruePlant]
+    crop_wet_mm2: float
     centring_mm: list[float]
     treated_mm2: float
     ideal_mm2: float
@@ -54,43 +36,86 @@ class ShotScore:
         }
 
 
-def lane_of(y_mm: float, tool: ToolSettings) -> int:
-    return math.floor((tool.width_mm / 2 - y_mm) / tool.lane_width_mm)
+def lane_of(left_mm: float, tool: ToolSettings) -> int:
+    return math.floor((tool.width_mm / 2 - left_mm) / tool.lane_width_mm)
 
 
-def lane_middle_mm(lane: int, tool: ToolSettings) -> float:
-    return tool.width_mm / 2 - (lane + 0.5) * tool.lane_width_mm
+def crossings(plants: Sequence[TruePlant], course: Course) -> tuple[np.ndarray, np.ndarray]:
+    """At what distance the tool's line passes each plant's centre, or NaN, and how far left the plant then is."""
+    centres = np.array([complex(plant.x_mm, plant.y_mm) for plant in plants], complex)
+    at_mm = course.crossings(centres)
+    return at_mm, course.on_robot(centres, at_mm).imag
 
 
 def score_shots(
-    plants: Sequence[TruePlant], stretches: Sequence[Stretch], tool: ToolSettings, passed_mm: float
+    plants: Sequence[TruePlant],
+    stretches: Sequence[Stretch],
+    tool: ToolSettings,
+    passed_mm: float,
+    course: Course = STRAIGHT,
+    from_mm: float = -math.inf,
 ) -> ShotScore:
-    """Only plants that the tool has come to by `passed_mm` count; for a weed, it must have passed its margin."""
-    all_crops = [plant for plant in plants if plant.is_crop]
-    crops = [crop for crop in all_crops if crop.extent_mm[0] <= passed_mm]
-    hit, missed, centring_mm, ideal_mm2 = [], [], [], 0.0
-    for weed in (plant for plant in plants if not plant.is_crop and plant.extent_mm[1] + tool.margin_mm <= passed_mm):
-        lane, cell_mm = lane_of(weed.y_mm, tool), math.floor(weed.x_mm / tool.cell_mm) * tool.cell_mm
-        cell = Stretch(lane, cell_mm, cell_mm + tool.cell_mm)
-        if not 0 <= lane < tool.lanes or any(_within(cell, crop, tool.crop_buffer_mm, tool) for crop in all_crops):
+    """Weeds count from `from_mm` until the last whose margin the tool has passed. Crop counts from the start."""
+    wet, every_crop = WetGround(stretches, tool, course), [plant for plant in plants if plant.is_crop]
+    crop_boxes = np.reshape([crop.box_mm for crop in every_crop], (-1, 4)).T.copy()
+    hit, missed, unreachable, hit_twice, crops, crops_hit, centring_mm = ([] for _ in range(7))  # type: ignore[var-annotated]
+    ideal_mm2 = crop_wet_mm2 = 0.0
+    for plant, at_mm, left_mm in zip(plants, *(values.tolist() for values in crossings(plants, course)), strict=True):
+        touched = plant.is_crop and (wet_mm2 := _wet_mm2(plant, wet)) is not None
+        if touched:
+            crops.append(plant)
+            crops_hit.append(plant)
+            crop_wet_mm2 += wet_mm2 or 0.0
+        if touched or math.isnan(at_mm):
             continue
-        leftmost, rightmost = lane_of(weed.outline[:, 1].max(), tool), lane_of(weed.outline[:, 1].min(), tool)
-        lanes = min(rightmost, tool.lanes - 1) - max(leftmost, 0) + 1
-        ideal_mm2 += (weed.extent_mm[1] - weed.extent_mm[0] + 2 * tool.margin_mm) * lanes * tool.lane_width_mm
-        if shot := next((s for s in stretches if s.lane == lane and s.start_mm <= weed.x_mm <= s.end_mm), None):
-            hit.append(weed)
-            centring_mm.append(abs((shot.start_mm + shot.end_mm) / 2 - weed.x_mm))
-        else:
-            missed.append(weed)
-    crops_hit = [crop for crop in all_crops if any(_within(stretch, crop, 0, tool) for stretch in stretches)]
-    treated_mm2 = sum(max(0.0, min(s.end_mm, passed_mm) - s.start_mm) for s in stretches) * tool.lane_width_mm
-    return ShotScore(hit, missed, crops, crops_hit, centring_mm, treated_mm2, ideal_mm2)
+        outline = course.on_robot(as_complex(plant.outline), at_mm)
+        near_mm, far_mm = outline.real.min(), outline.real.max()
+        lanes = min(lane_of(outline.imag.min(), tool), tool.lanes - 1) - max(lane_of(outline.imag.max(), tool), 0) + 1
+        if plant.is_crop:
+            crops += [plant] * bool(lanes > 0 and at_mm + near_mm <= passed_mm)
+            continue
+        lane = lane_of(left_mm, tool)
+        if not (0 <= lane < tool.lanes and from_mm <= at_mm <= passed_mm - far_mm - tool.margin_mm):
+            continue
+        if _in_a_buffer(at_mm, lane, every_crop, crop_boxes, tool, course):
+            unreachable.append(plant)
+            continue
+        ideal_mm2 += (far_mm - near_mm + 2 * tool.margin_mm) * lanes * tool.lane_width_mm
+        quads = wet.near(plant.box_mm)
+        over = wet.covers(np.array([complex(plant.x_mm, plant.y_mm)]), quads)[0]
+        shots = [stretches[index] for index in set(wet.owner[quads[over]].tolist())]
+        (hit if shots else missed).append(plant)
+        hit_twice += [plant] * (len({shot.lane for shot in shots}) < len(shots))
+        if shots:
+            shot = min(shots, key=lambda shot: abs(shot.lane - lane))
+            centring_mm.append(abs((shot.start_mm + shot.end_mm) / 2 - at_mm))
+    treated_mm2 = wet.area_mm2(from_mm, passed_mm)
+    return ShotScore(
+        hit, missed, unreachable, hit_twice, crops, crops_hit, crop_wet_mm2, centring_mm, treated_mm2, float(ideal_mm2)
+    )
 
 
-def _within(stretch: Stretch, plant: TruePlant, distance_mm: float, tool: ToolSettings) -> bool:
-    if plant.extent_mm[1] < stretch.start_mm - distance_mm or plant.extent_mm[0] > stretch.end_mm + distance_mm:
-        return False
-    x, y = plant.outline.T
-    along = np.maximum(stretch.start_mm - x, x - stretch.end_mm).clip(0)
-    across = (np.abs(y - lane_middle_mm(stretch.lane, tool)) - tool.lane_width_mm / 2).clip(0)
-    return bool((np.hypot(along, across) <= distance_mm).any())
+def _wet_mm2(crop: TruePlant, wet: WetGround) -> float | None:
+    """None if no shot touches it at all."""
+    if not len(quads := wet.near(crop.box_mm)):
+        return None
+    points = np.count_nonzero(wet.covers(as_complex(crop.body), quads).any(axis=1))
+    return points * BODY_PITCH_MM**2 if points or wet.covers(as_complex(crop.outline), quads).any() else None
+
+
+def _in_a_buffer(
+    at_mm: float, lane: int, crops: Sequence[TruePlant], boxes: np.ndarray, tool: ToolSettings, course: Course
+) -> bool:
+    """Whether the lane's cell at that distance is."""
+    middle_mm, left_mm = (math.floor(at_mm / tool.cell_mm) + 0.5) * tool.cell_mm, tool.lane_left_mm(lane)
+    centre = complex(course.place(middle_mm, 0, left_mm))
+    reach_mm = math.hypot(tool.cell_mm, tool.lane_width_mm) / 2 + tool.crop_buffer_mm
+    along = np.flatnonzero((boxes[0] - reach_mm < centre.real) & (centre.real < boxes[2] + reach_mm))
+    for index in along[(boxes[1, along] - reach_mm < centre.imag) & (centre.imag < boxes[3, along] + reach_mm)]:
+        crop = crops[index]
+        points = crop.outline if crop.filled is None else np.concatenate([crop.outline, crop.filled])
+        seen = course.on_robot(as_complex(points), middle_mm)
+        gaps_mm = (np.abs(seen.real) - tool.cell_mm / 2).clip(0), (np.abs(seen.imag - left_mm) - tool.lane_width_mm / 2)
+        if (np.hypot(gaps_mm[0], gaps_mm[1].clip(0)) <= tool.crop_buffer_mm).any():
+            return True
+    return False

@@ -12,7 +12,7 @@ from edgeweed.ground.map import CROP, SEEN, TREATED, GroundMap
 from edgeweed.ground.sweep import EDGE, Sweep, mark_buffers, mark_weeds
 
 ROWS_A_SQUARE = 5
-LEAST_PACE = 0.1  # a lane that is this near the middle of a turn only pivots
+LEAST_PACE = 0.25  # a lane that is nearer the middle of a turn would go backward at a little more steering
 _SAMPLE_SQUARES = 2  # between the points at which a lane is checked for unseen ground
 _INSET_SQUARES = 0.75  # of the outer ones, so that a view as wide as the tool does at any heading
 
@@ -97,7 +97,9 @@ def _sample(
                 at_x, at_y = tool_x - samples[lane, index] * sin, tool_y + samples[lane, index] * cos
                 held, found = 0 <= at_x < size and 0 <= at_y < size, 0
                 if held:
-                    found = flags[np.uint64(first[0] + int(at_x) & size - 1), np.uint64(first[1] + int(at_y) & size - 1)]
+                    found = flags[
+                        np.uint64(first[0] + int(at_x) & size - 1), np.uint64(first[1] + int(at_y) & size - 1)
+                    ]
                 every, some = every & found, some | (found if own[index] else found & CROP)
             if some & CROP:
                 _fill(layers[1, lane], row, row)

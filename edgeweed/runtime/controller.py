@@ -11,7 +11,7 @@ from edgeweed.actuation.scheduler import Scheduler
 from edgeweed.core.plants import Plants
 from edgeweed.core.pose import Motion, Pose
 from edgeweed.core.strip import Strip
-from edgeweed.ground.lanes import Boom, LaneReader
+from edgeweed.ground.lanes import LEAST_PACE, Boom, LaneReader
 from edgeweed.ground.map import SQUARES_A_CELL, GroundMap
 from edgeweed.ground.view import View, make_view
 from edgeweed.odometry.odometer import Odometer
@@ -121,11 +121,11 @@ class Controller:
         return None
 
     def _drags_a_lane_back(self, motion: Motion | None) -> bool:
-        """Whether a turn has tightened so fast that a lane with a pulse no longer moves forward."""
-        if motion is None or abs(motion.curvature_per_mm) * self._tool.width_mm < 2:
+        """Whether a turn has tightened so fast that a lane with a pulse is about to go backward."""
+        if motion is None or 1 - abs(motion.curvature_per_mm) * self._tool.width_mm / 2 >= LEAST_PACE:
             return False
-        backward = (n for n in range(self._tool.lanes) if motion.curvature_per_mm * self._tool.lane_left_mm(n) >= 1)
-        return any(self.scheduler.has_pulse(lane, motion.host_s) for lane in backward)
+        paces = (1 - motion.curvature_per_mm * self._tool.lane_left_mm(lane) for lane in range(self._tool.lanes))
+        return any(pace < LEAST_PACE and self.scheduler.has_pulse(n, motion.host_s) for n, pace in enumerate(paces))
 
     def _has_found_crop(self, camera: int, plants: Plants, motion: Motion) -> bool:
         watch = self._crop_watches[camera]

@@ -78,6 +78,15 @@ class LcusBoard(Board):
                 self._show(self.open_lanes | {lane} if on else self.open_lanes - {lane}, through_s)
 
 
+class TextBoard(Board):
+    """It takes each write for one line."""
+
+    def _hear(self, data: bytes, at_s: float) -> None:
+        self.to_board.put(data, at_s)
+        through_s, (_, lane, state) = self.to_board.next_s, self.to_board.take().split()
+        self._show(self.open_lanes | {int(lane)} if state == b"on" else self.open_lanes - {int(lane)}, through_s)
+
+
 class ModbusBoard(Board):
     """It takes each write for one request, and acts once the silence after it has passed."""
 
@@ -151,5 +160,8 @@ class TimedBoard(Board):
 
 def make_board(link: BoardLink) -> Board:
     if link.keeps_time:
-        return TimedBoard(link.baud, lambda: PythonFirmware(link.lanes), drift_ppm=3000)  # a ceramic resonator's
-    return ModbusBoard(link) if link.shares_commands else LcusBoard(link.baud)
+        slots = 6 if link.lanes <= 16 else 4 if link.lanes <= 32 else 2  # as in the firmware's options.h
+        return TimedBoard(link.baud, lambda: PythonFirmware(link.lanes, slots), drift_ppm=3000)  # a ceramic resonator's
+    if link.shares_commands:
+        return ModbusBoard(link)
+    return TextBoard(link.baud) if link.kind == "text" else LcusBoard(link.baud)

@@ -1,17 +1,19 @@
 """A field of drawn plants on soil, and what a camera sees of it."""
 
-import bisect
 import math
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
-from edgeweed.evaluation.shots import TruePlant
+from edgeweed.core.compiled import compiled
+from edgeweed.evaluation.truth import Course, TruePlant
+from edgeweed.sim.camera import CROP, WEED, ground_from_pixels
 
 SOIL_BGR, CROP_BGR, WEED_BGR = (62, 84, 112), (92, 138, 38), (44, 178, 128)
 _SOIL_TILE_PX = 1499
 _SUBPIXEL_BITS = 4
+_ROW_GAP_MM = 320.0
 
 
 def ellipse(x_mm: float, y_mm: float, length_mm: float, width_mm: float, angle_rad: float = 0.0) -> np.ndarray:
@@ -50,27 +52,75 @@ def row_crop(start_mm: float, end_mm: float, width_mm: float, seed: int) -> list
     return plants
 
 
+def sow(
+    course: Course, extent_mm: tuple[float, float, float], weeds_m2: float, weed_mm: float | None, seed: Sequence[int]
+) -> list[TruePlant]:
+    """Plants like those of `row_crop`, along any course, over its start, end and width.
+
+    The rows wander across a whole lane and more, so that no field has them kindly placed.
+    """
+    random, (start_mm, end_mm, width_mm) = np.random.default_rng(seed), extent_mm
+    rows = math.ceil(width_mm / 2 / _ROW_GAP_MM) + 1
+    along, rows_mm = np.arange(start_mm + 100, end_mm, 280)[:, None], np.arange(-rows, rows) * _ROW_GAP_MM
+    across = rows_mm + random.uniform(0, _ROW_GAP_MM) + 50 * np.sin((along - start_mm) / 3000 + random.uniform(0, 7))
+    along, across = along + random.normal(0, 15, across.shape), across + random.normal(0, 6, across.shape)
+    crops = course.place(along, 0, across)[np.abs(across) < width_mm / 2]
+    count = round(weeds_m2 * 1e-6 * (end_mm - start_mm) * width_mm)
+    weeds = course.place(random.uniform(start_mm, end_mm, count), 0, random.uniform(-0.5, 0.5, count) * width_mm)
+    plants = [rosette(True, at.real, at.imag, random.uniform(30, 45), 5, random.uniform(0, 7)) for at in crops.tolist()]
+    for at in weeds.tolist():
+        radius_mm, leaves, turn_rad = random.uniform(8, 18), int(random.integers(3, 7)), random.uniform(0, 7)
+        if np.abs(crops - at).min(initial=math.inf) > 55:
+            plants.append(rosette(False, at.real, at.imag, weed_mm / 2 if weed_mm else radius_mm, leaves, turn_rad))
+    return plants
+
+
 class Field:
+    """A `Ground`. Its leaves must be convex."""
+
     def __init__(self, plants: Sequence[TruePlant]) -> None:
         self.plants = sorted(plants, key=lambda plant: plant.x_mm)
-        self._reach_mm = max((plant.extent_mm[1] - plant.extent_mm[0] for plant in plants), default=0.0)
+        self._centres_mm = np.reshape([(plant.x_mm, plant.y_mm) for plant in self.plants], (-1, 2)).T.copy()
+        self._reach_mm = max((float(np.ptp(plant.box_mm, axis=0).max()) for plant in plants), default=0.0)
         self._soil: dict[int, np.ndarray] = {}
 
-    def photograph(self, x_mm: float, y_mm: float, view_width_mm: float, width_px: int, height_px: int) -> np.ndarray:
-        """The view straight down on (x_mm, y_mm), with forward at the top."""
-        px_per_mm = width_px / view_width_mm
-        rows = np.arange(height_px) - round(x_mm * px_per_mm)
-        image = self._soil_tile(width_px).take(rows, axis=0, mode="wrap")
-        half_mm = height_px / px_per_mm / 2 + self._reach_mm
-        first, last = (bisect.bisect(self.plants, x_mm + side, key=lambda p: p.x_mm) for side in (-half_mm, half_mm))
-        centre_px = ((width_px - 1) / 2, (height_px - 1) / 2)
-        for plant in sorted(self.plants[first:last], key=lambda plant: plant.is_crop):
+    def photograph(
+        self, x_mm: float, y_mm: float, view_width_mm: float, width_px: int, height_px: int, heading_rad: float = 0.0
+    ) -> np.ndarray:
+        """The view straight down on (x_mm, y_mm), with the heading at the top."""
+        px_per_mm, soil = width_px / view_width_mm, self._soil_tile(width_px)
+        ground = ground_from_pixels(x_mm, y_mm, view_width_mm, width_px, height_px, heading_rad)
+        if heading_rad:
+            texels = np.array([[0, -px_per_mm, (width_px - 1) / 2], [-px_per_mm, 0, (height_px - 1) / 2]]) @ ground
+            texels[:, 2] %= soil.shape[1::-1]
+            flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+            image = cv2.warpAffine(soil, texels, (width_px, height_px), flags=flags, borderMode=cv2.BORDER_WRAP)
+        else:
+            image = soil.take(np.arange(height_px) - round(x_mm * px_per_mm), axis=0, mode="wrap")
+        to_fixed = np.linalg.inv(ground)[:2] * (1 << _SUBPIXEL_BITS)
+        for plant in self._in_view(ground, width_px, height_px):
             for index, leaf in enumerate(plant.leaves):
-                points = ((y_mm, x_mm) - leaf[::3, ::-1]) * px_per_mm + centre_px
                 colour = [level * (1 - 0.04 * (index % 3)) for level in (CROP_BGR if plant.is_crop else WEED_BGR)]
-                fixed = np.round(points * (1 << _SUBPIXEL_BITS)).astype(np.int32)
+                fixed = np.round(leaf[::3] @ to_fixed[:, :2].T + to_fixed[:, 2]).astype(np.int32)
                 cv2.fillConvexPoly(image, fixed, colour, cv2.LINE_8, _SUBPIXEL_BITS)
         return image
+
+    def labels(
+        self, x_mm: float, y_mm: float, view_width_mm: float, width_px: int, height_px: int, heading_rad: float = 0.0
+    ) -> np.ndarray:
+        ground = ground_from_pixels(x_mm, y_mm, view_width_mm, width_px, height_px, heading_rad)
+        labels, to_pixels = np.zeros((height_px, width_px), np.uint8), np.linalg.inv(ground)
+        for plant in self._in_view(ground, width_px, height_px):
+            for leaf in plant.leaves:
+                _fill_centres(labels, leaf, to_pixels, CROP if plant.is_crop else WEED)
+        return labels
+
+    def _in_view(self, ground: np.ndarray, width_px: int, height_px: int) -> list[TruePlant]:
+        """Crop comes last, since it overhangs the weeds."""
+        x_mm, y_mm = ground[:2] @ [[0, 0, width_px, width_px], [0, height_px] * 2, [1] * 4]
+        first, last = np.searchsorted(self._centres_mm[0], [x_mm.min() - self._reach_mm, x_mm.max() + self._reach_mm])
+        inside = np.abs(self._centres_mm[1, first:last] - y_mm.mean()) < np.ptp(y_mm) / 2 + self._reach_mm
+        return sorted((self.plants[index] for index in first + np.flatnonzero(inside)), key=lambda plant: plant.is_crop)
 
     def _soil_tile(self, width_px: int) -> np.ndarray:
         if width_px not in self._soil:
@@ -80,3 +130,22 @@ class Field:
                 shade += depth * cv2.resize(noise, shade.shape[::-1], interpolation=cv2.INTER_CUBIC)
             self._soil[width_px] = (shade[..., None] * np.array(SOIL_BGR, np.float32)).clip(0, 255).astype(np.uint8)
         return self._soil[width_px]
+
+
+@compiled
+def _fill_centres(labels: np.ndarray, leaf: np.ndarray, to_pixels: np.ndarray, value: int) -> None:
+    """Label the pixels whose centres lie in a convex outline. OpenCV's fill takes in all that the outline touches."""
+    height, width = labels.shape
+    ends, top, bottom, last_u, last_v = np.empty((height, 2)), height, 0, 0.0, 0.0
+    for index in range(-1, len(leaf)):
+        u = to_pixels[0, 0] * leaf[index, 0] + to_pixels[0, 1] * leaf[index, 1] + to_pixels[0, 2]
+        v = to_pixels[1, 0] * leaf[index, 0] + to_pixels[1, 1] * leaf[index, 1] + to_pixels[1, 2]
+        if index >= 0:
+            for row in range(max(0, math.ceil(min(v, last_v))), min(height, math.ceil(max(v, last_v)))):
+                ends[row, int(v > last_v)] = last_u + (row - last_v) / (v - last_v) * (u - last_u)
+                top, bottom = min(top, row), max(bottom, row + 1)
+        last_u, last_v = u, v
+    for row in range(top, bottom):
+        left, right = min(ends[row, 0], ends[row, 1]), max(ends[row, 0], ends[row, 1])
+        for column in range(max(0, math.ceil(left)), min(width, math.ceil(right))):
+            labels[row, column] = value

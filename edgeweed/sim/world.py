@@ -3,45 +3,38 @@
 import functools
 import math
 import operator
-from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
-from edgeweed.evaluation.shots import ShotScore, Stretch, score_shots
+from edgeweed.evaluation.shots import ShotScore, score_shots
+from edgeweed.evaluation.truth import Stretch
+from edgeweed.link.can_speed import CanSpeed
 from edgeweed.runtime.config import Config
-from edgeweed.runtime.speed_input import counter_link
-from edgeweed.sim.boards import TimedBoard, make_board
-from edgeweed.sim.field import Field
+from edgeweed.runtime.speed_input import counter_link, right_counter_link
+from edgeweed.sim.boards import Board, TimedBoard, make_board
+from edgeweed.sim.camera import FRAME_PX, Ground, TrueCamera
+from edgeweed.sim.drive import Drive, swinging
 
-FRAME_PX = (640, 480)
+__all__ = ["FRAME_PX", "Drive", "Flaws", "World", "nmea_sentence", "swinging"]
 
-SpeedProfile = Callable[[np.ndarray], np.ndarray]  # seconds to m/s
-
-
-def swinging(low_m_s: float, high_m_s: float, period_s: float, rest_s: float) -> SpeedProfile:
-    """Stand for `rest_s`, reach the lower speed in a second, and then swing between the two."""
-
-    def speed(at_s: np.ndarray) -> np.ndarray:
-        pull_away = 1 - np.cos(math.pi * (at_s - rest_s).clip(0, 1))
-        swing = 1 - np.cos(2 * math.pi * (at_s - rest_s - 1).clip(0) / period_s)
-        return (low_m_s * pull_away + (high_m_s - low_m_s) * swing) / 2
-
-    return speed
+_NOISE_S = 0.1  # an error in speed holds this long
+_NOISE_STEPS = 1 << 16
+_CLOCK_SLACK_S = 0.0005
 
 
-class Drive:
-    """Straight ahead from x = 0."""
+@dataclass(frozen=True)
+class Flaws:
+    """Of the sensors, beyond anything that a config can say."""
 
-    def __init__(self, profile: SpeedProfile, seconds: float) -> None:
-        self._at_s = np.arange(0, seconds + 0.002, 0.001)
-        self._m_s = profile(self._at_s)
-        self._x_mm = np.concatenate([[0], np.cumsum((self._m_s[1:] + self._m_s[:-1]) / 2)])
-
-    def speed_m_s(self, at_s: float) -> float:
-        return float(np.interp(at_s, self._at_s, self._m_s))
-
-    def x_mm(self, at_s: float) -> float:
-        return float(np.interp(at_s, self._at_s, self._x_mm))
+    slip: float = 0.0  # the share by which wheels overstate the distance
+    speed_noise_m_s: float = 0.0
+    odometry_delay_s: float = 0.0
+    tilt_deg: float = 0.0
+    distortion: float = 0.0
+    exposure_s: float = 0.0
+    dropped_frames: float = 0.0  # a share
+    seed: int = 0
 
 
 def nmea_sentence(body: str) -> bytes:
@@ -49,40 +42,89 @@ def nmea_sentence(body: str) -> bytes:
 
 
 class World:
-    def __init__(self, config: Config, field: Field, drive: Drive) -> None:
-        self.config, self.field, self.drive = config, field, drive
+    """`config` describes the robot as it truly is."""
+
+    def __init__(self, config: Config, field: Ground, drive: Drive, flaws: Flaws | None = None) -> None:
+        self.config, self.field, self.drive, self.flaws = config, field, drive, (flaws := flaws or Flaws())
+        self.cameras = [TrueCamera(each, flaws.tilt_deg, flaws.distortion, flaws.exposure_s) for each in config.camera]
         self.board = make_board(config.board.link(config.tool.lanes))
         self.zero_s = 0.0  # when the drive starts, in the times that the board is handed
-        link = counter_link(config.odometry, config.board)
+        self._noise_m_s = np.random.default_rng([flaws.seed, 1]).normal(0, flaws.speed_noise_m_s, (2, _NOISE_STEPS))
+        self._wander_mm = np.cumsum(self._noise_m_s, axis=1) * _NOISE_S * 1000
+        odometry, self.first_count = config.odometry, 0
+        link, right_link = counter_link(odometry, config.board), right_counter_link(odometry)
         self.counter = make_board(link) if link else self.board  # the board that the wheel encoder is wired to
-        self.first_count = 0
-        if isinstance(self.counter, TimedBoard) and (counts_per_m := config.odometry.counts_per_m):
-            self.counter.encoder_count = lambda at_s: (
-                self.first_count + math.floor(drive.x_mm(at_s - self.zero_s) * counts_per_m / 1000)
-            )
+        self.right_counter = make_board(right_link) if right_link else None
+        self._wire_encoder(self.counter, 0, odometry.counts_per_m, (odometry.track_mm or 0) / 2)
+        self._wire_encoder(self.right_counter, 1, odometry.right_counts_per_m, -(odometry.track_mm or 0) / 2)
 
-    def photograph(self, at_s: float) -> np.ndarray:
-        camera = self.config.camera[0]
-        x_mm = self.drive.x_mm(at_s) + camera.ahead_mm
-        return self.field.photograph(x_mm, camera.left_mm, camera.view_width_mm, *FRAME_PX)
+    def photograph(self, at_s: float, camera: int = 0) -> np.ndarray:
+        drive = self.drive
+        return self.cameras[camera].photograph(self.field, drive.course, drive.x_mm(at_s), drive.speed_m_s(at_s))
+
+    def labels(self, at_s: float, camera: int = 0) -> np.ndarray:
+        return self.cameras[camera].labels(self.field, self.drive.course, self.drive.x_mm(at_s))
 
     def nmea(self, at_s: float) -> bytes:
-        speed_m_s, clock = self.drive.speed_m_s(at_s), f"12{int(at_s // 60) % 60:02d}{at_s % 60:05.2f}"
-        knots, course = abs(speed_m_s) * 3600 / 1852, 90 if speed_m_s >= 0 else 270
-        return nmea_sentence(f"GNRMC,{clock},A,5200.0000,N,00500.0000,E,{knots:.3f},{course:.1f},010625,,,A")
+        """From an antenna above the axle's middle. The course starts due east."""
+        held_s, clock = self._held_s(at_s), f"12{int(at_s // 60) % 60:02d}{at_s % 60:05.2f}"
+        heading_rad = float(self.drive.course.heading_rad(self.drive.x_mm(held_s)))
+        noise_m_s = complex(*self._noise_m_s[:, _noise_step(at_s)])
+        velocity = self.drive.speed_m_s(held_s) * np.exp(1j * heading_rad) + noise_m_s
+        knots, course = abs(velocity) * 3600 / 1852, round(90 - float(np.angle(velocity, deg=True)), 2) % 360
+        return nmea_sentence(f"GNRMC,{clock},A,5200.0000,N,00500.0000,E,{knots:.3f},{course:.2f},010625,,,A")
 
-    def stretches(self, until_s: float) -> list[Stretch]:
-        """The ground that got wet. A valve that is still open counts up to `until_s`."""
+    def can_speed(self, at_s: float) -> CanSpeed:
+        """The wheels' message, unless the config asks for another."""
+        kind = "wheel" if self.config.odometry.message == "auto" else self.config.odometry.message
+        true_m_s = self.drive.speed_m_s(self._held_s(at_s)) * (1 + self.flaws.slip * (kind != "ground"))
+        m_s = round(abs(true_m_s + self._noise_m_s[0, _noise_step(at_s)] * bool(true_m_s)), 3)
+        return CanSpeed(at_s, kind, 0, m_s, "unknown" if kind == "j1939" else "reverse" if true_m_s < 0 else "forward")
+
+    def wet_times_s(self, until_s: float) -> list[tuple[int, float, float]]:
+        """When liquid was landing, by lane. A valve makes no pulse shorter than its shortest, and no shorter pause."""
         tool, wet_s = self.config.tool, list[tuple[int, float, float]]()
+        open_s, close_s = tool.open_ms / 1000, tool.close_ms / 1000
         for lane in range(tool.lanes):
             edges_s = [at_s - self.zero_s for at_s, switched, _ in self.board.switches if switched == lane] + [until_s]
             for on_s, off_s in zip(edges_s[:-1:2], edges_s[1::2], strict=True):
-                start_s, end_s = on_s + tool.open_ms / 1000, off_s + tool.close_ms / 1000
-                if wet_s and wet_s[-1][0] == lane and start_s <= wet_s[-1][2]:
+                start_s, end_s = on_s + open_s, max(off_s, on_s + tool.min_on_ms / 1000) + close_s
+                pause_s = max(0.0, open_s - close_s + tool.min_off_ms / 1000 - _CLOCK_SLACK_S)
+                if wet_s and wet_s[-1][0] == lane and start_s <= wet_s[-1][2] + pause_s:
                     start_s = wet_s.pop()[1]
                 if end_s > start_s:
                     wet_s.append((lane, start_s, end_s))
-        return [Stretch(lane, *sorted(map(self.drive.x_mm, times_s))) for lane, *times_s in wet_s]
+        return wet_s
+
+    def stretches(self, until_s: float) -> list[Stretch]:
+        """The ground that got wet. A valve that is still open counts up to `until_s`."""
+        return [Stretch(lane, *sorted(map(self.drive.x_mm, times_s))) for lane, *times_s in self.wet_times_s(until_s)]
 
     def score(self, until_s: float) -> ShotScore:
-        return score_shots(self.field.plants, self.stretches(until_s), self.config.tool, self.drive.x_mm(until_s))
+        plants, passed_mm = self.field.plants, self.drive.x_mm(until_s)
+        return score_shots(plants, self.stretches(until_s), self.config.tool, passed_mm, self.drive.course)
+
+    def _held_s(self, at_s: float) -> float:
+        """When a speed that arrives now held."""
+        return at_s - self.config.odometry.latency_ms / 1000 - self.flaws.odometry_delay_s
+
+    def _wire_encoder(self, board: Board | None, wheel: int, counts_per_m: float | None, left_mm: float) -> None:
+        if not (isinstance(board, TimedBoard) and counts_per_m):
+            return
+
+        def count(host_s: float) -> int:
+            at_s = max(0.0, host_s - self.zero_s - self.flaws.odometry_delay_s)
+            rolled_mm = self.drive.x_mm(at_s)
+            if left_mm:
+                rolled_mm -= left_mm * float(self.drive.course.heading_rad(rolled_mm))
+            step = _noise_step(at_s)
+            noise_mm = (
+                self._wander_mm[wheel, step] - self._noise_m_s[wheel, step] * (_NOISE_S * (step + 1) - at_s) * 1000
+            )
+            return self.first_count + math.floor((rolled_mm * (1 + self.flaws.slip) + noise_mm) * counts_per_m / 1000)
+
+        board.encoder_count = count
+
+
+def _noise_step(at_s: float) -> int:
+    return int(at_s / _NOISE_S) % _NOISE_STEPS

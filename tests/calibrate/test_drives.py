@@ -1,6 +1,5 @@
 """The encoder's scale and the timing of shots, each taken round the loop through the production code."""
 
-import dataclasses
 import json
 import time
 
@@ -30,14 +29,9 @@ def shot_errors_mm(truth, believed, m_s, true_latency_ms):
     """How far past each card the middle of its wet patch lies."""
     cards_mm = 1000 + 2000 * m_s + 203.3 * np.arange(5)
     seconds = (cards_mm[-1] + 400) / 1000 / m_s
-    world = World(believed, Field([round_plant(x_mm, 40) for x_mm in cards_mm]), Drive(steady(m_s), seconds))
-    run = VirtualRun(world, by_colour, fps=15, latency_s=0.08)
-    world.config = truth  # the runtime keeps what it was told
-    # A stream's frames are stamped with their arrival, less latency_ms.
-    accept, unknown_s = run.capture.accept, (true_latency_ms - believed.camera[0].latency_ms) / 1000
-    run.capture.accept = lambda p, at_s: accept(
-        dataclasses.replace(p, exposed_host_s=p.exposed_host_s + unknown_s), at_s
-    )
+    truth = truth.model_copy(update={"camera": [truth.camera[0].model_copy(update={"latency_ms": true_latency_ms})]})
+    world = World(truth, Field([round_plant(x_mm, 40) for x_mm in cards_mm]), Drive(steady(m_s), seconds))
+    run = VirtualRun(world, by_colour, fps=15, latency_s=0.08 - true_latency_ms / 1000, believed=believed)
     run.run_until(seconds)
     return np.array([(wet.start_mm + wet.end_mm) / 2 for wet in world.stretches(seconds)]) - cards_mm
 

@@ -3,7 +3,8 @@ import pytest
 
 from benchmarks.course import round_plant
 from edgeweed.evaluation.cells import CellScore
-from edgeweed.evaluation.shots import Stretch, score_shots
+from edgeweed.evaluation.shots import score_shots
+from edgeweed.evaluation.truth import Stretch
 from edgeweed.sim.robot import robot_config
 
 

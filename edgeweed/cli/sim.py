@@ -1,0 +1,134 @@
+"""`edgeweed sim`."""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from edgeweed.cli.options import Json, given
+from edgeweed.cli.output import make_folder, print_json, write_file, write_picture
+from edgeweed.core.errors import InputError
+
+if TYPE_CHECKING:
+    from edgeweed.datasets.dataset import Dataset
+    from edgeweed.runtime.config import Config
+
+log = logging.getLogger(__name__)
+
+Number = float | None
+_SWEEP_OVER_TOP, _SWEEP_M_S = 1.6, (1.0, 15.0)
+
+
+def _help(text: str, default: object = None) -> Any:
+    return typer.Option(help=text + (f"  [default: {default}]" if default is not None else ""), metavar="N")
+
+
+def sim(
+    config: Annotated[Path, typer.Argument(help="The robot's TOML file. No camera or port of it is opened.")],
+    metres: Annotated[Number, _help("How far to drive.", 30)] = None,
+    speed_m_s: Annotated[Number, _help("How fast; with --sweep, the highest speed.", 1.5)] = None,
+    seed: Annotated[int | None, _help("Another seed gives another field and other noise.", 0)] = None,
+    sweep: Annotated[bool, typer.Option("--sweep", help="Drive at 8 speeds, and plot hits against km/h.")] = False,
+    true_masks: Annotated[bool, typer.Option("--true-masks", help="Use the truth in place of the model.")] = False,
+    data: Annotated[Path | None, typer.Option(help="Pave the field with this labelled data set's photos.")] = None,
+    crop: Annotated[str, typer.Option(metavar="NAMES", help="The data set's crop classes.")] = "",
+    weed: Annotated[str, typer.Option(metavar="NAMES", help="The data set's weed classes.")] = "",
+    ignore: Annotated[str, typer.Option(metavar="NAMES", help="Its classes that are neither.")] = "",
+    mm_per_px: Annotated[Number, _help("The ground under a pixel of those photos.", 0.5)] = None,
+    weeds_m2: Annotated[Number, _help("Weeds a square metre, in a drawn field.", 22)] = None,
+    weed_mm: Annotated[Number, _help("Their diameter.", "16 to 36")] = None,
+    min_weed_mm2: Annotated[Number, _help("Count only weeds with this much leaf.")] = None,
+    swing_percent: Annotated[Number, _help("Slow down by this much and recover, every 6 s.")] = None,
+    stop_every_m: Annotated[Number, _help("Stop and go.")] = None,
+    reverse_m: Annotated[Number, _help("Back up this far at each stop.")] = None,
+    accel_m_s2: Annotated[Number, _help("The hardest braking and pulling away.", 0.5)] = None,
+    turn_radius_m: Annotated[Number, _help("Drive bends to left and right.")] = None,
+    slip_percent: Annotated[Number, _help("By how much the wheels overstate the distance.")] = None,
+    speed_noise_m_s: Annotated[Number, _help("The standard deviation of the odometry's speed.")] = None,
+    odometry_delay_ms: Annotated[Number, _help("A delay that the config does not state.")] = None,
+    fps: Annotated[Number, _help("Frames a second.", "the config's, or 30")] = None,
+    camera_ms: Annotated[Number, _help("From exposure to arrival.", 20)] = None,
+    inference_ms: Annotated[Number, _help("For a whole frame; edgeweed bench measures it.", 10)] = None,
+    exposure_ms: Annotated[Number, _help("The shutter time, for motion blur.")] = None,
+    drop_percent: Annotated[Number, _help("Frames that never arrive.")] = None,
+    tilt_deg: Annotated[Number, _help("Forward tilt of the cameras that the config does not state.")] = None,
+    distortion: Annotated[Number, _help("Unstated lens distortion, as k1; a wide lens has about -0.2.")] = None,
+    lose_camera: Annotated[int | None, _help("This camera, counted from 1, fails halfway.")] = None,
+    valve_lag_ms: Annotated[Number, _help("Lag beyond the config's open_ms and close_ms.")] = None,
+    shortest_pulse_ms: Annotated[Number, _help("The valves' true shortest pulse.", "min_on_ms")] = None,
+    nozzle_width_mm: Annotated[Number, _help("The nozzles' true footprint.", "the config's")] = None,
+    out: Annotated[Path, typer.Option(help="A folder for the pictures.")] = Path("edgeweed-sim"),
+    json: Json = False,
+) -> None:
+    """Score your config and model on a field with known truth, in virtual time."""
+    options = given(**locals())
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from edgeweed.perception.perceiver import make_perceiver
+    from edgeweed.runtime.config import load_config
+    from edgeweed.sim.report import describe, describe_sweep
+    from edgeweed.sim.scenario import Scenario, make_scenario
+    from edgeweed.sim.trial import Trial
+
+    scenario = make_scenario(**{name: value for name, value in options.items() if name in Scenario.model_fields})
+    settings = load_config(config)
+    dataset = _open_data(data, crop=crop, weed=weed, ignore=ignore)
+    see = None if true_masks else make_perceiver(settings.scaled_perception())
+    if see and see.unstated_classes:
+        names = ", ".join(map(repr, see.unstated_classes))
+        raise InputError(f"no role is given for {names}; list each class under crop, weed or ignore in [perception]")
+    trial = Trial(settings, scenario, see, dataset)
+    make_folder(out)
+    _warn(settings, turns=bool(turn_radius_m), green_on_crop=bool(see) and settings.perception.mode == "green")
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+
+        def drive(trial: Trial) -> dict[str, Any]:
+            task = progress.add_task(f"{trial.scenario.speed_m_s:g} m/s", total=1)
+            return trial.drive(lambda share: progress.update(task, completed=share)).summary()
+
+        if sweep:
+            from edgeweed.sim.sweep import plot_sweep, sweep_speeds
+
+            highest_m_s = speed_m_s or min(max(_SWEEP_OVER_TOP * trial.top_speed_m_s(), _SWEEP_M_S[0]), _SWEEP_M_S[1])
+            scenarios = (scenario.model_copy(update={"speed_m_s": m_s}) for m_s in sweep_speeds(highest_m_s))
+            runs = [drive(Trial(settings, each, see, dataset)) for each in scenarios]
+            write_file(picture := out / "sweep.png", plot_sweep(runs))
+            result, text = {"sweep": runs}, describe_sweep(runs)
+        else:
+            runs = [result := drive(trial)]
+            write_picture(picture := out / "field.png", trial.picture())
+            text = describe(result)
+    print_json(result | {"picture": str(picture)}) if json else print(f"{text}\nPicture: {picture}")
+    raise typer.Exit(1 if any(run["fault"] for run in runs) else 0)
+
+
+def _open_data(path: Path | None, **lists: str) -> "Dataset | None":
+    from edgeweed.datasets.open import ClassChoice, open_dataset
+
+    names = {role: tuple(filter(None, map(str.strip, text.split(",")))) for role, text in lists.items()}
+    if path is None:
+        if any(names.values()):
+            raise InputError("--crop, --weed and --ignore name a data set's classes; add --data, or leave them out")
+        return None
+    return open_dataset(path, ClassChoice(names["crop"], names["weed"], ignore=names["ignore"], merge=True))
+
+
+def _warn(config: "Config", turns: bool, green_on_crop: bool) -> None:
+    from edgeweed.runtime.coverage import lanes_text
+
+    odometry = config.odometry
+    if lanes := config.lanes_out_of_view():
+        log.warning("out of the cameras' view, and never opened: %s", lanes_text(lanes))
+    if config.board.kind == "none":
+        log.info("the config has no board, so an edgeweed board is simulated")
+    if turns and not (
+        odometry.right_port or odometry.heading_port or (odometry.source == "nmea" and odometry.use_course)
+    ):
+        log.warning("this odometry gives no heading, so the robot takes the bends for straight")
+    if odometry.source == "fixed":
+        log.warning("odometry is fixed at %g m/s, however the robot truly moves", odometry.speed_m_s)
+    if green_on_crop:
+        log.warning('mode "green" takes all vegetation for weed, and so it sprays the crop')

@@ -1,0 +1,83 @@
+"""How the robot truly moves: its speed over time, and the bends of its course."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from edgeweed.evaluation.shots import STRAIGHT
+from edgeweed.evaluation.truth import Course
+
+SpeedProfile = Callable[[np.ndarray], np.ndarray]  # seconds to m/s
+
+_STEP_S = 0.001
+_PAUSE_S = 0.5
+_SWING_S = 6.0
+_STEER_MM = 1000.0  # from straight ahead to the tightest of a bend
+
+
+class Drive:
+    """Along a course from its start. In reverse it retraces that."""
+
+    def __init__(self, profile: SpeedProfile, seconds: float, course: Course = STRAIGHT) -> None:
+        self.course = course
+        self._at_s = np.arange(0, seconds + 2 * _STEP_S, _STEP_S)
+        self._m_s = profile(self._at_s)
+        self._x_mm = np.concatenate([[0], np.cumsum((self._m_s[1:] + self._m_s[:-1]) / 2)])
+
+    def speed_m_s(self, at_s: float) -> float:
+        return float(np.interp(at_s, self._at_s, self._m_s))
+
+    def x_mm(self, at_s: float) -> float:
+        """The distance along the course."""
+        return float(np.interp(at_s, self._at_s, self._x_mm))
+
+    def first_reaches_s(self, x_mm: float) -> float:
+        return float(np.searchsorted(np.maximum.accumulate(self._x_mm), x_mm) * _STEP_S)
+
+
+def swinging(low_m_s: float, high_m_s: float, period_s: float, rest_s: float) -> SpeedProfile:
+    """Stand for `rest_s`, reach the lower speed in a second, and then swing between the two."""
+
+    def speed(at_s: np.ndarray) -> np.ndarray:
+        pull_away = 1 - np.cos(math.pi * (at_s - rest_s).clip(0, 1))
+        swing = 1 - np.cos(2 * math.pi * (at_s - rest_s - 1).clip(0) / period_s)
+        return (low_m_s * pull_away + (high_m_s - low_m_s) * swing) / 2
+
+    return speed
+
+
+def cruising(m_s: float, swing: float) -> SpeedProfile:
+    """At speed from the start. It falls by the share `swing` and recovers, over and over."""
+    return lambda at_s: m_s * (1 - swing * (1 - np.cos(2 * math.pi * at_s / _SWING_S)) / 2)
+
+
+def stopping(m_s: float, accel_m_s2: float, lead_m: float, stop_every_m: float, reverse_m: float) -> SpeedProfile:
+    """At speed from the start. After the lead, it stops at every `stop_every_m`, backs up `reverse_m`, and goes on."""
+    pause = np.zeros(round(_PAUSE_S / _STEP_S))
+    forward = _leg(stop_every_m + reverse_m, m_s, accel_m_s2)
+    cycle = np.concatenate([pause, *([-_leg(reverse_m, m_s, accel_m_s2), pause] if reverse_m else []), forward])
+    first = _leg(stop_every_m, m_s, accel_m_s2)
+    top = int(first.argmax())
+    start = np.concatenate([np.full(round(1000 * lead_m / first[top]) + top // 2, first[top]), first[top:]])
+    return lambda at_s: np.concatenate([start, np.resize(cycle, len(at_s))])[: len(at_s)]
+
+
+def slalom(radius_mm: float, start_mm: float, end_mm: float, axle_ahead_mm: float) -> Course:
+    """Bends to left and right in turn, each through 90 degrees."""
+    steer_mm = min(_STEER_MM, math.pi * radius_mm / 8)
+    hold_mm = math.pi * radius_mm / 2 - steer_mm
+    bends, at_mm, side = [(start_mm, 0.0)], start_mm + steer_mm, 1
+    while bends[-1][0] < end_mm:
+        length_mm = hold_mm if len(bends) > 1 else (hold_mm - steer_mm) / 2
+        bends += [(at_mm, side / radius_mm), (min(at_mm + length_mm, max(end_mm, at_mm + 1)), side / radius_mm)]
+        at_mm, side = at_mm + length_mm + 2 * steer_mm, -side
+    return Course(bends, axle_ahead_mm)
+
+
+def _leg(metres: float, m_s: float, accel_m_s2: float) -> np.ndarray:
+    """Speeds from rest to rest. The acceleration rises and falls smoothly, and a short leg never reaches `m_s`."""
+    m_s = min(m_s, math.sqrt(2 * accel_m_s2 * metres / math.pi))
+    ramp_s = math.pi * m_s / (2 * accel_m_s2)
+    ramp = m_s * (1 - np.cos(math.pi * np.arange(0, ramp_s, _STEP_S) / ramp_s)) / 2
+    return np.concatenate([ramp, np.full(max(1, round((metres / m_s - ramp_s) / _STEP_S)), m_s), ramp[::-1]])

@@ -1,0 +1,128 @@
+"""Drive a scenario with a user's config and model, and sum it up."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from edgeweed.datasets.dataset import Dataset
+from edgeweed.evaluation.shots import ShotScore, crossings, lane_of, score_shots
+from edgeweed.evaluation.truth import Stretch
+from edgeweed.perception.perceiver import Perceiver
+from edgeweed.runtime.config import Config
+from edgeweed.sim.eyes import TrueMasks
+from edgeweed.sim.picture import draw_shots
+from edgeweed.sim.scenario import Scenario, as_simulated, make_world
+from edgeweed.sim.virtual import VirtualRun
+from edgeweed.sim.witness import Witness
+
+KM_H_PER_M_S = 3.6
+_USUAL_FPS = 30.0
+_CHUNK_S = 0.25
+
+
+class Trial:
+    def __init__(self, config: Config, scenario: Scenario, see: Perceiver | None, data: Dataset | None = None) -> None:
+        """Without `see`, the runtime is shown the true masks."""
+        self.scenario, config = scenario, as_simulated(config)
+        self.world, self.from_mm, self.until_s = make_world(config, scenario, data)
+        self.fps = [scenario.fps or camera.fps or _USUAL_FPS for camera in config.camera]
+        self.run = VirtualRun(
+            self.world,
+            see or TrueMasks(self.world),
+            self.fps,
+            scenario.camera_ms / 1000,
+            inference_s=scenario.inference_ms / 1000,
+            believed=config,
+        )
+        self._witness = Witness(self.run)
+
+    def drive(self, show: Callable[[float], None] = lambda share: None) -> "Trial":
+        """`show` is told the share that is done."""
+        while self.run.now_s < self.until_s:
+            self.run.run_until(min(self.until_s, self.run.now_s + _CHUNK_S))
+            if (lost := self.scenario.lose_camera) and self._driven_mm() > self.scenario.metres * 1000 / 2:
+                self.run.lost_cameras.add(lost - 1)
+            show(self.run.now_s / self.until_s)
+        self.stretches = self.world.stretches(self.until_s)
+        self.score = self.judge(self.stretches)
+        return self
+
+    def judge(self, stretches: list[Stretch]) -> ShotScore:
+        """Score any shots on this field. Weeds that are too small to count are left out, except from the ideal area."""
+        world, least_mm2 = self.world, self.scenario.min_weed_mm2
+        passed_mm = world.drive.x_mm(self.until_s)
+        score = score_shots(
+            world.field.plants, stretches, world.config.tool, passed_mm, world.drive.course, self.from_mm
+        )
+        if not least_mm2:
+            return score
+        lists = {name: getattr(score, name) for name in ("hit", "missed", "unreachable", "hit_twice")}
+        large: dict[str, Any] = {name: [w for w in weeds if w.area_mm2 >= least_mm2] for name, weeds in lists.items()}
+        centring_mm = [mm for weed, mm in zip(score.hit, score.centring_mm, strict=True) if weed.area_mm2 >= least_mm2]
+        return replace(score, centring_mm=centring_mm, **large)
+
+    def figures(self, score: ShotScore) -> dict[str, Any]:
+        weeds, crop_mm2 = len(score.hit) + len(score.missed), sum(crop.area_mm2 for crop in score.crops)
+        return score.summary() | {
+            "hit_percent": round(100 * len(score.hit) / weeds, 2) if weeds else None,
+            "weeds_hit_twice": len(score.hit_twice),
+            "weeds_in_crop_buffers": len(score.unreachable),
+            "crop_area_hit_percent": round(100 * score.crop_wet_mm2 / crop_mm2, 3) if crop_mm2 else None,
+            "treated_m2": round(score.treated_mm2 / 1e6, 3),
+            "area_vs_broadcast": round(score.treated_mm2 / self._driven_mm() / self.world.config.tool.width_mm, 4),
+        }
+
+    def summary(self) -> dict[str, Any]:
+        errors_mm, misses = self.edge_errors_mm(), self.misses()
+        sizes_mm = np.percentile(np.abs(errors_mm), [50, 99, 100]).round(1).tolist() if errors_mm else None
+        controller, m_s = self.run.controller, self.scenario.speed_m_s
+        return {
+            "seed": self.scenario.seed,
+            "metres": round(self._driven_mm() / 1000, 1),
+            "speed_m_s": m_s,
+            "speed_km_h": round(m_s * KM_H_PER_M_S, 2),
+            "top_speed_m_s": round(self.top_speed_m_s(), 2),
+            **self.figures(self.score),
+            "placement_mm": sizes_mm and dict(zip(("p50", "p99", "max"), sizes_mm, strict=True)),
+            "pulses": controller.scheduler.shots,
+            "fault": controller.safety.fault,
+            "miss_reasons": dict(Counter(miss["reason"] for miss in misses).most_common()),
+            "misses": misses,
+        }
+
+    def edge_errors_mm(self) -> list[float]:
+        return self._witness.edge_errors_mm(self.from_mm, self.until_s)
+
+    def top_speed_m_s(self) -> float:
+        """As `edgeweed run` would state it, with these delays."""
+        scenario, cameras = self.scenario, self.run.config.camera
+        round_s = len(cameras) * scenario.inference_ms / 1000
+        return min(
+            self.run.controller.top_speed(
+                (scenario.camera_ms + camera.latency_ms) / 1000 + round_s, max(1 / fps, round_s), index
+            ).m_s
+            for index, (camera, fps) in enumerate(zip(cameras, self.fps, strict=True))
+        )
+
+    def picture(self) -> np.ndarray:
+        return draw_shots(self.world, self.stretches, self.score, self.from_mm + self._driven_mm(), self.from_mm)
+
+    def misses(self) -> list[dict[str, Any]]:
+        missed, tool = self.score.missed, self.world.config.tool
+        places = zip(missed, *(values.tolist() for values in crossings(missed, self.world.drive.course)), strict=True)
+        return [
+            {
+                "at_m": round((at_mm - self.from_mm) / 1000, 3),
+                "lane": lane_of(left_mm, tool),
+                "area_mm2": math.ceil(weed.area_mm2),
+                "reason": self._witness.reasons[weed],
+            }
+            for weed, at_mm, left_mm in sorted(places, key=lambda place: place[1])
+        ]
+
+    def _driven_mm(self) -> float:
+        return self.world.drive.x_mm(self.run.now_s) - self.from_mm
