@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import cv2
 import tomlkit
@@ -87,6 +87,8 @@ def running_robot(
     module: str = "edgeweed",
     environment: dict[str, str] | None = None,
     wait_until_armed: bool = True,
+    arm: bool = True,
+    seconds: float = 200,
     **changes: dict[str, Any],
 ) -> Iterator[Outside]:
     """`changes` are to the config's tables. The drive begins once the process says that it is armed."""
@@ -96,18 +98,37 @@ def running_robot(
             changes[table] = {"port": pty.path} | changes.get(table, {})
         robot = Outside(stack.enter_context(Rig(make_world(robot_config(**changes)), receiver, board)))
         camera = {"source": stack.enter_context(mjpeg_server(robot.jpegs)), "latency_ms": LATENCY_MS}
-        path = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "robot.toml"
+        robot.path = path = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "robot.toml"
         path.write_text(tomlkit.dumps(robot_tables(camera=camera, **changes)))
-        command = [sys.executable, "-m", module, "run", str(path), "--arm", "--json", "--seconds", "200"]
+        command = [
+            sys.executable,
+            "-m",
+            module,
+            "run",
+            str(path),
+            "--json",
+            "--seconds",
+            str(seconds),
+            *["--arm"] * arm,
+        ]
         process = stack.enter_context(robot.start(command, environment))
         stack.callback(robot.listener.join, 10)
         stack.callback(process.kill)
-        if wait_until_armed:
+        if arm and wait_until_armed:
             wait_for(lambda: "armed" in robot.log or process.poll() is not None)
             if "armed" not in robot.log:
-                raise RuntimeError(f"edgeweed run ended without arming: {robot.log}")
+                _fail(robot)
             robot.rig.go()
         yield robot
+
+
+def dashboard_address(robot: Outside) -> str:
+    wait_for(lambda: robot.said("dashboard: ") or robot.process.poll() is not None)
+    return next((line.split()[-1] for line in robot.log if line.startswith("dashboard: ")), None) or _fail(robot)
+
+
+def _fail(robot: Outside) -> NoReturn:
+    raise RuntimeError(f"edgeweed run ended early: {robot.log}")
 
 
 def wait_for(condition: Callable[[], object], timeout_s: float = 60) -> None:

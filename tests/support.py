@@ -1,15 +1,23 @@
 """Small models with known outputs, and the command line as a user runs it."""
 
+import os
 import subprocess
 import sys
 
 import numpy as np
 import onnx
+import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 SIDE = 64
 ANCHORS = 8 * 8 + 4 * 4 + 2 * 2
 NAMES = "{0: 'crop', 1: 'weed'}"
+
+
+def need(found, what):
+    """A test that a user's machine may skip must run in CI."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
 
 
 def constant_model(path, outputs, shape=(1, 3, SIDE, SIDE), **metadata):

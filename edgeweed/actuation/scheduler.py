@@ -40,7 +40,7 @@ class _Lane:
 
 class Scheduler:
     def __init__(self, tool: ToolSettings, link: BoardLink) -> None:
-        self._margin_mm, self._min_speed_mm_s = tool.margin_mm, tool.min_speed_m_s * 1000
+        self.margin_mm, self._min_speed_mm_s = tool.margin_mm, tool.min_speed_m_s * 1000
         self._open_s, self._close_s = tool.open_ms / 1000, tool.close_ms / 1000
         self._min_on_s, self._min_off_s = max(tool.min_on_ms / 1000, link.slot_s), tool.min_off_ms / 1000
         self._soonest_s = _HANDOVER_S + link.wire_s
@@ -86,7 +86,7 @@ class Scheduler:
         """The pulses that are due to be sent. The robot must be moving forward."""
         self._wire.forget_before(motion.host_s)
         pulses, least_pace = [], self._min_speed_mm_s / motion.speed_mm_s
-        for index, spans in enumerate(lane_spans(strip, self._margin_mm, least_pace)):
+        for index, spans in enumerate(lane_spans(strip, self.margin_mm, least_pace)):
             for span in spans:
                 if edges := self._place(self._lanes[index], span, motion):
                     pulses.append(Pulse(index, *edges))
@@ -181,7 +181,7 @@ class Scheduler:
         return True
 
     def _margin_s(self, motion: Motion) -> float:
-        return self._margin_mm / motion.speed_mm_s
+        return self.margin_mm / motion.speed_mm_s
 
     def _wet_until_mm(self, lane: _Lane, motion: Motion) -> float:
         return self._ground_mm(motion, lane.off_host_s + self._close_s)

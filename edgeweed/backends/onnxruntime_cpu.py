@@ -1,10 +1,10 @@
 """ONNX Runtime on the CPU."""
 
-import os
-
 import numpy as np
 import onnx
 import onnxruntime
+
+from edgeweed.core.ahead import cores
 
 _MAX_DEFAULT_THREADS = 8
 
@@ -13,8 +13,7 @@ def make_session(graph: bytes, threads: int = 0) -> onnxruntime.InferenceSession
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
     # Left to count the cores itself, it also pins its workers to them, which is slower where they are shared.
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    options.intra_op_num_threads = threads or min(cores, _MAX_DEFAULT_THREADS)
+    options.intra_op_num_threads = threads or min(cores(), _MAX_DEFAULT_THREADS)
     # Idle workers would otherwise spin between frames, on the cores that capture and control need.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     if any(tensor.data_type == onnx.TensorProto.FLOAT16 for tensor in onnx.load_from_string(graph).graph.initializer):

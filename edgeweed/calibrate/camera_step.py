@@ -10,7 +10,6 @@ from typing import Any
 from edgeweed.actuation.settings import ToolSettings
 from edgeweed.calibrate.board import COLUMNS
 from edgeweed.calibrate.check_picture import check_picture, side_text
-from edgeweed.calibrate.config_file import Change, ConfigFile
 from edgeweed.calibrate.dialogue import answer, number, on_terminal, say
 from edgeweed.calibrate.plane import Placing, Plane
 from edgeweed.calibrate.shoot import GROUND_NAME, Shoot
@@ -21,6 +20,7 @@ from edgeweed.cameras.sources import make_camera
 from edgeweed.core.errors import InputError
 from edgeweed.core.folders import write_whole
 from edgeweed.core.optics import check_resolution, read_calibration
+from edgeweed.runtime.config_file import Change, ConfigFile
 
 _SQUARE_MM = (10, 150)
 _LAY = """

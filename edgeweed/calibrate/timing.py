@@ -12,10 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgeweed.actuation.settings import ToolSettings
-from edgeweed.calibrate.config_file import Change
 from edgeweed.cameras.settings import CameraSettings
 from edgeweed.cameras.sources import is_path
 from edgeweed.core.errors import InputError
+from edgeweed.runtime.config_file import Change
 
 log = logging.getLogger(__name__)
 

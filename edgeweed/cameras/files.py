@@ -1,18 +1,27 @@
 """Photos and video files."""
 
+import contextlib
+import io
 import re
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from edgeweed.cameras.jpeg_stream import is_cut_short
 from edgeweed.core.errors import InputError, first_line
 
 PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"})
 _UNREADABLE_PHOTO_SUFFIXES = frozenset({".heic", ".heif", ".dng"})  # listed so that they are reported, not passed over
+_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
+MAX_MEGAPIXELS = 80
+_MAX_PHOTO_BYTES = 512 << 20
 _FALLBACK_FPS = 30.0
+
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # our own limit is lower
 
 
 def is_photo(path: Path) -> bool:
@@ -34,24 +43,47 @@ def counting_order(name: str) -> tuple[str, str]:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(24), name), name
 
 
-def decode_photo(data: bytes) -> np.ndarray | None:
+def decode_photo(data: bytes, name: object) -> np.ndarray:
     """Upright 8-bit BGR, whether the data is grey, RGBA, 16-bit or turned by EXIF."""
-    if is_cut_short(data):  # OpenCV 4 would fill the rest with grey
-        return None
-    try:
-        return cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
-    except cv2.error:
-        return None
+    with open_picture(io.BytesIO(data), name), contextlib.suppress(cv2.error):
+        # OpenCV 4 would fill the rest of a cut JPEG with grey.
+        image = None if is_cut_short(data) else cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
+        if image is not None:
+            return image
+    raise _damaged(name)
 
 
 def read_photo(path: Path) -> np.ndarray:
     try:
-        image = decode_photo(path.read_bytes())
+        if path.stat().st_size > _MAX_PHOTO_BYTES:
+            raise InputError(f"{path} is over the limit of {_MAX_PHOTO_BYTES >> 20} MB for a photo; save it as JPEG")
+        return decode_photo(path.read_bytes(), path)
     except OSError as error:
         raise InputError(f"cannot read {path}: {first_line(error)}; check the path") from None
-    if image is None:
-        raise InputError(f"{path} is damaged or is not a readable image; copy it again or save it as JPEG or PNG")
-    return image
+
+
+@contextlib.contextmanager
+def open_picture(source: Path | io.BytesIO, name: object = None) -> Iterator[Image.Image]:
+    """This reads only the header, so a picture that is too large is refused before it takes any memory."""
+    name = name or source
+    too_large = InputError(f"{name} has over {MAX_MEGAPIXELS} megapixels; cut it into tiles")
+    try:
+        with Image.open(source, formats=_FORMATS) as picture:
+            if picture.width * picture.height > MAX_MEGAPIXELS * 1e6:
+                raise too_large
+            yield picture
+    except Image.DecompressionBombError:
+        raise too_large from None
+    except InputError:
+        raise
+    except (OSError, SyntaxError, ValueError) as error:
+        if getattr(error, "errno", None):
+            raise InputError(f"cannot read {name}: {first_line(error)}; check the path") from None
+        raise _damaged(name) from None
+
+
+def _damaged(name: object) -> InputError:
+    return InputError(f"{name} is damaged or is not a readable image; copy it again or save it as JPEG or PNG")
 
 
 def read_video(path: Path) -> Iterator[tuple[float, np.ndarray]]:

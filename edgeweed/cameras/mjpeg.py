@@ -1,5 +1,6 @@
 """MJPEG over HTTP."""
 
+import contextlib
 import http.client
 import threading
 import urllib.parse
@@ -10,7 +11,7 @@ from edgeweed.cameras.files import decode_photo
 from edgeweed.cameras.jpeg_stream import JpegSplitter
 from edgeweed.cameras.settings import CameraSettings
 from edgeweed.core.clock import now_s
-from edgeweed.core.errors import first_line
+from edgeweed.core.errors import InputError, first_line
 from edgeweed.core.newest import Newest
 
 _TIMEOUT_S = 2.0
@@ -56,7 +57,8 @@ class MjpegCamera:
             if isinstance(arrival, CameraLost):
                 raise arrival
             data, arrived_host_s, number = arrival
-            if (image := decode_photo(data)) is not None:
+            with contextlib.suppress(InputError):
+                image = decode_photo(data, self.name)
                 skipped, self._number = number - self._number - 1, number
                 return Picture(image, arrived_host_s - self._latency_s, skipped)
         raise CameraLost("it sends no JPEG frames")

@@ -57,6 +57,8 @@ class V4l2Camera(OpenCvCamera):
     _api = cv2.CAP_V4L2
     _parameters = []  # noqa: RUF012 - V4L2 takes no timeouts
     _MAX_STAMP_AGE_S = 2.0
+    _FIXED_EXPOSURES = (1, 2)  # V4L2's manual, and shutter priority
+    exposure_ms: float | None = None  # where it is fixed. An automatic one is not reported truly
 
     def open(self) -> None:
         super().open()
@@ -74,6 +76,8 @@ class V4l2Camera(OpenCvCamera):
         # Another mode may crop the sensor, and then view_width_mm would be wrong.
         if size != (self._settings.width_px or size[0], self._settings.height_px or size[1]):
             raise CameraLost(f"it gives {size[0]:.0f}x{size[1]:.0f}, not the width_px and height_px asked for")
+        if self._capture.get(cv2.CAP_PROP_AUTO_EXPOSURE) in self._FIXED_EXPOSURES:
+            self.exposure_ms = max(0.0, self._capture.get(cv2.CAP_PROP_EXPOSURE)) / 10
 
     def _exposure_host_s(self, arrived_host_s: float) -> float:
         """OpenCV passes on the buffer's own stamp. It is true where the driver keeps it on the monotonic clock."""

@@ -46,11 +46,12 @@ def bridge(
 
 
 def _test_lanes(settings: "BridgeConfig") -> None:
+    from edgeweed.runtime.clicks import click_ms
     from edgeweed.runtime.lane_test import LaneTest
 
     lanes = settings.tool.lanes
     print(
-        f"Each of {lanes} valves will open for {LaneTest.click_ms(settings):g} ms, from left to right.\n"
+        f"Each of {lanes} valves will open for {click_ms(settings.tool.min_on_ms):g} ms, from left to right.\n"
         "Is the robot standing still, with only water in the tank and nobody at the tool? Type yes: ",
         end="",
         file=sys.stderr,

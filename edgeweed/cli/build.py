@@ -19,7 +19,7 @@ def build(
     precision: Annotated[
         str | None, typer.Option(help="fp32, fp16 or int8.  [default: fp16 for a GPU, else fp32]")
     ] = None,
-    calibration: Annotated[Path | None, typer.Option(help="A folder of photos, or a video, from the field.")] = None,
+    calibration: Annotated[Path | None, typer.Option(help="Photos, a video or a recording from the field.")] = None,
     out: Annotated[Path | None, typer.Option(help="[default: MODEL-PRECISION.onnx, beside the model]")] = None,
     target: Annotated[str | None, typer.Option(help="cpu or gpu.  [default: gpu where TensorRT can run]")] = None,
     crop: Crop = None,

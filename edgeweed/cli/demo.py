@@ -1,7 +1,7 @@
 """`edgeweed demo`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -14,16 +14,22 @@ def demo(
     seconds: Annotated[float, typer.Option(min=1, max=300, help="How long to drive.")] = 15,
     seed: Annotated[int, typer.Option(min=0, help="Another seed sows another field.")] = 0,
     out: Annotated[Path, typer.Option(help="A folder for the picture of the shots.")] = Path("edgeweed-demo"),
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The dashboard's; 0 takes any that is free.")] = 0,
+    record: Annotated[bool, typer.Option("--record", help="Also record the run there, for replay and report.")] = False,
     json: Json = False,
 ) -> None:
     """Spray a simulated field with the live pipeline, and score the result."""
+    from edgeweed.cli.daemon import running
     from edgeweed.cli.live_view import LiveView
     from edgeweed.sim.demo import run_demo
 
     make_folder(out)
     keep_going = until_signalled()
+    services: dict[str, Any] = {"web": {"port": port}} | (
+        {"record": {"folder": str(out), "frames_per_s": 30}} if record else {}
+    )
     with LiveView() as view:
-        result = run_demo(seconds, seed, view.show, keep_going)
+        result = run_demo(seconds, seed, services, running, view.show, keep_going)
     picture = out / "shots.png"
     write_picture(picture, result.picture)
     summary = result.summary

@@ -1,6 +1,5 @@
 """`edgeweed detect`."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,20 +24,20 @@ from edgeweed.cli.options import (
     given,
     warn_of_unstated,
 )
-from edgeweed.cli.output import complain, make_folder, print_json, write_picture
+from edgeweed.cli.output import complain, make_folder, print_json, write_file
 from edgeweed.core.errors import InputError, ModelOutputError
 
 if TYPE_CHECKING:
     import numpy as np
 
-    from edgeweed.core.plants import CellRule, Plants
+    from edgeweed.core.plants import CellRule
 
 
 @dataclass(frozen=True)
 class _Shot:
     path: Path
-    frame: int | None  # of a video
-    image: "np.ndarray"
+    frame: int | None = None  # of a video
+    image: "np.ndarray | None" = None  # a photo is read later, on another thread
 
 
 def detect(
@@ -59,9 +58,15 @@ def detect(
     json: Json = False,
 ) -> None:
     """Find the weed cells in photos or video."""
+    import cv2
+
+    from edgeweed.cameras.files import read_photo
+    from edgeweed.core.ahead import ahead
+    from edgeweed.core.cells import parse_grid
+    from edgeweed.perception.census import describe
     from edgeweed.perception.overlay import draw_overlay
 
-    rows, columns = _parse_grid(grid)
+    (rows, columns), rule = parse_grid(grid), cast("CellRule", cells)
     if cells not in ("area", "centroid"):
         raise InputError(f"--cells {cells} is not a rule; choose from area, centroid")
     faults: list[Exception] = []
@@ -76,31 +81,30 @@ def detect(
     taken = {path.resolve() for path in files}
     for fault in faults:
         complain(fault)
-    for shot in _read(files, faults):
+
+    def work(shot: _Shot) -> tuple[dict[str, Any], bytes]:
+        image = read_photo(shot.path) if shot.image is None else shot.image
+        plants, margin_px = see(image), see.settings.crop_margin_px(image.shape[1])
+        found = describe(plants, (rows, columns), rule)
+        if not out:
+            return found, b""
+        overlay = draw_overlay(image, plants, plants.weed_cells(rows, columns, rule), margin_px)
+        return found, cv2.imencode(".jpg", overlay)[1].tobytes()
+
+    for shot, done in ahead(work, _shots(files, faults)):
         try:
-            plants = see(shot.image)
-        except ModelOutputError as error:
-            complain(ModelOutputError(f"{shot.path}: {error}"))
-            faults.append(error)
+            found, overlay = done.result()
+        except (InputError, ModelOutputError) as error:
+            complain(error if isinstance(error, InputError) else ModelOutputError(f"{shot.path}: {error}"))
+            faults.append(error.with_traceback(None))
             continue
-        marked = plants.weed_cells(rows, columns, cast("CellRule", cells))
         if json:
-            print_json(_record(shot, plants, marked))
+            print_json(given(image=shot.path.name, path=str(shot.path), frame=shot.frame) | found)
         else:
-            print(_sentence(shot, plants, marked))
+            print(_sentence(shot, found, rows * columns))
         if out:
-            overlay = draw_overlay(shot.image, plants, marked, see.settings.crop_margin_px(plants.width))
-            write_picture(_free_name(out, shot, taken), overlay)
+            write_file(_free_name(out, shot, taken), overlay)
     raise typer.Exit(max((getattr(fault, "exit_status", 1) for fault in faults), default=0))
-
-
-def _parse_grid(text: str) -> tuple[int, int]:
-    from edgeweed.core.cells import check_grid
-
-    if not (match := re.fullmatch(r"\s*(\d{1,9})\s*[xX\u00d7]\s*(\d{1,9})\s*", text)):
-        raise InputError(f"--grid {text} is not rows x columns; write it like 6x8")
-    check_grid(int(match[1]), int(match[2]))
-    return int(match[1]), int(match[2])
 
 
 def _list_files(inputs: list[Path], faults: list[Exception]) -> list[Path]:
@@ -117,13 +121,13 @@ def _list_files(inputs: list[Path], faults: list[Exception]) -> list[Path]:
     return files
 
 
-def _read(files: list[Path], faults: list[Exception]) -> Iterator[_Shot]:
-    from edgeweed.cameras.files import is_photo, read_photo, read_video
+def _shots(files: list[Path], faults: list[Exception]) -> Iterator[_Shot]:
+    from edgeweed.cameras.files import is_photo, read_video
 
     for path in files:
         try:
             if is_photo(path):
-                yield _Shot(path, None, read_photo(path))
+                yield _Shot(path)
             else:
                 yield from (_Shot(path, frame, image) for frame, (_, image) in enumerate(read_video(path)))
         except InputError as error:
@@ -131,24 +135,11 @@ def _read(files: list[Path], faults: list[Exception]) -> Iterator[_Shot]:
             faults.append(error)
 
 
-def _record(shot: _Shot, plants: "Plants", marked: "np.ndarray") -> dict[str, Any]:
-    return {
-        **given(image=shot.path.name, path=str(shot.path), frame=shot.frame),
-        "width": plants.width,
-        "height": plants.height,
-        "weed_cells": [[int(row), int(column)] for row, column in zip(*marked.nonzero(), strict=True)],
-        "detections": [
-            {"class": d.name, "role": d.role, "score": round(d.score, 4), "box": [round(edge, 2) for edge in d.box]}
-            for d in plants.detections
-        ],
-    }
-
-
-def _sentence(shot: _Shot, plants: "Plants", marked: "np.ndarray") -> str:
+def _sentence(shot: _Shot, found: dict[str, Any], cells: int) -> str:
     name = str(shot.path) if shot.frame is None else f"{shot.path} frame {shot.frame}"
-    counts = Counter(detection.name for detection in plants.detections)
-    found = "".join(f", {count} {kind}" for kind, count in counts.most_common())
-    return f"{name}: {marked.sum()} of {marked.size} cells hold weed{found}"
+    counts = Counter(detection["class"] for detection in found["detections"])
+    plants = "".join(f", {count} {kind}" for kind, count in counts.most_common())
+    return f"{name}: {len(found['weed_cells'])} of {cells} cells hold weed{plants}"
 
 
 def _free_name(folder: Path, shot: _Shot, taken: set[Path]) -> Path:

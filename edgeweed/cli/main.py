@@ -3,10 +3,28 @@
 import logging
 import os
 import sys
+from collections.abc import Callable
 
 import typer
 
-from edgeweed.cli import bench, bridge, build, calibrate, demo, detect, export, models, run, sim, train
+from edgeweed.cli import (
+    bench,
+    bridge,
+    build,
+    calibrate,
+    demo,
+    detect,
+    doctor,
+    export,
+    init,
+    models,
+    replay,
+    report,
+    run,
+    serve,
+    sim,
+    train,
+)
 from edgeweed.cli.eval import evaluate
 from edgeweed.cli.output import LogHandler, complain
 from edgeweed.core.errors import EdgeweedError
@@ -19,10 +37,13 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 # A verb's file imports the product inside its function, so that --help stays quick.
-for verb in (demo.demo, detect.detect, run.run, sim.sim, bridge.bridge, bench.bench):
+_VERBS: tuple[Callable[..., None], ...] = (
+    *(demo.demo, detect.detect, serve.serve),
+    *(init.init, doctor.doctor, sim.sim, run.run, bridge.bridge, replay.replay, report.report),
+    *(bench.bench, models.models, train.train, export.export, build.build),
+)
+for verb in _VERBS:
     app.command()(verb)
-for model_verb in (models.models, train.train, export.export, build.build):
-    app.command()(model_verb)
 app.command("eval")(evaluate)
 app.add_typer(calibrate.app, name="calibrate")
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON only.")]
+Recorded = Annotated[Path, typer.Argument(help="Any .mcap file of a run, or a folder for its newest run.")]
 Model = Annotated[Path | None, typer.Option(help="An ONNX file, a .safetensors checkpoint, or starter.")]
 Mode = Annotated[str | None, typer.Option(help="model (the default with --model), green or indirect.")]
 Crop = Annotated[str | None, typer.Option(metavar="NAMES", help="Classes to protect, separated by commas.")]

@@ -27,17 +27,19 @@ def run(
         signal.signal(number, lambda number, _: requests.append(number))
 
     from edgeweed.cameras.sources import make_camera
+    from edgeweed.cli.daemon import running
     from edgeweed.perception.perceiver import make_perceiver
     from edgeweed.runtime.config import load_config
     from edgeweed.runtime.monitor import Monitor
     from edgeweed.runtime.pipeline import Pipeline
+    from edgeweed.runtime.systemd import Watchdog
 
     settings = load_config(config)
     cameras = [make_camera(camera) for camera in settings.camera]
     pipeline = Pipeline(settings, cameras, make_perceiver(settings.perception))
-    if arm:
+    if arm := arm or settings.safety.arm_on_start:
         pipeline.arm()
-    keep_going = until_signalled()
+    keep_going, watchdog = until_signalled(), Watchdog(pipeline)
 
     def each_poll() -> bool:
         while requests:
@@ -45,9 +47,10 @@ def run(
                 (pipeline.arm if requests.pop(0) == signal.SIGUSR1 else pipeline.disarm)()
             except InputError as refusal:
                 log.warning("%s", refusal)
+        watchdog.poll()
         return keep_going()
 
-    with pipeline:
+    with running(pipeline, config):
         log.info("started; arming once the inputs are healthy" if arm else "started disarmed; no valve will open")
         monitor = Monitor(pipeline)
         monitor.watch(seconds, each_poll)

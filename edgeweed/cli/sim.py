@@ -76,9 +76,8 @@ def sim(
     settings = load_config(config)
     dataset = _open_data(data, crop=crop, weed=weed, ignore=ignore)
     see = None if true_masks else make_perceiver(settings.scaled_perception())
-    if see and see.unstated_classes:
-        names = ", ".join(map(repr, see.unstated_classes))
-        raise InputError(f"no role is given for {names}; list each class under crop, weed or ignore in [perception]")
+    if see:
+        see.check_roles()
     trial = Trial(settings, scenario, see, dataset)
     make_folder(out)
     _warn(settings, turns=bool(turn_radius_m), green_on_crop=bool(see) and settings.perception.mode == "green")

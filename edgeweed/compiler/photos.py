@@ -13,6 +13,7 @@ from edgeweed.cameras.files import list_photos, read_photo, read_video
 from edgeweed.core.errors import InputError
 from edgeweed.core.manifest import Manifest
 from edgeweed.perception.letterbox import Letterbox
+from edgeweed.recording.folder import is_recording
 
 log = logging.getLogger(__name__)
 
@@ -33,8 +34,8 @@ class Photos:
 def load_photos(source: Path, manifest: Manifest) -> Photos:
     digest, blank = hashlib.sha256(), 0
     images: list[np.ndarray] = []
-    step = 1
-    for index, image in enumerate(_folder(source, digest) if source.is_dir() else _video(source, digest)):
+    step, reader = 1, _recording if is_recording(source) else _folder if source.is_dir() else _video
+    for index, image in enumerate(reader(source, digest)):
         if index % step:
             continue
         letterbox = Letterbox.fit(image.shape[1], image.shape[0], manifest)
@@ -68,6 +69,14 @@ def _folder(folder: Path, digest: "hashlib._Hash") -> Iterator[np.ndarray]:
             log.warning("%s", error)
         else:
             digest.update(paths[index].read_bytes())
+
+
+def _recording(path: Path, digest: "hashlib._Hash") -> Iterator[np.ndarray]:
+    from edgeweed.recording.reader import Recording
+
+    for image in Recording(path).images():
+        digest.update(image)
+        yield image
 
 
 def _video(path: Path, digest: "hashlib._Hash") -> Iterator[np.ndarray]:

@@ -1,6 +1,7 @@
 """A grid of cells laid over an image. Pixel row y of H lies in cell row floor(rows * y / H), and so for columns."""
 
 import functools
+import re
 
 import cv2
 import numpy as np
@@ -13,6 +14,13 @@ MAX_GRID = 1024
 def check_grid(rows: int, columns: int) -> None:
     if not (1 <= rows <= MAX_GRID and 1 <= columns <= MAX_GRID):
         raise InputError(f"a grid of {rows}x{columns} is not possible; give 1 to {MAX_GRID} rows and columns")
+
+
+def parse_grid(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"\s*(\d{1,9})\s*[xX\u00d7]\s*(\d{1,9})\s*", text)):
+        raise InputError(f"the grid {text[:40]} is not rows x columns; write it like 6x8")
+    check_grid(int(match[1]), int(match[2]))
+    return int(match[1]), int(match[2])
 
 
 def cell_edges(length_px: int, cells: int) -> np.ndarray:

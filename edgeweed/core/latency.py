@@ -1,9 +1,10 @@
 """Latency histograms of fixed size, so that a daemon can keep them for ever."""
 
-import bisect
-import itertools
+import array
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+
+import numpy as np
 
 from edgeweed.core.clock import now_s
 
@@ -16,23 +17,33 @@ class Histogram:
     """Buckets are 1% wide, so a percentile is at most 1% too high. The maximum is exact."""
 
     def __init__(self) -> None:
-        self._counts = [0] * _BUCKETS
+        self._counts = array.array("q", [0] * _BUCKETS)
         self.count = 0
-        self.max_s = 0.0
+        self.max_s = self.sum_s = 0.0
 
     def add(self, seconds: float) -> None:
-        bucket = math.ceil(math.log(max(seconds, _SMALLEST_S) / _SMALLEST_S) / _LOG_STEP)
-        self._counts[min(bucket, _BUCKETS - 1)] += 1
+        self._counts[_bucket(seconds)] += 1
         self.count += 1
+        self.sum_s += seconds
         self.max_s = max(self.max_s, seconds)
 
     def percentile_s(self, percent: float) -> float:
-        bucket = bisect.bisect_left(list(itertools.accumulate(self._counts)), self.count * percent / 100)
+        bucket = int(self._totals().searchsorted(self.count * percent / 100))
         return min(_SMALLEST_S * math.exp(bucket * _LOG_STEP), self.max_s)
 
     def summary_ms(self) -> dict[str, float]:
         seconds = {f"p{percent}": self.percentile_s(percent) for percent in (50, 95, 99)} | {"max": self.max_s}
         return {name: round(value * 1000, 3) for name, value in seconds.items()} | {"count": self.count}
+
+    def counts_up_to(self, bounds_s: Sequence[float]) -> list[int]:
+        return self._totals()[[_bucket(min(bound_s, 1e9)) for bound_s in bounds_s]].tolist()
+
+    def _totals(self) -> np.ndarray:
+        return np.frombuffer(self._counts, np.int64).cumsum()
+
+
+def _bucket(seconds: float) -> int:
+    return min(math.ceil(math.log(max(seconds, _SMALLEST_S) / _SMALLEST_S) / _LOG_STEP), _BUCKETS - 1)
 
 
 class Profile:

@@ -19,7 +19,7 @@ CellRule = Literal["area", "centroid"]
 class Detection:
     name: str
     role: Role
-    score: float
+    score: float | None  # None for a region of pixels
     box: tuple[float, float, float, float]  # x1, y1, x2, y2 in the frame's pixels
 
 

@@ -6,11 +6,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from edgeweed.cameras.files import open_picture
 from edgeweed.core.errors import InputError
 from edgeweed.core.patch import Patch
 from edgeweed.datasets.dataset import IGNORED, SOIL, Plant
 from edgeweed.datasets.legend import Legend, find_legend
-from edgeweed.datasets.photos import open_picture, photo_size
+from edgeweed.datasets.photos import photo_size
 from edgeweed.datasets.reading import Entry, Faults, Listing, Richness, place
 from edgeweed.datasets.shapes import MAX_PLANTS
 from edgeweed.datasets.tree import MASK_FOLDERS, Tree

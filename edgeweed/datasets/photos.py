@@ -1,39 +1,15 @@
 """Check a photo and find its size, where possible without decoding it."""
 
 import os
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from PIL import ExifTags, Image
 
-from edgeweed.cameras.files import read_photo
-from edgeweed.core.errors import InputError, first_line
+from edgeweed.cameras.files import open_picture, read_photo
+from edgeweed.core.errors import InputError
 
-MAX_MEGAPIXELS = 80
 _QUARTER_TURNS = (5, 6, 7, 8)
 _ENDINGS = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
-
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # our own limit is lower
-
-
-@contextmanager
-def open_picture(path: Path) -> Iterator[Image.Image]:
-    too_large = InputError(f"{path} has over {MAX_MEGAPIXELS} megapixels; cut it into tiles")
-    try:
-        with Image.open(path) as picture:
-            if picture.width * picture.height > MAX_MEGAPIXELS * 1e6:
-                raise too_large
-            yield picture
-    except Image.DecompressionBombError:
-        raise too_large from None
-    except InputError:
-        raise
-    except (OSError, SyntaxError, ValueError) as error:
-        if getattr(error, "errno", None):
-            raise InputError(f"cannot read {path}: {first_line(error)}; check the path") from None
-        raise InputError(f"{path} is damaged or not a readable image; copy it again or save it as PNG") from None
 
 
 def photo_size(path: Path, labelled_as: tuple[int, int] | None = None) -> tuple[int, int]:

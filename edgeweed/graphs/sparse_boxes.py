@@ -17,12 +17,13 @@ from edgeweed.graphs.editor import Editor, attribute
 from edgeweed.graphs.head import Branch, Head, Layer, find_head
 
 _TAIL_OPSET = 13
+_CONF = "edgeweed_conf"
 _ZERO_BYTE = np.uint8(128)
 
 
 @dataclass(frozen=True)
 class Cut:
-    """The tail's inputs are the trunk's first outputs. Its output is the raw one, with only the columns that matter."""
+    """The tail takes the threshold and the trunk's first outputs, and gives the raw output's columns that matter."""
 
     trunk: onnx.ModelProto
     tail: onnx.ModelProto
@@ -34,7 +35,7 @@ class _Feature:
     step: np.ndarray | None  # for a map that is handed over as bytes
 
 
-def cut_boxes(model: onnx.ModelProto, raw: str, conf: float) -> Cut | None:
+def cut_boxes(model: onnx.ModelProto, raw: str) -> Cut | None:
     """`raw` names the [1, 4 + classes + coefficients, anchors] tensor."""
     trunk = Editor(model, "trunk")
     if trunk.opset < 11 or (head := find_head(trunk, raw)) is None:
@@ -52,14 +53,15 @@ def cut_boxes(model: onnx.ModelProto, raw: str, conf: float) -> Cut | None:
             kind = TensorProto.UINT8
         features[name] = _Feature(trunk.add("Transpose", handed, perm=[0, 2, 3, 1]), step)
         trunk.output(features[name].name, kind, [1, height, width, channels])
+    conf = helper.make_tensor_value_info(_CONF, TensorProto.FLOAT, [])
     empty = helper.make_model(
-        helper.make_graph([], "tail", list(trunk.graph.output), []),
+        helper.make_graph([], "tail", [conf, *trunk.graph.output], []),
         opset_imports=[helper.make_opsetid("", max(trunk.opset, _TAIL_OPSET))],
         ir_version=max(model.ir_version, 7),
     )
     trunk.graph.output.extend(prototypes)
     tail = Editor(empty, "tail")
-    _write_tail(tail, trunk, head, features, conf)
+    _write_tail(tail, trunk, head, features)
     return Cut(trunk.finish(), tail.finish())
 
 
@@ -73,10 +75,10 @@ def _symmetric_rounding(editor: Editor, name: str) -> NodeProto | None:
     return there if zero is not None and zero.dtype == np.int8 and zero.shape == () and zero == 0 else None
 
 
-def _write_tail(tail: Editor, source: Editor, head: Head, features: dict[str, _Feature], conf: float) -> None:
+def _write_tail(tail: Editor, source: Editor, head: Head, features: dict[str, _Feature]) -> None:
     # "Not under the threshold" takes NaN along, so that it shows. The first spot of each level is always taken, so
     # that no tensor is empty.
-    over = tail.add("Cast", tail.add("Not", tail.add("Less", head.scores, np.float32(conf))), to=TensorProto.FLOAT)
+    over = tail.add("Cast", tail.add("Not", tail.add("Less", head.scores, _CONF)), to=TensorProto.FLOAT)
     sizes = [branch.height * branch.width for branch in head.parts[0].branches]
     always = np.zeros(sum(sizes), np.float32)
     always[np.cumsum([0, *sizes[:-1]])] = 1

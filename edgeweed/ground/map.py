@@ -30,7 +30,7 @@ class GroundMap:
     """
 
     def __init__(self, square_mm: float, reach_mm: float, vote_share: float) -> None:
-        self.square_mm, self.reach_mm, self._vote_share = square_mm, reach_mm, float(vote_share)
+        self.square_mm, self.reach_mm, self.vote_share = square_mm, reach_mm, float(vote_share)
         self._size = size = 1 << math.ceil(math.log2(2 * ((reach_mm + _SLACK_MM) / square_mm + _ROLL_SQUARES)))
         self.flags = np.zeros((size, size), np.uint8)
         self.dots = np.zeros((size, size), np.int64)
@@ -71,7 +71,14 @@ class GroundMap:
         _trace_weeds(patch, _outline(weed), columns, squares_from_raster)
         _trace_crop(self.flags, self.dots, x, y, patch.shape, _outline(crop), columns, squares_from_raster * DOTS)
         near = cv2.dilate(patch & np.uint8(SIGHTED), _NEAR)
-        _vote(self.flags, self._counts, x, y, patch, near, votes, self._vote_share)
+        _vote(self.flags, self._counts, x, y, patch, near, votes, self.vote_share)
+
+    def flags_at(self, pose: Pose, robot_mm: np.ndarray) -> np.ndarray:
+        """Under a float32 picture of (ahead_mm, left_mm) that lies within reach. Another thread may look."""
+        squares = pose.ground_from_robot()[:2] / self.square_mm
+        squares[:, 2] = squares[:, 2] % self._size - 0.5
+        where = cv2.transform(robot_mm, squares[::-1].copy())  # OpenCV takes the column first
+        return cv2.remap(self.flags, where, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_WRAP)  # type: ignore[call-overload]
 
     def mark_treated(self, points_mm: np.ndarray) -> None:
         squares = np.floor(points_mm / self.square_mm).astype(int)

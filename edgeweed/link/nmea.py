@@ -1,7 +1,8 @@
-"""Speed and course from a GNSS receiver's NMEA 0183 output."""
+"""Speed, course and position from a GNSS receiver's NMEA 0183 output."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from pynmeagps import NMEAMessageError, NMEAParseError, NMEAReader, NMEAStreamError, NMEATypeError
 
@@ -11,7 +12,17 @@ _M_S_PER_KNOT, _M_S_PER_KM_H = 1852 / 3600, 1 / 3.6
 _TRUST_RMC_S = 1.5
 _ECHO_SHARE, _LONGEST_PERIOD_S = 0.6, 1.0
 _NOT_MEASURED = ("N", "M")  # no fix, and entered by hand
+_MEASURED_QUALITIES = range(1, 6)  # of GGA, from plain GPS to float RTK
 _BAD_SENTENCE = (NMEAMessageError, NMEAParseError, NMEAStreamError, NMEATypeError, ValueError, IndexError)
+
+
+@dataclass(frozen=True)
+class Position:
+    """Of the antenna, in WGS 84. It places maps, and never a shot."""
+
+    host_s: float
+    latitude_deg: float
+    longitude_deg: float
 
 
 @dataclass(frozen=True)
@@ -19,10 +30,11 @@ class Fix:
     host_s: float  # when its sentence began to arrive
     speed_m_s: float | None  # None for a void fix
     course_deg: float | None = None
+    position: Position | None = field(default=None, compare=False)  # the last that any sentence gave
 
 
 class NmeaParser:
-    """Reads RMC and VTG from any talker. Several sentences that tell of one fix give one reading."""
+    """Reads RMC, VTG and GGA from any talker. Several sentences that tell of one fix give one reading."""
 
     def __init__(self) -> None:
         self._sentence = b""
@@ -31,6 +43,7 @@ class NmeaParser:
         self._heard_host_s: dict[bytes, float] = {}  # by talker and kind
         self._taken = [b"", b""]  # the first two fields of the sentence that gave the last reading
         self._taken_host_s = -math.inf
+        self._position: Position | None = None
 
     def feed(self, data: bytes, arrived_host_s: float) -> list[Fix]:
         fixes = []
@@ -69,12 +82,13 @@ class NmeaParser:
 
     def _parse(self, sentence: bytes) -> Fix | None:
         kind = sentence[3:7]
-        if kind not in (b"RMC,", b"VTG,") or not sentence[1:3].isalpha():
+        if kind not in (b"RMC,", b"VTG,", b"GGA,") or not sentence[1:3].isalpha():
             return None
         try:
             fields = vars(NMEAReader.parse(sentence + b"\r\n"))  # this checks the checksum
         except _BAD_SENTENCE:
             return None
+        self._take_position(fields)
         if kind == b"RMC," and "status" in fields:
             speed, unit, course, valid = fields.get("spd"), _M_S_PER_KNOT, fields.get("cog"), fields["status"] == "A"
         elif kind == b"VTG,":
@@ -86,4 +100,11 @@ class NmeaParser:
         if not 0 <= speed * unit <= _MAX_SPEED_M_S:
             return Fix(self._began_host_s, None)
         has_course = isinstance(course, float | int) and math.isfinite(course)
-        return Fix(self._began_host_s, speed * unit, course if has_course else None)
+        return Fix(self._began_host_s, speed * unit, course if has_course else None, self._position)
+
+    def _take_position(self, fields: dict[str, Any]) -> None:
+        latitude, longitude = fields.get("lat"), fields.get("lon")
+        valid = fields.get("status") == "A" or fields.get("quality") in _MEASURED_QUALITIES
+        if valid and isinstance(latitude, float | int) and isinstance(longitude, float | int):
+            in_range = abs(latitude) <= 90 and abs(longitude) <= 180
+            self._position = Position(self._began_host_s, latitude, longitude) if in_range else self._position

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from edgeweed.core.frame import Frame
 from edgeweed.link.can_speed import CanSpeed
-from edgeweed.link.nmea import Fix
+from edgeweed.link.nmea import Fix, Position
 from edgeweed.odometry.odometer import Odometer
 from edgeweed.odometry.receiver import Receiver
 
@@ -19,6 +19,7 @@ class SpeedSource:
     odometer: Odometer  # pure, there from the start, and for the control thread only
     knows_motion = True  # if not, a real board may arm only for a bench test
     needs_counts = False  # if so, the board must be one that reports an encoder
+    position: Position | None = None  # a receiver's last
 
     def open(self) -> None:
         """Take the port or the bus, or raise InputError. Later losses show in `odometer.trouble` and mend alone."""
@@ -79,6 +80,7 @@ class WithReceiver(SpeedSource):
         self._inner.poll()
         while self._fixes:
             fix = self._fixes.popleft()
+            self.position = fix.position
             for take in self._takers:
                 take(fix)
 

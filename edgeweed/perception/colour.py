@@ -8,11 +8,11 @@ import numpy as np
 from edgeweed.core.bits import Bits
 from edgeweed.core.compiled import compiled
 from edgeweed.core.regions import Regions
+from edgeweed.perception.settings import EXG_THRESHOLD
 
 # ExG is kept in a byte, rounded up, so "level > n" is exactly "ExG > n / 120". That makes 0.05 and 0.1 exact.
 LEVELS_PER_EXG = 120
 _PUBLISHED_FLOOR = 0.05
-_THRESHOLD = 0.1
 # Dividing by brightness turns noise in shadows, and dark moss, into green. So a pixel must also exceed 2G - R - B by
 # a share of the frame's mean R + G + B, and by the sensor's noise.
 _GREEN_EXCESS_SHARE, _INDIRECT_EXCESS_SHARE = 0.1, 0.13
@@ -50,7 +50,7 @@ def vegetation_outside(
 def _green_in_light(image: np.ndarray, threshold: float | None, excess_share: float) -> np.ndarray:
     min_excess = max(_NOISE_EXCESS, round(excess_share * sum(cv2.mean(image[::16, ::16]))))
     green = np.empty(image.shape[:2], np.uint8)
-    _write_green(_flat(image), _level(threshold or _THRESHOLD), min_excess, _flat(green))
+    _write_green(_flat(image), _level(threshold or EXG_THRESHOLD), min_excess, _flat(green))
     return green
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import onnx
 
-from edgeweed.backends.choose import resolve_backend, start_backend
+from edgeweed.backends.choose import CPU_BACKENDS, resolve_backend, start_backend
 from edgeweed.backends.runner import Runner
 from edgeweed.core.errors import InputError
 from edgeweed.core.extras import need_torch
@@ -58,7 +58,18 @@ class ModelFile:
                 raise InputError(
                     f"{self.path} is ONNX; give the torch back end a checkpoint, or choose the back end auto"
                 )
-            return resolve_backend(name)
+            name, build = resolve_backend(name), self.manifest.build
+            # INT8 for a CPU is shaped for OpenVINO, so there is nothing to race.
+            if (
+                name == "cpu"
+                and build
+                and build.precision == "int8"
+                and build.target == "cpu"
+                and "openvino" in CPU_BACKENDS
+            ):
+                log.info("back end: openvino")
+                return "openvino"
+            return name
         if name not in ("auto", "torch"):
             raise InputError(f"{self.path} is a checkpoint, which {name} cannot run; run `edgeweed export` on it first")
         from edgeweed.backends.torch_runner import torch_device

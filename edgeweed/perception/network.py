@@ -10,6 +10,7 @@ import numpy as np
 
 from edgeweed.backends.choose import GPU_BACKENDS, start_backend
 from edgeweed.backends.runner import Runner
+from edgeweed.backends.two_stage import TwoStageRunner
 from edgeweed.core.band import WRONG_BAND, Band, make_bands
 from edgeweed.core.errors import EdgeweedError, InputError, ModelOutputError
 from edgeweed.core.folders import engines_folder
@@ -79,13 +80,18 @@ class Network:
         return bands
 
     def infer(
-        self, image: np.ndarray, watch: Stopwatch, band: Band | None = None
+        self, image: np.ndarray, watch: Stopwatch, band: Band | None = None, conf: float = 0.0
     ) -> tuple[list[np.ndarray], Letterbox]:
-        """Detections or classes, and then any mask prototypes, without their batch axis. Valid until the next call."""
+        """Detections or classes, and then any mask prototypes, without their batch axis. Valid until the next call.
+
+        Detections under `conf` may be left out.
+        """
         key = image.shape[1], image.shape[0], band
         letterbox, compiled = self._prepared.get(key) or self._plan(*key)
         compiled.write(image[: letterbox.frame_height], letterbox)
         watch.lap("preprocess")
+        if isinstance(compiled.runner, TwoStageRunner):
+            compiled.runner.conf = conf
         outputs = compiled.runner.run()
         watch.lap("infer", getattr(compiled.runner, "stages_s", None))
         outputs = [output.astype(np.float32, copy=False) if output.dtype.kind == "f" else output for output in outputs]
@@ -121,13 +127,11 @@ class Network:
         if self.backend in GPU_BACKENDS:
             return self._compile_for_gpu(size)
         graph = self._file_for(size).graph(size)
-        cut = cut_boxes(graph.model, graph.raw_output, self._settings.conf) if graph.raw_output else None
+        cut = cut_boxes(graph.model, graph.raw_output) if graph.raw_output else None
         model = add_health(cut.trunk) if cut else graph.model
         self.backend, runner = start_backend(self.backend, model.SerializeToString(), self._settings.threads)
         if cut:
-            from edgeweed.backends.two_stage import TwoStageRunner
-
-            return Compiled(TwoStageRunner(runner, cut.tail.SerializeToString()), "raw")
+            return Compiled(TwoStageRunner(runner, cut.tail.SerializeToString(), self._settings.conf), "raw")
         return Compiled(runner, graph.layout)
 
     def _compile_for_gpu(self, size: tuple[int, int]) -> Compiled:

@@ -1,5 +1,8 @@
 """Draw a result on its photo: plants, the crop buffer and the weed-cell grid."""
 
+import math
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
@@ -11,7 +14,14 @@ WEED, CROP, BUFFER, CELL, OTHER = (40, 40, 255), (255, 140, 0), (255, 255, 0), (
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
-def draw_overlay(image: np.ndarray, plants: Plants, cells: np.ndarray, crop_buffer_px: int) -> np.ndarray:
+def draw_overlay(
+    image: np.ndarray, plants: Plants, cells: np.ndarray, crop_buffer_px: int, most_px: int | None = None
+) -> np.ndarray:
+    """`most_px` limits the picture's long side."""
+    scale = min(1.0, (most_px or math.inf) / max(image.shape[:2]))
+    if scale < 1:
+        plants = replace(plants, width=max(1, round(plants.width * scale)), height=max(1, round(plants.height * scale)))
+        image, crop_buffer_px = cv2.resize(image, (plants.width, plants.height)), round(crop_buffer_px * scale)
     line = max(1, round(max(image.shape[:2]) / 900))
     picture = tint(image, plants.weed_mask, plants.crop_mask)
     buffer = grow_mask(plants.crop_mask, crop_buffer_px).view(np.uint8)
@@ -23,10 +33,11 @@ def draw_overlay(image: np.ndarray, plants: Plants, cells: np.ndarray, crop_buff
         cv2.rectangle(picture, (xs[column], ys[row]), (xs[column + 1] - 1, ys[row + 1] - 1), CELL, line + 1)
 
     for detection in plants.detections:
-        x1, y1, x2, y2 = map(round, detection.box)
+        x1, y1, x2, y2 = (round(edge * scale) for edge in detection.box)
         colour = {"weed": WEED, "crop": CROP}.get(detection.role, OTHER)
         cv2.rectangle(picture, (x1, y1), (x2, y2), colour, line)
-        _label(picture, f"{detection.name} {detection.score:.2f}", x1, y1, colour, line)
+        if detection.score is not None:
+            _label(picture, f"{detection.name} {detection.score:.2f}", x1, y1, colour, line)
     x = 0
     for text, colour in (("weed", WEED), ("crop", CROP), ("crop buffer", BUFFER), ("weed cell", CELL)):
         x += _label(picture, text, x, plants.height, colour, line)
@@ -35,8 +46,10 @@ def draw_overlay(image: np.ndarray, plants: Plants, cells: np.ndarray, crop_buff
 
 def tint(image: np.ndarray, weed: np.ndarray, crop: np.ndarray, strength: float = 0.4) -> np.ndarray:
     tinted = image.copy()
-    tinted[weed], tinted[crop] = WEED, CROP
-    return cv2.addWeighted(image, 1 - strength, tinted, strength, 0)
+    for mask, colour in ((weed, WEED), (crop, CROP)):
+        where = np.ascontiguousarray(mask).view(np.uint8)
+        cv2.add(cv2.subtract(tinted, tinted, tinted, where), np.array([*colour, 0.0]), tinted, where)
+    return cv2.addWeighted(image, 1 - strength, tinted, strength, 0, tinted)
 
 
 def _label(picture: np.ndarray, text: str, left: int, bottom: int, colour: tuple[int, int, int], line: int) -> int:

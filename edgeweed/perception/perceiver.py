@@ -42,6 +42,7 @@ class Perceiver(ABC):
     """Call it with a frame: height x width x 3, uint8, BGR. Calls from several threads take turns."""
 
     backend = "none"
+    gives_scores = False  # boxes with a confidence, where others give only pixels
     classes: tuple[str, ...] = ()
     roles: tuple[Role, ...] = ()  # of each class
     unstated_classes: tuple[str, ...] = ()
@@ -57,6 +58,13 @@ class Perceiver(ABC):
             watch = Stopwatch()
             evidence = self._find_in(band, frame, watch) if band else self._find(frame, watch)
         return Plants(frame.shape[1], frame.shape[0], *evidence, watch.stages_s, band.rows if band else (0.0, 1.0))
+
+    def check_roles(self) -> None:
+        """A tool may fire only when each class is known to be crop, weed or neither."""
+        if names := ", ".join(map(repr, self.unstated_classes)):
+            raise InputError(
+                f"no role is given for {names}; list each class under crop, weed or ignore in [perception]"
+            )
 
     def compile_bands(self) -> None:  # noqa: B027
         """Do as much of `prepare_bands` as can be done before there is a frame."""
@@ -120,7 +128,7 @@ class ModelPerceiver(Perceiver):
         assert settings.model is not None
         self._network = Network(file or open_model(settings.model, settings), settings)
         self._told_full = False
-        self.backend = self._network.backend
+        self.backend, self.gives_scores = self._network.backend, self._network.layout != "semantic"
         self.classes, self.roles = self._network.file.manifest.classes, self._network.file.roles.by_class
         self.unstated_classes = self._network.file.roles.unstated
 
@@ -156,15 +164,19 @@ class ModelPerceiver(Perceiver):
         return evidence
 
     def _detect(self, frame: np.ndarray, watch: Stopwatch) -> Findings:
-        network, names = self._network, self.classes
-        outputs, letterbox = network.infer(frame, watch)
+        network, names, settings = self._network, self.classes, self.settings
+        conf = min(settings.conf, settings.weed_conf or 1)
+        outputs, letterbox = network.infer(frame, watch, conf=conf)
         if network.layout == "semantic":
             findings: Findings = ClassMap(self.roles, class_map(outputs[0], len(names), letterbox))
         else:
-            iou = None if network.file.manifest.nms_free else self.settings.iou
-            found = decode_boxes(outputs[0], network.layout, len(names), self.settings.conf, iou)
+            iou = None if network.file.manifest.nms_free else settings.iou
+            found = decode_boxes(outputs[0], network.layout, len(names), conf, iou)
+            if settings.weed_conf:
+                least = np.array([settings.weed_conf if role == "weed" else settings.conf for role in self.roles])
+                found = found.pick(found.scores > least[found.classes])
             mend = None if self._told_full else _FOR_MORE_ROWS.get(network.layout)
-            if mend and len(outputs[0]) and outputs[0][:, 4].min() > max(self.settings.conf, _FAINTEST_PLANT):
+            if mend and len(outputs[0]) and outputs[0][:, 4].min() > max(conf, _FAINTEST_PLANT):
                 self._told_full = True
                 count = len(outputs[0])
                 log.warning("a frame filled all %d of the model's rows, so plants may be lost; %s", count, mend)

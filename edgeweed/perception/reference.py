@@ -18,11 +18,10 @@ _SCORE_FLOOR = 0.25  # differences among scores well under the threshold decide 
 
 
 def reference_image(photo: str | None) -> np.ndarray:
-    if photo is None:
-        return pattern(seed=0)
-    if (image := decode_photo(base64.b64decode(photo))) is None:
-        raise InputError("its reference photo is damaged; build it again")
-    return image
+    try:
+        return pattern(seed=0) if photo is None else decode_photo(base64.b64decode(photo), "")
+    except ValueError:
+        raise InputError("its reference photo is damaged; build it again") from None
 
 
 def encode_photo(image: np.ndarray) -> str:

@@ -11,6 +11,7 @@ from edgeweed.core.manifest import ExportLayout
 from edgeweed.core.roles import split_names
 from edgeweed.core.settings import Settings
 
+EXG_THRESHOLD = 0.1
 PUBLISHED_MM_PER_PX = 0.268  # the rig of the RCW-YOLOv10 paper; it stands in where no view width is known
 
 
@@ -39,6 +40,7 @@ class PerceptionSettings(Settings):
     threads: int = Field(0, ge=0, le=256)
     engines: OptionalPath = None
     conf: float = Field(0.25, gt=0, lt=1)
+    weed_conf: float | None = Field(None, gt=0, lt=1)
     iou: float = Field(0.7, gt=0, le=1)
     classes: Names = ()
     layout: ExportLayout | None = None
@@ -52,7 +54,7 @@ class PerceptionSettings(Settings):
     def _model_fits_mode(self) -> "PerceptionSettings":
         if self.mode != "green" and self.model is None:
             raise ValueError(
-                f'mode "{self.mode}" needs a model; name an ONNX file, or use mode "green" on fallow ground'
+                f'mode "{self.mode}" needs a model; name an ONNX file or starter, or use mode "green" on fallow ground'
             )
         if self.mode == "green" and (self.model or self.crop):
             raise ValueError(

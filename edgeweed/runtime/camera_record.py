@@ -14,6 +14,7 @@ class CameraRecord:
         self.latency = Histogram()  # from exposure to the orders that know of the frame
         self._busy, self._busy_whole = Histogram(), Histogram()
         self._offered = 0
+        self.latest: Sighting | None = None
 
     def add(self, sighting: Sighting, placed: bool, latency_s: float) -> None:
         busy_s = sum(sighting.plants.stages_s.values())
@@ -25,6 +26,7 @@ class CameraRecord:
         self.in_bands += not sighting.plants.is_whole
         self.unplaced += not placed
         self.used += 1
+        self.latest = sighting
 
     @property
     def dropped(self) -> int:

@@ -20,6 +20,7 @@ from edgeweed.odometry.sources import make_source
 from edgeweed.perception.settings import PerceptionSettings
 from edgeweed.perception.starter import is_starter
 from edgeweed.runtime.coverage import check_cameras, lanes_seen
+from edgeweed.runtime.service_settings import RecordSettings, WebSettings
 from edgeweed.runtime.speed_input import check_ports
 
 MAX_CONFIG_BYTES = 1 << 16
@@ -32,11 +33,13 @@ _PATH_KEYS = (
     ("odometry", "right_port"),
     ("odometry", "heading_port"),
     ("board", "port"),
+    ("record", "folder"),
 )
 
 
 class SafetySettings(Settings):
     bench_test: bool = False
+    arm_on_start: bool = False
 
 
 class Config(Settings):
@@ -47,6 +50,8 @@ class Config(Settings):
     tool: ToolSettings
     board: BoardSettings
     safety: SafetySettings = SafetySettings()
+    web: WebSettings | None = None
+    record: RecordSettings | None = None
 
     @model_validator(mode="after")
     def _tables_agree(self) -> "Config":
@@ -139,6 +144,8 @@ def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
     """Paths in a config are relative to it."""
     if isinstance(perception := values.get("perception"), dict):
         perception.setdefault("engines", str(engines_folder(folder)))
+    if isinstance(record := values.get("record"), dict):
+        record.setdefault("folder", RecordSettings().folder)
     for name, key in _PATH_KEYS:
         tables = values.get(name)
         for table in tables if isinstance(tables, list) else [tables]:

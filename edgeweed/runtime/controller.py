@@ -16,6 +16,7 @@ from edgeweed.ground.map import SQUARES_A_CELL, GroundMap
 from edgeweed.ground.view import View, make_view
 from edgeweed.odometry.odometer import Odometer
 from edgeweed.runtime.config import Config
+from edgeweed.runtime.journal import Journal, Seen, Stepped, Told
 from edgeweed.runtime.ledger import Ledger
 from edgeweed.runtime.safety import BLIND_LIMIT_MM, CropWatch, Safety
 from edgeweed.runtime.trail import Trail
@@ -35,9 +36,9 @@ class Controller:
     def __init__(self, config: Config, odometer: Odometer) -> None:
         self._cameras, self._tool, self._odometer = config.camera, config.tool, odometer
         tool = config.tool
+        self.journal: Journal = lambda entry: None
         self._square_mm = tool.cell_mm / SQUARES_A_CELL
-        boom = Boom(tool.lanes, tool.lane_width_mm, tool.footprint_mm, tool.nozzle_length_mm, tool.crop_buffer_mm)
-        self._reader = LaneReader(boom, self._square_mm)
+        self._reader = self._make_reader()
         self._crop_watches = [CropWatch() for _ in config.camera] if config.perception.mode == "indirect" else []
         self._epoch = odometer.epoch
         self._stepped_host_s: float | None = None
@@ -46,9 +47,9 @@ class Controller:
         self.events: deque[str] = deque(maxlen=100)  # for the log, which another thread writes
         self.safety = Safety(self.events.append)
         self.scheduler = Scheduler(tool, config.board.link(tool.lanes))
-        self.ledger = Ledger(tool.lanes, tool.lane_width_mm)
+        self.ledger = Ledger(tool.lane_width_mm)
         self._trail = Trail(tool, self.scheduler)
-        self._ground = GroundMap(self._square_mm, self._reach_mm(), tool.vote_share)
+        self.ground = GroundMap(self._square_mm, self._reach_mm(), tool.vote_share)
         self.motion: Motion | None = None
         self.strip: Strip | None = None  # what the last step read
         self.held: str | None = "disarmed"  # why the tool may not fire now
@@ -56,46 +57,54 @@ class Controller:
         self._compile()
 
     def request_arm(self) -> None:
+        self.journal(Told("arm"))
         if not self.safety.armed:
             for watch in self._crop_watches:
                 watch.restart()
         self.safety.request_arm()
 
+    def disarm(self) -> None:
+        self.journal(Told("disarm"))
+        self.safety.disarm()
+
+    def latch(self, reason: str) -> None:
+        """A fault in something that this step does not see for itself."""
+        if self.safety.wanted or not self.safety.fault:
+            self.journal(Told("fault", reason))
+        self.safety.latch(reason)
+
+    def tune(self, config: Config) -> None:
+        """Take up the keys that `tuning` allows. The map has slack enough for any buffer that it allows."""
+        self.journal(config)
+        self._tool = tool = config.tool
+        self._reader = self._make_reader()
+        self.scheduler.margin_mm, self.ground.vote_share = tool.margin_mm, tool.vote_share
+
     def see(self, plants: Plants, exposed_host_s: float, camera: int = 0) -> bool:
         """Put a frame's plants on the map. False where the pose at its exposure is not known."""
         view = self._view_for(camera, plants)
         self._check_epoch()
-        if (motion := self._odometer.motion_at(exposed_host_s)) is None:
+        motion = self._odometer.motion_at(exposed_host_s)
+        self.journal(Seen(plants, exposed_host_s, camera, self._epoch, motion))
+        if motion is None:
             return False
         if self._crop_watches and not self._has_found_crop(camera, plants, motion):
             return True  # this ground stays unseen, even once crop has been found farther on
         # Votes go by distance, so that a standstill cannot outvote the rest.
         if votes := motion.pose.distance_mm(self._voted_at[camera]) >= view.length_mm / _VOTES_A_VIEW:
             self._voted_at[camera] = motion.pose
-        self._ground.add(plants, view, motion.pose, votes)
+        self.ground.add(plants, view, motion.pose, votes)
         return True
 
     def step(self, now_s: float, others_healthy: bool) -> Orders:
         """`others_healthy` is whether camera, model and board are fit to arm."""
         self._check_epoch()
         self.motion = motion = None if self._odometer.trouble(now_s) else self._odometer.motion_at(now_s)
-        self.safety.update(others_healthy and motion is not None)
-        if self.held and self._stepped_host_s is not None:
-            self.held_s[self.held] += now_s - self._stepped_host_s
-        was_held, self.held, self._stepped_host_s = self.held, self._why_held(motion), now_s
-        if cancel := bool(self.held and not was_held) or self._drags_a_lane_back(motion):
-            self.scheduler.cancel(now_s, motion)
-        if motion is None:
-            return Orders(self.safety.armed, cancel)
-
-        self._ground.follow(motion.pose)
-        if self._trail.follow(motion, self._ground, firing=not self.held):
-            self.ledger.rewind()
-        ahead_mm = max(0.0, motion.advance_mm(self.scheduler.horizon_s)) + self._tool.margin_mm + self._tool.cell_mm
-        self.strip = strip = self._reader.read(self._ground, motion, _BEHIND_MM, ahead_mm)
-        pulses = [] if self.held else self.scheduler.plan(motion, strip)
-        self.ledger.count(strip, motion.travelled_mm, self.scheduler, self.held)
-        return Orders(self.safety.armed, cancel, pulses)
+        orders, safety = self._decide(now_s, others_healthy, motion), self.safety
+        self.journal(
+            Stepped(now_s, others_healthy, self._epoch, motion, safety.wanted, self.held, safety.fault, orders)
+        )
+        return orders
 
     def top_speed(self, latency_s: float, period_s: float, camera: int = 0) -> TopSpeed:
         """`latency_s` is from exposure to the map, and `period_s` from one frame that is used to the next."""
@@ -106,6 +115,26 @@ class Controller:
         if in_time < no_gaps:
             return TopSpeed(in_time / 1000, "the time from camera to tool; mount the camera farther ahead to go faster")
         return TopSpeed(no_gaps / 1000, "the frame rate; use a faster model or camera, or a longer view, to go faster")
+
+    def _decide(self, now_s: float, others_healthy: bool, motion: Motion | None) -> Orders:
+        self.safety.update(others_healthy and motion is not None)
+        if self.held and self._stepped_host_s is not None:
+            self.held_s[self.held] += now_s - self._stepped_host_s
+        was_held, self.held, self._stepped_host_s = self.held, self._why_held(motion), now_s
+        if cancel := bool(self.held and not was_held) or self._drags_a_lane_back(motion):
+            self.scheduler.cancel(now_s, motion)
+        if motion is None:
+            return Orders(self.safety.armed, cancel)
+
+        self.ground.follow(motion.pose)
+        if self._trail.follow(motion, self.ground, firing=not self.held):
+            self.ledger.rewind()
+        ahead_mm = max(0.0, motion.advance_mm(self.scheduler.horizon_s)) + self._tool.margin_mm + self._tool.cell_mm
+        self.strip = strip = self._reader.read(self.ground, motion, _BEHIND_MM, ahead_mm)
+        pulses = [] if self.held else self.scheduler.plan(motion, strip)
+        if block := self.ledger.count(strip, motion.travelled_mm, now_s, self.scheduler, self.held):
+            self.journal(block)
+        return Orders(self.safety.armed, cancel, pulses)
 
     def _why_held(self, motion: Motion | None) -> str | None:
         if not self.safety.armed:
@@ -144,17 +173,22 @@ class Controller:
             self._forget()
 
     def _forget(self) -> None:
-        self._ground.forget()
+        self.ground.forget()
         self._trail.repaint()
 
     def _view_for(self, camera: int, plants: Plants) -> View:
         """A view follows from the size of the frames."""
         if (plants.width, plants.height) != (self.views[camera].width_px, self.views[camera].height_px):
             self.views[camera] = make_view(self._cameras[camera], plants.width, plants.height)
-            if (reach_mm := self._reach_mm()) > self._ground.reach_mm:
-                self._ground = GroundMap(self._square_mm, reach_mm, self._tool.vote_share)
+            if (reach_mm := self._reach_mm()) > self.ground.reach_mm:
+                self.ground = GroundMap(self._square_mm, reach_mm, self._tool.vote_share)
                 self._trail.repaint()
         return self.views[camera]
+
+    def _make_reader(self) -> LaneReader:
+        tool = self._tool
+        boom = Boom(tool.lanes, tool.lane_width_mm, tool.footprint_mm, tool.nozzle_length_mm, tool.crop_buffer_mm)
+        return LaneReader(boom, self._square_mm)
 
     def _reach_mm(self) -> float:
         tool_mm = math.hypot((self._tool.width_mm + self._tool.footprint_mm) / 2, _BEHIND_MM)
@@ -163,6 +197,6 @@ class Controller:
     def _compile(self) -> None:
         """The map's loops compile on first use, which must not fall in a control step."""
         blank = np.zeros((2, 2), bool)
-        self._ground.add(Plants(2, 2, blank, blank), View(10, 10, 0), Pose(0.0))
-        self._reader.read(self._ground, Motion(0.0, Pose(0.0), 0.0, 0.0), _BEHIND_MM, 0.0)
-        self._ground.forget()
+        self.ground.add(Plants(2, 2, blank, blank), View(10, 10, 0), Pose(0.0))
+        self._reader.read(self.ground, Motion(0.0, Pose(0.0), 0.0, 0.0), _BEHIND_MM, 0.0)
+        self.ground.forget()

@@ -59,4 +59,4 @@ def _device(source: str) -> str | None:
     """None for a recording or a stream, which several cameras may share on a bench."""
     if source.startswith("csi://"):
         return source
-    return os.path.realpath(source) if source.startswith(("/dev/video", "/dev/v4l/")) else None
+    return os.path.realpath(source) if source.startswith(("/dev/video", "/dev/v4l/", "/dev/edgeweed/")) else None

@@ -77,12 +77,15 @@ class PerceptionLoop:
 
     def fault(self, at_s: float) -> str | None:
         """A slow frame or a bad one only leaves ground unseen. A model that stays that way is a fault."""
-        if self._busy_for_s(at_s) > HUNG_AFTER_S:
+        if self.is_hung(at_s):
             return f"the model has not answered for {HUNG_AFTER_S:g} s"
         for first_s, last_s, cause in self._bad.copy().values():
             if last_s - first_s >= BAD_OUTPUTS_FOR_S and at_s - last_s < HUNG_AFTER_S:  # its camera may since be lost
                 return cause
         return None
+
+    def is_hung(self, at_s: float) -> bool:
+        return self._busy_for_s(at_s) > HUNG_AFTER_S
 
     def _busy_for_s(self, at_s: float) -> float:
         since_s = self._busy_since_host_s

@@ -4,7 +4,7 @@ import gc
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 
 from edgeweed.actuation.bridge import NOT_CLOSED, Bridge
@@ -12,12 +12,16 @@ from edgeweed.cameras.camera import Camera
 from edgeweed.core.clock import now_s
 from edgeweed.core.errors import InputError
 from edgeweed.core.latency import Profile
+from edgeweed.core.pose import Motion
 from edgeweed.perception.perceiver import Perceiver
 from edgeweed.runtime.camera_record import CameraRecord
+from edgeweed.runtime.clicks import Clicks, movement
 from edgeweed.runtime.config import Config
 from edgeweed.runtime.controller import TICK_S, Controller, TopSpeed
+from edgeweed.runtime.journal import BoardReport, Timed
 from edgeweed.runtime.perception_loop import Sighting
 from edgeweed.runtime.speed_input import SpeedInput
+from edgeweed.runtime.tuning import Knob, knobs, tuned
 from edgeweed.runtime.vision import PerceiverEye, Vision
 
 _SWITCH_INTERVAL_S = 0.0005  # how long one thread may keep Python's lock from another; the default is 5 ms
@@ -31,7 +35,7 @@ class Pipeline:
         """`cameras` are in the order of the config's tables."""
         cameras = cameras if isinstance(cameras, Sequence) else [cameras]
         self.config, self.see = config, see
-        eye = PerceiverEye(see, config)
+        self._eye = eye = PerceiverEye(see, config)
         self._stop = threading.Event()
         self._requests: deque[Callable[[], None]] = deque()  # run by the control thread
         source = config.speed_source(now_s())
@@ -43,6 +47,12 @@ class Pipeline:
         self.latest: Sighting | None = None
         self.odometry_trouble: str | None = None
         self.crash: BaseException | None = None
+        self.ticks = 0
+        self.sighted = threading.Event()  # set as a frame's work ends, which is the best time for any other
+        self.shots_by_lane = [0] * config.tool.lanes  # as the board reports them
+        self.clicks: Clicks | None = None  # the last lane test
+        self.side_troubles: dict[str, Callable[[], str | None]] = {}  # of what watches the run, by subject
+        self._journalled: tuple[object, ...] = (None, 0, None)
 
     def __enter__(self) -> "Pipeline":
         with ExitStack() as stack:
@@ -72,18 +82,37 @@ class Pipeline:
     def arm(self) -> None:
         """Arm as soon as the inputs are healthy. This also clears a fault."""
         self.check_may_arm()
+        if self.clicks and self.clicks.running:
+            raise InputError("will not arm during the lane test; wait for it, or disarm to stop it")
         self._requests.append(self.speed.source.on_arm)
         self._requests.append(self.controller.request_arm)
 
     def disarm(self) -> None:
-        self._requests.append(self.controller.safety.disarm)
+        if self.clicks:
+            self.clicks.stop("disarm was pressed")
+        self._requests.append(self.controller.disarm)
+
+    def test_lanes(self) -> None:
+        """Click each valve in turn. It needs a disarmed robot that stands still, as far as anyone can tell."""
+        if self.controller.safety.wanted or self._requests or (self.clicks and self.clicks.running):
+            raise InputError("the lane test needs a disarmed robot; disarm it first")
+        if why_not := movement(self._true_motion()) or (not self.bridge.ready and "the board is not ready"):
+            raise InputError(f"the lane test will not start: {why_not}")
+        self.controller.events.append("lane test")
+        self.clicks = Clicks(self.config.tool.lanes, self.config.tool.min_on_ms)
+
+    def knobs(self) -> list[Knob]:
+        return knobs(self.config, self.see.gives_scores)
+
+    def tune(self, values: Mapping[str, object]) -> None:
+        """All of them or, with an InputError, none."""
+        self.config = config = tuned(self.config, self.knobs(), values)
+        self._eye.tune(config)
+        self._requests.append(lambda: self.controller.tune(config))
+        self.controller.events.append("tuned: " + ", ".join(f"{key} = {value}" for key, value in values.items()))
 
     def check_may_arm(self) -> None:
-        if names := self.see.unstated_classes:
-            raise InputError(
-                f"will not arm: no role is given for {', '.join(map(repr, names))}; "
-                "list each class under crop, weed or ignore in [perception]"
-            )
+        self.see.check_roles()
         blind = "a recorded source" if any(each.camera.recorded for each in self.vision.captures) else ""
         blind = blind if self.speed.source.knows_motion else "fixed odometry"
         if blind and self.config.board.kind != "none" and not self.config.safety.bench_test:
@@ -102,6 +131,17 @@ class Pipeline:
             for index, record in enumerate(self.cameras)
         ]
 
+    def top_speed(self) -> TopSpeed | None:
+        """The lowest of the cameras'."""
+        speeds = self.top_speeds()
+        if not (known := [(top.m_s, index, top.limit) for index, top in enumerate(speeds) if top]):
+            return None
+        m_s, index, limit = min(known)
+        return TopSpeed(m_s, limit + (f" (camera {index + 1})" if len(speeds) > 1 else ""))
+
+    def _true_motion(self) -> Motion | None:
+        return self.controller.motion if self.speed.source.knows_motion else None
+
     def _guard(self, loop: Callable[[threading.Event], None]) -> None:
         try:
             loop(self._stop)
@@ -117,7 +157,7 @@ class Pipeline:
                 self.vision.wake.wait(TICK_S)
         finally:
             if not self.bridge.close():
-                self.controller.safety.latch(NOT_CLOSED)
+                self.controller.latch(NOT_CLOSED)
 
     def _tick(self) -> None:
         controller, vision = self.controller, self.vision
@@ -126,26 +166,47 @@ class Pipeline:
         while self._requests:
             self._requests.popleft()()
         if fault := fault or vision.perception.fault(now_s()):
-            controller.safety.latch(fault)
+            controller.latch(fault)
+            if self.clicks:
+                self.clicks.stop(fault)
         taken = []
         for _ in range(len(vision.perception.sightings)):  # not those that come meanwhile, or the step might never run
             sighting, started_s = vision.perception.sightings.popleft(), now_s()
             taken.append((sighting, vision.place(sighting), started_s, now_s()))
         stepped_s = now_s()
-        self.bridge.send(controller.step(stepped_s, vision.healthy(stepped_s) and self.bridge.ready))
+        switched = [self.bridge.switched.popleft() for _ in range(len(self.bridge.switched))]
+        clicks = self.clicks if self.clicks and self.clicks.running else None
+        orders = controller.step(stepped_s, vision.healthy(stepped_s) and self.bridge.ready and not clicks)
+        self.bridge.send(clicks.step(stepped_s, self._true_motion(), switched) if clicks else orders)
         sent_s = now_s()
         self.odometry_trouble = self.speed.trouble(stepped_s)
+        self._note_inputs(switched)
         for sighting, placed, started_s, mapped_s in taken:
             frame = sighting.frame
-            self.profile.add(
-                {
-                    "capture": frame.arrived_host_s - frame.exposed_host_s,
-                    "queues": sighting.started_host_s - frame.arrived_host_s + started_s - sighting.finished_host_s,
-                    **sighting.plants.stages_s,
-                    "map": mapped_s - started_s,
-                    "schedule": sent_s - stepped_s,
-                    "total": sent_s - frame.exposed_host_s,
-                }
-            )
-            self.cameras[frame.camera].add(sighting, placed, sent_s - frame.exposed_host_s)
+            stages_s = {
+                "capture": frame.arrived_host_s - frame.exposed_host_s,
+                "queues": sighting.started_host_s - frame.arrived_host_s + started_s - sighting.finished_host_s,
+                **sighting.plants.stages_s,
+                "map": mapped_s - started_s,
+                "schedule": sent_s - stepped_s,
+                "decided": sent_s - frame.arrived_host_s,
+                "total": sent_s - frame.exposed_host_s,
+            }
+            self.profile.add(stages_s)
+            controller.journal(Timed(frame.camera, stages_s))
+            self.cameras[frame.camera].add(sighting, placed, stages_s["total"])
             self.latest = sighting
+        self.ticks += 1
+        if taken:
+            self.sighted.set()
+
+    def _note_inputs(self, switched: list[tuple[float, int, bool]]) -> None:
+        for _, lane, on in switched:
+            if on and lane < len(self.shots_by_lane):
+                self.shots_by_lane[lane] += 1
+        position, dropped, trouble = state = self.speed.source.position, self.bridge.dropped, self.bridge.trouble
+        if position and position is not self._journalled[0]:
+            self.controller.journal(position)
+        if switched or state[1:] != self._journalled[1:]:
+            self.controller.journal(BoardReport(switched, dropped, trouble))
+        self._journalled = state

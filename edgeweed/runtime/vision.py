@@ -41,6 +41,10 @@ class PerceiverEye:
             see.compile_bands()
         self._by_camera = [see.at_scale(camera.view_width_mm) for camera in config.camera]
 
+    def tune(self, config: Config) -> None:
+        for see in self._by_camera:
+            see.settings = config.perception.model_copy(update={"view_width_mm": see.settings.view_width_mm})
+
     def bands(self, frame: Frame) -> tuple[Band, ...]:
         return self._by_camera[frame.camera].prepare_bands(frame.image)
 
@@ -67,6 +71,7 @@ class Vision:
     def place(self, sighting: Sighting) -> bool:
         """Put it on the map, on the control thread. False where the pose at its exposure is not known."""
         frame, plants = sighting.frame, sighting.plants
+        self._controller.journal(frame)
         if not self._controller.see(plants, frame.exposed_host_s, frame.camera):
             return False
         if motion := self._odometer.motion_at(frame.exposed_host_s):

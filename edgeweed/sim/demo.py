@@ -1,7 +1,7 @@
 """The demo: the real threads and the real bridge, on a drawn field. The runtime sees only pixels and bytes."""
 
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,21 +29,27 @@ class DemoResult:
 
 
 def run_demo(
-    seconds: float, seed: int, show: Callable[[Pipeline, Rig], None], keep_going: Callable[[], bool]
+    seconds: float,
+    seed: int,
+    services: dict[str, Any],
+    running: Callable[[Pipeline], AbstractContextManager[None]],
+    show: Callable[[Pipeline, Rig], None],
+    keep_going: Callable[[], bool],
 ) -> DemoResult:
-    """`show` is called many times a second."""
+    """`services` are more tables of the config, which `running` acts on. `show` is called many times a second."""
     with closing(Pty()) as receiver, closing(Pty()) as board:
         config = robot_config(
             perception={"mode": "model", "model": STARTER, "threads": 1},
             odometry={"port": receiver.path},
             board={"kind": "edgeweed", "port": board.path},
+            **services,
         )
         drive = Drive(swinging(0.9, 1.5, period_s=7, rest_s=0.1), seconds + 2)
         field = Field(row_crop(_FIELD_START_MM, drive.x_mm(seconds + 2) + 1000, config.tool.width_mm, seed))
         world = World(config, field, drive)
         see = make_perceiver(config.scaled_perception())
         with Rig(world, receiver, board) as rig:
-            with Pipeline(config, RigCamera(rig, _FPS), see) as pipeline:
+            with running(pipeline := Pipeline(config, RigCamera(rig, _FPS), see)):
                 monitor = Monitor(pipeline)
                 pipeline.arm()
 

@@ -17,7 +17,7 @@ _TABLES: dict[str, dict[str, Any]] = {
 
 def robot_tables(**changes: dict[str, Any]) -> dict[str, Any]:
     """Its config, with some keys of some tables changed."""
-    tables = {name: keys | changes.get(name, {}) for name, keys in _TABLES.items()}
+    tables = {name: _TABLES.get(name, {}) | changes.get(name, {}) for name in _TABLES | changes}
     return {**tables, "camera": [tables["camera"]]}
 
 

@@ -183,7 +183,7 @@ class VirtualRun:
         if loss := reports.loss(self.bridge_ended, now_s):
             self._driver, self.pipeline_ended = make_driver(self._link, self._min_on_s, reports.state["open"]), True
         if fault := loss or reports.fault or self.perception.fault(now_s):
-            self.controller.safety.latch(fault)
+            self.controller.latch(fault)
         while reports.counts and self.world.counter is self.world.board:
             self.speed.push_count(*reports.counts.popleft())
         for wheel, driver, board in self._counters:

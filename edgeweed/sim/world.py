@@ -21,6 +21,7 @@ __all__ = ["FRAME_PX", "Drive", "Flaws", "World", "nmea_sentence", "swinging"]
 _NOISE_S = 0.1  # an error in speed holds this long
 _NOISE_STEPS = 1 << 16
 _CLOCK_SLACK_S = 0.0005
+_MM_A_MINUTE = 1_854_456, 1_144_634  # of latitude and of longitude, at 52 degrees north
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,8 @@ class World:
         noise_m_s = complex(*self._noise_m_s[:, _noise_step(at_s)])
         velocity = self.drive.speed_m_s(held_s) * np.exp(1j * heading_rad) + noise_m_s
         knots, course = abs(velocity) * 3600 / 1852, round(90 - float(np.angle(velocity, deg=True)), 2) % 360
-        return nmea_sentence(f"GNRMC,{clock},A,5200.0000,N,00500.0000,E,{knots:.3f},{course:.2f},010625,,,A")
+        place = _nmea_place(complex(self.drive.course.place(self.drive.x_mm(held_s), self.drive.course.axle_ahead_mm)))
+        return nmea_sentence(f"GNRMC,{clock},A,{place},{knots:.3f},{course:.2f},010625,,,A")
 
     def can_speed(self, at_s: float) -> CanSpeed:
         """The wheels' message, unless the config asks for another."""
@@ -124,6 +126,13 @@ class World:
             return self.first_count + math.floor((rolled_mm * (1 + self.flaws.slip) + noise_mm) * counts_per_m / 1000)
 
         board.encoder_count = count
+
+
+def _nmea_place(mm: complex) -> str:
+    """East and north of 52 degrees north and 5 east."""
+    minutes = 52 * 60 + mm.imag / _MM_A_MINUTE[0], 5 * 60 + mm.real / _MM_A_MINUTE[1]
+    (north, north_minutes), (east, east_minutes) = (divmod(round(value, 7), 60) for value in minutes)
+    return f"{north:02.0f}{north_minutes:010.7f},N,{east:03.0f}{east_minutes:010.7f},E"
 
 
 def _noise_step(at_s: float) -> int:

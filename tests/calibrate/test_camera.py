@@ -77,7 +77,7 @@ def test_a_newcomer_is_led_through_with_the_robots_own_camera(calibrate, config,
     ahead_mm, left_mm = studio.mark_mm()
     answers = [config, "no", "Letter", "yes", "25.2", "252 mm", "5", ahead_mm, left_mm, f"{left_mm} LEFT"]
     answers += [""] * 11 + ["skip"] * 6 + [""] * 3 + ["no", "no"]
-    monkeypatch.setattr("edgeweed.calibrate.config_file.calibration_folder", lambda folder: folder / "calibration")
+    monkeypatch.setattr("edgeweed.runtime.config_file.calibration_folder", lambda folder: folder / "calibration")
     status, out, said = calibrate(answers=answers)
     assert status == 0, said
     for words in ("check that it is in mm", "say which side", "No photo from", "Not kept: it is blurred", "one angle"):

@@ -20,9 +20,9 @@ def fused(name):
 @pytest.mark.parametrize("name", ["yolo11n-peanut", "yolo11n-seg-peanut"])
 def test_the_columns_that_matter_are_those_of_the_whole_graph(name, conf):
     model = fused(name)
-    cut = cut_boxes(model, "output0", conf)
+    cut = cut_boxes(model, "output0")
     whole = OnnxRuntimeRunner(model.SerializeToString(), 0)
-    sparse = TwoStageRunner(OnnxRuntimeRunner(cut.trunk.SerializeToString(), 0), cut.tail.SerializeToString())
+    sparse = TwoStageRunner(OnnxRuntimeRunner(cut.trunk.SerializeToString(), 0), cut.tail.SerializeToString(), conf)
     whole.pixels[0] = sparse.pixels[0] = next(photos(PEANUT))[1][:384, :512]
     expected, found = (runner.run()[0][0] for runner in (whole, sparse))
     expected = expected[:, expected[4:6].max(axis=0) >= conf]
@@ -33,4 +33,4 @@ def test_the_columns_that_matter_are_those_of_the_whole_graph(name, conf):
 def test_a_head_that_mixes_anchors_is_left_alone():
     model = fused("yolo11n-peanut")
     next(node for node in model.graph.node if node.name == "/model.23/dfl/Softmax").attribute[0].i = 3
-    assert cut_boxes(model, "output0", 0.25) is None
+    assert cut_boxes(model, "output0") is None

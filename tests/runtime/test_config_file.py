@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.calibration import CONFIG
-from edgeweed.calibrate.config_file import Change, ConfigFile
 from edgeweed.calibrate.dialogue import number, numbers
 from edgeweed.core.errors import InputError
+from edgeweed.runtime.config_file import Change, ConfigFile
 from tests.ground.test_view import calibration
 
 TEXT = "# Räder\n" + CONFIG.replace(

@@ -18,11 +18,17 @@ from edgeweed.core.errors import InputError
 from edgeweed.core.folders import calibration_folder, write_whole
 from edgeweed.core.settings import S, Settings, validate
 from edgeweed.odometry.settings import OdometrySettings
+from edgeweed.perception.settings import PerceptionSettings
 from edgeweed.runtime.config import Config, read_tables
 
 log = logging.getLogger(__name__)
 
-_KINDS: dict[str, type[Settings]] = {"camera": CameraSettings, "odometry": OdometrySettings, "tool": ToolSettings}
+_KINDS: dict[str, type[Settings]] = {
+    "camera": CameraSettings,
+    "perception": PerceptionSettings,
+    "odometry": OdometrySettings,
+    "tool": ToolSettings,
+}
 
 
 @dataclass(frozen=True)
@@ -39,7 +45,7 @@ class ConfigFile:
         self.path, self._tables = path, read_tables(path)
         self.folder = folder or calibration_folder(path.absolute().parent)
         if not (os.access(path, os.W_OK) and os.access(path.resolve().parent, os.W_OK)):
-            raise InputError(f"{path} or its folder is read-only; make it writable, since calibration updates it")
+            raise InputError(f"{path} or its folder is read-only; make it writable, so that it can be updated")
 
     @property
     def cameras(self) -> int:

@@ -1,0 +1,114 @@
+"""`edgeweed replay`."""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from edgeweed.cli.options import Crop, Json, Recorded, Weed, given
+from edgeweed.cli.output import print_json
+from edgeweed.core.errors import InputError
+
+if TYPE_CHECKING:
+    from edgeweed.runtime.config import Config
+
+log = logging.getLogger(__name__)
+
+_NO_EFFECT = {"backend", "threads", "engines", "bands", "model"}  # on what is found; models are told by their names
+
+
+def replay(
+    recording: Recorded,
+    config: Annotated[Path | None, typer.Option(help="Show what this config would have done.")] = None,
+    model: Annotated[Path | None, typer.Option(help="Run this model on the recorded frames.")] = None,
+    crop: Crop = None,
+    weed: Weed = None,
+    report: Annotated[Path | None, typer.Option(help="Write the replay's maps to this HTML page.")] = None,
+    export: Annotated[Path | None, typer.Option(help="Write the frames here as a data set, model-labelled.")] = None,
+    json: Json = False,
+) -> None:
+    """Reproduce a recorded run's pulses, or try another model or config on it. No port is opened."""
+    from edgeweed.perception.perceiver import make_perceiver
+    from edgeweed.recording.reader import Recording
+    from edgeweed.recording.replay import Replay, first_config
+
+    run, changes = Recording(recording), given(model=model, crop=crop, weed=weed)
+    other, anew = _other_config(first_config(run), config, changes) if config or changes else (None, False)
+    if export:
+        from edgeweed.recording.export import export_frames
+
+        settings = other or first_config(run)
+        frames = export_frames(run, settings, make_perceiver(settings.perception), export)
+        text = f"Wrote {frames} frames to {export}. Their labels are the model's: correct them before you train."
+        return print_json({"run": run.name, "frames": frames, "out": str(export)}) if json else print(text)
+
+    see = make_perceiver(other.perception) if other and anew else None
+    if see:
+        see.check_roles()
+    again = Replay(run, other, see)
+    if report:
+        from edgeweed.cli.report import check_page_out, write_report
+        from edgeweed.recording.facts import Facts
+
+        check_page_out(report)
+        facts = Facts(other or first_config(run)).read(run, with_ground=False)
+        again.on_block = facts.add
+    result = again.run() | {"perceived_anew": anew}
+    if report:
+        result |= write_report(f"{run.name}, replayed", "This is a replay, not what was sprayed.", facts, report, None)
+    print_json(result) if json else _print_result(result, what_if=other is not None)
+    raise typer.Exit(0 if other or result["exact"] else 1)
+
+
+def _other_config(recorded: "Config", path: Path | None, changes: dict[str, Any]) -> tuple["Config", bool]:
+    """With it comes whether the frames must be perceived anew."""
+    from edgeweed.core.settings import validate
+    from edgeweed.perception.settings import PerceptionSettings
+    from edgeweed.runtime.config import load_config
+
+    other = load_config(path) if path else recorded
+    if len(other.camera) != len(recorded.camera):
+        raise InputError(f"{path} has {len(other.camera)} cameras, and the run had {len(recorded.camera)}")
+    if _what_poses_need(other) != _what_poses_need(recorded):
+        log.warning("poses are replayed as recorded, so changes to [odometry] and to latency_ms have no effect")
+    keys = other.perception.model_dump()
+    if "model" in changes and not path:  # the recorded names were another model's
+        mode = "model" if keys["mode"] == "green" else keys["mode"]
+        keys = {key: keys[key] for key in keys if key not in ("crop", "weed", "soil", "ignore", "classes", "layout")}
+        keys |= {"mode": mode, "backend": "auto", "engines": None}
+    new, old = validate(PerceptionSettings, keys | changes), recorded.perception
+    same = new.model_dump(exclude=_NO_EFFECT) == old.model_dump(exclude=_NO_EFFECT)
+    same_model = (new.model and new.model.name) == (old.model and old.model.name)
+    return other.model_copy(update={"perception": new}), bool(changes) or not (same and same_model)
+
+
+def _what_poses_need(config: "Config") -> object:
+    odometry = config.odometry.model_dump(exclude={"port", "right_port", "heading_port"})
+    return odometry, [camera.latency_ms for camera in config.camera]
+
+
+def _print_result(result: dict[str, Any], what_if: bool) -> None:
+    sides = result["recorded"], result["replayed"]
+    print(f"{result['run']}: {result['seconds']:.1f} s, {result['sightings']} frames perceived")
+    print(f"{'':<46}{'recorded':>10}{'replayed':>10}")
+    print(f"{'pulses':<46}" + "".join(f"{side['pulses']:>10}" for side in sides))
+    for outcome in sides[0]["ground_m2"] | sides[1]["ground_m2"]:
+        print(f"{outcome + ', m2':<46}" + "".join(f"{side['ground_m2'].get(outcome, 0):>10.3f}" for side in sides))
+    if result["perceived_anew"]:
+        print(f"The model ran on the {result['frames']} frames that were kept.")
+        if result["frames"] < 0.9 * result["sightings"]:
+            print(
+                "With fewer frames, ground goes unseen or has fewer votes. Raise [record] frames_per_s to keep them all."
+            )
+    if result["gaps"]:
+        print(f"Stretches missing from the recording: {result['gaps']}. The first metres after each are not compared.")
+    if result["exact"]:
+        print("The pulses are the same as those recorded.")
+    else:
+        print(
+            f"The pulses differ in {result['differences']} of {result['steps']} control steps."
+            + ("" if what_if else " Was the run made with another release?")
+        )
+    if "page" in result:
+        print(f"Maps: {result['page']}")

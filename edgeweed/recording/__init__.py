@@ -1,0 +1,1 @@
+"""The flight recorder, and what reads its files: replay, export and the report."""

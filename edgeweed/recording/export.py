@@ -1,0 +1,86 @@
+"""A recording's frames as a data set, with a model's labels for someone to correct."""
+
+import base64
+from pathlib import Path
+
+import cv2
+import numpy as np
+import tomlkit
+import yaml
+
+from edgeweed.core.errors import InputError
+from edgeweed.core.folders import write_whole
+from edgeweed.core.plants import Plants
+from edgeweed.perception.findings import Instances
+from edgeweed.perception.perceiver import Perceiver
+from edgeweed.recording.messages import read_image
+from edgeweed.recording.reader import Recording
+from edgeweed.recording.schemas import IMAGE
+from edgeweed.runtime.config import Config
+
+_NOTE = "These labels are model-labelled, from the run {run}. Correct them before you train on them.\n"
+_MASK_BGR = {"soil": (0, 0, 0), "crop": (0, 255, 0), "weed": (0, 0, 255)}
+
+
+def export_frames(recording: Recording, config: Config, see: Perceiver, folder: Path) -> int:
+    """YOLO boxes or outlines from a detector, and colour masks from all else. Returns the number of frames."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} is not empty, and may hold corrected labels; export into a new folder")
+    count, as_yolo = 0, see.gives_scores and see.settings.mode == "model"
+    with recording.reading():
+        for item in recording.items([IMAGE]):
+            if item.topic != IMAGE:
+                continue
+            count, camera = count + 1, int(item.values["frame_id"].removeprefix("camera"))
+            name = f"{recording.name}-camera{camera}-{count:06d}"
+            survey = see.at_scale(config.camera[camera - 1].view_width_mm).survey(read_image(item.values))
+            plants = survey.plants(0.0)
+            write_whole(folder / "images" / f"{name}.jpg", base64.b64decode(item.values["data"]))
+            if as_yolo and isinstance(survey.findings, Instances):
+                write_whole(folder / "labels" / f"{name}.txt", _yolo_lines(survey.findings, plants).encode())
+            else:
+                write_whole(folder / "masks" / f"{name}.png", _colour_mask(plants))
+    if not count:
+        raise InputError(f"{recording.name} holds no frames; set [record] frames_per_s above 0")
+    note = _NOTE.format(run=recording.name)
+    write_whole(folder / "README.txt", note.encode())
+    if as_yolo:
+        names = yaml.safe_dump({"train": "images", "names": dict(enumerate(see.classes))}, allow_unicode=True)
+        write_whole(folder / "data.yaml", names.encode())
+    else:
+        legend = {role: {role: "#" + bytes(bgr[::-1]).hex()} for role, bgr in _MASK_BGR.items()}
+        write_whole(folder / "classes.toml", tomlkit.dumps({"version": 1, **legend}).encode())
+    return count
+
+
+def _colour_mask(plants: Plants) -> bytes:
+    mask = np.zeros((plants.height, plants.width, 3), np.uint8)
+    mask[plants.weed_mask], mask[plants.crop_mask] = _MASK_BGR["weed"], _MASK_BGR["crop"]
+    return cv2.imencode(".png", mask)[1].tobytes()
+
+
+def _yolo_lines(found: Instances, plants: Plants) -> str:
+    size, corners = (plants.width, plants.height), found.boxes.corners.reshape(-1, 2, 2)
+    if found.prototypes is None:
+        shapes = [np.stack([box.mean(axis=0), box[1] - box[0]]) for box in corners]
+    else:
+        shapes = [
+            _outline(mask.pixels, (mask.left, mask.top), box) for mask, box in zip(found.masks(), corners, strict=True)
+        ]
+    rows = zip(found.boxes.classes.tolist(), shapes, corners, strict=True)
+    return "".join(
+        f"{index} {' '.join(f'{share:.5f}' for share in (shape / size).ravel())}\n"
+        for index, shape, box in rows
+        if (box[1] - box[0]).min() >= 1
+    )
+
+
+def _outline(pixels: np.ndarray, corner: tuple[int, int], box: np.ndarray) -> np.ndarray:
+    """Of a mask's largest piece, or else of its box."""
+    pieces = (
+        cv2.findContours(pixels.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0] if pixels.any() else ()
+    )
+    largest = max(pieces, key=cv2.contourArea, default=None)
+    if largest is None or not cv2.contourArea(largest):
+        return box[[[0, 0], [1, 0], [1, 1], [0, 1]], [0, 1]]
+    return largest[:, 0] + corner + 0.5

@@ -1,0 +1,164 @@
+"""Journal entries to messages, and back. Every number that steers a shot keeps all its digits."""
+
+import base64
+import json
+import logging
+import math
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+import cv2
+import numpy as np
+
+from edgeweed.cameras.files import MAX_MEGAPIXELS, decode_photo
+from edgeweed.core.frame import Frame
+from edgeweed.core.plants import Plants
+from edgeweed.core.pose import Motion, Pose
+from edgeweed.core.settings import validate
+from edgeweed.link.nmea import Position
+from edgeweed.recording import schemas as topics
+from edgeweed.runtime.config import Config
+from edgeweed.runtime.journal import BoardReport, Entry, Logged, Seen, Stepped, Timed, Told
+from edgeweed.runtime.ledger import Block
+
+Values = dict[str, Any]
+_JPEG_QUALITY = 90
+_POSE_EVERY_S = 0.1
+_STATE_EVERY_S = 1.0  # so that each part of a run has it
+_FOXGLOVE_LEVELS = {logging.INFO: 2, logging.WARNING: 3, logging.ERROR: 4}
+
+
+class Encoder:
+    def __init__(self, unix_from_host_s: float) -> None:
+        self._unix_from_host_s = unix_from_host_s
+        self._state: Values = {}
+        self._state_host_s = self._pose_host_s = -math.inf
+
+    def unix_ns(self, host_s: float) -> int:
+        return max(0, round((host_s + self._unix_from_host_s) * 1e6) * 1000)
+
+    def messages(self, entry: Entry, host_s: float) -> Iterator[tuple[str, Values]]:
+        match entry:
+            case Stepped():
+                yield from self._of_step(entry)
+            case Seen():
+                yield topics.SIGHTING, _of_sighting(entry)
+            case Timed(camera, stages_s):
+                yield topics.TIMING, {"camera": camera, "ms": {k: round(s * 1000, 3) for k, s in stages_s.items()}}
+            case Block():
+                outcomes = [{"name": name, "mm": mm} for name, mm in entry.outcomes_mm.items()]
+                lengths = {"length_mm": entry.length_mm, "weed_mm": entry.weed_mm, "outcomes": outcomes}
+                yield topics.GROUND, {"host_s": entry.host_s, "held": entry.held or "", **lengths}
+            case BoardReport(switched, dropped, trouble):
+                edges = [{"host_s": at_s, "lane": lane, "on": on} for at_s, lane, on in switched]
+                yield topics.BOARD, {"switched": edges, "dropped": dropped, "trouble": trouble or ""}
+            case Told(command, reason):
+                yield topics.COMMAND, {"command": command, "reason": reason}
+            case Frame():
+                jpeg = cv2.imencode(".jpg", entry.image, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].tobytes()
+                header = self._header(entry.exposed_host_s, f"camera{entry.camera + 1}")
+                yield f"{topics.IMAGE}/{entry.camera + 1}", header | {"format": "jpeg", "data": _text(jpeg)}
+            case Position(at_s, latitude, longitude):
+                place = {"latitude": latitude, "longitude": longitude, "altitude": 0, "host_s": at_s}
+                unknown = {"position_covariance": [0] * 9, "position_covariance_type": 0}
+                yield topics.GNSS, self._header(at_s, "antenna") | place | unknown
+            case Logged(level, text):
+                line = {"level": _FOXGLOVE_LEVELS.get(level, 0), "message": text, "name": "", "file": "", "line": 0}
+                yield topics.LOG, {"timestamp": self._stamp(host_s), **line}
+            case Config():
+                yield topics.CONFIG, config_values(entry)
+
+    def _of_step(self, step: Stepped) -> Iterator[tuple[str, Values]]:
+        inputs = {"host_s": step.host_s, "healthy": step.others_healthy, "epoch": step.epoch}
+        yield topics.STEP, inputs | {"wanted": step.arming_wanted} | _of_motion(step.motion)
+        if step.orders.pulses or step.orders.cancel:
+            yield topics.PULSES, {"cancel": step.orders.cancel, "pulses": [vars(p) for p in step.orders.pulses]}
+        state = {"armed": step.orders.armed, "held": step.held or "", "fault": step.fault or ""}
+        if state != self._state or step.host_s - self._state_host_s >= _STATE_EVERY_S:
+            self._state, self._state_host_s = state, step.host_s
+            yield topics.STATE, state
+        if step.motion and step.host_s - self._pose_host_s >= _POSE_EVERY_S:
+            self._pose_host_s, pose = step.host_s, step.motion.pose
+            position = {"x": pose.x_mm / 1000, "y": pose.y_mm / 1000, "z": 0}
+            turn = {"x": 0, "y": 0, "z": math.sin(pose.heading_rad / 2), "w": math.cos(pose.heading_rad / 2)}
+            yield (
+                topics.POSE,
+                self._header(step.host_s, "ground") | {"pose": {"position": position, "orientation": turn}},
+            )
+
+    def _header(self, host_s: float, frame: str) -> Values:
+        return {"timestamp": self._stamp(host_s), "frame_id": frame}
+
+    def _stamp(self, host_s: float) -> Values:
+        return dict(zip(("sec", "nsec"), divmod(self.unix_ns(host_s), 10**9), strict=True))
+
+
+def config_values(config: Config) -> Values:
+    """A recording is for sharing, so it holds no token, and no camera address, which may hold a password."""
+    tables = config.model_dump(mode="json", exclude={"web", "record"}, exclude_none=True)
+    for number, camera in enumerate(tables["camera"], 1):
+        camera["source"] = f"camera {number}"
+    return {"json": json.dumps(tables)}
+
+
+def read_config(values: Values) -> Config:
+    return validate(Config, json.loads(values["json"]), "the recorded config")
+
+
+def read_motion(values: Values) -> Motion | None:
+    if (numbers := values.get("motion")) is None:
+        return None
+    numbers = {key: float(value) for key, value in numbers.items()}
+    return Motion(pose=Pose(*(numbers.pop(key) for key in ("x_mm", "y_mm", "heading_rad"))), **numbers)
+
+
+def read_plants(values: Values) -> Plants:
+    """Without their detections, which steer nothing."""
+    height, width = values["shape"]
+    if not 0 < height * width <= MAX_MEGAPIXELS * 1e6:
+        raise ValueError("a raster of an impossible size")
+    packed = zlib.decompressobj().decompress(base64.b64decode(values["rasters"]), height * width // 4 + 2)
+    weed, crop = np.unpackbits(np.frombuffer(packed, np.uint8).reshape(2, -1), axis=1, count=height * width).view(bool)
+    shape, rows = (height, width), tuple(values["rows"])
+    return Plants(values["width"], values["height"], weed.reshape(shape), crop.reshape(shape), rows=rows)
+
+
+def read_block(values: Values) -> Block:
+    outcomes_mm = {outcome["name"]: outcome["mm"] for outcome in values["outcomes"]}
+    return Block(values["host_s"], values["length_mm"], values["held"] or None, values["weed_mm"], outcomes_mm)
+
+
+def read_image(values: Values) -> np.ndarray:
+    return decode_photo(base64.b64decode(values["data"]), "a recorded frame")
+
+
+def _of_motion(motion: Motion | None) -> Values:
+    if motion is None:
+        return {}
+    return {"motion": {key: value for key, value in vars(motion).items() if key != "pose"} | vars(motion.pose)}
+
+
+def _of_sighting(seen: Seen) -> Values:
+    plants = seen.plants
+    rasters = zlib.compress(np.packbits(plants.weed).tobytes() + np.packbits(plants.crop).tobytes(), 1)
+    detections = [
+        {"name": each.name, "role": each.role, "score": round(each.score or 0, 3), "box": list(map(round, each.box))}
+        for each in plants.detections
+    ]
+    return {
+        "camera": seen.camera,
+        "exposed_host_s": seen.exposed_host_s,
+        "epoch": seen.epoch,
+        **_of_motion(seen.motion),
+        "width": plants.width,
+        "height": plants.height,
+        "rows": plants.rows,
+        "shape": plants.weed.shape,
+        "rasters": _text(rasters),
+        "detections": detections,
+    }
+
+
+def _text(data: bytes) -> str:
+    return base64.b64encode(data).decode()

@@ -1,0 +1,175 @@
+"""Feed a recording to a new controller. No camera, port or bridge is opened."""
+
+import logging
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from edgeweed.actuation.orders import Orders
+from edgeweed.core.errors import InputError, ModelOutputError
+from edgeweed.core.pose import Motion
+from edgeweed.core.pulse import Pulse
+from edgeweed.perception.perceiver import Perceiver
+from edgeweed.recording import schemas as topics
+from edgeweed.recording.messages import Values, read_block, read_config, read_image, read_motion, read_plants
+from edgeweed.recording.reader import GAP, Item, Recording
+from edgeweed.runtime.config import Config
+from edgeweed.runtime.controller import Controller
+from edgeweed.runtime.journal import Entry
+from edgeweed.runtime.ledger import Areas, Block
+
+log = logging.getLogger(__name__)
+
+_SAME_S = 1e-6  # another machine's sines may differ in their last digit
+_SETTLE_MM = 500.0
+_TOPICS = (topics.CONFIG, topics.STEP, topics.PULSES, topics.SIGHTING, topics.COMMAND, topics.GROUND)
+
+
+@dataclass
+class _Poses:
+    """An `Odometer` that says what the run's did."""
+
+    epoch: int = 0
+    motion: Motion | None = None
+
+    def trouble(self, now_s: float) -> str | None:
+        return None
+
+    def motion_at(self, host_s: float) -> Motion | None:
+        return self.motion
+
+
+@dataclass
+class _Side:
+    areas: Areas = field(default_factory=lambda: Areas(0))
+    pulses: int = 0
+
+    def summary(self) -> dict[str, Any]:
+        ground_m2 = {outcome: round(m2, 4) for outcome, m2 in self.areas.area_m2.items()}
+        return {"pulses": self.pulses, "ground_m2": ground_m2, "saved_share": self.areas.saved_share}
+
+
+class Replay:
+    def __init__(self, recording: Recording, other: Config | None = None, see: Perceiver | None = None) -> None:
+        """`other` stands in for the recorded config. With `see`, only the recorded frames are perceived, anew."""
+        self._recording, self._other, self._see = recording, other, see
+        self._poses = _Poses()
+        self._controller: Controller | None = None
+        self._config: Config | None = None
+        self._recorded, self._replayed = _Side(), _Side()
+        self._image: Values | None = None
+        self._ours = Orders()  # of the last step, until the recorded ones have been set beside them
+        self._settled_mm: float | None = -math.inf  # None after a gap, until the distance is known
+        self._counts = dict.fromkeys(("steps", "sightings", "frames", "gaps", "differences"), 0)
+        self._seconds = [math.inf, -math.inf]
+        self.on_block: Callable[[Block], None] = lambda block: None
+        self.on_pulse: Callable[[Pulse], None] = lambda pulse: None
+
+    def run(self) -> dict[str, Any]:
+        with self._recording.reading():
+            for item in self._recording.items([*_TOPICS, *([topics.IMAGE] if self._see else [])]):
+                self._take(item)
+        self._compare(Orders())
+        if self._see and not self._counts["frames"]:
+            raise InputError(f"{self._recording.name} holds no frames for a model; set [record] frames_per_s above 0")
+        return {
+            "run": self._recording.name,
+            "seconds": round(max(0.0, self._seconds[1] - self._seconds[0]), 2),
+            **self._counts,
+            "cut_short": bool(self._recording.cut_short),
+            "exact": not self._counts["differences"],
+            "recorded": self._recorded.summary(),
+            "replayed": self._replayed.summary(),
+        }
+
+    def _take(self, item: Item) -> None:
+        topic, values = item.topic, item.values
+        if topic == topics.PULSES:
+            self._compare(Orders(cancel=values["cancel"], pulses=[Pulse(**pulse) for pulse in values["pulses"]]))
+        elif topic == GAP:  # the map that the robot had by now was not recorded, so we start afresh
+            self._compare(Orders())
+            self._controller, self._settled_mm, self._image = None, None, None
+            self._counts["gaps"] += 1
+        elif topic == topics.CONFIG:
+            self._take_config(read_config(values))
+        elif topic == topics.GROUND:
+            self._recorded.areas.add(read_block(values))
+        elif topic == topics.IMAGE:
+            self._image = values
+        elif topic == topics.COMMAND:
+            controller = self._current()
+            latch = lambda: controller.latch(values["reason"])  # noqa: E731
+            {"arm": controller.request_arm, "disarm": controller.disarm, "fault": latch}[values["command"]]()
+        else:
+            self._poses.epoch, self._poses.motion = values["epoch"], read_motion(values)
+            self._step(values) if topic == topics.STEP else self._sight(values)
+
+    def _take_config(self, recorded: Config) -> None:
+        if self._config is None:
+            self._recorded.areas = Areas(recorded.tool.lane_width_mm)
+            self._replayed.areas = Areas((self._other or recorded).tool.lane_width_mm)
+        self._config = self._other or recorded
+        if self._controller and not self._other:
+            self._controller.tune(recorded)
+
+    def _current(self) -> Controller:
+        if self._controller is None:
+            if self._config is None:
+                raise KeyError(topics.CONFIG)
+            self._controller = Controller(self._config, self._poses)
+            self._controller.journal = self._note
+        return self._controller
+
+    def _note(self, entry: Entry) -> None:
+        if isinstance(entry, Block):
+            self._replayed.areas.add(entry)
+            self.on_block(entry)
+
+    def _sight(self, values: Values) -> None:
+        controller, image, self._image = self._current(), self._image, None
+        self._counts["sightings"] += 1
+        if not self._see:
+            controller.see(read_plants(values), values["exposed_host_s"], values["camera"])
+        elif image and self._config:
+            self._counts["frames"] += 1
+            try:
+                plants = self._see.at_scale(self._config.camera[values["camera"]].view_width_mm)(read_image(image))
+            except ModelOutputError as error:
+                log.warning("a frame was skipped: %s", error)
+            else:
+                controller.see(plants, values["exposed_host_s"], values["camera"])
+
+    def _step(self, values: Values) -> None:
+        self._compare(Orders())
+        controller, motion, host_s = self._current(), self._poses.motion, values["host_s"]
+        if self._settled_mm is None and values["wanted"] and not controller.safety.wanted:
+            controller.request_arm()
+        if self._settled_mm is None and motion:
+            self._settled_mm = motion.travelled_mm + controller.ground.reach_mm + _SETTLE_MM
+        self._ours = controller.step(host_s, values["healthy"])
+        self._replayed.pulses += len(self._ours.pulses)
+        for pulse in self._ours.pulses:
+            self.on_pulse(pulse)
+        self._counts["steps"] += 1
+        self._seconds = [min(self._seconds[0], host_s), host_s]
+
+    def _compare(self, theirs: Orders) -> None:
+        ours, self._ours = self._ours, Orders()
+        self._recorded.pulses += len(theirs.pulses)
+        motion = self._controller.motion if self._controller else None
+        if self._settled_mm == -math.inf or (motion and motion.travelled_mm > (self._settled_mm or math.inf)):
+            same = len(ours.pulses) == len(theirs.pulses) and all(map(_same, ours.pulses, theirs.pulses))
+            self._counts["differences"] += not same or ours.cancel != theirs.cancel
+
+
+def _same(a: Pulse, b: Pulse) -> bool:
+    return a.lane == b.lane and max(abs(a.start_host_s - b.start_host_s), abs(a.end_host_s - b.end_host_s)) < _SAME_S
+
+
+def first_config(recording: Recording) -> Config:
+    with recording.reading():
+        for item in recording.items([topics.CONFIG]):
+            if item.topic == topics.CONFIG:
+                return read_config(item.values)
+    raise InputError(f"{recording.name} ended before anything was recorded; give another run")

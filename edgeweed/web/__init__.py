@@ -1,0 +1,1 @@
+"""The dashboard and the recognition service, with the access rules that they share."""

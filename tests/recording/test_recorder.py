@@ -1,0 +1,86 @@
+import errno
+import json
+import os
+import shutil
+
+import pytest
+from mcap.reader import make_reader
+
+from benchmarks.recorded import recorded_drive
+from edgeweed.recording import recorder
+from edgeweed.recording.folder import parts_in
+from edgeweed.recording.reader import Recording
+from edgeweed.recording.replay import Replay
+from edgeweed.recording.store import Packet, Store
+from edgeweed.runtime.service_settings import RecordSettings
+
+KINDS = {"object": dict, "array": list, "string": str, "boolean": bool, "integer": int, "number": (int, float)}
+
+
+def assert_fits(value, schema):
+    assert isinstance(value, KINDS[schema["type"]])
+    for key, item in value.items() if isinstance(value, dict) else ():
+        assert_fits(item, schema["properties"][key])
+    for item in value if isinstance(value, list) else ():
+        assert_fits(item, schema["items"])
+
+
+def test_the_standard_reader_opens_it_and_each_message_fits_its_schema(drive):
+    with drive[1].recorder.store.path.open("rb") as file:
+        reader, names = make_reader(file, validate_crcs=True), {}
+        assert reader.get_summary().chunk_indexes
+        for schema, channel, message in reader.iter_messages():
+            assert_fits(json.loads(message.data, parse_constant=pytest.fail), json.loads(schema.data))
+            names[channel.topic] = schema.name
+    assert {"/config", "/step", "/pulses", "/sighting", "/ground", "/state", "/timing", "/pose"} < set(names)
+    assert (names["/image/1"], names["/gnss"]) == ("foxglove.CompressedImage", "foxglove.LocationFix")
+
+
+def test_after_each_sync_the_file_is_whole(tmp_path):
+    drive, counts = recorded_drive(tmp_path, metres=1), []
+    for at_s in (1, 2):
+        drive.until(at_s)
+        with drive.recorder.store.path.open("rb") as file:
+            counts.append(sum(channel.topic == "/step" for _, channel, _ in make_reader(file).iter_messages()))
+    assert counts == pytest.approx([100, 200], abs=3)
+
+
+def test_the_folder_keeps_its_limit_and_the_users_files(tmp_path):
+    theirs = ["notes.txt", "ros.mcap", "edgeweed-0001-20250101-0000-001.mcap"]
+    for name in theirs:
+        (tmp_path / name).write_text("mine")
+    config = b"{}"
+    for run in range(2):
+        store = Store(RecordSettings(folder=str(tmp_path), max_mb=10), "20250102-0000", {})
+        for number in range(60):
+            store.write([Packet(number, number, [("/image/1", os.urandom(200_000))], config)], last=number == 59)
+            assert sum(part.stat().st_size for part in parts_in(tmp_path)) <= 10_000_000
+        if not run:
+            theirs.append(shutil.copy(store.path, tmp_path / "worth keeping.mcap").name)
+    assert all((tmp_path / name).exists() for name in theirs)
+    assert sum(part.stat().st_size for part in parts_in(tmp_path)) > 7_000_000
+    assert Recording(tmp_path).name == "edgeweed-0003-20250102-0000"
+
+
+@pytest.mark.parametrize("trouble", ["full", "slow"])
+def test_a_bad_disk_costs_recording_and_no_shot(tmp_path, monkeypatch, trouble):
+    def no_space(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(recorder, "_ENCODED_BYTES", 100_000 if trouble == "slow" else 1 << 24)
+    tables = {"record": {"frames_per_s": 0}}
+    well, drive = (recorded_drive(tmp_path / name, tables=tables, metres=9, fps=10) for name in "ab")
+    drive.until(2)
+    assert drive.recorder.trouble() is None
+    with monkeypatch.context() as broken:
+        if trouble == "full":
+            broken.setattr(os, "fsync", no_space)
+        else:
+            broken.setattr(drive.recorder, "_write", lambda last: None)
+        drive.until(4)
+        assert {"full": "No space left", "slow": "too slow"}[trouble] in drive.recorder.trouble()
+    assert drive.finish().pulses == well.finish().pulses
+    assert drive.recorder.store.failure is None
+    result = Replay(Recording(tmp_path / "b")).run()
+    assert (result["gaps"], result["exact"], result["cut_short"]) == (1, True, False)
+    assert result["replayed"]["pulses"] > 20

@@ -1,0 +1,112 @@
+"""The pages in a real Chromium, at a phone's size and a desktop's."""
+
+import re
+import signal
+
+import cv2
+import httpx
+import tomlkit
+from playwright.sync_api import expect
+
+from benchmarks.outside import mjpeg_server, wait_for
+from tests.support import soil
+
+expect.set_options(timeout=30_000)
+TOKEN = "correct-horse-battery"
+
+
+def confirm(page, button):
+    page.click(button)
+    page.click("#yes")
+
+
+def test_an_operator_tests_arms_tunes_disarms_and_sees_a_fault(page, start_robot):
+    with start_robot() as robot:
+        asked, state, board = [], page.locator("#state"), robot.rig.world.board
+        page.on("request", lambda request: asked.append(request.url))
+        page.goto(robot.address)
+        expect(state).to_have_text("DISARMED")
+        expect(page.locator("#speed")).to_have_text("0.0 km/h")
+        confirm(page, "#test")
+        expect(page.locator("#test-state")).to_contain_text("Every lane was switched")
+        assert [lane for _, lane, on in board.switches if on] == list(range(8))
+
+        confirm(page, "#arm")
+        expect(state).to_have_text("ARMED")
+        robot.rig.go()
+        expect(page.locator("#lanes .firing").first).to_be_visible()
+        expect(page.locator("#video")).to_have_js_property("naturalWidth", 480)
+        expect(page.locator("#saved")).to_contain_text("%")
+        expect(page.locator("#top-speed")).to_contain_text("km/h")
+
+        robot.path.write_text("# mine\n" + robot.path.read_text())
+        page.locator("#margin_mm").fill("35")
+        page.click("#save")
+        wait_for(lambda: "margin_mm = 35" in robot.path.read_text())
+        assert robot.path.read_text().startswith("# mine\n")
+        assert "crop_buffer_mm" not in tomlkit.parse(robot.path.read_text())["tool"]
+
+        button, screen = page.locator("#disarm").bounding_box(), page.viewport_size
+        assert button["y"] + button["height"] <= screen["height"]
+        assert min(button["width"] / 2.5, button["height"]) >= 80
+        page.click("#disarm")
+        expect(state).to_have_text("DISARMED")
+        wait_for(lambda: not board.open_lanes)
+
+        confirm(page, "#arm")
+        expect(state).to_have_text("ARMED")
+        robot.process.send_signal(signal.SIGSTOP)
+        expect(state).to_have_text("NO CONTACT")
+        robot.process.send_signal(signal.SIGCONT)
+        expect(state).to_have_text("FAULT, DISARMED")
+        expect(page.locator("#troubles .fault")).to_contain_text("200 ms")
+        assert all(url.startswith((robot.address, "blob:")) for url in asked)
+
+
+def test_another_site_can_neither_arm_nor_read(browser, start_robot):
+    attack = """async (address) => {
+        const tried = (promise) => promise.then((got) => got.type ?? "loaded", () => "refused");
+        const image = Object.assign(new Image(), { src: address + "api/preview/1.jpg" });
+        const form = Object.assign(document.createElement("form"), { action: address + "api/arm", method: "post" });
+        const frame = Object.assign(document.createElement("iframe"), { name: (form.target = "frame") });
+        document.body.append(form, frame);
+        await new Promise((done) => { frame.onload = done; form.submit(); });
+        return Promise.all([
+            fetch(address + "api/arm", { method: "POST", mode: "no-cors" }), fetch(address + "api/status"), image.decode(),
+        ].map(tried));
+    }"""
+    with start_robot() as robot, mjpeg_server(lambda: iter(())) as elsewhere, browser.new_page() as page:
+        page.route(elsewhere, lambda route: route.fulfill(content_type="text/html", body="<body>another site"))
+        page.goto(elsewhere)
+        assert page.evaluate(attack, robot.address) == ["refused"] * 3
+        status = httpx.get(robot.address + "api/status").json()
+        assert (status["armed"], status["arming"]) == (False, False)
+
+
+def test_a_scout_uploads_browses_exports_and_deletes(page, start_service, tmp_path):
+    name = "<b onmouseover=alert(1)>é.JPG"
+    files = [
+        {"name": "notes.jpg", "mimeType": "image/jpeg", "buffer": b"not a photo"},
+        {"name": name, "mimeType": "image/jpeg", "buffer": cv2.imencode(".jpg", soil())[1].tobytes()},
+    ]
+    with start_service(tmp_path / "history.sqlite", "--token", TOKEN) as address:
+        page.goto(address)
+        page.fill("#token", TOKEN)
+        page.click("#login button")
+        expect(page.locator("#limits")).to_contain_text("30 MB")
+        page.set_input_files("#files", files)
+        expect(page.locator("#name")).to_have_text(name)
+        expect(page.locator("#counts td")).to_have_text([start_service.weed, "2", "crop", "1"])
+        expect(page.locator("#overlay")).to_have_js_property("naturalWidth", 640)
+        expect(page.locator("#message")).to_contain_text("notes.jpg is damaged")
+        page.reload()
+        page.click("#history .open")
+        expect(page.locator("#history .open")).to_have_text(re.compile(f"^{re.escape(name)}.*onerror"))
+        expect(page.locator("#name")).to_have_text(name)
+        assert page.locator("main b, main img:not(#overlay)").count() == 0
+        with page.expect_download() as download:
+            page.click("#csv")
+        assert name in download.value.path().read_text(encoding="utf-8-sig")
+        page.on("dialog", lambda dialog: dialog.accept())
+        page.click("#history li >> text=Delete")
+        expect(page.locator("#total")).to_have_text("History: 0")
