@@ -10,5 +10,5 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def shared():
-    need(SHARED.is_dir(), "the real photos and models in ../shared")
+    need(SHARED.is_dir(), "needs the real photos and models in ../shared")
     return SHARED

@@ -14,10 +14,10 @@ ANCHORS = 8 * 8 + 4 * 4 + 2 * 2
 NAMES = "{0: 'crop', 1: 'weed'}"
 
 
-def need(found, what):
-    """A test that a user's machine may skip must run in CI."""
+def need(found, reason):
+    """A test that lacks its tool is skipped at a desk and fails in CI, where a skip would go unseen."""
     if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 def constant_model(path, outputs, shape=(1, 3, SIDE, SIDE), **metadata):

@@ -98,9 +98,7 @@ def _print_result(result: dict[str, Any], what_if: bool) -> None:
     if result["perceived_anew"]:
         print(f"The model ran on the {result['frames']} frames that were kept.")
         if result["frames"] < 0.9 * result["sightings"]:
-            print(
-                "With fewer frames, ground goes unseen or has fewer votes. Raise [record] frames_per_s to keep them all."
-            )
+            print("With fewer frames, ground goes unseen or has fewer votes. Raise [record] frames_per_s to keep all.")
     if result["gaps"]:
         print(f"Stretches missing from the recording: {result['gaps']}. The first metres after each are not compared.")
     if result["exact"]:

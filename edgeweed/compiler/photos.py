@@ -75,7 +75,7 @@ def _recording(path: Path, digest: "hashlib._Hash") -> Iterator[np.ndarray]:
     from edgeweed.recording.reader import Recording
 
     for image in Recording(path).images():
-        digest.update(image)
+        digest.update(image.data)
         yield image
 
 

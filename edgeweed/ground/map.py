@@ -70,7 +70,7 @@ class GroundMap:
         # The squares' centres find a plant's inside, and its outline finds the rest, down to a single pixel.
         _trace_weeds(patch, _outline(weed), columns, squares_from_raster)
         _trace_crop(self.flags, self.dots, x, y, patch.shape, _outline(crop), columns, squares_from_raster * DOTS)
-        near = cv2.dilate(patch & np.uint8(SIGHTED), _NEAR)
+        near = cv2.dilate(np.bitwise_and(patch, SIGHTED), _NEAR)
         _vote(self.flags, self._counts, x, y, patch, near, votes, self.vote_share)
 
     def flags_at(self, pose: Pose, robot_mm: np.ndarray) -> np.ndarray:

@@ -6,7 +6,9 @@ from edgeweed.core.pose import Motion, Pose
 
 
 class Odometer(Protocol):
-    epoch: int  # changes when earlier poses no longer join up with later ones
+    @property
+    def epoch(self) -> int:
+        """It changes when earlier poses no longer join up with later ones."""
 
     def trouble(self, now_s: float) -> str | None:
         """Why the motion is not known now, if it is not."""

@@ -15,7 +15,7 @@ _MOST_REGIONS = 5000
 
 
 def census(see: Perceiver, image: np.ndarray) -> Plants:
-    """Where there are only pixels, each connected region is a plant, with no score. So plants that touch count as one."""
+    """Where there are only pixels, each connected region is a plant, with no score. Plants that touch are one."""
     survey, layers = see.survey(image), list[tuple[str, Role, np.ndarray]]()
     plants, by_colour = survey.plants(0.0), see.settings.mode != "model"
     if isinstance(found := survey.findings, ClassMap):

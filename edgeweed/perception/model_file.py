@@ -59,16 +59,9 @@ class ModelFile:
                     f"{self.path} is ONNX; give the torch back end a checkpoint, or choose the back end auto"
                 )
             name, build = resolve_backend(name), self.manifest.build
-            # INT8 for a CPU is shaped for OpenVINO, so there is nothing to race.
-            if (
-                name == "cpu"
-                and build
-                and build.precision == "int8"
-                and build.target == "cpu"
-                and "openvino" in CPU_BACKENDS
-            ):
-                log.info("back end: openvino")
-                return "openvino"
+            # INT8 kernels differ between libraries, so the one that the gate checked is kept, with no race.
+            if name == "cpu" and build and build.precision == "int8" and build.gate.backend in CPU_BACKENDS:
+                log.info("back end: %s", name := build.gate.backend)
             return name
         if name not in ("auto", "torch"):
             raise InputError(f"{self.path} is a checkpoint, which {name} cannot run; run `edgeweed export` on it first")

@@ -20,7 +20,8 @@ _HEAD = """<!doctype html><html lang="en"><meta charset="utf-8">
 <style>
 body { font: 16px/1.45 system-ui, sans-serif; color: #111; max-width: 72rem; margin: auto; padding: 1rem; }
 h1, td { overflow-wrap: anywhere; } h2 { margin-top: 2rem; } img { max-width: 100%; }
-table { border-collapse: collapse; } th, td { text-align: left; padding: .2rem 1.2rem .2rem 0; border-bottom: 1px solid #ccc; }
+table { border-collapse: collapse; }
+th, td { text-align: left; padding: .2rem 1.2rem .2rem 0; border-bottom: 1px solid #ccc; }
 .figures { display: flex; flex-wrap: wrap; gap: .6rem; } .figures b { display: block; font-size: 1.7rem; }
 .figures div { border: 1px solid #999; border-radius: .4rem; padding: .5rem 1rem; }
 </style>

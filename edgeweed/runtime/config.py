@@ -145,7 +145,7 @@ def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
     if isinstance(perception := values.get("perception"), dict):
         perception.setdefault("engines", str(engines_folder(folder)))
     if isinstance(record := values.get("record"), dict):
-        record.setdefault("folder", RecordSettings().folder)
+        record.setdefault("folder", RecordSettings.model_fields["folder"].default)
     for name, key in _PATH_KEYS:
         tables = values.get(name)
         for table in tables if isinstance(tables, list) else [tables]:

@@ -30,7 +30,7 @@ def draw_shots(
     for plants, weight in ((score.missed, 1), (score.crops_hit, 100)):
         at_mm = np.nan_to_num(crossings(plants, course)[0])
         np.add.at(faults, ((at_mm - from_mm) // strip_mm).clip(0, count - 1).astype(int), weight)
-    wet, strips, height_px = WetGround(stretches, world.config.tool, course), {}, 0
+    wet, strips, height_px = WetGround(stretches, world.config.tool, course), dict[int, np.ndarray](), 0
     for index in np.argsort(-faults, kind="stable").tolist():
         strip = _strip(world, wet, score, from_mm + index * strip_mm, passed_mm)
         if (height_px := height_px + len(strip) + _HEADER_PX) > _MOST_HEIGHT_PX and strips:

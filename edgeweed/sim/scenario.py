@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError
 
 from edgeweed.actuation.settings import BoardSettings
 from edgeweed.core.errors import InputError
-from edgeweed.core.settings import Settings
+from edgeweed.core.settings import Settings, validate
 from edgeweed.datasets.dataset import Dataset
 from edgeweed.evaluation.shots import STRAIGHT
 from edgeweed.runtime.config import Config
@@ -85,7 +85,7 @@ def as_simulated(config: Config) -> Config:
     """A dry run's config has no board, so it is given the best."""
     if config.board.kind != "none":
         return config
-    return config.model_copy(update={"board": BoardSettings(kind="edgeweed", port="simulated board")})
+    return config.model_copy(update={"board": validate(BoardSettings, {"kind": "edgeweed", "port": "simulated"})})
 
 
 def make_world(config: Config, scenario: Scenario, data: Dataset | None) -> tuple[World, float, float]:

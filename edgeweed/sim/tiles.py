@@ -92,8 +92,9 @@ class TiledField:
         slid, samples = self._row(row)
         corner = np.array([self._origin_mm - row * self._long_mm, -column * self._wide_mm - slid * self._mm_per_px])
         return [
-            TruePlant(is_crop, *(corner + centre).tolist(), tuple(corner + leaf for leaf in leaves), corner + body)
+            TruePlant(is_crop, x_mm, y_mm, tuple(corner + leaf for leaf in leaves), corner + body)
             for is_crop, centre, leaves, body in self._plants_of(samples[column % _COLUMNS])
+            for x_mm, y_mm in [(corner + centre).tolist()]
         ]
 
     def _read_image(self, index: int) -> np.ndarray:

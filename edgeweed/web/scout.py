@@ -8,7 +8,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime, timezone
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import cv2
 from starlette.concurrency import run_in_threadpool
@@ -111,7 +111,7 @@ class Scout:
 
     def _csv(self) -> Iterator[str]:
         classes = sorted({name for photo in self._history.summaries() for name in photo["counts"]})
-        rows = (
+        rows: Iterator[list[Any]] = (
             [*map(p.get, _COLUMNS), *(p["counts"].get(name, 0) for name in classes)] for p in self._history.summaries()
         )
         yield "\ufeff"  # or Excel takes UTF-8 for its own code page

@@ -16,7 +16,7 @@ DEPLOY = Path(__file__).parents[2] / "deploy"
 
 
 def test_systemd_accepts_the_unit(tmp_path):
-    need(shutil.which("systemd-analyze"), "systemd")
+    need(shutil.which("systemd-analyze"), "needs systemd")
     unit = (DEPLOY / "systemd/edgeweed.service").read_text()
     (tmp_path / "edgeweed.service").write_text(unit.replace("/opt/edgeweed", sys.prefix))
     result = subprocess.run(
@@ -27,7 +27,7 @@ def test_systemd_accepts_the_unit(tmp_path):
 
 
 def test_the_install_script_is_sound_and_refuses_another_machine():
-    need(shutil.which("shellcheck"), "shellcheck")
+    need(shutil.which("shellcheck"), "needs shellcheck")
     subprocess.run(["shellcheck", DEPLOY / "jetson/install.sh"], check=True)
     if "tegra" not in os.uname().release:
         result = subprocess.run([DEPLOY / "jetson/install.sh"], capture_output=True, text=True)

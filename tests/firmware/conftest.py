@@ -1,15 +1,14 @@
 import contextlib
-import os
 
 import pytest
 
 from benchmarks.firmware import CoreFirmware, SimulatedUno, build, missing_for_core, missing_for_uno
 from edgeweed.sim.firmware import PythonFirmware
+from tests.support import need
 
 
 def require(missing):
-    if missing:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(missing)
+    need(not missing, missing)
 
 
 @pytest.fixture(scope="session")

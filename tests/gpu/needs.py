@@ -1,4 +1,4 @@
-"""A test that lacks its tool is skipped at a desk and fails in CI, where a skip would go unseen."""
+"""The tools and bindings that the GPU tests need."""
 
 import importlib.util
 import os
@@ -7,14 +7,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
+from tests.support import need
 
 ROOT = Path(__file__).resolve().parents[2]
-
-
-def need(present: object, reason: str) -> None:
-    if not present:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 def need_module(module: str, package: str) -> None:

@@ -20,7 +20,7 @@ SIZES = {"phone": {"width": 360, "height": 740}, "desktop": {"width": 1400, "hei
 @pytest.fixture(scope="session")
 def browser():
     path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
-    need(path, "Chromium")
+    need(path, "needs Chromium")
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path) as browser:
         yield browser
 
