@@ -72,7 +72,8 @@ def test_another_site_can_neither_arm_nor_read(browser, start_robot):
         document.body.append(form, frame);
         await new Promise((done) => { frame.onload = done; form.submit(); });
         return Promise.all([
-            fetch(address + "api/arm", { method: "POST", mode: "no-cors" }), fetch(address + "api/status"), image.decode(),
+            fetch(address + "api/arm", { method: "POST", mode: "no-cors" }), fetch(address + "api/status"),
+            image.decode(),
         ].map(tried));
     }"""
     with start_robot() as robot, mjpeg_server(lambda: iter(())) as elsewhere, browser.new_page() as page:
