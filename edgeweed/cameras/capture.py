@@ -31,7 +31,7 @@ class Capture:
         self.count = 0  # frames that the camera gave
         self._gaps_s: deque[float] = deque(maxlen=31)
         self._last: Picture | None = None
-        self._changed_host_s = 0.0
+        self._changed_host_s, self._wants_another = 0.0, False
 
     def period_s(self) -> float | None:
         return statistics.median(gaps) if (gaps := self._gaps_s.copy()) else None
@@ -50,21 +50,26 @@ class Capture:
                 self.camera.close()
             stop.wait(_RETRY_S)
 
+    def want_another(self) -> None:
+        """The last frame was not used. At rest, a camera with no noise would otherwise give no other."""
+        self._wants_another = True
+
     def accept(self, picture: Picture, arrived_host_s: float) -> None:
         last, self._last = self._last, picture
         self.count += 1 + picture.skipped
         if last:
             self._gaps_s.append((picture.exposed_host_s - last.exposed_host_s) / (1 + picture.skipped))
+        may_repeat = self.camera.recorded or (self._wants_another and not self._is_moving())
         if picture.image[_SPARSE].max() <= _BLACK_LEVEL and picture.image.max() <= _BLACK_LEVEL:
             self.trouble = "its frames are black; check the lens cap, the light and the cable"
-        elif last and not self.camera.recorded and _same(last.image, picture.image):
+        elif last and not may_repeat and _same(last.image, picture.image):
             # A repeat shows the ground of an earlier moment, so it is never handed over.
             if not self._is_moving():
                 self._changed_host_s, self.trouble = arrived_host_s, None
             elif arrived_host_s - self._changed_host_s > _FROZEN_AFTER_S:
                 raise CameraLost("it is frozen: the robot moves and the picture does not")
         else:
-            self._changed_host_s, self.trouble = arrived_host_s, None
+            self._changed_host_s, self.trouble, self._wants_another = arrived_host_s, None, False
             frame = Frame(picture.image, self.count - 1, picture.exposed_host_s, arrived_host_s, self.index)
             self.frames.put(frame, self.index)
 

@@ -17,6 +17,7 @@ from edgeweed.runtime.ledger import IN_BUFFER, NO_WEED, TREATED, TREATED_BEFORE,
 LAYERS = ("weed", "treated", "weed left", "unseen")
 _ROW_MM = 100.0
 _JOIN_M = 0.5  # stretches with one reason that are closer than this are one
+_LEAST_M2 = 0.001
 _WARNING_LEVEL = 3
 _MOST_EVENTS = 200
 
@@ -42,11 +43,16 @@ class Facts:
         self._state = -math.inf, ""
         self.metres, self.gaps, self.late_pulses = 0.0, 0, 0
         self.first_unix_s = self.last_unix_s = math.nan
-        self.stretches: list[Stretch] = []
+        self._stretches: list[Stretch] = []
         self.closed_s: dict[str, float] = defaultdict(float)
         self.events: list[tuple[float, str]] = []  # seconds into the run, and the words
         self.profile, self.latency_ms = Profile(), array.array("f")  # in pairs: seconds into the run, and the total
         self.positions = array.array("d")  # in threes: host_s, latitude, longitude
+
+    @property
+    def stretches(self) -> list[Stretch]:
+        """Without the slivers that a pulse's edge leaves of a weed."""
+        return [stretch for stretch in self._stretches if stretch.area_m2 >= _LEAST_M2]
 
     def read(self, recording: Recording, with_ground: bool = True) -> "Facts":
         wanted = [topics.TIMING, topics.STATE, topics.LOG, topics.GNSS, topics.BOARD, *[topics.GROUND] * with_ground]
@@ -83,7 +89,7 @@ class Facts:
     def _leave(self, reason: str, start_m: float, lanes_mm: list[float]) -> None:
         stretch = self._open.get(reason)
         if stretch is None or start_m - stretch.end_m > _JOIN_M:
-            self.stretches.append(stretch := Stretch(reason, start_m, start_m, set()))
+            self._stretches.append(stretch := Stretch(reason, start_m, start_m, set()))
             self._open[reason] = stretch
         stretch.end_m = self.metres
         stretch.lanes.update(lane for lane, mm in enumerate(lanes_mm) if mm)

@@ -44,6 +44,13 @@ class _Poses:
 class _Side:
     areas: Areas = field(default_factory=lambda: Areas(0))
     pulses: int = 0
+    _ends_host_s: dict[int, float] = field(default_factory=dict)
+
+    def count(self, orders: Orders) -> None:
+        """A long pulse is sent in pieces, and counts once."""
+        for pulse in orders.pulses:
+            self.pulses += pulse.start_host_s != self._ends_host_s.get(pulse.lane)
+            self._ends_host_s[pulse.lane] = pulse.end_host_s
 
     def summary(self) -> dict[str, Any]:
         ground_m2 = {outcome: round(m2, 4) for outcome, m2 in self.areas.area_m2.items()}
@@ -148,7 +155,7 @@ class Replay:
         if self._settled_mm is None and motion:
             self._settled_mm = motion.travelled_mm + controller.ground.reach_mm + _SETTLE_MM
         self._ours = controller.step(host_s, values["healthy"])
-        self._replayed.pulses += len(self._ours.pulses)
+        self._replayed.count(self._ours)
         for pulse in self._ours.pulses:
             self.on_pulse(pulse)
         self._counts["steps"] += 1
@@ -156,7 +163,7 @@ class Replay:
 
     def _compare(self, theirs: Orders) -> None:
         ours, self._ours = self._ours, Orders()
-        self._recorded.pulses += len(theirs.pulses)
+        self._recorded.count(theirs)
         motion = self._controller.motion if self._controller else None
         if self._settled_mm == -math.inf or (motion and motion.travelled_mm > (self._settled_mm or math.inf)):
             same = len(ours.pulses) == len(theirs.pulses) and all(map(_same, ours.pulses, theirs.pulses))

@@ -86,7 +86,7 @@ def _untreated(facts: Facts) -> list[str]:
     rows = [(f"{s.start_m:.1f}", f"{s.end_m:.1f}", lanes_text(s.lanes), f"{s.area_m2:.3f}", s.reason) for s in largest]
     count = f" These are the largest {_LISTED} of {len(facts.stretches)}." if len(facts.stretches) > _LISTED else ""
     return [
-        f"<p>Unseen ground, and weeds that were left for any reason but a crop buffer.{count}",
+        f"<p>Unseen ground, and weeds that were left for any reason but a crop buffer, from 10 cm² up.{count}",
         _table(("From, m", "To, m", "Where", "m²", "Reason"), rows),
         "<p>While the speed is unknown, so is the distance, and only the time is counted.",
         _table(

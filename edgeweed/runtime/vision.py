@@ -104,8 +104,9 @@ class Vision:
             self._bands[key] = bands = tuple(band for band in self._eye.bands(frame) if is_sharp_enough(band, view))
             for band in bands if calibrated else ():
                 self._make_table(frame, self._eye.look(frame, band))
-            if bands:
-                return None  # the frame may be stale by now
+            if bands:  # the frame may be stale by now
+                self.captures[frame.camera].want_another()
+                return None
         plants = self._eye.look(frame, self._choose_band(frame, self._bands.get(key, ())))
         if calibrated and frame.camera not in self.perception.working:
             self._make_table(frame, plants)

@@ -150,3 +150,9 @@ def test_a_detector_that_is_blind_from_the_start_never_fires():
     run.run_until(4)
     assert run.controller.safety.fault
     assert run.world.board.switches == []
+
+
+def test_a_camera_with_no_noise_arms_at_rest_though_its_first_frame_went_to_preparing_bands():
+    run = start([], lambda at_s: np.zeros_like(at_s), edgeweed.load("starter"))
+    run.run_until(2)
+    assert run.controller.safety.armed
