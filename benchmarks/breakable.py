@@ -35,7 +35,9 @@ class GlaringWorld(World):
         self.white_frames = 0.0  # the next so many
 
     def photograph(self, at_s: float, camera: int = 0) -> np.ndarray:
-        image = super().photograph(at_s, camera)
+        return self.glare(super().photograph(at_s, camera))
+
+    def glare(self, image: np.ndarray) -> np.ndarray:
         if self.white_frames > 0:
             self.white_frames -= 1
             return image | 0xE0
@@ -117,15 +119,15 @@ class RealRobot:
     now_s, wait = staticmethod(now_s), staticmethod(time.sleep)
 
     def __init__(self, outside: Outside, stall_file: Path) -> None:
-        self._outside, self._stall_file = outside, stall_file
+        self.outside, self._stall_file = outside, stall_file
         self.world, self.lock = outside.rig.world, outside.rig.valves.lock
         self._pids = {"pipeline": outside.process.pid, "bridge": bridge_pid(outside.process)}
 
     def log(self) -> list[str]:
-        return list(self._outside.log)
+        return list(self.outside.log)
 
     def forget_log(self) -> None:
-        self._outside.log.clear()
+        self.outside.log.clear()
 
     def kill(self, *parts: str) -> None:
         for number in (signal.SIGSTOP, signal.SIGKILL):  # stopped first, so that neither can see the other die
@@ -137,15 +139,15 @@ class RealRobot:
 
     def lose(self, part: str, lost: bool) -> None:
         if part == "camera":
-            self._outside.camera_lost = lost
+            self.outside.camera_lost = lost
         else:
-            self._outside.rig.receiver_silent = lost
+            self.outside.rig.receiver_silent = lost
 
     def stall(self, seconds: float) -> None:
         self._stall_file.write_text(str(seconds))
 
     def arm(self) -> None:
-        self._outside.process.send_signal(signal.SIGUSR1)
+        self.outside.process.send_signal(signal.SIGUSR1)
 
 
 Robot = VirtualRobot | RealRobot
@@ -166,9 +168,9 @@ def virtual_robot(prepare: Any, stepping_clock: bool, **tables: Any) -> Iterator
 
 
 @contextlib.contextmanager
-def real_robot(prepare: Any, stepping_clock: bool, **tables: Any) -> Iterator[Robot]:
+def real_robot(prepare: Any, stepping_clock: bool, kind: Any = None, **tables: Any) -> Iterator[Robot]:
     def make_world(config: Config) -> World:
-        prepare(world := GlaringWorld(config, rest_s=0.1))
+        prepare(world := kind(config) if kind else GlaringWorld(config, rest_s=0.1))
         return world
 
     with tempfile.TemporaryDirectory() as folder:

@@ -47,7 +47,7 @@ class Case:
 
     def run(self, make_robot: Callable[..., AbstractContextManager[Robot]]) -> Outcome:
         with make_robot(self.prepare, self.stepping_clock, board={"kind": self.board}, **self.tables) as robot:
-            _wait_until(robot, lambda: _x_mm(robot) >= _FAULT_AT_MM)
+            wait_until(robot, lambda: _x_mm(robot) >= _FAULT_AT_MM)
             robot.forget_log()
             was_open = STRIP_LANE in robot.world.board.open_lanes
             outcome = self.judge(self, robot)
@@ -66,7 +66,7 @@ def _x_mm(robot: Robot, after_s: float = 0.0) -> float:
     return robot.world.drive.x_mm(robot.now_s() + after_s - robot.world.zero_s)
 
 
-def _wait_until(robot: Robot, condition: Callable[[], object], timeout_s: float = 5) -> bool:
+def wait_until(robot: Robot, condition: Callable[[], object], timeout_s: float = 5) -> bool:
     end_s = robot.now_s() + timeout_s
     while not condition() and robot.now_s() < end_s:
         robot.wait(0.01)
@@ -105,7 +105,7 @@ def latches(case: Case, robot: Robot) -> Outcome:
     checks = {"off in time": 0 <= took_ms <= case.limit_ms, "latched": stayed_off, "reported": case.reason in reason}
     if case.mend:
         robot.arm()
-        checks["it works once armed again"] = _wait_until(robot, lambda: STRIP_LANE in board.open_lanes)
+        checks["it works once armed again"] = wait_until(robot, lambda: STRIP_LANE in board.open_lanes)
     return Outcome(f"off in {took_ms:.0f} ms", f"{case.limit_ms:g} ms", reason, _failed(checks))
 
 
@@ -120,7 +120,7 @@ def resumes(case: Case, robot: Robot) -> Outcome:
     robot.wait(_LOST_S)
     blind_to_mm = _x_mm(robot, -0.1) + camera.ahead_mm - half_view_mm
     (case.mend or (lambda robot: None))(robot)
-    _wait_until(robot, lambda: _x_mm(robot) > blind_to_mm + 1200)
+    wait_until(robot, lambda: _x_mm(robot) > blind_to_mm + 1200)
     wet_mm, reason = _strip_wet_mm(robot), _reported(case, robot)
     blind_mm = sum(max(0.0, min(end_mm, blind_to_mm) - max(start_mm, blind_from_mm)) for start_mm, end_mm in wet_mm)
     checks = {
@@ -136,7 +136,7 @@ def no_effect(case: Case, robot: Robot) -> Outcome:
     """The strip stays one pulse, and every weed between the crop is hit."""
     wrapped_before = case.has_wrapped and case.has_wrapped(robot)
     case.inject(robot)
-    _wait_until(robot, lambda: _x_mm(robot) > _QUIET_END_MM)
+    wait_until(robot, lambda: _x_mm(robot) > _QUIET_END_MM)
     pulses, reason = len(_strip_wet_mm(robot)), _reported(case, robot) if case.reason else ""
     missed = robot.world.score(robot.now_s() - robot.world.zero_s - 0.1).missed
     checks = {

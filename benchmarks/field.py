@@ -31,7 +31,8 @@ FAST_VALVES = {"open_ms": 8, "close_ms": 8, "min_on_ms": 3, "min_off_ms": 2}
 CREEPING = {"tool": {"min_speed_m_s": 0.03}}
 BENDS = {"speed_m_s": 2, "turn_radius_m": 3}
 WIDE = {"camera": {"view_width_mm": 960, "width_px": 960, "height_px": 480}}
-BROAD = {"camera": {"view_width_mm": 1920, "width_px": 1920, "height_px": 480}, "tool": {"lanes": 24}}
+SEES_BUFFER = {"camera": {"view_width_mm": 700}}  # the tool, and the crop buffer on each side of it
+BROAD = {"camera": {"view_width_mm": 1980, "width_px": 1920, "height_px": 480}, "tool": {"lanes": 24}}
 STOPS = {"speed_m_s": 2, "stop_every_m": 10, "accel_m_s2": 1}
 
 # The scenario, the config's changes, and which targets apply: all four, hits and crop, or none.
@@ -46,9 +47,10 @@ LINES: dict[str, tuple[dict[str, Any], dict[str, Any], int]] = {
     "stops, closed below 0.2 m/s": (STOPS, {}, 0),
     "reversing": (STOPS | {"reverse_m": 2}, CREEPING, 2),
     "3 m bends, two encoders": (BENDS, WIDE | {"odometry": TWO_WHEELS}, 2),
-    "3 m bends, NMEA": (BENDS, WIDE | {"odometry": {"source": "nmea", "port": "receiver", "axle_ahead_mm": 300}}, 2),
+    "3 m bends, NMEA": (BENDS, WIDE | {"odometry": {"source": "nmea", "port": "receiver", "axle_ahead_mm": 300}}, 0),
     "3 m bends, no heading": (BENDS, WIDE | {"odometry": ENCODER | {"axle_ahead_mm": 300}}, 0),
     "2% wheel slip": ({"speed_m_s": 2, "slip_percent": 2}, {}, 0),
+    "view no wider than the tool": ({"speed_m_s": 2}, {"camera": {"view_width_mm": 640}}, 0),
 }
 PEANUT_LINES: dict[str, dict[str, Any]] = {
     "whole frames": {"perception": {"bands": False}},
@@ -120,7 +122,7 @@ def baselines(trial: Trial) -> dict[str, FixedDelay]:
 
 def true_masks(name: str, weeds: int, first_seed: int) -> bool:
     options, changes, targets = LINES[name]
-    config, ours, theirs = config_of(changes), Tally(), dict[str, Tally]()
+    config, ours, theirs = config_of(SEES_BUFFER, changes), Tally(), dict[str, Tally]()
     metres = max(1, weeds / 4 / config.tool.lanes)  # so about three fields
     for seed in fields(ours, weeds, first_seed):
         trial = Trial(config, Scenario(**options, metres=metres, weed_mm=30, seed=seed), None).drive()

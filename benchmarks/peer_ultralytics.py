@@ -1,5 +1,6 @@
-"""The peer's side of benchmarks.speed. It runs in the peer's own environment, and takes one JSON request a line."""
+"""The peer's side of the benchmarks. It runs in the peer's own environment, and takes one JSON request a line."""
 
+import functools
 import json
 import os
 import sys
@@ -16,19 +17,21 @@ def main() -> None:
     import numpy as np
     from ultralytics import YOLO
 
-    frames, models = np.load(sys.argv[1]), {}
+    model, options = functools.cache(lambda path: YOLO(path, task="detect")), {"imgsz": (384, 512), "verbose": False}
     for request in map(json.loads, sys.stdin):
         if "export" in request:
             reply = YOLO(request["export"]).export(
                 format="openvino", quantize=8, imgsz=(384, 512), data=request["data"]
             )
+        elif "stream" in request:
+            results = model(request["stream"]).predict(request["folder"], stream=True, conf=0.25, iou=0.7, **options)
+            times_s = [time.perf_counter() for _ in results]
+            reply = (len(times_s) - 1) / (times_s[-1] - times_s[0])
         else:
-            if (path := request["time"]) not in models:
-                models[path] = YOLO(path, task="detect")
             reply = []
-            for frame in frames:
+            for frame in np.load(request["frames"]):
                 started_s = time.perf_counter()
-                models[path].predict(frame, imgsz=(384, 512), conf=0.25, iou=0.7, verbose=False)
+                model(request["time"]).predict(frame, conf=0.25, iou=0.7, **options)
                 reply.append(time.perf_counter() - started_s)
         print(json.dumps(reply), file=replies, flush=True)
 

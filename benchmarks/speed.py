@@ -7,8 +7,10 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -23,6 +25,19 @@ HERE = Path(__file__).resolve().parent
 PEER_HOME = HERE.parent / ".venv-peer"
 MODEL = MODELS / "yolo11n-peanut.onnx"
 ROUNDS = 7
+
+
+@contextmanager
+def peer() -> Iterator[Callable[..., Any]]:
+    """A function that asks the peer's process."""
+    command = [PEER_HOME / "bin/python", HERE / "peer_ultralytics.py"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+
+        def ask(**request: str) -> Any:
+            print(json.dumps(request), file=process.stdin, flush=True)
+            return json.loads(process.stdout.readline())
+
+        yield ask
 
 
 def peer_int8(ask: Callable[..., str]) -> str:
@@ -53,21 +68,15 @@ def time_ours(see: Perceiver, frames: np.ndarray, outside_shares: list[float]) -
 
 def main(folder: Path) -> bool:
     frames = np.stack([cv2.resize(image, (1920, 1440)) for _, image in photos(PEANUT)])
-    np.save(folder / "frames.npy", frames)
-    command = [PEER_HOME / "bin/python", HERE / "peer_ultralytics.py", folder / "frames.npy"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
-
-        def ask(**request: str):
-            print(json.dumps(request), file=peer.stdin, flush=True)
-            return json.loads(peer.stdout.readline())
-
+    np.save(saved := str(folder / "frames.npy"), frames)
+    with peer() as ask:
         exported, outside = peer_int8(ask), []
         as_given, int8 = edgeweed.load(MODEL), edgeweed.load(build(MODEL.stem, "int8", folder))
         starter = edgeweed.load("starter")
         runs = {
-            "Ultralytics, the ONNX file": lambda: ask(time=str(MODEL)),
+            "Ultralytics, the ONNX file": lambda: ask(time=str(MODEL), frames=saved),
             f"edgeweed, the ONNX file, on {as_given.backend}": lambda: time_ours(as_given, frames, outside),
-            "Ultralytics, its OpenVINO INT8": lambda: ask(time=exported),
+            "Ultralytics, its OpenVINO INT8": lambda: ask(time=exported, frames=saved),
             f"edgeweed, its INT8, on {int8.backend}": lambda: time_ours(int8, frames, []),
             f"edgeweed, starter, on {starter.backend}": lambda: time_ours(starter, frames, []),
         }

@@ -11,12 +11,12 @@ from edgeweed.perception.perceiver import Perceiver
 _see, _stall_file = Perceiver.__call__, Path(os.environ["STALL_FILE"])
 
 
-def _stall_and_see(self, image):
+def _stall_and_see(self, *arguments):
     with contextlib.suppress(FileNotFoundError, ValueError):
         stall_s = float(_stall_file.read_text())
         _stall_file.unlink()
         time.sleep(stall_s)
-    return _see(self, image)
+    return _see(self, *arguments)
 
 
 if __name__ == "__main__":

@@ -4,17 +4,12 @@ The frames are already decoded: each camera moves along a strip of the Peanut ph
 Usage: python -m benchmarks.wide_boom [MODEL [SECONDS]]
 """
 
-import itertools
 import sys
 import time
-from collections.abc import Iterator
-
-import cv2
-import numpy as np
 
 import edgeweed
-from benchmarks.photos import PEANUT, photos, require_shared
 from benchmarks.report import report
+from benchmarks.strips import moving_frames, photo_strips
 from edgeweed.cameras.playback import Playback
 from edgeweed.core.clock import now_s
 from edgeweed.core.settings import validate
@@ -22,7 +17,7 @@ from edgeweed.runtime.config import Config
 from edgeweed.runtime.monitor import Monitor
 from edgeweed.runtime.pipeline import Pipeline
 
-CAMERAS, WIDTH_PX, HEIGHT_PX, FPS = 4, 1280, 720, 30
+CAMERAS, FPS = 4, 30
 LANES, LANE_MM, VIEW_WIDTH_MM, SPEED_M_S = 32, 80, 700, 3.0
 PHOTOS_A_STRIP = 8
 SETTLE_S = 1.5  # the ground between tool and cameras at the start is never seen
@@ -41,19 +36,10 @@ def boom(model: str) -> Config:
     return validate(Config, tables)
 
 
-def frames(strip: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:
-    step_px = round(SPEED_M_S * 1000 / FPS * WIDTH_PX / VIEW_WIDTH_MM)
-    tops_px = range(len(strip) - HEIGHT_PX, 0, -step_px)
-    return ((index / FPS, strip[top : top + HEIGHT_PX]) for index, top in enumerate(itertools.cycle(tops_px)))
-
-
 def main(model: str = "starter", seconds: str = "30") -> bool:
-    require_shared()
-    tiles = (cv2.resize(image, (WIDTH_PX, WIDTH_PX * 3 // 4)) for _, image in photos(PEANUT))
-    strips = [np.vstack(list(itertools.islice(tiles, PHOTOS_A_STRIP))) for _ in range(CAMERAS)]
-    with Pipeline(
-        boom(model), [Playback("photos", frames(strip)) for strip in strips], edgeweed.load(model)
-    ) as pipeline:
+    strips = photo_strips(CAMERAS, PHOTOS_A_STRIP)
+    cameras = [Playback("photos", moving_frames(strip, FPS, SPEED_M_S, VIEW_WIDTH_MM)) for strip in strips]
+    with Pipeline(boom(model), cameras, edgeweed.load(model)) as pipeline:
         monitor, controller = Monitor(pipeline, advise=False), pipeline.controller
         pipeline.arm()
         monitor.watch(60, lambda: not controller.safety.armed)

@@ -47,6 +47,9 @@ def coverage(config: Config) -> Finding:
         return Finding(
             "view", "warning", f"no camera sees the whole of {lanes_text(lanes)}", "raise a camera, or add one"
         )
+    if config.perception.mode != "green" and not config.sees_the_buffer_beside_the_tool():
+        mend = f"widen the view to {config.tool.crop_buffer_mm:g} mm past the outer lanes"
+        return Finding("view", "warning", "crop that stands just beside the view gets no buffer", mend)
     return Finding("view", "ok", "every lane is in view")
 
 

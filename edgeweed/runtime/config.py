@@ -71,6 +71,10 @@ class Config(Settings):
         seen = lanes_seen([camera for index, camera in enumerate(self.camera) if index != lost_camera], self.tool)
         return [lane for lane in range(self.tool.lanes) if lane not in seen]
 
+    def sees_the_buffer_beside_the_tool(self) -> bool:
+        wider = self.tool.model_copy(update={"nozzle_width_mm": self.tool.footprint_mm + 2 * self.tool.crop_buffer_mm})
+        return lanes_seen(self.camera, wider) == lanes_seen(self.camera, self.tool)
+
     def scaled_perception(self) -> PerceptionSettings:
         """The perception settings, with the first camera's scale for their sizes in millimetres."""
         return self.perception.model_copy(update={"view_width_mm": self.camera[0].view_width_mm})
