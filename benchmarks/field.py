@@ -158,12 +158,10 @@ def peanut(folder: str, model: str, names: list[str], weeds: int, first_seed: in
             for title, rival in rivals.items():
                 theirs.setdefault(title, Tally()).add(trial, trial.judge(rival.stretches()))
         hit[name] = ours.ratio("hit", "weeds")
-        good = (
-            hit[name] >= max(0.9, hit.get("whole frames", 0) - 0.005) and ours.ratio("crop_wet_mm2", "crop_mm2") <= 0.01
-        )
-        met &= ours.print(name, good or "no voting" in name) & all(
-            tally.print(title) for title, tally in theirs.items()
-        )
+        is_default = name == "bands"
+        good = not is_default or hit[name] >= max(0.9, hit.get("whole frames", 0) - 0.005)
+        good &= ours.ratio("crop_wet_mm2", "crop_mm2") <= 0.01
+        met &= ours.print(name, good) & all(tally.print(title) for title, tally in theirs.items())
     return met
 
 

@@ -10,12 +10,12 @@ from edgeweed.runtime.journal import Timed
 from edgeweed.sim.robot import robot_config
 from edgeweed.sim.scenario import Scenario
 from edgeweed.sim.trial import Trial
+from edgeweed.sim.virtual import VirtualRun
 
 
 class RecordedDrive:
-    def __init__(self, trial: Trial) -> None:
-        self.trial, self.pulses = trial, list[Pulse]()
-        run, self._position = trial.run, None
+    def __init__(self, run: VirtualRun, trial: Trial | None = None) -> None:
+        self.run, self.trial, self.pulses, self._position = run, trial, list[Pulse](), None
         self.recorder = Recorder(run.config, run.config.record, lambda: run.now_s)
         run.controller.journal = self.recorder.note
         run.controller.request_arm()
@@ -23,7 +23,7 @@ class RecordedDrive:
         run.after_sighting.append(self._note_what_the_pipeline_would)
 
     def until(self, at_s: float) -> None:
-        while (run := self.trial.run).now_s < at_s:
+        while (run := self.run).now_s < at_s:
             run.run_until(min(at_s, run.now_s + SYNC_S))
             self.recorder.catch_up()
 
@@ -33,7 +33,7 @@ class RecordedDrive:
         return self
 
     def _note_what_the_pipeline_would(self, sighting: Any) -> None:
-        run = self.trial.run
+        run = self.run
         self.recorder.note(Timed(0, sighting.plants.stages_s | {"total": run.now_s - sighting.frame.exposed_host_s}))
         if run.speed.position is not self._position:
             self._position = run.speed.position
@@ -45,4 +45,5 @@ def recorded_drive(
 ) -> RecordedDrive:
     tables = {"board": {"kind": "edgeweed"}} | (tables or {})
     tables["record"] = {"folder": str(folder)} | tables.get("record", {})
-    return RecordedDrive(Trial(robot_config(**tables), Scenario(**{"speed_m_s": 2, "fps": 15} | scenario), see))
+    trial = Trial(robot_config(**tables), Scenario(**{"speed_m_s": 2, "fps": 15} | scenario), see)
+    return RecordedDrive(trial.run, trial)

@@ -147,13 +147,14 @@ class Tally:
         )
 
 
-def virtual(hours: float = 12) -> bool:
-    def see(image: np.ndarray) -> Plants:
-        if image[0, 0, 0] >= 0xE0:
-            raise ModelOutputError("the model gave NaN")
-        return Plants(64, 48, _STRIP, np.zeros_like(_STRIP))
+def see_the_strip(image: np.ndarray) -> Plants:
+    if image[0, 0, 0] >= 0xE0:
+        raise ModelOutputError("the model gave NaN")
+    return Plants(64, 48, _STRIP, np.zeros_like(_STRIP))
 
-    run = VirtualRun(EndlessWorld(robot_config(board={"kind": "edgeweed"}), 1), see, fps=10)
+
+def virtual(hours: float = 12) -> bool:
+    run = VirtualRun(EndlessWorld(robot_config(board={"kind": "edgeweed"}), 1), see_the_strip, fps=10)
     tally = Tally(VirtualRobot(run))
     run.after_step.append(lambda orders: [tally.order(**_span(vars(pulse))) for pulse in orders.pulses])
     rise_mb = tally.soak(3600 * hours, 120, lambda: usage(os.getpid())[1], tally.check_valves)

@@ -1,10 +1,14 @@
+import os
+
 import pytest
 from hypothesis import settings
 
 from benchmarks.photos import SHARED
 from tests.support import need
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=int(os.environ.get("FUZZ_EXAMPLES", 100)), database=None
+)
 settings.load_profile("seeded")
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import logging
 import re
 import warnings
 from collections.abc import Iterator
@@ -14,12 +15,15 @@ from PIL import Image
 from edgeweed.cameras.jpeg_stream import is_cut_short
 from edgeweed.core.errors import InputError, first_line
 
+log = logging.getLogger(__name__)
+
 PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"})
 _UNREADABLE_PHOTO_SUFFIXES = frozenset({".heic", ".heif", ".dng"})  # listed so that they are reported, not passed over
 _FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
 MAX_MEGAPIXELS = 80
 _MAX_PHOTO_BYTES = 512 << 20
 _FALLBACK_FPS = 30.0
+_SPARE_S = 0.5  # its sound may run on past its pictures
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # our own limit is lower
 
@@ -99,10 +103,16 @@ def read_video(path: Path) -> Iterator[tuple[float, np.ndarray]]:
         fps = capture.get(cv2.CAP_PROP_FPS)
         period_s = 1 / (fps if fps > 0 else _FALLBACK_FPS)
         first_s, at_s = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000, 0.0
+        stated, count, last_s = capture.get(cv2.CAP_PROP_FRAME_COUNT), 0, 0.0
         while good:
             yield at_s, image
-            good, image = capture.read()
+            (good, image), count, last_s = capture.read(), count + 1, at_s
             stamp_s = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000 - first_s
             at_s = stamp_s if stamp_s > at_s else at_s + period_s  # some containers hold no times
+        # With a variable rate the stated count may be a guess, so the time must fall short too.
+        if max(count * period_s, last_s) < stated * period_s - _SPARE_S:
+            log.warning(
+                "%s ends after %d of its %d frames; unless it was trimmed, it is cut short", path, count, stated
+            )
     finally:
         capture.release()

@@ -1,6 +1,6 @@
 """What the runtime must know about a model to feed it and to read its outputs."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -8,12 +8,14 @@ from edgeweed.core.plants import Role
 from edgeweed.core.settings import Settings
 
 MANIFEST_VERSION = 2
+MAX_SIDE_PX = 8192
 
 # raw: [1, 4 + classes, anchors]. v5: [1, anchors, 5 + classes]. semantic: a class for each pixel.
 # final: [1, detections, 6]. candidates: the same rows, but before NMS.
 ExportLayout = Literal["raw", "v5", "final", "semantic"]
 Layout = Literal[ExportLayout, "candidates"]
 Precision = Literal["fp32", "fp16", "int8"]
+Pixels = Annotated[int, Field(gt=0, le=MAX_SIDE_PX)]
 
 
 class GateResult(Settings):
@@ -48,10 +50,10 @@ class Manifest(Settings):
     version: int = MANIFEST_VERSION
     classes: tuple[str, ...] = Field(min_length=1)
     roles: dict[str, Role] = Field(default_factory=dict)
-    height_px: int = Field(gt=0)
-    width_px: int = Field(gt=0)
-    stride_px: int | None = None  # a dynamic model takes any multiple of this
-    band_stride_px: int | None = None  # a network that sees only nearby pixels takes any height that is a multiple
+    height_px: Pixels
+    width_px: Pixels
+    stride_px: Pixels | None = None  # a dynamic model takes any multiple of this
+    band_stride_px: Pixels | None = None  # a network that sees only nearby pixels takes any height that is a multiple
     layout: Layout | None = None  # as stated by the file or the user; None where only the shapes can tell
     nms_free: bool = False  # it was trained to give one box a plant, so its boxes need no NMS
     build: Build | None = None  # None for a file as its trainer exported it

@@ -3,7 +3,6 @@
 import json
 
 import onnx
-from pydantic import ValidationError
 
 from edgeweed.core.errors import InputError
 from edgeweed.core.manifest import MANIFEST_VERSION, Manifest
@@ -32,11 +31,12 @@ def stamped_manifest(model: onnx.ModelProto) -> Manifest | None:
     if (text := next((entry.value for entry in model.metadata_props if entry.key == _KEY), None)) is None:
         return None
     try:
-        if (version := json.loads(text)["version"]) > MANIFEST_VERSION:
-            raise InputError(f"its manifest is of version {version}, from a newer edgeweed; upgrade edgeweed")
-        manifest = Manifest.model_validate_json(text)
-    except (ValidationError, json.JSONDecodeError, KeyError, TypeError, RecursionError):
-        manifest = None
+        is_newer = (version := json.loads(text)["version"]) > MANIFEST_VERSION
+        manifest = None if is_newer else Manifest.model_validate_json(text)
+    except (ValueError, KeyError, TypeError, RecursionError):
+        is_newer, manifest = False, None
+    if is_newer:
+        raise InputError(f"its manifest is of version {version}, from a newer edgeweed; upgrade edgeweed")
     if not (manifest and manifest.layout):
         raise InputError("its manifest is damaged; export or build it again")
     return manifest

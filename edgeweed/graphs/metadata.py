@@ -1,20 +1,20 @@
 """Turn an Ultralytics export's input and metadata into a manifest, or refuse it by name."""
 
 import ast
+import json
 from collections.abc import Sequence
 from typing import Any
 
 import onnx
 
 from edgeweed.core.errors import InputError
-from edgeweed.core.manifest import Layout, Manifest
+from edgeweed.core.manifest import MAX_SIDE_PX, Layout, Manifest
 from edgeweed.graphs.built import stamped_manifest
 from edgeweed.graphs.read import dimensions, image_input
 
 _TASKS = ("detect", "segment", "semantic")
 _FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16)
 _MAX_VALUE_CHARS = 200_000
-_MAX_SIDE_PX = 8192
 _DEFAULT_SIDE_PX = 640  # Ultralytics' own, for a dynamic file that states no size
 
 
@@ -31,7 +31,7 @@ def read_manifest(model: onnx.ModelProto, classes: Sequence[str] = (), layout: L
         size = _literal(metadata, "imgsz", _DEFAULT_SIDE_PX)
         size = size if isinstance(size, list | tuple) else [size, size]
         stride = _literal(metadata, "stride", 32)
-        if len(size) != 2 or not all(isinstance(n, int) and 0 < n <= _MAX_SIDE_PX for n in (*size, stride)):
+        if len(size) != 2 or not all(type(n) is int and 0 < n <= MAX_SIDE_PX for n in (*size, stride)):
             raise InputError(f"its metadata gives the size {size} and the stride {stride}; export it again")
         stride = None if height or width else stride
         height, width = height or size[0], width or size[1]
@@ -60,6 +60,10 @@ def _input_size(model: onnx.ModelProto) -> tuple[int | None, int | None]:
         raise InputError(f"its input is {found}; export it to take float RGB images, as [1, 3, height, width]")
     if shape[0] not in (1, None):
         raise InputError(f"it takes a batch of {shape[0]} images; export it with batch=1")
+    if max(shape[2] or 0, shape[3] or 0) > MAX_SIDE_PX:
+        raise InputError(
+            f"its input of {shape[2]}x{shape[3]} is over the limit of {MAX_SIDE_PX} a side; export it smaller"
+        )
     return shape[2], shape[3]
 
 
@@ -98,6 +102,8 @@ def _literal(metadata: dict[str, str], key: str, default: Any) -> Any:
     if len(metadata[key]) > _MAX_VALUE_CHARS:
         raise InputError(f"its metadata {key!r} is over the limit of {_MAX_VALUE_CHARS} characters; export it again")
     try:
-        return ast.literal_eval(metadata[key])
+        value = ast.literal_eval(metadata[key])
+        json.dumps(value, ensure_ascii=False, default=repr).encode()  # a literal can hold what cannot be printed
+        return value
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         raise InputError(f"its metadata {key!r} is not a plain value; export it again") from None

@@ -3,9 +3,10 @@ import struct
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
 from edgeweed.cameras import playback
-from edgeweed.cameras.files import list_photos, read_photo
+from edgeweed.cameras.files import list_photos, read_photo, read_video
 from edgeweed.core.errors import InputError
 
 IMAGE = np.zeros((32, 48, 3), np.uint8)
@@ -47,6 +48,40 @@ def test_photos_are_listed_in_counting_order_without_hidden_files(tmp_path):
     for name in ("10.jpg", "2.JPG", "._2.JPG", "notes.txt"):
         (tmp_path / name).touch()
     assert [path.name for path in list_photos(tmp_path)] == ["2.JPG", "10.jpg"]
+
+
+def test_a_photo_over_the_limit_is_refused_from_its_header(tmp_path, monkeypatch):
+    Image.new("1", (10_000, 8001)).save(tmp_path / "a.png")
+    monkeypatch.delattr(cv2, "imdecode")
+    with pytest.raises(InputError, match="over 80 megapixels"):
+        read_photo(tmp_path / "a.png")
+
+
+def write_video(path, codec):
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*codec), 20, (48, 32))
+    for noise in np.random.default_rng(0).integers(0, 40, (60, *IMAGE.shape), np.uint8):
+        writer.write(IMAGE + noise)
+    writer.release()
+    return path
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.avi", "MJPG"), ("a.mkv", "MJPG")])
+def test_a_video_that_is_cut_short_gives_what_it_has_and_says_so(tmp_path, caplog, name, codec):
+    path = write_video(tmp_path / name, codec)
+    assert [at_s for at_s, _ in read_video(path)] == pytest.approx(np.arange(60) / 20)
+    assert caplog.text == ""
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    assert 20 < len(list(read_video(path))) < 45
+    assert "is cut short" in caplog.text
+
+
+def test_a_phones_video_is_turned_upright(tmp_path):
+    data = (path := write_video(tmp_path / "a.mp4", "mp4v")).read_bytes()
+    upright, turned = (
+        struct.pack(">9i", a << 16, b << 16, 0, -b << 16, a << 16, 0, 0, 0, 1 << 30) for a, b in ((1, 0), (0, 1))
+    )
+    path.write_bytes(turned.join(data.rsplit(upright, 1)))
+    assert np.abs(next(read_video(path))[1] - 20.0 - np.rot90(IMAGE, -1)).mean() < 15
 
 
 def test_playback_keeps_a_cameras_pace_and_skips_what_it_missed(monkeypatch):
