@@ -47,7 +47,8 @@ def body_tensors(model: onnx.ModelProto) -> list[str]:
 
 
 def measure_ranges(model: onnx.ModelProto, images: Sequence[np.ndarray], manifest: Manifest) -> dict[str, Range]:
-    names = body_tensors(model)
+    if not (names := body_tensors(model)):
+        raise InputError("it has no convolution or linear layer to lower; build it with --precision fp32")
     probe, random = Probe(model, names, manifest), np.random.default_rng(0)
     peaks: list[list[float]] = [[] for _ in names]
     samples: list[list[np.ndarray]] = [[] for _ in names]

@@ -44,7 +44,7 @@ def test_every_key_is_documented(tmp_path):
         ("lanes = 8", "lanes = true", "[tool] lanes = True"),
         ("open_ms = 20", "open_ms = nan", "finite"),
         ("open_ms = 20", "open_ms = 20,5", "decimal point"),
-        ("view_width_mm = 640", "view_width_mm = 64", "sees no whole lane"),
+        ("view_width_mm = 700", "view_width_mm = 70", "sees no whole lane"),
         ("/dev/ttyACM0", "/dev/ttyUSB0", "give each its own port"),
         ("[[camera]]", "version = 2\n[[camera]]", "version = 2"),
     ],
