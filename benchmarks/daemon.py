@@ -8,6 +8,7 @@ import contextlib
 import http.client
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -75,9 +76,10 @@ def robot(changes: dict, strip_file: str) -> None:
         pipeline.controller.journal, (before_s, _) = note_and_time, usage(os.getpid())
         monitor.watch(4 + SECONDS)
         cpu_s, mb = usage(os.getpid())
+        private_mb = int(re.search(r"RssAnon:\s+(\d+)", Path("/proc/self/status").read_text())[1]) * 1.024 / 1000
         troubles = [ask() for ask in pipeline.side_troubles.values()]
     result = {"decided_ms": decided_ms, "cores": (cpu_s - before_s) / SECONDS, "mb": mb, "troubles": troubles}
-    print(json.dumps(result | monitor.summary()))
+    print(json.dumps(result | monitor.summary() | {"private_mb": private_mb}))
 
 
 @contextlib.contextmanager
@@ -139,6 +141,7 @@ def main(folder: Path, rounds: int) -> bool:
         mb, cores = (max(run[key] for run in runs) for key in ("mb", "cores"))
         total = {key: sum(run[key] for run in runs) for key in ("frames", "pulses", "pulses_dropped", "pictures")}
         print(f"{name}: {total}; p50 {p50_ms:.2f} ms, p99 {p99_ms[name]:.2f} ms, {mb:.0f} MB, {cores:.2f} cores")
+        print(f"  of that memory, {max(run['private_mb'] for run in runs):.0f} MB are the pipeline's own data")
         well = all(run["armed"] and not any(run["troubles"]) for run in runs) and total["pulses"] > 0
         met.append(
             report(f"{name}: late pulses", f"{total['pulses_dropped']}", "0", well and not total["pulses_dropped"])
