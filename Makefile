@@ -3,7 +3,10 @@ BIN := .venv/bin
 # A Jetson's OpenCV and TensorRT come from the system.
 VENV_FLAGS := $(if $(findstring tegra,$(shell uname -r)),--system-site-packages)
 
-.PHONY: install demo test bench firmware
+BENCHMARKS := speed bands colour from_boxes commands daemon wide_boom accuracy live field calibration faults link kills \
+	visual_odometry
+
+.PHONY: install demo test bench soak firmware
 
 install: .venv/.installed
 
@@ -15,15 +18,16 @@ test: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-bench: .venv/.installed .venv-peer/.installed
-	$(BIN)/python -m benchmarks.speed
-	$(BIN)/python -m benchmarks.accuracy
-	$(BIN)/python -m benchmarks.live
-	$(BIN)/python -m benchmarks.faults
-	$(BIN)/python -m benchmarks.link
-	$(BIN)/python -m benchmarks.visual_odometry
+# Each runs, even after one has missed its target.
+bench: .venv/.installed-dev .venv-peer/.installed
+	missed=; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || missed="$$missed $$name"; done; \
+	test -z "$$missed" || { echo "Missed a target:$$missed"; exit 1; }
+
+soak: .venv/.installed-dev
+	$(BIN)/python -m benchmarks.soak live
+	$(BIN)/python -m benchmarks.soak virtual
 
 firmware:
 	$(MAKE) -C deploy/firmware

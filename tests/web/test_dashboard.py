@@ -85,7 +85,7 @@ def test_a_whole_run_as_a_service(start_robot, tmp_path, monkeypatch):
         wait_for(lambda: http.get("api/status").json()["armed"])
         robot.rig.go()
         wait_for(lambda: robot.rig.world.board.switches)
-        assert http.post("api/tuning", json={"exg_threshold": 0.2, "margin_mm": 30}).json()["unsaved"]
+        assert http.post("api/tuning", json={"exg_threshold": 0.12, "margin_mm": 30}).json()["unsaved"]
         wait_for(lambda: len(robot.rig.world.board.switches) > 8)
         assert http.post("api/disarm").json()["armed"] is False
         assert "is moving" in http.post("api/lane-test", json={"confirm": True}).json()["error"]
