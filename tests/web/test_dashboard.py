@@ -8,6 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.outside import wait_for
 from edgeweed.core.errors import InputError
+from edgeweed.recording.reader import Recording
 from edgeweed.sim.robot import robot_config
 from edgeweed.web.server import Server
 from tests.support import edgeweed_command
@@ -99,7 +100,7 @@ def test_a_whole_run_as_a_service(start_robot, tmp_path, monkeypatch):
         assert families["edgeweed_untreated_square_meters"][0].labels == {"reason": "unseen"}
         assert {"edgeweed_frames_dropped", "edgeweed_late_pulses"} < set(families)
 
-        wait_for(lambda: json.loads(edgeweed_command("replay", tmp_path / "runs", "--json").stdout)["seconds"] > 1)
+        wait_for(lambda: len(list(Recording(tmp_path / "runs").items(["/command"]))) == 2)
         robot.process.kill()
     result = json.loads(edgeweed_command("replay", tmp_path / "runs", "--json").stdout)
     assert (result["exact"], result["gaps"]) == (True, 0)
