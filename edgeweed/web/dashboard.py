@@ -35,7 +35,7 @@ class Dashboard:
         self._registry = CollectorRegistry()
         self._registry.register(Metrics(pipeline))
         self._drawing, self._saving = ThreadPoolExecutor(1, "preview"), ThreadPoolExecutor(1, "save")
-        self.preview = Preview(pipeline)
+        self._pictures = Preview(pipeline)
 
     def site(self, settings: WebSettings) -> ASGIApp:
         routes = [
@@ -64,7 +64,7 @@ class Dashboard:
     async def _preview(self, request: Request) -> Response:
         if not 1 <= (camera := request.path_params["camera"]) <= len(self._pipeline.cameras):
             raise HTTPException(404, f"the cameras are numbered from 1 to {len(self._pipeline.cameras)}")
-        jpeg = await asyncio.wrap_future(self._drawing.submit(self.preview.jpeg, camera - 1))
+        jpeg = await asyncio.wrap_future(self._drawing.submit(self._pictures.jpeg, camera - 1))
         return Response(jpeg, media_type="image/jpeg") if jpeg else Response(status_code=204)
 
     async def _arm(self, _: Request) -> Response:

@@ -44,7 +44,6 @@ class Preview:
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
         self._made: dict[int, tuple[float, bytes]] = {}
-        self.encoded = 0
 
     def jpeg(self, camera: int) -> bytes | None:
         """None while the camera gives nothing: an old picture must not pass for a live one."""
@@ -57,7 +56,7 @@ class Preview:
         if sighting is None or now_s() - sighting.finished_host_s > _STALE_S:
             return None
         jpeg = cv2.imencode(".jpg", self._draw(sighting), [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].tobytes()
-        self._made[camera], self.encoded = (now_s(), jpeg), self.encoded + 1
+        self._made[camera] = now_s(), jpeg
         return jpeg
 
     def _draw(self, sighting: Sighting) -> np.ndarray:
