@@ -38,12 +38,14 @@ def tables(port: str, folder: Path | None) -> dict:
     }
 
 
-def usage(pid: int) -> tuple[float, float]:
-    """Seconds of CPU, and resident megabytes, of a process and its children."""
+def usage(pid: int) -> dict[str, float]:
+    """Of a process and its children. Resident memory includes the libraries' code, which the system may page out."""
     pids = [pid, *Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
     stats = [Path(f"/proc/{each}/stat").read_text().rpartition(")")[2].split() for each in pids]
+    status = "".join(Path(f"/proc/{each}/status").read_text() for each in pids)
+    mb, data_mb = (sum(map(int, re.findall(rf"{key}:\s+(\d+)", status))) * 1024 / 1e6 for key in ("VmRSS", "RssAnon"))
     cpu_s = sum(int(stat[11]) + int(stat[12]) for stat in stats) / os.sysconf("SC_CLK_TCK")
-    return cpu_s, sum(int(stat[21]) for stat in stats) * os.sysconf("SC_PAGE_SIZE") / 1e6
+    return {"cpu_s": cpu_s, "mb": mb, "data_mb": data_mb}
 
 
 def robot(changes: dict, strip_file: str) -> None:
@@ -73,13 +75,12 @@ def robot(changes: dict, strip_file: str) -> None:
 
         pipeline.arm()
         monitor.watch(4)
-        pipeline.controller.journal, (before_s, _) = note_and_time, usage(os.getpid())
+        pipeline.controller.journal, before = note_and_time, usage(os.getpid())
         monitor.watch(4 + SECONDS)
-        cpu_s, mb = usage(os.getpid())
-        private_mb = int(re.search(r"RssAnon:\s+(\d+)", Path("/proc/self/status").read_text())[1]) * 1.024 / 1000
+        used = usage(os.getpid())
         troubles = [ask() for ask in pipeline.side_troubles.values()]
-    result = {"decided_ms": decided_ms, "cores": (cpu_s - before_s) / SECONDS, "mb": mb, "troubles": troubles}
-    print(json.dumps(result | monitor.summary() | {"private_mb": private_mb}))
+    result = {"decided_ms": decided_ms, "cores": (used["cpu_s"] - before["cpu_s"]) / SECONDS, "troubles": troubles}
+    print(json.dumps(result | monitor.summary() | used))
 
 
 @contextlib.contextmanager
@@ -141,7 +142,9 @@ def main(folder: Path, rounds: int) -> bool:
         mb, cores = (max(run[key] for run in runs) for key in ("mb", "cores"))
         total = {key: sum(run[key] for run in runs) for key in ("frames", "pulses", "pulses_dropped", "pictures")}
         print(f"{name}: {total}; p50 {p50_ms:.2f} ms, p99 {p99_ms[name]:.2f} ms, {mb:.0f} MB, {cores:.2f} cores")
-        print(f"  of that memory, {max(run['private_mb'] for run in runs):.0f} MB are the pipeline's own data")
+        print(
+            f"  of that memory, {max(run['data_mb'] for run in runs):.0f} MB are data, and the rest is libraries' code"
+        )
         well = all(run["armed"] and not any(run["troubles"]) for run in runs) and total["pulses"] > 0
         met.append(
             report(f"{name}: late pulses", f"{total['pulses_dropped']}", "0", well and not total["pulses_dropped"])

@@ -157,7 +157,7 @@ def virtual(hours: float = 12) -> bool:
     run = VirtualRun(EndlessWorld(robot_config(board={"kind": "edgeweed"}), 1), see_the_strip, fps=10)
     tally = Tally(VirtualRobot(run))
     run.after_step.append(lambda orders: [tally.order(**_span(vars(pulse))) for pulse in orders.pulses])
-    rise_mb = tally.soak(3600 * hours, 120, lambda: usage(os.getpid())[1], tally.check_valves)
+    rise_mb = tally.soak(3600 * hours, 120, lambda: usage(os.getpid())["data_mb"], tally.check_valves)
     print(f"{run.now_s / 3600:.1f} hours, {run.world.drive.x_mm(run.now_s) / 1e6:.1f} km")
     return tally.verdict(rise_mb)
 
@@ -170,7 +170,7 @@ def live(minutes: float = 30) -> bool:
             for path in ("api/status", "api/preview/1.jpg", "metrics") * 5:
                 urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address + path).read()
 
-        rise_mb = tally.soak(60 * minutes, 10, lambda: usage(robot.outside.process.pid)[1], look)
+        rise_mb = tally.soak(60 * minutes, 10, lambda: usage(robot.outside.process.pid)["data_mb"], look)
         robot.outside.process.terminate()
         robot.outside.process.wait()
         for item in Recording(folder).items([PULSES]):

@@ -34,7 +34,8 @@ def quantise(source: onnx.ModelProto, ranges: Mapping[str, Range], layers: Colle
     convs = [node for node in editor.nodes if node.op_type == "Conv" and node.output[0] in layers]
     inputs = {conv.output[0]: conv.input[0] for conv in convs}
     pixels = {layer.input[0] for layer in learned_layers(editor)[:1]}  # bytes already; signed, they would lose a bit
-    for group in _groups(editor, [name for name in inputs.values() if name not in pixels]):
+    read_by_layers = [name for name in inputs.values() if name not in pixels]
+    for group in _groups(editor, read_by_layers + _enlarged_terms(editor, read_by_layers)):
         scale = _as_scale(max(ranges[name].limit for name in group) / _ACTIVATION_LEVELS)
         for name in sorted(group):
             # Every reader takes the rounded value, so that the layer before can write INT8 and nothing else.
@@ -44,6 +45,13 @@ def quantise(source: onnx.ModelProto, ranges: Mapping[str, Range], layers: Colle
     for conv in convs:
         _quantise_weights(editor, conv, np.array(ranges[inputs[conv.output[0]]].channel_means))
     return editor.finish()
+
+
+def _enlarged_terms(editor: Editor, inputs: list[str]) -> list[str]:
+    """Where a decoder adds an enlarged map to a skip, the enlarging is done in INT8 too."""
+    sums = (node for node in map(editor.producer.get, inputs) if node and node.op_type == "Add")
+    terms = (editor.producer.get(name) for node in sums for name in node.input)
+    return [term.output[0] for term in terms if term and term.op_type == "Resize" and _moves(term)]
 
 
 def _groups(editor: Editor, inputs: list[str]) -> list[set[str]]:

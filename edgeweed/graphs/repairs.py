@@ -1,10 +1,10 @@
-"""Rewrites that change no result, but that make a graph right or quick on OpenVINO."""
+"""Rewrites that make a graph right or quick on OpenVINO. None changes a value within its calibrated range."""
 
 import numpy as np
 import onnx
 from onnx import NodeProto
 
-from edgeweed.graphs.editor import Editor
+from edgeweed.graphs.editor import Editor, attribute
 from edgeweed.graphs.fuse_input import PIXELS
 
 
@@ -44,14 +44,26 @@ def _convolve_bytes(editor: Editor, conv: NodeProto) -> None:
 
 
 def _make_unsigned(editor: Editor, quantise: NodeProto) -> None:
-    """It gives wrong results for signed activations on AVX2. Unsigned ones about 128 are the same numbers."""
+    """It gives wrong results for signed activations on AVX2. Unsigned ones about 128 are the same numbers.
+
+    Values that cannot be negative start from 0, which spares the next layer a correction, and are clipped less.
+    """
     readers = editor.readers[quantise.output[0]]
     paired = readers and all(reader.op_type == "DequantizeLinear" for reader in readers)
     if paired and len(quantise.input) == 3 and editor.is_constant(quantise.input[2]):
         zero = editor.value(quantise.input[2])
         if zero.dtype == np.int8:
+            shift = 0 if not zero.any() and _is_never_negative(editor, quantise.input[0]) else 128
             for node in (quantise, *readers):
-                node.input[2:] = [editor.constant(zero.astype(int) + 128, np.uint8)]
+                node.input[2:] = [editor.constant(zero.astype(int) + shift, np.uint8)]
+
+
+def _is_never_negative(editor: Editor, name: str) -> bool:
+    if (node := editor.producer.get(name)) is None:
+        return False
+    sources = {"Add": 2, "QuantizeLinear": 1, "DequantizeLinear": 1}.get(node.op_type, 0)
+    sources = sources or int(node.op_type == "Resize" and attribute(node, "mode", b"nearest") == b"nearest")
+    return node.op_type == "Relu" or (sources > 0 and all(_is_never_negative(editor, n) for n in node.input[:sources]))
 
 
 def _drop_second_rounding(editor: Editor, quantise: NodeProto) -> None:
