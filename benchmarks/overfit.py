@@ -21,6 +21,7 @@ from edgeweed.training.settings import TrainSettings
 from edgeweed.training.start import first_network
 
 PHOTOS, SIZE, MOST_STEPS = 8, "128", 500
+CHANGES = {"cpd-weednet": {"size": "160", "optimiser": "muon", "rate": 0.003}}
 TARGETS = {"detect": {"box mAP50": 0.9}, "segment": {"box mAP50": 0.9, "mask mAP50": 0.9}, "semantic": {"mIoU": 0.8}}
 
 
@@ -35,10 +36,9 @@ def eight(data: Dataset) -> Dataset:
 
 
 def learns(network: str, folder: Path) -> bool:
-    data = {"cpd-weednet": SOY, "dsc-deeplabv3plus": PEANUT.parent}.get(network, PEANUT.parent / "data.yaml")
-    plan = make_plan(
-        TrainSettings(network=network, data=[str(data)], size=SIZE, batch=PHOTOS, epochs=1, augment=False), 1
-    )
+    data = SOY if network == "cpd-weednet" else PEANUT.parent / ("" if "deeplab" in network else "data.yaml")
+    quick = {"size": SIZE, "batch": PHOTOS, "epochs": 1, "augment": False} | CHANGES.get(network, {})
+    plan = make_plan(TrainSettings(network=network, data=[str(data)], **quick), 1)
     photos, targets = eight(plan.data.train), TARGETS[plan.spec.task]
     plan = replace(plan, data=Splits(photos, photos), steps=MOST_STEPS, steps_an_epoch=10)
     with join_machine() as machine:

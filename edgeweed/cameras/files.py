@@ -20,6 +20,12 @@ log = logging.getLogger(__name__)
 PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"})
 _UNREADABLE_PHOTO_SUFFIXES = frozenset({".heic", ".heif", ".dng"})  # listed so that they are reported, not passed over
 _FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
+_READ_FLAGS = {
+    1: cv2.IMREAD_COLOR,
+    2: cv2.IMREAD_REDUCED_COLOR_2,
+    4: cv2.IMREAD_REDUCED_COLOR_4,
+    8: cv2.IMREAD_REDUCED_COLOR_8,
+}
 MAX_MEGAPIXELS = 80
 _MAX_PHOTO_BYTES = 512 << 20
 _FALLBACK_FPS = 30.0
@@ -49,21 +55,36 @@ def counting_order(name: str) -> tuple[str, str]:
 
 def decode_photo(data: bytes, name: object) -> np.ndarray:
     """Upright 8-bit BGR, whether the data is grey, RGBA, 16-bit or turned by EXIF."""
-    with open_picture(io.BytesIO(data), name), contextlib.suppress(cv2.error):
+    return decode_reduced(data, name, None)[0]
+
+
+def decode_reduced(data: bytes, name: object, least_px: float | None) -> tuple[np.ndarray, tuple[int, int]]:
+    """A JPEG is decoded at a half, a quarter or an eighth of its size, if that leaves its long side `least_px`.
+
+    With it come its true width and height.
+    """
+    with open_picture(io.BytesIO(data), name) as header, contextlib.suppress(cv2.error):
+        may_shrink = least_px and header.format in ("JPEG", "MPO")
+        divisor = max(n for n in _READ_FLAGS if n == 1 or (may_shrink and max(header.size) / n >= (least_px or 0)))
         # OpenCV 4 would fill the rest of a cut JPEG with grey.
-        image = None if is_cut_short(data) else cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
+        image = None if is_cut_short(data) else cv2.imdecode(np.frombuffer(data, np.uint8), _READ_FLAGS[divisor])
         if image is not None:
-            return image
+            is_turned = image.shape[1] != -(-header.width // divisor)
+            return image, (header.height, header.width) if is_turned else header.size
     raise _damaged(name)
 
 
-def read_photo(path: Path) -> np.ndarray:
+def photo_bytes(path: Path) -> bytes:
     try:
         if path.stat().st_size > _MAX_PHOTO_BYTES:
             raise InputError(f"{path} is over the limit of {_MAX_PHOTO_BYTES >> 20} MB for a photo; save it as JPEG")
-        return decode_photo(path.read_bytes(), path)
+        return path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot read {path}: {first_line(error)}; check the path") from None
+
+
+def read_photo(path: Path) -> np.ndarray:
+    return decode_photo(photo_bytes(path), path)
 
 
 @contextlib.contextmanager

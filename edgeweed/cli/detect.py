@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from queue import SimpleQueue
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
@@ -31,6 +32,9 @@ if TYPE_CHECKING:
     import numpy as np
 
     from edgeweed.core.plants import CellRule
+    from edgeweed.perception.perceiver import Perceiver
+
+_MANY_PHOTOS = 100
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ def detect(
     """Find the weed cells in photos or video."""
     import cv2
 
-    from edgeweed.cameras.files import read_photo
+    from edgeweed.cameras.files import decode_reduced, photo_bytes, read_photo
     from edgeweed.core.ahead import ahead
     from edgeweed.core.cells import parse_grid
     from edgeweed.perception.census import describe
@@ -74,8 +78,7 @@ def detect(
     if not files:
         raise faults[0]
     keys = given(mode=mode, crop=crop, weed=weed, conf=conf, iou=iou, backend=backend, classes=classes, layout=layout)
-    see = edgeweed.load(model, **keys, view_width_mm=view_width_mm)
-    warn_of_unstated(see)
+    eyes = _load_for_threads(len(files), model, keys | {"view_width_mm": view_width_mm})
     if out:
         make_folder(out)
     taken = {path.resolve() for path in files}
@@ -83,11 +86,18 @@ def detect(
         complain(fault)
 
     def work(shot: _Shot) -> tuple[dict[str, Any], bytes]:
-        image = read_photo(shot.path) if shot.image is None else shot.image
-        plants, margin_px = see(image), see.settings.crop_margin_px(image.shape[1])
+        see = eyes.get()
+        try:
+            if (image := shot.image) is None:
+                image, size = decode_reduced(photo_bytes(shot.path), shot.path, see.enough_px)
+            plants = see(image).at_size(*size) if shot.image is None else see(image)
+        finally:
+            eyes.put(see)
         found = describe(plants, (rows, columns), rule)
         if not out:
             return found, b""
+        image = image if image.shape[1] == plants.width else read_photo(shot.path)
+        margin_px = see.settings.crop_margin_px(plants.width)
         overlay = draw_overlay(image, plants, plants.weed_cells(rows, columns, rule), margin_px)
         return found, cv2.imencode(".jpg", overlay)[1].tobytes()
 
@@ -105,6 +115,25 @@ def detect(
         if out:
             write_file(_free_name(out, shot, taken), overlay)
     raise typer.Exit(max((getattr(fault, "exit_status", 1) for fault in faults), default=0))
+
+
+def _load_for_threads(files: int, model: Path | None, keys: dict[str, Any]) -> "SimpleQueue[Perceiver]":
+    """A perceiver for each thread. For many photos on a CPU, a copy each beats sharing the cores within each photo."""
+    import cv2
+
+    from edgeweed.backends.choose import CPU_BACKENDS
+    from edgeweed.core.ahead import THREADS, cores
+
+    many, eyes = files >= _MANY_PHOTOS, SimpleQueue["Perceiver"]()
+    keys = keys | {"threads": cores() // THREADS if many else 0}
+    eyes.put(see := edgeweed.load(model, **keys))
+    warn_of_unstated(see)
+    copies = many and see.backend in (*CPU_BACKENDS, "none")
+    for _ in range(THREADS - 1):
+        eyes.put(edgeweed.load(model, **keys | {"backend": see.backend if model else "auto"}) if copies else see)
+    if copies:
+        cv2.setNumThreads(1)
+    return eyes
 
 
 def _list_files(inputs: list[Path], faults: list[Exception]) -> list[Path]:

@@ -8,19 +8,21 @@ from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
-_MOST_THREADS = 4
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+THREADS = min(cores(), 4)
+
+
 def ahead(work: Callable[[T], R], items: Iterable[T]) -> Iterator[tuple[T, Future[R]]]:
     """Each item with its result. Only a few are begun before they are asked for, so memory stays small."""
-    threads, begun = min(cores(), _MOST_THREADS), deque[tuple[T, Future[R]]]()
-    with ThreadPoolExecutor(threads) as pool:
+    begun = deque[tuple[T, Future[R]]]()
+    with ThreadPoolExecutor(THREADS) as pool:
         for item in items:
             begun.append((item, pool.submit(work, item)))
-            if len(begun) > threads:
+            if len(begun) > 2 * THREADS:
                 yield begun.popleft()
         yield from begun

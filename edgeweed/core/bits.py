@@ -1,6 +1,5 @@
 """A boolean mask with 64 pixels to a word, for work on whole frames that OpenCV does a byte at a time."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +7,9 @@ import numpy as np
 from edgeweed.core.compiled import compiled
 
 _ZERO, _ONE, _LAST = np.uint64(0), np.uint64(1), np.uint64(63)
+# Each shift of a de Bruijn sequence has other top bits, so a product and a table tell which one bit is set.
+_DE_BRUIJN, _TOP_SIX = np.uint64(0x03F79D71B4CB0A89), np.uint64(58)
+_BIT_NUMBERS = np.argsort(_DE_BRUIJN << np.arange(64, dtype=np.uint64) >> _TOP_SIX)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +73,7 @@ def _edges(words: np.ndarray) -> np.ndarray:
             while changes:
                 rest = changes & (changes - _ONE)
                 if not counting:
-                    edges[count] = 64 * index + math.frexp(float(changes ^ rest))[1] - 1
+                    edges[count] = 64 * index + _BIT_NUMBERS[(changes ^ rest) * _DE_BRUIJN >> _TOP_SIX]
                 count, changes = count + 1, rest
         if counting:
             edges = np.empty(count, np.intp)

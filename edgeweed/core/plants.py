@@ -51,6 +51,14 @@ class Plants:
         shares = top / height, bottom / height
         return replace(self, weed=self.weed[top:bottom], crop=self.crop[top:bottom], rows=shares)
 
+    def at_size(self, width: int, height: int) -> "Plants":
+        """The same result, for the same picture at another size."""
+        if (width, height) == (self.width, self.height):
+            return self
+        x, y = width / self.width, height / self.height
+        moved = (replace(d, box=(d.box[0] * x, d.box[1] * y, d.box[2] * x, d.box[3] * y)) for d in self.detections)
+        return replace(self, width=width, height=height, detections=tuple(moved))
+
     def weed_cells(self, rows: int, columns: int, cells: CellRule = "area") -> np.ndarray:
         """The weed map: every cell that a weed covers or, with "centroid", only the cell at the middle of each."""
         if cells == "area":

@@ -42,7 +42,7 @@ def vegetation_outside(
         return _clean(cv2.subtract(green, spared.view(np.uint8), dst=green), min_area_px)
     levels = exg_levels(image, spared)
     counts = _count_levels(_flat(levels)).sum(axis=0)
-    counts[0] -= np.count_nonzero(spared)
+    counts[0] -= cv2.countNonZero(spared.view(np.uint8))
     cv2.threshold(levels, max(_otsu(counts), _level(_PUBLISHED_FLOOR)), 1, cv2.THRESH_BINARY, dst=levels)
     return _clean(levels, min_area_px)
 

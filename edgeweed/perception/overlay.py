@@ -1,7 +1,6 @@
 """Draw a result on its photo: plants, the crop buffer and the weed-cell grid."""
 
 import math
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -20,7 +19,7 @@ def draw_overlay(
     """`most_px` limits the picture's long side."""
     scale = min(1.0, (most_px or math.inf) / max(image.shape[:2]))
     if scale < 1:
-        plants = replace(plants, width=max(1, round(plants.width * scale)), height=max(1, round(plants.height * scale)))
+        plants = plants.at_size(max(1, round(plants.width * scale)), max(1, round(plants.height * scale)))
         image, crop_buffer_px = cv2.resize(image, (plants.width, plants.height)), round(crop_buffer_px * scale)
     line = max(1, round(max(image.shape[:2]) / 900))
     picture = tint(image, plants.weed_mask, plants.crop_mask)
@@ -33,7 +32,7 @@ def draw_overlay(
         cv2.rectangle(picture, (xs[column], ys[row]), (xs[column + 1] - 1, ys[row + 1] - 1), CELL, line + 1)
 
     for detection in plants.detections:
-        x1, y1, x2, y2 = (round(edge * scale) for edge in detection.box)
+        x1, y1, x2, y2 = map(round, detection.box)
         colour = {"weed": WEED, "crop": CROP}.get(detection.role, OTHER)
         cv2.rectangle(picture, (x1, y1), (x2, y2), colour, line)
         if detection.score is not None:

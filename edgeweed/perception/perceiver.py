@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _FOR_MORE_ROWS = {"final": "export it with a higher max_det", "candidates": "build it with a higher --top-k"}
+_SPARE_DETAIL = 1.5
 _FAINTEST_PLANT = 0.05  # scoring looks far below any threshold that a robot uses, and full rows there lose no plant
 
 Evidence = tuple[np.ndarray, np.ndarray, tuple[Detection, ...]]  # weed, crop, detections
@@ -43,6 +44,7 @@ class Perceiver(ABC):
 
     backend = "none"
     gives_scores = False  # boxes with a confidence, where others give only pixels
+    enough_px: float | None = None  # on a frame's long side, where more would add nothing
     classes: tuple[str, ...] = ()
     roles: tuple[Role, ...] = ()  # of each class
     unstated_classes: tuple[str, ...] = ()
@@ -130,6 +132,9 @@ class ModelPerceiver(Perceiver):
         self._told_full = False
         self.backend, self.gives_scores = self._network.backend, self._network.layout != "semantic"
         self.classes, self.roles = self._network.file.manifest.classes, self._network.file.roles.by_class
+        # A float model must match its trainer's results to the digit. INT8 rounds more than a smaller frame does.
+        if settings.mode == "model" and (build := self._network.file.manifest.build) and build.precision == "int8":
+            self.enough_px = _SPARE_DETAIL * max(self._network.file.size)
         self.unstated_classes = self._network.file.roles.unstated
 
     def compile_bands(self) -> None:

@@ -3,8 +3,12 @@ import subprocess
 import sys
 
 import cv2
+import numpy as np
 import pytest
+from PIL import ExifTags, Image
 
+import edgeweed
+from edgeweed.sim.field import Field, row_crop
 from tests.support import assert_refused, constant_model, edgeweed_command, raw, soil
 
 WEEDY = soil()
@@ -68,3 +72,18 @@ def test_neither_torch_nor_telemetry_is_loaded(tmp_path):
     modules = subprocess.check_output([sys.executable, "-c", script, model], text=True).split()
     assert "onnxruntime" in modules
     assert not {"torch", "openvino_telemetry"} & set(modules)
+
+
+def test_many_large_turned_photos_keep_their_order_size_and_cells(tmp_path):
+    image = Field(row_crop(0, 2000, 640, 0)).photograph(1000, 0, 640, 1601, 1201)
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    Image.fromarray(np.rot90(image[..., ::-1])).save(tmp_path / "0.jpg", quality=95, exif=exif)
+    for number in range(1, 100):
+        cv2.imwrite(str(tmp_path / f"{number}.png"), soil(8, 8 + number))
+    result = edgeweed_command("detect", tmp_path, "--model", "starter", "--json", "--out", tmp_path / "out")
+    first, *others = map(json.loads, result.stdout.splitlines())
+    assert [found["width"] for found in others] == list(range(9, 108))
+    assert (first["height"], first["width"]) == cv2.imread(str(tmp_path / "out/0_weeds.jpg")).shape[:2] == (1201, 1601)
+    whole = set(map(tuple, np.argwhere(edgeweed.load("starter")(image).weed_cells(6, 8)).tolist()))
+    assert len(whole ^ set(map(tuple, first["weed_cells"]))) <= 3 < len(whole) / 3
