@@ -21,7 +21,7 @@ from edgeweed.training.settings import TrainSettings
 from edgeweed.training.start import first_network
 
 PHOTOS, SIZE, MOST_STEPS = 8, "128", 500
-CHANGES = {"cpd-weednet": {"size": "160", "optimiser": "muon", "rate": 0.003}}
+CHANGES = {"dsc-deeplabv3plus": {"size": "192", "rate": 0.003}}
 TARGETS = {"detect": {"box mAP50": 0.9}, "segment": {"box mAP50": 0.9, "mask mAP50": 0.9}, "semantic": {"mIoU": 0.8}}
 
 

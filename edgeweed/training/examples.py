@@ -23,7 +23,11 @@ class Example:
 
 
 class Examples:
-    def __init__(self, samples: Sequence[Sample], task: Task, size: tuple[int, int], cache_bytes: int) -> None:
+    def __init__(
+        self, samples: Sequence[Sample], task: Task, size: tuple[int, int], cache_bytes: int, zooms: bool = True
+    ) -> None:
+        """Without `zooms`, a photo is scaled once, to the very pixels that the robot would give the network."""
+        self._detail = _SPARE_DETAIL if zooms else 1.0
         self._samples, self.task, self.size, self._free_bytes = samples, task, size, cache_bytes
         self._kept: dict[int, Example] = {}
 
@@ -45,7 +49,7 @@ class Examples:
         boxes, raster = labels.boxes, {"segment": labels.instances, "semantic": labels.class_map}.get(self.task)
         height, width = image.shape[:2]
         fit = min(self.size[0] / height, self.size[1] / width)
-        if (shrink := fit * _SPARE_DETAIL) < 1:
+        if (shrink := fit * self._detail) < 1:
             size = max(1, round(width * shrink)), max(1, round(height * shrink))
             # The robot resizes in this way too, so the network meets the same grain there.
             image = cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)

@@ -84,7 +84,8 @@ class Run:
 
     def _batches(self, workers: int) -> Batches:
         plan, share = self.plan, self.machine.processes * max(1, workers)
-        examples = Examples(plan.data.train.samples, plan.spec.task, plan.size, _CACHE_BYTES // share)
+        zooms = plan.recipe.augmentation.scale > 0
+        examples = Examples(plan.data.train.samples, plan.spec.task, plan.size, _CACHE_BYTES // share, zooms)
         is_weed = np.zeros(256, bool)
         is_weed[: len(plan.classes)] = [plan.roles.get(name) == "weed" for name in plan.classes[:256]]
         return Batches(examples, plan.recipe.augmentation, plan.recipe.batch, is_weed, plan.settings.seed)
