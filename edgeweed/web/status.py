@@ -33,6 +33,7 @@ def status(pipeline: Pipeline) -> dict[str, Any]:
         "cameras": len(pipeline.cameras),
         "frames": sum(record.used for record in pipeline.cameras),
         "frames_dropped": sum(record.dropped for record in pipeline.cameras),
+        "board_ready": pipeline.bridge.ready,
         "open_lanes": pipeline.bridge.open_lanes,
         "shots_by_lane": pipeline.shots_by_lane,
         "pulses_dropped": pipeline.bridge.dropped,

@@ -22,7 +22,8 @@ function showState(status) {
     $("troubles").replaceChildren(...lines.map(([className, words]) => make("div", { className }, words)));
   }
   const test = status.lane_test, busy = status.armed || status.arming || Boolean(test?.running);
-  $("arm").disabled = $("test").disabled = busy;
+  $("arm").disabled = busy;
+  $("test").disabled = busy || !status.board_ready;
   $("test-state").textContent = !test || test.running ? "" : test.failure ?? "Every lane was switched, from left to right.";
 }
 
