@@ -15,6 +15,7 @@ SEEN, SIGHTED, WEED, CROP, CROP_EDGE, TREATED = 1, 2, 4, 8, 16, 32
 SQUARES_A_CELL = 2
 DOTS = 8  # a square that crop's outline crosses has a bit for each of DOTS x DOTS places in it
 _SLACK_MM = 400.0
+_FINEST_MM = 0.7
 _ROLL_SQUARES = 16
 _MOST_SIGHTINGS = 255
 # A sighting votes for the ground within a cell of its weeds too, since timing noise moves a weed from frame to frame.
@@ -53,6 +54,10 @@ class GroundMap:
         weed, seen, robot_from_raster = view.top_down(plants.weed, plants.rows)
         crop = view.top_down(plants.crop, plants.rows)[0]
         weed, crop = (np.ascontiguousarray(raster).view(np.uint8) for raster in (weed, crop))
+        # A 4K mask is far finer than a square's dots, and would hold the control thread up.
+        if seen is None and (step := int(_FINEST_MM / np.abs(robot_from_raster[:2, :2]).max())) > 1:
+            weed, crop = _any_in_blocks(weed, step), _any_in_blocks(crop, step)
+            robot_from_raster = robot_from_raster @ [[step, 0, (step - 1) / 2], [0, step, (step - 1) / 2], [0, 0, 1]]
         layers = cv2.addWeighted(crop, CROP, weed, SIGHTED, SEEN)
         if seen is not None:
             layers *= seen
@@ -84,6 +89,14 @@ class GroundMap:
         squares = np.floor(points_mm / self.square_mm).astype(int)
         held = ((squares >= self.first) & (squares < np.add(self.first, self._size))).all(axis=1)
         self.flags[tuple((squares[held] % self._size).T)] |= TREATED
+
+
+def _any_in_blocks(raster: np.ndarray, side: int) -> np.ndarray:
+    rows = raster[::side].copy()
+    for offset in range(1, side):
+        later = raster[offset::side]
+        rows[: len(later)] |= later
+    return np.ascontiguousarray(cv2.dilate(rows, np.ones((1, side), np.uint8), anchor=(0, 0))[:, ::side])
 
 
 def _outline(raster: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from edgeweed.core.plants import Plants
 from edgeweed.core.pose import Motion, Pose
 from edgeweed.ground.lanes import Boom, LaneReader
-from edgeweed.ground.map import GroundMap
+from edgeweed.ground.map import CROP_EDGE, WEED, GroundMap
 from edgeweed.ground.view import View
 
 VIEW = View(640, 480, 700)
@@ -128,3 +128,13 @@ def test_a_band_shows_only_its_own_ground():
     ground.add(Plants(640, 480, blank, blank, rows=(0.25, 0.5)), VIEW, Pose(0))
     strip = read(ground)
     assert extent(strip, ~strip.unseen) == (720, 800, list(range(8)))
+
+
+def test_one_pixel_of_a_4k_mask_lands_in_its_square():
+    weed, crop = np.zeros((2, 2161, 3840), bool)
+    weed[1017, 2999] = crop[2160, 7] = True
+    ground, view = GroundMap(5, 1500, 0.4), View(640, 360.2, 700, 0, 3840, 2161)
+    ground.add(Plants(3840, 2161, weed, crop), view, Pose(2.0, 2.0))
+    for flag, pixel in ((WEED, (2999, 1017)), (CROP_EDGE, (7, 2160))):
+        square = (view.robot_from_pixels(pixel) + 2) // 5 % len(ground.flags)
+        assert np.argwhere(ground.flags & flag).tolist() == [square.tolist()]
