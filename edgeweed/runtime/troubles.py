@@ -24,7 +24,7 @@ def troubles(pipeline: Pipeline, top: TopSpeed | None) -> dict[str, str | None]:
         found["odometry"] = pipeline.odometry_trouble
     motion = pipeline.controller.motion
     too_fast = motion and top and motion.speed_mm_s > top.m_s * 1000
-    found["speed"] = "over the top speed, so weeds are being missed; slow down" if too_fast else None
+    found["speed"] = "over the top speed, so weeds may be missed; slow down" if too_fast else None
     found["tool"] = _HOLDS.get(pipeline.controller.held or "")
     return found | {subject: ask() for subject, ask in pipeline.side_troubles.items()}
 
