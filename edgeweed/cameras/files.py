@@ -64,8 +64,9 @@ def decode_reduced(data: bytes, name: object, least_px: float | None) -> tuple[n
     With it come its true width and height.
     """
     with open_picture(io.BytesIO(data), name) as header, contextlib.suppress(cv2.error):
-        may_shrink = least_px and header.format in ("JPEG", "MPO")
-        divisor = max(n for n in _READ_FLAGS if n == 1 or (may_shrink and max(header.size) / n >= (least_px or 0)))
+        divisor = 1
+        if least_px and header.format in ("JPEG", "MPO"):
+            divisor = max((n for n in _READ_FLAGS if max(header.size) / n >= least_px), default=1)
         # OpenCV 4 would fill the rest of a cut JPEG with grey.
         image = None if is_cut_short(data) else cv2.imdecode(np.frombuffer(data, np.uint8), _READ_FLAGS[divisor])
         if image is not None:

@@ -43,6 +43,14 @@ class _Shot:
     frame: int | None = None  # of a video
     image: "np.ndarray | None" = None  # a photo is read later, on another thread
 
+    def picture(self, least_px: float | None) -> tuple["np.ndarray", tuple[int, int]]:
+        """It may be reduced, so its true width and height come with it."""
+        from edgeweed.cameras.files import decode_reduced, photo_bytes
+
+        if self.image is None:
+            return decode_reduced(photo_bytes(self.path), self.path, least_px)
+        return self.image, (self.image.shape[1], self.image.shape[0])
+
 
 def detect(
     inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Photos, folders of photos, or videos.")],
@@ -64,7 +72,7 @@ def detect(
     """Find the weed cells in photos or video."""
     import cv2
 
-    from edgeweed.cameras.files import decode_reduced, photo_bytes, read_photo
+    from edgeweed.cameras.files import read_photo
     from edgeweed.core.ahead import ahead
     from edgeweed.core.cells import parse_grid
     from edgeweed.perception.census import describe
@@ -88,9 +96,8 @@ def detect(
     def work(shot: _Shot) -> tuple[dict[str, Any], bytes]:
         see = eyes.get()
         try:
-            if (image := shot.image) is None:
-                image, size = decode_reduced(photo_bytes(shot.path), shot.path, see.enough_px)
-            plants = see(image).at_size(*size) if shot.image is None else see(image)
+            image, size = shot.picture(see.enough_px)
+            plants = see(image).at_size(*size)
         finally:
             eyes.put(see)
         found = describe(plants, (rows, columns), rule)
