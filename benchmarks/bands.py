@@ -14,15 +14,15 @@ import cv2
 import numpy as np
 
 import edgeweed
-from benchmarks.photos import PEANUT, photos, require_shared
 from benchmarks.report import report
-from edgeweed.actuation.settings import ToolSettings
-from edgeweed.core.band import Band
-from edgeweed.core.pose import Motion, Pose
+from edgeweed.config.tool import ToolSettings
+from edgeweed.control.band_hints import BandChooser
+from edgeweed.core.motion import Motion, Pose
+from edgeweed.core.vision.band import Band
 from edgeweed.evaluation.cells import GRID, CellScore
 from edgeweed.ground.view import View
 from edgeweed.perception.perceiver import Perceiver
-from edgeweed.runtime.band_choice import BandChooser
+from edgeweed.rigs.photos import PEANUT, photos, require_shared
 
 SIZE, VIEW = (1920, 1440), View(640, 480, 700)
 SPEED_MM_S, FPS = 2000, 60

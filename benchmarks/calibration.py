@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.board_photos import LENSES, Studio, save_photos
 from benchmarks.report import report
 from edgeweed.calibrate.camera_step import CameraOptions, calibrate_camera
+from edgeweed.config.editing import ConfigFile
+from edgeweed.config.file import load_config
 from edgeweed.core.errors import InputError
 from edgeweed.ground.view import make_view
-from edgeweed.runtime.config import load_config
-from edgeweed.runtime.config_file import ConfigFile
+from edgeweed.rigs.board_photos import LENSES, Studio, save_photos
 
 TARGET_MM = 2.0
 CONFIG = """\

@@ -10,14 +10,14 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import edgeweed
-from benchmarks import photos
 from benchmarks.report import report
-from edgeweed.core.patch import Patch
+from edgeweed.core.masks.patch import Patch
 from edgeweed.datasets.dataset import Dataset
 from edgeweed.datasets.open import open_dataset
 from edgeweed.evaluation.precision import ObjectScores
 from edgeweed.evaluation.score import MAP_CONF, score
 from edgeweed.perception.perceiver import Perceiver
+from edgeweed.rigs import photos
 
 FIGURES = ("mAP50-95", "mAP50", "small", "medium", "large")
 

@@ -14,12 +14,12 @@ import cv2
 import numpy as np
 
 import edgeweed
-from benchmarks.photos import MODELS, PEANUT, photos, require_shared
 from benchmarks.report import report
-from edgeweed.core.plants import Plants, grow_mask
+from edgeweed.core.vision.plants import Plants, grow_mask
 from edgeweed.evaluation.cells import CellScore
 from edgeweed.perception.colour import vegetation_outside
 from edgeweed.perception.perceiver import Perceiver
+from edgeweed.rigs.photos import MODELS, PEANUT, photos, require_shared
 
 SIZE, GRID = (1792, 1344), (6, 8)
 MARGIN_PX, MIN_AREA_PX, FLOOR, BINS_PER_EXG = 15, 150, 0.05, 120

@@ -10,11 +10,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.course import SWING
-from benchmarks.outside import running_robot, wait_for
-from benchmarks.photos import PEANUT, build, photos, require_shared
 from benchmarks.report import report
 from benchmarks.speed import MODEL, peer, peer_int8
+from edgeweed.rigs.course import SWING
+from edgeweed.rigs.outside import running_robot, wait_for
+from edgeweed.rigs.photos import PEANUT, build, photos, require_shared
 from edgeweed.sim.field import Field
 from edgeweed.sim.world import Drive, World
 

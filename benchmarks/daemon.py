@@ -55,10 +55,10 @@ def robot(changes: dict, strip_file: str) -> None:
     from benchmarks.strips import moving_frames
     from edgeweed.cameras.playback import Playback
     from edgeweed.cli.daemon import running
+    from edgeweed.control.records import StageTimings
     from edgeweed.perception.perceiver import make_perceiver
-    from edgeweed.runtime.journal import Timed
-    from edgeweed.runtime.monitor import Monitor
     from edgeweed.runtime.pipeline import Pipeline
+    from edgeweed.runtime.watchers.run_log import Monitor
     from edgeweed.sim.robot import robot_config
 
     logging.basicConfig(level=logging.INFO, format="%(message)s")
@@ -70,7 +70,7 @@ def robot(changes: dict, strip_file: str) -> None:
 
         def note_and_time(entry: object) -> None:
             note(entry)
-            if isinstance(entry, Timed):
+            if isinstance(entry, StageTimings):
                 decided_ms.append(1000 * entry.stages_s["decided"])
 
         pipeline.arm()

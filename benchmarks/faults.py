@@ -10,10 +10,10 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any
 
-from benchmarks.breakable import Robot, real_robot
-from benchmarks.course import STRIP_LANE
 from benchmarks.link import LinkRun
 from benchmarks.report import report
+from edgeweed.rigs.breakable import Robot, real_robot
+from edgeweed.rigs.course import STRIP_LANE
 from edgeweed.sim.world import World
 
 _FAULT_AT_MM, _WRAP_AT_MM, _QUIET_END_MM = 1200, 2000, 3500

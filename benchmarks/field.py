@@ -16,11 +16,11 @@ from typing import Any
 import numpy as np
 
 from benchmarks.fixed_delay import FixedDelay
-from edgeweed.core.frame import Frame
+from edgeweed.core.vision.frame import Frame
 from edgeweed.datasets.open import open_dataset
 from edgeweed.evaluation.shots import ShotScore
 from edgeweed.perception.perceiver import make_perceiver
-from edgeweed.sim.eyes import TrueMasks
+from edgeweed.sim.detectors import TrueMasks
 from edgeweed.sim.robot import robot_config
 from edgeweed.sim.scenario import Scenario
 from edgeweed.sim.trial import Trial

@@ -6,7 +6,7 @@ tool as time allows and just long enough to leave no gap between frames, and swi
 
 import numpy as np
 
-from edgeweed.core.plants import Plants
+from edgeweed.core.vision.plants import Plants
 from edgeweed.evaluation.truth import Stretch
 from edgeweed.sim.trial import Trial
 

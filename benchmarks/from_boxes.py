@@ -6,8 +6,8 @@ import time
 from pathlib import Path
 
 import edgeweed
-from benchmarks.photos import PEANUT, PEANUT_TRAIN, edgeweed_json, require_shared, weed_f1
 from benchmarks.report import report
+from edgeweed.rigs.photos import PEANUT, PEANUT_TRAIN, edgeweed_json, require_shared, weed_f1
 
 MINUTES = 5
 

@@ -15,16 +15,16 @@ from rich.table import Table
 from rich.text import Text
 
 import edgeweed
-from benchmarks.photos import MODELS, PEANUT, PUBLISHED
 from edgeweed.backends.cuda_driver import Gpu, GpuError, open_gpu
-from edgeweed.backends.cuda_stream import Buffer, Replay
+from edgeweed.backends.cuda_stream import Buffer, CapturedRun
 from edgeweed.backends.tensorrt_gpu import tensorrt_available
 from edgeweed.core.clock import now_s
 from edgeweed.core.errors import EdgeweedError, InputError
 from edgeweed.core.latency import Histogram, Profile
-from edgeweed.core.plants import Plants
+from edgeweed.core.vision.plants import Plants
 from edgeweed.graphs.read import CHECKPOINT_SUFFIX
 from edgeweed.perception.reference import pattern
+from edgeweed.rigs.photos import MODELS, PEANUT, PUBLISHED
 
 ROUNDS = 200
 MAX_PHOTOS = 20
@@ -89,7 +89,7 @@ def _replay_a_kernel(gpu: Gpu, mapped: bool) -> tuple[bool, str]:
     def launch(stream: int) -> None:
         gpu.call(api.cuLaunchKernel, kernel, _BLOCKS, 1, 1, _THREADS, 1, 1, 0, stream, parameters, 0)
 
-    replay, profile, wrong = Replay(gpu, [source], launch, [target]), Profile(), 0
+    replay, profile, wrong = CapturedRun(gpu, [source], launch, [target]), Profile(), 0
     source.array[:] = np.random.default_rng(0).integers(0, 256, source.array.shape, np.uint8)
     for _ in range(ROUNDS):
         source.array += 1  # every byte changes, so a stale one shows
@@ -122,8 +122,8 @@ def network_rows() -> Iterator[Row]:
         for name in PUBLISHED:
             path = Path(folder, name + CHECKPOINT_SUFFIX)
             if _can_check_checkpoints():
-                from benchmarks.stand_ins import stand_in
                 from edgeweed.networks.checkpoint import save_checkpoint
+                from edgeweed.rigs.stand_ins import stand_in
 
                 save_checkpoint(path, stand_in(name, NETWORK_SIZE))
             yield from model_rows(path, [pattern(seed) for seed in range(4)])

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from mcap.reader import make_reader
 
-from benchmarks.course import SWING, scattered_weeds
-from benchmarks.outside import running_robot
-from benchmarks.recorded import recorded_drive
 from benchmarks.report import report
 from edgeweed.recording.reader import Recording
 from edgeweed.recording.replay import Replay
 from edgeweed.recording.schemas import STEP
+from edgeweed.rigs.course import SWING, scattered_weeds
+from edgeweed.rigs.outside import running_robot
+from edgeweed.rigs.recorded import recorded_drive
 from edgeweed.sim.field import Field
 from edgeweed.sim.world import Drive, World
 

@@ -14,14 +14,14 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.firmware import CoreFirmware, SimulatedUno, build
 from benchmarks.report import report
-from edgeweed.actuation.board_port import make_driver
-from edgeweed.core.pulse import Pulse
+from edgeweed.actuation.bridge.board_port import make_driver
+from edgeweed.control.weeder import TICK_S
+from edgeweed.core.orders import Pulse
 from edgeweed.link import messages
 from edgeweed.link.boards import DEFAULT_BAUD, BoardLink
 from edgeweed.link.frames import FrameReader
-from edgeweed.runtime.controller import TICK_S
+from edgeweed.rigs.firmware import CoreFirmware, SimulatedUno, build
 from edgeweed.sim.boards import Board, TimedBoard
 from edgeweed.sim.firmware import Firmware
 from edgeweed.sim.virtual import exchange

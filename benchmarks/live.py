@@ -3,9 +3,9 @@
 import sys
 import time
 
-from benchmarks.course import STRIP_END_MM, STRIP_START_MM, SWING, scattered_weeds, weed_strip
-from benchmarks.outside import running_robot, wait_for
 from benchmarks.report import report
+from edgeweed.rigs.course import STRIP_END_MM, STRIP_START_MM, SWING, scattered_weeds, weed_strip
+from edgeweed.rigs.outside import running_robot, wait_for
 from edgeweed.sim.field import Field
 from edgeweed.sim.robot import robot_config
 from edgeweed.sim.world import Drive, World

@@ -10,15 +10,15 @@ import cv2
 import numpy as np
 import onnx
 
-from benchmarks.photos import PEANUT_TRAIN, edgeweed_json, require_shared
-from edgeweed.core.manifest import Reference
+from edgeweed.config.perception import PerceptionSettings
+from edgeweed.core.vision.manifest import Reference
 from edgeweed.graphs.built import stamp
 from edgeweed.networks.checkpoint import load_checkpoint
 from edgeweed.perception.model_file import open_model
 from edgeweed.perception.network import fingerprint_on_cpu
 from edgeweed.perception.reference import reference_image
-from edgeweed.perception.settings import PerceptionSettings
 from edgeweed.perception.starter import FLOAT_FILE, INT8_FILE
+from edgeweed.rigs.photos import PEANUT_TRAIN, edgeweed_json, require_shared
 from edgeweed.sim.field import CROP_BGR, SOIL_BGR, WEED_BGR, Field, row_crop
 from edgeweed.training.folder import LAST
 

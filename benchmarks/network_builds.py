@@ -10,21 +10,21 @@ from pathlib import Path
 
 import onnx
 
-from benchmarks.photos import PEANUT, PUBLISHED
 from benchmarks.report import report
-from benchmarks.stand_ins import stand_in
 from edgeweed.backends.choose import CPU_BACKENDS, start_backend
 from edgeweed.compiler.build import BuildOptions, build_model
 from edgeweed.compiler.ranges import measure_ranges
 from edgeweed.compiler.recipe import Recipe, Target, uses_half
+from edgeweed.config.perception import PerceptionSettings
 from edgeweed.core.errors import EdgeweedError
-from edgeweed.core.manifest import Precision
+from edgeweed.core.vision.manifest import Precision
 from edgeweed.graphs.lint import tensorrt_faults
 from edgeweed.graphs.select import DEFAULT_TOP_K
 from edgeweed.networks.checkpoint import load_checkpoint, save_checkpoint
 from edgeweed.perception.model_file import open_model
 from edgeweed.perception.reference import TOLERANCE, difference, fingerprint, pattern
-from edgeweed.perception.settings import PerceptionSettings
+from edgeweed.rigs.photos import PEANUT, PUBLISHED
+from edgeweed.rigs.stand_ins import stand_in
 from edgeweed.training.export import export_checkpoint
 
 FORMS: tuple[tuple[Precision, Target], ...] = (("fp16", "gpu"), ("int8", "gpu"), ("int8", "cpu"))

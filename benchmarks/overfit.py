@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.photos import PEANUT, PUBLISHED, SOY, require_shared
 from benchmarks.report import report
 from edgeweed.datasets.dataset import Dataset, Sample
 from edgeweed.datasets.open import Splits
+from edgeweed.rigs.photos import PEANUT, PUBLISHED, SOY, require_shared
 from edgeweed.training.machine import join_machine
 from edgeweed.training.plan import make_plan
 from edgeweed.training.run import Run

@@ -18,14 +18,14 @@ import cv2
 import numpy as np
 
 import edgeweed
-from benchmarks.photos import BEET, MODELS, PEANUT, PEANUT_TRAIN, require_shared
-from benchmarks.recorded import RecordedDrive
 from benchmarks.soak import EndlessWorld, see_the_strip
-from edgeweed.core.plants import Plants
-from edgeweed.odometry.odometer import FixedOdometer
-from edgeweed.perception.census import describe
+from edgeweed.control.weeder import Controller
+from edgeweed.core.vision.plants import Plants
+from edgeweed.odometry.estimation.odometer import FixedOdometer
+from edgeweed.perception.instances import describe
 from edgeweed.perception.overlay import draw_overlay
-from edgeweed.runtime.controller import Controller
+from edgeweed.rigs.photos import BEET, MODELS, PEANUT, PEANUT_TRAIN, require_shared
+from edgeweed.rigs.recorded import RecordedDrive
 from edgeweed.sim.robot import robot_config
 from edgeweed.sim.virtual import VirtualRun
 from tests.support import constant_model

@@ -18,18 +18,18 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.breakable import GlaringWorld, RealRobot, Robot, VirtualRobot, real_robot
-from benchmarks.course import STRIP_LANE
 from benchmarks.daemon import usage
 from benchmarks.faults import CASES, Case, latches, wait_until
-from benchmarks.outside import dashboard_address
 from benchmarks.report import report
+from edgeweed.config.robot import Config
 from edgeweed.core.errors import ModelOutputError
-from edgeweed.core.plants import Plants
+from edgeweed.core.vision.plants import Plants
 from edgeweed.recording.messages import Values
 from edgeweed.recording.reader import Recording
 from edgeweed.recording.schemas import PULSES
-from edgeweed.runtime.config import Config
+from edgeweed.rigs.breakable import GlaringWorld, RealRobot, Robot, VirtualRobot, real_robot
+from edgeweed.rigs.course import STRIP_LANE
+from edgeweed.rigs.outside import dashboard_address
 from edgeweed.sim.field import SOIL_BGR, WEED_BGR, Field
 from edgeweed.sim.robot import robot_config
 from edgeweed.sim.virtual import VirtualRun

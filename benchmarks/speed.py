@@ -16,10 +16,10 @@ import cv2
 import numpy as np
 
 import edgeweed
-from benchmarks.photos import MODELS, PEANUT, PEANUT_TRAIN, build, labelled, photos, require_shared, weed_f1
 from benchmarks.report import report
 from edgeweed.evaluation.score import score
 from edgeweed.perception.perceiver import Perceiver
+from edgeweed.rigs.photos import MODELS, PEANUT, PEANUT_TRAIN, build, labelled, photos, require_shared, weed_f1
 
 HERE = Path(__file__).resolve().parent
 PEER_HOME = HERE.parent / ".venv-peer"

@@ -10,7 +10,7 @@ WIDTH_PX, HEIGHT_PX = 1280, 720
 
 
 def photo_strips(count: int, photos_each: int) -> list[np.ndarray]:
-    from benchmarks.photos import PEANUT, photos, require_shared
+    from edgeweed.rigs.photos import PEANUT, photos, require_shared
 
     require_shared()
     tiles = (cv2.resize(image, (WIDTH_PX, WIDTH_PX * 3 // 4)) for _, image in photos(PEANUT))

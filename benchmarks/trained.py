@@ -7,9 +7,9 @@ Exits with 1 unless each beats the cell F1 of marking every cell by 0.2, for the
 import sys
 from pathlib import Path
 
-from benchmarks.photos import PEANUT, SOY, edgeweed_json, require_shared
 from benchmarks.report import report
 from edgeweed.networks.checkpoint import load_checkpoint
+from edgeweed.rigs.photos import PEANUT, SOY, edgeweed_json, require_shared
 from edgeweed.training.folder import LAST
 
 # A few minutes on a CPU is a few epochs, which is too little for augmentation to pay.

@@ -10,9 +10,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.photos import PEANUT, SHARED, require_shared
-from edgeweed.core.frame import Frame
-from edgeweed.odometry.visual import GroundTracker, VisualOdometer
+from edgeweed.core.vision.frame import Frame
+from edgeweed.odometry.sensors.visual import GroundTracker, VisualOdometer
+from edgeweed.rigs.photos import PEANUT, SHARED, require_shared
 
 MM_PER_PX = 0.5
 COURSE_MM = 20_000

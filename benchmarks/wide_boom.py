@@ -11,11 +11,11 @@ import edgeweed
 from benchmarks.report import report
 from benchmarks.strips import moving_frames, photo_strips
 from edgeweed.cameras.playback import Playback
+from edgeweed.config.robot import Config
 from edgeweed.core.clock import now_s
 from edgeweed.core.settings import validate
-from edgeweed.runtime.config import Config
-from edgeweed.runtime.monitor import Monitor
 from edgeweed.runtime.pipeline import Pipeline
+from edgeweed.runtime.watchers.run_log import Monitor
 
 CAMERAS, FPS = 4, 30
 LANES, LANE_MM, VIEW_WIDTH_MM, SPEED_M_S = 32, 80, 700, 3.0

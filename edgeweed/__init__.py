@@ -17,8 +17,8 @@ os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
 
 def load(model: str | os.PathLike[str] | None = None, **keys: Any) -> Perceiver:
     """Return a function from a BGR frame to `Plants`. `keys` are those of the config's `[perception]` table."""
+    from edgeweed.config.perception import PerceptionSettings
     from edgeweed.core.settings import validate
     from edgeweed.perception.perceiver import make_perceiver
-    from edgeweed.perception.settings import PerceptionSettings
 
     return make_perceiver(validate(PerceptionSettings, {"mode": "model", "model": model, **keys}))

@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
-from benchmarks.photos import SHARED
+from edgeweed.rigs.photos import SHARED
 from tests.support import need
 
 settings.register_profile(

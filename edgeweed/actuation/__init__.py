@@ -1,1 +1,1 @@
-"""Weed cells to pulses, and the bridge process that switches the valves."""
+"""From pulses to switched valves: the bridge process, and a driver for each kind of board."""

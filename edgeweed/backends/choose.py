@@ -5,7 +5,6 @@ import logging
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal
 
 from edgeweed.backends.runner import Runner
 from edgeweed.core.clock import now_s
@@ -13,7 +12,7 @@ from edgeweed.core.errors import InputError, first_line
 
 log = logging.getLogger(__name__)
 
-BackendName = Literal["auto", "cpu", "onnxruntime", "openvino", "cuda", "tensorrt", "torch"]
+
 _RACE_ROUNDS = 5
 
 

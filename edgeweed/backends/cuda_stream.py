@@ -37,7 +37,7 @@ class Buffer:
             self.address = int(gpu.own(self, api.cuMemFree, gpu.call(api.cuMemAlloc, size)))
 
 
-class Replay:
+class CapturedRun:
     """Runs `execute`, which queues work on the stream whose handle it is given, between the copies that it needs."""
 
     def __init__(

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from edgeweed.core.ahead import cores
+from edgeweed.core.prefetch import cores
 
 _MAX_DEFAULT_THREADS = 8
 

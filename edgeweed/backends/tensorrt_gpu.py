@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 
 from edgeweed.backends.cuda_driver import GpuError, open_gpu
-from edgeweed.backends.cuda_stream import Buffer, Replay
+from edgeweed.backends.cuda_stream import Buffer, CapturedRun
 from edgeweed.backends.engine_cache import EngineCache
 from edgeweed.backends.tensorrt_build import OPTIONS, build_engine
 from edgeweed.backends.tensorrt_library import load_tensorrt, logger_for, take_reason
@@ -64,7 +64,7 @@ class TensorRtRunner:
         self.stages_s: dict[str, float] = {}
         self._outputs = [buffer.array for buffer in buffers[1:]]
         # Not a method: a cycle through self would keep the GPU's memory until the next garbage collection.
-        self._replay = Replay(gpu, buffers[:1], partial(_execute, trt, context), buffers[1:])
+        self._replay = CapturedRun(gpu, buffers[:1], partial(_execute, trt, context), buffers[1:])
 
     def run(self) -> list[np.ndarray]:
         self.stages_s = self._replay.run()

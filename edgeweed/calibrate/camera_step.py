@@ -7,20 +7,20 @@ import re
 from pathlib import Path
 from typing import Any
 
-from edgeweed.actuation.settings import ToolSettings
 from edgeweed.calibrate.board import COLUMNS
 from edgeweed.calibrate.check_picture import check_picture, side_text
 from edgeweed.calibrate.dialogue import answer, number, on_terminal, say
 from edgeweed.calibrate.plane import Placing, Plane
 from edgeweed.calibrate.shoot import GROUND_NAME, Shoot
-from edgeweed.calibrate.survey import Survey, ThinSet, read_corners, survey
+from edgeweed.calibrate.survey import BoardSurvey, ThinSet, read_corners, survey
 from edgeweed.cameras.files import list_photos, read_photo
-from edgeweed.cameras.settings import CameraSettings
 from edgeweed.cameras.sources import make_camera
+from edgeweed.config.camera import CameraSettings
+from edgeweed.config.editing import Change, ConfigFile
+from edgeweed.config.tool import ToolSettings
 from edgeweed.core.errors import InputError
 from edgeweed.core.folders import write_whole
 from edgeweed.core.optics import check_resolution, read_calibration
-from edgeweed.runtime.config_file import Change, ConfigFile
 
 _SQUARE_MM = (10, 150)
 _LAY = """
@@ -145,7 +145,7 @@ def _read_side(text: str) -> float:
     return -distance_mm if sides == ["right"] else distance_mm
 
 
-def _survey_live(shoot: Shoot, square_mm: float, placing: Placing) -> Survey:
+def _survey_live(shoot: Shoot, square_mm: float, placing: Placing) -> BoardSurvey:
     shoot.take_ground()
     shoot.take_rest()
     while True:

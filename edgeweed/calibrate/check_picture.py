@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 from matplotlib.figure import Figure
 
-from edgeweed.actuation.settings import ToolSettings
 from edgeweed.calibrate.board import COLUMNS, ROWS
 from edgeweed.calibrate.lens import picture_grid
 from edgeweed.calibrate.plane import Placing, Plane
+from edgeweed.config.tool import ToolSettings
 
 _SIDE_PX = 1200
 _LANE, _BOARD = "#00a0ff", "#ff3000"

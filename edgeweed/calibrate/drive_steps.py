@@ -5,15 +5,15 @@ import json
 import logging
 from typing import Any
 
-from edgeweed.actuation.settings import BoardSettings, ToolSettings
 from edgeweed.calibrate.dialogue import answer, number, numbers, on_terminal, prompt, say
 from edgeweed.calibrate.encoder import Counter, counts_per_m
 from edgeweed.calibrate.timing import Shots, corrections, fit_offset
-from edgeweed.cameras.settings import CameraSettings
+from edgeweed.config.camera import CameraSettings
+from edgeweed.config.editing import Change, ConfigFile
+from edgeweed.config.odometry import OdometrySettings
+from edgeweed.config.ports import check_ports, counter_link
+from edgeweed.config.tool import BoardSettings, ToolSettings
 from edgeweed.core.errors import InputError
-from edgeweed.odometry.settings import OdometrySettings
-from edgeweed.runtime.config_file import Change, ConfigFile
-from edgeweed.runtime.speed_input import check_ports, counter_link
 
 log = logging.getLogger(__name__)
 

@@ -3,12 +3,12 @@
 import threading
 from contextlib import ExitStack
 
-from edgeweed.actuation.bridge import Bridge
-from edgeweed.actuation.orders import Orders
+from edgeweed.actuation.bridge.link import Bridge
+from edgeweed.control.weeder import TICK_S
 from edgeweed.core.errors import EdgeweedError, InputError
+from edgeweed.core.orders import Orders
 from edgeweed.link.boards import BoardLink
-from edgeweed.odometry.encoder import counts_between
-from edgeweed.runtime.controller import TICK_S
+from edgeweed.odometry.sensors.encoder import counts_between
 
 _READY_WITHIN_S = 10.0
 _MIN_COUNTS = 200  # so that one count is half a percent

@@ -31,7 +31,7 @@ class ThinSet(InputError):
 
 
 @dataclasses.dataclass(frozen=True)
-class Survey:
+class BoardSurvey:
     plane: Plane
     photos: int
     residual_px: float
@@ -72,7 +72,7 @@ def new_corners(name: str, image: np.ndarray, earlier: Sequence[Corners]) -> Cor
     return corners
 
 
-def survey(photos: Sequence[Corners], square_mm: float, placing: Placing) -> Survey:
+def survey(photos: Sequence[Corners], square_mm: float, placing: Placing) -> BoardSurvey:
     """The first photo is the ground photo."""
     kept = np.linspace(0, len(photos) - 1, min(len(photos), _MOST_FITTED)).round().astype(int)
     photos = [photos[index] for index in kept]
@@ -96,7 +96,7 @@ def survey(photos: Sequence[Corners], square_mm: float, placing: Placing) -> Sur
             "add photos with the board right out at that edge, both flat on the ground and tilted"
         )
     unseen_share = float(np.isnan(plane.robot_from_pixels(grid)[:, 0]).mean())
-    return Survey(plane, len(photos), fit.residual_px, float(doubts_mm.max()), unseen_share)
+    return BoardSurvey(plane, len(photos), fit.residual_px, float(doubts_mm.max()), unseen_share)
 
 
 def _read(path: Path) -> np.ndarray:

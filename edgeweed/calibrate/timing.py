@@ -11,11 +11,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgeweed.actuation.settings import ToolSettings
-from edgeweed.cameras.settings import CameraSettings
-from edgeweed.cameras.sources import is_path
+from edgeweed.config.camera import CameraSettings, is_path
+from edgeweed.config.editing import Change
+from edgeweed.config.tool import ToolSettings
 from edgeweed.core.errors import InputError
-from edgeweed.runtime.config_file import Change
 
 log = logging.getLogger(__name__)
 

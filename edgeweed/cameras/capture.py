@@ -9,8 +9,8 @@ import numpy as np
 
 from edgeweed.cameras.camera import Camera, CameraLost, Picture
 from edgeweed.core.clock import now_s
-from edgeweed.core.frame import Frame
-from edgeweed.core.newest import Newest
+from edgeweed.core.mailbox import LatestMailbox
+from edgeweed.core.vision.frame import Frame
 
 _RETRY_S = 0.25
 _FROZEN_AFTER_S = 1.0
@@ -22,10 +22,10 @@ class Capture:
     """`is_moving` tells a frozen camera from a still scene. Several cameras share `frames`, each by its `index`."""
 
     def __init__(
-        self, camera: Camera, is_moving: Callable[[], bool], frames: Newest[Frame] | None = None, index: int = 0
+        self, camera: Camera, is_moving: Callable[[], bool], frames: LatestMailbox[Frame] | None = None, index: int = 0
     ) -> None:
         self.camera, self._is_moving, self.index = camera, is_moving, index
-        self.frames: Newest[Frame] = frames or Newest()
+        self.frames: LatestMailbox[Frame] = frames or LatestMailbox()
         self.trouble: str | None = "no frame yet"
         self.ended = False
         self.count = 0  # frames that the camera gave

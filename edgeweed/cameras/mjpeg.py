@@ -9,10 +9,10 @@ import urllib.request
 from edgeweed.cameras.camera import CameraLost, Picture
 from edgeweed.cameras.files import decode_photo
 from edgeweed.cameras.jpeg_stream import JpegSplitter
-from edgeweed.cameras.settings import CameraSettings
+from edgeweed.config.camera import CameraSettings
 from edgeweed.core.clock import now_s
 from edgeweed.core.errors import InputError, first_line
-from edgeweed.core.newest import Newest
+from edgeweed.core.mailbox import LatestMailbox
 
 _TIMEOUT_S = 2.0
 _NETWORK_ERRORS = (OSError, http.client.HTTPException, ValueError)
@@ -46,7 +46,7 @@ class MjpegCamera:
         except _NETWORK_ERRORS as error:
             reason = getattr(error, "reason", None)
             raise CameraLost(first_line(reason if isinstance(reason, OSError) else error)) from None
-        self._newest: Newest[Arrival] = Newest()
+        self._newest: LatestMailbox[Arrival] = LatestMailbox()
         self._closed, self._number = threading.Event(), 0
         arguments = (response, self._newest, self._closed)
         threading.Thread(target=_receive, args=arguments, name="mjpeg", daemon=True).start()
@@ -67,7 +67,7 @@ class MjpegCamera:
         self._closed.set()
 
 
-def _receive(response: http.client.HTTPResponse, newest: Newest[Arrival], closed: threading.Event) -> None:
+def _receive(response: http.client.HTTPResponse, newest: LatestMailbox[Arrival], closed: threading.Event) -> None:
     splitter, number = JpegSplitter(), 0
     try:
         with response:

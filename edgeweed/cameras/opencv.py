@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from edgeweed.cameras.camera import CameraLost, Picture
-from edgeweed.cameras.settings import CameraSettings
+from edgeweed.config.camera import CameraSettings
 from edgeweed.core.clock import now_s
 
 _TIMEOUTS = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, 5000, cv2.CAP_PROP_READ_TIMEOUT_MSEC, 2000]

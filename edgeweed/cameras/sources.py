@@ -14,7 +14,7 @@ from edgeweed.cameras.files import is_photo, read_video
 from edgeweed.cameras.mjpeg import MjpegCamera
 from edgeweed.cameras.opencv import GStreamerCamera, RtspCamera, V4l2Camera, csi_pipeline
 from edgeweed.cameras.playback import Playback, folder_frames
-from edgeweed.cameras.settings import CameraSettings
+from edgeweed.config.camera import CameraSettings, is_path
 from edgeweed.core.errors import InputError
 
 _FOLDER_FPS = 30.0
@@ -24,10 +24,6 @@ _NETWORK: dict[str, Callable[[str, str, CameraSettings], Camera]] = {
     "rtsp": RtspCamera,
     "rtsps": RtspCamera,
 }
-
-
-def is_path(source: str) -> bool:
-    return "://" not in source and not source.startswith("gst:")
 
 
 def make_camera(settings: CameraSettings) -> Camera:

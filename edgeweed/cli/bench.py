@@ -32,7 +32,7 @@ def bench(
     json: Json = False,
 ) -> None:
     """Measure each stage's latency in the live pipeline. With no model or mode, it runs starter."""
-    from edgeweed.perception.starter import STARTER
+    from edgeweed.config.perception import STARTER
     from edgeweed.sim.bench import bench_images, run_bench
 
     frames = bench_images(images)

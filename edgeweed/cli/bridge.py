@@ -11,7 +11,7 @@ from edgeweed.cli.signals import until_signalled
 from edgeweed.core.errors import EdgeweedError, InputError
 
 if TYPE_CHECKING:
-    from edgeweed.runtime.config import BridgeConfig
+    from edgeweed.config.robot import BridgeConfig
 
 
 def bridge(
@@ -27,9 +27,9 @@ def bridge(
 
     Once it is armed, 200 ms without a command is a fault. The end of the input switches every lane off.
     """
-    from edgeweed.actuation.bridge import Bridge
-    from edgeweed.runtime.config import load_bridge_config
-    from edgeweed.runtime.console import Console
+    from edgeweed.actuation.bridge.link import Bridge
+    from edgeweed.config.file import load_bridge_config
+    from edgeweed.runtime.standalone.command_server import Console
 
     if sys.stdin is None:
         raise InputError("standard input is closed; pipe the commands in")
@@ -46,8 +46,8 @@ def bridge(
 
 
 def _test_lanes(settings: "BridgeConfig") -> None:
-    from edgeweed.runtime.clicks import click_ms
-    from edgeweed.runtime.lane_test import LaneTest
+    from edgeweed.control.lane_test import click_ms
+    from edgeweed.runtime.standalone.lane_test import LaneTest
 
     lanes = settings.tool.lanes
     print(

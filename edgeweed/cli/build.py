@@ -35,12 +35,12 @@ def build(
     """Make the fastest form of a model that keeps its accuracy, and its TensorRT engine where there is a GPU."""
     from edgeweed.backends.tensorrt_gpu import tensorrt_available
     from edgeweed.compiler.build import BuildOptions, build_model
+    from edgeweed.config.perception import PerceptionSettings, is_starter
     from edgeweed.core.folders import calibration_folder, write_whole
     from edgeweed.core.settings import validate
     from edgeweed.graphs.lint import MAX_TOP_K
     from edgeweed.graphs.select import DEFAULT_TOP_K
-    from edgeweed.perception.settings import PerceptionSettings
-    from edgeweed.perception.starter import FLOAT_FILE, is_starter
+    from edgeweed.perception.starter import FLOAT_FILE
 
     has_gpu = tensorrt_available()
     target = _one_of("--target", target or ("gpu" if has_gpu else "cpu"), "cpu", "gpu")

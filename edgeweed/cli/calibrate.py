@@ -11,7 +11,7 @@ from edgeweed.cli.output import print_json
 from edgeweed.core.errors import InputError
 
 if TYPE_CHECKING:
-    from edgeweed.runtime.config_file import ConfigFile
+    from edgeweed.config.editing import ConfigFile
 
 _STEPS = """\
 Calibration has four steps, in this order. Each asks for what it needs, and updates the config.
@@ -152,7 +152,7 @@ def timing(
 
 def _open(config: Path | None, out: Path | None) -> "ConfigFile":
     from edgeweed.calibrate.dialogue import answer
-    from edgeweed.runtime.config_file import ConfigFile
+    from edgeweed.config.editing import ConfigFile
 
     question = "Which file is the robot's config? Such as robot.toml."
     if config:

@@ -31,14 +31,14 @@ from edgeweed.core.errors import InputError, ModelOutputError
 if TYPE_CHECKING:
     import numpy as np
 
-    from edgeweed.core.plants import CellRule
+    from edgeweed.core.vision.plants import CellRule
     from edgeweed.perception.perceiver import Perceiver
 
 _MANY_PHOTOS = 100
 
 
 @dataclass(frozen=True)
-class _Shot:
+class _Input:
     path: Path
     frame: int | None = None  # of a video
     image: "np.ndarray | None" = None  # a photo is read later, on another thread
@@ -73,9 +73,9 @@ def detect(
     import cv2
 
     from edgeweed.cameras.files import read_photo
-    from edgeweed.core.ahead import ahead
-    from edgeweed.core.cells import parse_grid
-    from edgeweed.perception.census import describe
+    from edgeweed.core.masks.cells import parse_grid
+    from edgeweed.core.prefetch import prefetch
+    from edgeweed.perception.instances import describe
     from edgeweed.perception.overlay import draw_overlay
 
     (rows, columns), rule = parse_grid(grid), cast("CellRule", cells)
@@ -93,7 +93,7 @@ def detect(
     for fault in faults:
         complain(fault)
 
-    def work(shot: _Shot) -> tuple[dict[str, Any], bytes]:
+    def work(shot: _Input) -> tuple[dict[str, Any], bytes]:
         see = eyes.get()
         try:
             image, size = shot.picture(see.enough_px)
@@ -108,7 +108,7 @@ def detect(
         overlay = draw_overlay(image, plants, plants.weed_cells(rows, columns, rule), margin_px)
         return found, cv2.imencode(".jpg", overlay)[1].tobytes()
 
-    for shot, done in ahead(work, _shots(files, faults)):
+    for shot, done in prefetch(work, _shots(files, faults)):
         try:
             found, overlay = done.result()
         except (InputError, ModelOutputError) as error:
@@ -129,7 +129,7 @@ def _load_for_threads(files: int, model: Path | None, keys: dict[str, Any]) -> "
     import cv2
 
     from edgeweed.backends.choose import CPU_BACKENDS
-    from edgeweed.core.ahead import THREADS, cores
+    from edgeweed.core.prefetch import THREADS, cores
 
     many, eyes = files >= _MANY_PHOTOS, SimpleQueue["Perceiver"]()
     keys = keys | {"threads": cores() // THREADS if many else 0}
@@ -157,28 +157,28 @@ def _list_files(inputs: list[Path], faults: list[Exception]) -> list[Path]:
     return files
 
 
-def _shots(files: list[Path], faults: list[Exception]) -> Iterator[_Shot]:
+def _shots(files: list[Path], faults: list[Exception]) -> Iterator[_Input]:
     from edgeweed.cameras.files import is_photo, read_video
 
     for path in files:
         try:
             if is_photo(path):
-                yield _Shot(path)
+                yield _Input(path)
             else:
-                yield from (_Shot(path, frame, image) for frame, (_, image) in enumerate(read_video(path)))
+                yield from (_Input(path, frame, image) for frame, (_, image) in enumerate(read_video(path)))
         except InputError as error:
             complain(error)
             faults.append(error)
 
 
-def _sentence(shot: _Shot, found: dict[str, Any], cells: int) -> str:
+def _sentence(shot: _Input, found: dict[str, Any], cells: int) -> str:
     name = str(shot.path) if shot.frame is None else f"{shot.path} frame {shot.frame}"
     counts = Counter(detection["class"] for detection in found["detections"])
     plants = "".join(f", {count} {kind}" for kind, count in counts.most_common())
     return f"{name}: {len(found['weed_cells'])} of {cells} cells hold weed{plants}"
 
 
-def _free_name(folder: Path, shot: _Shot, taken: set[Path]) -> Path:
+def _free_name(folder: Path, shot: _Input, taken: set[Path]) -> Path:
     """Never that of an input, or of another overlay of this run."""
     stem = shot.path.stem + ("" if shot.frame is None else f"_{shot.frame:06d}") + "_weeds"
     path, copy = folder / f"{stem}.jpg", 1

@@ -23,9 +23,9 @@ def doctor(
     json: Json = False,
 ) -> None:
     """Check the cameras, the model, the ports and the computer, and say how to mend each. No valve moves."""
+    from edgeweed.config.file import load_config
     from edgeweed.doctor import machine, sight
     from edgeweed.doctor.finding import Finding
-    from edgeweed.runtime.config import load_config
 
     settings, root = load_config(config), Path("/")
 
@@ -34,7 +34,7 @@ def doctor(
         yield from (sight.gstreamer(settings), sight.coverage(settings))
         for number, camera in enumerate(settings.camera, 1):
             name = f"camera {number}" if len(settings.camera) > 1 else "camera"
-            yield from sight.camera(name, camera, sight.Drive(speed_m_s, exposure_ms), frames)
+            yield from sight.camera(name, camera, sight.PlannedDrive(speed_m_s, exposure_ms), frames)
         yield from sight.model(settings, frames, root)
         yield from machine.ports(settings)
         yield from (machine.brltty(root), machine.power(root), machine.temperature(root))

@@ -77,7 +77,7 @@ def _open(
     data: Path, split: str | None, lists: dict[str, str], model: Path | None, keys: dict[str, Any]
 ) -> tuple["Perceiver", "Dataset"]:
     """A name in --crop and its like goes to whichever has it: the data, the model, or both."""
-    from edgeweed.core.roles import class_key, split_names
+    from edgeweed.core.vision.roles import class_key, split_names
     from edgeweed.datasets.open import ClassChoice, read_listing, select
 
     listing = read_listing(data)

@@ -9,7 +9,7 @@ import typer
 
 from edgeweed.core.errors import InputError, first_line
 
-_TEMPLATE = Path(__file__).parents[1] / "runtime/robot.toml"
+_TEMPLATE = Path(__file__).parents[1] / "config/robot.toml"
 
 
 def init(config: Annotated[Path, typer.Argument(help="The file to write.")] = Path("robot.toml")) -> None:

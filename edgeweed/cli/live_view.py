@@ -7,10 +7,10 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from edgeweed.core.cells import coverage
 from edgeweed.core.clock import now_s
-from edgeweed.core.plants import resize_mask
-from edgeweed.runtime.perception_loop import Sighting
+from edgeweed.core.masks.cells import coverage
+from edgeweed.core.vision.plants import resize_mask
+from edgeweed.runtime.inputs.perception_loop import Sighting
 from edgeweed.runtime.pipeline import Pipeline
 from edgeweed.sim.rig import Rig
 

@@ -11,7 +11,7 @@ from edgeweed.cli.output import print_json
 from edgeweed.core.errors import InputError
 
 if TYPE_CHECKING:
-    from edgeweed.runtime.config import Config
+    from edgeweed.config.robot import Config
 
 log = logging.getLogger(__name__)
 
@@ -63,9 +63,9 @@ def replay(
 
 def _other_config(recorded: "Config", path: Path | None, changes: dict[str, Any]) -> tuple["Config", bool]:
     """With it comes whether the frames must be perceived anew."""
+    from edgeweed.config.file import load_config
+    from edgeweed.config.perception import PerceptionSettings
     from edgeweed.core.settings import validate
-    from edgeweed.perception.settings import PerceptionSettings
-    from edgeweed.runtime.config import load_config
 
     other = load_config(path) if path else recorded
     if len(other.camera) != len(recorded.camera):

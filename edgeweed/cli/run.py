@@ -28,11 +28,11 @@ def run(
 
     from edgeweed.cameras.sources import make_camera
     from edgeweed.cli.daemon import running
+    from edgeweed.config.file import load_config
     from edgeweed.perception.perceiver import make_perceiver
-    from edgeweed.runtime.config import load_config
-    from edgeweed.runtime.monitor import Monitor
     from edgeweed.runtime.pipeline import Pipeline
-    from edgeweed.runtime.systemd import Watchdog
+    from edgeweed.runtime.watchers.run_log import Monitor
+    from edgeweed.runtime.watchers.systemd import Watchdog
 
     settings = load_config(config)
     cameras = [make_camera(camera) for camera in settings.camera]

@@ -34,8 +34,8 @@ def serve(
     history: Annotated[Path, typer.Option(help="The SQLite file of results.")] = Path("edgeweed-history.sqlite"),
 ) -> None:
     """Recognise plants in photos from a browser or over HTTP, with no robot."""
+    from edgeweed.config.services import WebSettings
     from edgeweed.core.settings import validate
-    from edgeweed.runtime.service_settings import WebSettings
     from edgeweed.web.history import History
     from edgeweed.web.scout import Scout
     from edgeweed.web.server import Server

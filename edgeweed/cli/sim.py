@@ -11,8 +11,8 @@ from edgeweed.cli.output import make_folder, print_json, write_file, write_pictu
 from edgeweed.core.errors import InputError
 
 if TYPE_CHECKING:
+    from edgeweed.config.robot import Config
     from edgeweed.datasets.dataset import Dataset
-    from edgeweed.runtime.config import Config
 
 log = logging.getLogger(__name__)
 
@@ -66,8 +66,8 @@ def sim(
     from rich.console import Console
     from rich.progress import Progress
 
+    from edgeweed.config.file import load_config
     from edgeweed.perception.perceiver import make_perceiver
-    from edgeweed.runtime.config import load_config
     from edgeweed.sim.report import describe, describe_sweep
     from edgeweed.sim.scenario import Scenario, make_scenario
     from edgeweed.sim.trial import Trial
@@ -116,7 +116,7 @@ def _open_data(path: Path | None, **lists: str) -> "Dataset | None":
 
 
 def _warn(config: "Config", turns: bool, green_on_crop: bool) -> None:
-    from edgeweed.runtime.coverage import lanes_text
+    from edgeweed.config.coverage import lanes_text
 
     odometry = config.odometry
     if lanes := config.lanes_out_of_view():

@@ -13,10 +13,11 @@ from edgeweed.compiler.gate import DOUBT, compare, give_the_doubt, is_nearly_as_
 from edgeweed.compiler.photos import Photos, load_photos
 from edgeweed.compiler.progress import progress
 from edgeweed.compiler.ranges import Calibration, Passed, measure_ranges, read_cache, write_cache
-from edgeweed.compiler.recipe import Recipe, Target, uses_half
+from edgeweed.compiler.recipe import PrecisionPlan, Target, uses_half
+from edgeweed.config.perception import PerceptionSettings
 from edgeweed.core.errors import EdgeweedError, InputError, ModelOutputError
-from edgeweed.core.manifest import Build, GateResult, Manifest, Precision, Reference
-from edgeweed.core.plants import Plants
+from edgeweed.core.vision.manifest import Build, GateResult, Manifest, Precision, Reference
+from edgeweed.core.vision.plants import Plants
 from edgeweed.graphs.built import stamp
 from edgeweed.graphs.lint import tensorrt_faults
 from edgeweed.graphs.read import CHECKPOINT_SUFFIX
@@ -25,7 +26,6 @@ from edgeweed.perception.network import fingerprint_on_cpu
 from edgeweed.perception.perceiver import ModelPerceiver
 from edgeweed.perception.reference import encode_photo, pattern, reference_image
 from edgeweed.perception.roles import Roles
-from edgeweed.perception.settings import PerceptionSettings
 
 log = logging.getLogger(__name__)
 
@@ -85,7 +85,7 @@ class _Builder:
             images = photos.calibration if photos else _patterns()
             ranges = measure_ranges(self._graph.model, images, self._source.manifest)
             cache = Calibration(photos_sha256=photos.digest if photos else "", ranges=ranges)
-        recipe = Recipe(self._graph, cache.ranges if cache else {}, options.precision, options.target)
+        recipe = PrecisionPlan(self._graph, cache.ranges if cache else {}, options.precision, options.target)
 
         if photos:
             passed = self._through_the_gate(recipe, photos)
@@ -99,7 +99,7 @@ class _Builder:
         built = self._stamped(recipe.apply(passed.float_layers, passed.hard_swish_layers), passed, with_reference=True)
         return built.model, built.manifest
 
-    def _through_the_gate(self, recipe: Recipe, photos: Photos) -> Passed:
+    def _through_the_gate(self, recipe: PrecisionPlan, photos: Photos) -> Passed:
         _, expected = self._perceive(self._source, photos.held_out, "running FP32")
         if not compare(expected, expected):
             raise InputError("it finds no plants in these pictures, so nothing can be checked; give some with plants")

@@ -7,8 +7,8 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from edgeweed.core.manifest import Precision
-from edgeweed.core.plants import Plants
+from edgeweed.core.vision.manifest import Precision
+from edgeweed.core.vision.plants import Plants
 from edgeweed.evaluation.cells import CellScore
 
 # The least agreement with FP32: cell F1, and the share of its plants of one size that are still found.

@@ -11,7 +11,7 @@ import numpy as np
 
 from edgeweed.cameras.files import list_photos, read_photo, read_video
 from edgeweed.core.errors import InputError
-from edgeweed.core.manifest import Manifest
+from edgeweed.core.vision.manifest import Manifest
 from edgeweed.perception.letterbox import Letterbox
 from edgeweed.recording.folder import is_recording
 

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 
 from edgeweed.backends.onnxruntime_cpu import make_session
-from edgeweed.core.manifest import Manifest
+from edgeweed.core.vision.manifest import Manifest
 from edgeweed.graphs.editor import Editor
 from edgeweed.graphs.fuse_input import PADDING_GREY, PIXELS
 from edgeweed.perception.letterbox import Letterbox

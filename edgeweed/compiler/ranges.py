@@ -13,8 +13,8 @@ from edgeweed.compiler.probe import Probe
 from edgeweed.compiler.progress import progress
 from edgeweed.core.errors import InputError
 from edgeweed.core.folders import write_whole
-from edgeweed.core.manifest import GateResult, Manifest
 from edgeweed.core.settings import Settings
+from edgeweed.core.vision.manifest import GateResult, Manifest
 from edgeweed.graphs.editor import Editor
 from edgeweed.graphs.health import learned_layers
 from edgeweed.graphs.quantise import Range

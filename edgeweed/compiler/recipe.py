@@ -10,10 +10,10 @@ import onnx
 
 from edgeweed.compiler.probe import Probe
 from edgeweed.compiler.progress import progress
-from edgeweed.core.manifest import Manifest, Precision
+from edgeweed.core.vision.manifest import Manifest, Precision
 from edgeweed.graphs.editor import Editor
+from edgeweed.graphs.fp16 import to_fp16
 from edgeweed.graphs.fuse_input import PIXELS
-from edgeweed.graphs.half import to_half
 from edgeweed.graphs.hard_swish import silu_after, to_hard_swish
 from edgeweed.graphs.head import find_head
 from edgeweed.graphs.health import last_layers, learned_layers
@@ -27,7 +27,7 @@ _RANKING_PHOTOS = 4
 _COSTLY_VALUES_A_PIXEL = (0.5, 2)  # SiLU's cost goes by how many values a layer gives for each input pixel
 
 
-class Recipe:
+class PrecisionPlan:
     def __init__(self, graph: Graph, ranges: Mapping[str, Range], precision: Precision, target: Target) -> None:
         self._model, self._ranges, self._precision = graph.model, ranges, precision
         self._half = uses_half(precision, target)
@@ -59,7 +59,7 @@ class Recipe:
         if self._precision == "int8":
             model = quantise(model, self._ranges, set(self.layers) - set(float_layers))
         if self._half:
-            model = to_half(model, self._overflowing.union(float_layers if self._precision == "fp16" else ()))
+            model = to_fp16(model, self._overflowing.union(float_layers if self._precision == "fp16" else ()))
         return model
 
     def most_sensitive_first(self, images: Sequence[np.ndarray], manifest: Manifest) -> list[str]:

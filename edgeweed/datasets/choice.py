@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgeweed.core.errors import InputError
-from edgeweed.core.plants import Role
-from edgeweed.core.roles import class_key, stated_roles
+from edgeweed.core.vision.plants import Role
+from edgeweed.core.vision.roles import class_key, stated_roles
 from edgeweed.datasets.dataset import IGNORED, MAX_CLASSES, SOIL
 from edgeweed.datasets.reading import Listing
 

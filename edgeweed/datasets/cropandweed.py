@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from edgeweed.core.errors import InputError
-from edgeweed.core.patch import Patch
-from edgeweed.core.plants import Role
+from edgeweed.core.masks.patch import Patch
+from edgeweed.core.vision.plants import Role
 from edgeweed.datasets.dataset import IGNORED, SOIL, Plant, Source
 from edgeweed.datasets.legend import Legend
 from edgeweed.datasets.masks import MaskFile, size_with_mask, to_codes

@@ -8,8 +8,8 @@ import numpy as np
 
 from edgeweed.cameras.files import read_photo
 from edgeweed.core.errors import InputError
-from edgeweed.core.patch import Patch
-from edgeweed.core.plants import Role
+from edgeweed.core.masks.patch import Patch
+from edgeweed.core.vision.plants import Role
 
 SOIL = 0
 IGNORED = 255

@@ -10,9 +10,9 @@ from pydantic import Field
 from tomlkit.exceptions import TOMLKitError
 
 from edgeweed.core.errors import InputError, first_line
-from edgeweed.core.plants import Role
-from edgeweed.core.roles import plain_role
 from edgeweed.core.settings import Settings, validate
+from edgeweed.core.vision.plants import Role
+from edgeweed.core.vision.roles import plain_role
 from edgeweed.datasets.dataset import MAX_CLASSES
 from edgeweed.datasets.reading import numbered_lines, read_text
 from edgeweed.datasets.tree import Tree

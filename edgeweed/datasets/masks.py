@@ -8,7 +8,7 @@ import numpy as np
 
 from edgeweed.cameras.files import open_picture
 from edgeweed.core.errors import InputError
-from edgeweed.core.patch import Patch
+from edgeweed.core.masks.patch import Patch
 from edgeweed.datasets.dataset import IGNORED, SOIL, Plant
 from edgeweed.datasets.legend import Legend, find_legend
 from edgeweed.datasets.photos import photo_size

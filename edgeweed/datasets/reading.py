@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from edgeweed.cameras.files import counting_order
 from edgeweed.core.errors import InputError, ManyInputErrors, first_line
-from edgeweed.core.plants import Role
+from edgeweed.core.vision.plants import Role
 from edgeweed.datasets.dataset import Source
 
 MAX_LABEL_FILE_MB = 1024

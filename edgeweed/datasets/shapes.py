@@ -9,7 +9,7 @@ import numpy as np
 from faster_coco_eval.core import mask as coco_mask
 
 from edgeweed.core.errors import InputError
-from edgeweed.core.patch import Patch
+from edgeweed.core.masks.patch import Patch
 from edgeweed.datasets.dataset import SOIL, Box, Plant, paint
 
 MAX_PLANTS = 20_000  # in one photo

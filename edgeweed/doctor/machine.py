@@ -8,8 +8,8 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
+from edgeweed.config.robot import Config
 from edgeweed.doctor.finding import Finding
-from edgeweed.runtime.config import Config
 
 _HOT_C = 80.0  # a Jetson and a Raspberry Pi slow themselves down not far above this
 _LEAST_FREE_MB = 500

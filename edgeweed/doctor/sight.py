@@ -11,16 +11,16 @@ import cv2
 import numpy as np
 
 from edgeweed.cameras.capture import Capture
-from edgeweed.cameras.settings import CameraSettings
 from edgeweed.cameras.sources import make_camera
+from edgeweed.config.camera import CameraSettings
+from edgeweed.config.coverage import lanes_text
+from edgeweed.config.robot import Config
+from edgeweed.control.band_hints import VOTES
 from edgeweed.core.clock import now_s
 from edgeweed.core.errors import EdgeweedError
 from edgeweed.doctor.finding import Finding
 from edgeweed.ground.view import make_view
 from edgeweed.perception.perceiver import make_perceiver
-from edgeweed.runtime.band_choice import VOTES
-from edgeweed.runtime.config import Config
-from edgeweed.runtime.coverage import lanes_text
 
 _FIRST_FRAME_S, _MEASURE_S = 6.0, 2.0
 _MOST_BLUR_MM = 3.0  # about the width of a seedling's leaf
@@ -28,7 +28,7 @@ _RUNS = 10
 
 
 @dataclass(frozen=True)
-class Drive:
+class PlannedDrive:
     speed_m_s: float
     exposure_ms: float | None  # where the user states it
 
@@ -53,7 +53,7 @@ def coverage(config: Config) -> Finding:
     return Finding("view", "ok", "every lane is in view")
 
 
-def camera(name: str, settings: CameraSettings, drive: Drive, frames: list[np.ndarray]) -> Iterator[Finding]:
+def camera(name: str, settings: CameraSettings, drive: PlannedDrive, frames: list[np.ndarray]) -> Iterator[Finding]:
     """Adds one of its frames to `frames`."""
     stop = threading.Event()
     try:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgeweed.core.cells import coverage
+from edgeweed.core.masks.cells import coverage
 
 GRID = (12, 16)
 MIN_COVERAGE = 0.02

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgeweed.core.errors import InputError
-from edgeweed.core.plants import Role
-from edgeweed.core.roles import class_key
+from edgeweed.core.vision.plants import Role
+from edgeweed.core.vision.roles import class_key
 from edgeweed.datasets.dataset import IGNORED, SOIL, Dataset
 from edgeweed.perception.perceiver import Perceiver
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from matplotlib.figure import Figure
 
-from edgeweed.core.plants import Role
+from edgeweed.core.vision.plants import Role
 from edgeweed.evaluation.study import Study
 from edgeweed.evaluation.tables import printable
 from edgeweed.perception.findings import Instances

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from faster_coco_eval.core import mask as coco_mask
 
-from edgeweed.core.patch import Patch
+from edgeweed.core.masks.patch import Patch
 
 MATCH_IOU = 0.5
 UNMATCHED, EXCUSED = -1, -2

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from edgeweed.core.errors import ModelOutputError
-from edgeweed.core.patch import Patch
+from edgeweed.core.masks.patch import Patch
 from edgeweed.datasets.dataset import IGNORED, SOIL, Dataset, Plant, Sample
 from edgeweed.evaluation.classes import by_role, data_roles, match_classes
 from edgeweed.evaluation.objects import Pairing, as_boxes, as_masks, pair

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edgeweed.config.perception import PerceptionSettings
 from edgeweed.datasets.dataset import Dataset
 from edgeweed.evaluation.photo import Examiner, Outcome
 from edgeweed.evaluation.pixels import PixelScores, score_pixels
 from edgeweed.evaluation.precision import ObjectScores, score_objects
 from edgeweed.evaluation.spraying import CellScores, score_cells
 from edgeweed.perception.perceiver import Perceiver
-from edgeweed.perception.settings import PerceptionSettings
 
 MAP_CONF = 0.001
 ROBOT_CONF: float = PerceptionSettings.model_fields["conf"].default

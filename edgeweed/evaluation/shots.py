@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgeweed.actuation.settings import ToolSettings
+from edgeweed.config.tool import ToolSettings
 from edgeweed.evaluation.truth import BODY_PITCH_MM, Course, Stretch, TruePlant, WetGround, as_complex
 
 STRAIGHT = Course()

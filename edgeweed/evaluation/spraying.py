@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgeweed.core.cells import coverage
-from edgeweed.core.plants import Plants
+from edgeweed.core.masks.cells import coverage
+from edgeweed.core.vision.plants import Plants
 from edgeweed.evaluation.cells import GRID, MIN_COVERAGE
 
 KINDS = ("weed", "crop", "vegetation")

@@ -15,7 +15,7 @@ WORST_PHOTOS = 6
 
 
 @dataclass(frozen=True)
-class Trial:
+class ThresholdResult:
     """The result at one confidence threshold."""
 
     conf: float
@@ -27,7 +27,7 @@ class Trial:
 
 @dataclass(frozen=True)
 class Advice:
-    trial: Trial
+    trial: ThresholdResult
     reason: str
 
 
@@ -37,7 +37,7 @@ class Study:
     outcomes: Sequence[Outcome]
     report: Report
     subsets: dict[str, Report]  # empty unless there are several
-    trials: tuple[Trial, ...]  # empty where no threshold applies
+    trials: tuple[ThresholdResult, ...]  # empty where no threshold applies
     advice: Advice | None
     worst: tuple[tuple[Outcome, int], ...]  # with the number of wrong cells in each
 
@@ -53,10 +53,10 @@ def make_study(outcomes: Sequence[Outcome], examiner: Examiner) -> Study:
     return Study(examiner, outcomes, report, subsets, trials, recommend(trials), worst)
 
 
-def recommend(trials: Sequence[Trial]) -> Advice | None:
+def recommend(trials: Sequence[ThresholdResult]) -> Advice | None:
     """Crop comes first. Of thresholds that do equally well, the middle one leaves most room."""
 
-    def best(among: Sequence[Trial], merits: Sequence[float | None], reason: str) -> Advice:
+    def best(among: Sequence[ThresholdResult], merits: Sequence[float | None], reason: str) -> Advice:
         top = max(merit or 0 for merit in merits)
         tied = [trial for trial, merit in zip(among, merits, strict=True) if (merit or 0) == top]
         return Advice(tied[len(tied) // 2], reason)
@@ -74,11 +74,11 @@ def recommend(trials: Sequence[Trial]) -> Advice | None:
     return None
 
 
-def _trial(outcomes: Sequence[Outcome], examiner: Examiner, conf: float) -> Trial:
+def _trial(outcomes: Sequence[Outcome], examiner: Examiner, conf: float) -> ThresholdResult:
     cells, photos = cells_at(outcomes, conf), [outcome.boxes for outcome in outcomes if outcome.boxes]
     labels, right, wrong = count(photos, len(examiner.objects.names), conf)
     f1 = 2 * right[labels > 0] / (labels + right + wrong)[labels > 0]
-    return Trial(conf, cells.weed_f1, cells.weed_hit, cells.crop_hit, float(f1.mean()) if f1.size else None)
+    return ThresholdResult(conf, cells.weed_f1, cells.weed_hit, cells.crop_hit, float(f1.mean()) if f1.size else None)
 
 
 def _wrong_cells(outcome: Outcome, examiner: Examiner) -> int:

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from edgeweed.actuation.settings import ToolSettings
+from edgeweed.config.tool import ToolSettings
 
 BODY_PITCH_MM = 2.0
 _FINE = 8  # a body is drawn this much finer than its pitch, since OpenCV fills a shape's boundary too

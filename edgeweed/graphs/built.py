@@ -5,7 +5,7 @@ import json
 import onnx
 
 from edgeweed.core.errors import InputError
-from edgeweed.core.manifest import MANIFEST_VERSION, Manifest
+from edgeweed.core.vision.manifest import MANIFEST_VERSION, Manifest
 
 _KEY = "edgeweed"
 

@@ -34,7 +34,7 @@ class Branch:
 
 
 @dataclass(frozen=True)
-class Part:
+class HeadPart:
     """Boxes or coefficients: a branch for each level, joined along the anchors, and then decoded."""
 
     branches: list[Branch]
@@ -46,7 +46,7 @@ class Part:
 @dataclass(frozen=True)
 class Head:
     scores: str
-    parts: list[Part]
+    parts: list[HeadPart]
     rows: int
 
 
@@ -63,7 +63,7 @@ def find_head(editor: Editor, raw: str) -> Head | None:
     return Head(scores, parts, rows) if len(parts) == len(last.input) - 1 and len(levels) == 1 else None
 
 
-def _find_part(editor: Editor, result: str, anchors: int) -> Part | None:
+def _find_part(editor: Editor, result: str, anchors: int) -> HeadPart | None:
     joins, decoded, pending = set(), set(), [result]
     while pending:
         if not (name := pending.pop()) or name in decoded or editor.is_constant(name):
@@ -82,7 +82,7 @@ def _find_part(editor: Editor, result: str, anchors: int) -> Part | None:
     levels = editor.producer[joined].input
     branches = [branch for name in levels if (branch := _find_branch(editor, name))]
     decoding = [node for node in editor.nodes if decoded.intersection(node.output)]
-    return Part(branches, joined, decoding, result) if len(branches) == len(levels) else None
+    return HeadPart(branches, joined, decoding, result) if len(branches) == len(levels) else None
 
 
 def _is_anchorwise(editor: Editor, node: NodeProto, anchors: int) -> bool:

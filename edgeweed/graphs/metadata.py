@@ -8,7 +8,7 @@ from typing import Any
 import onnx
 
 from edgeweed.core.errors import InputError
-from edgeweed.core.manifest import MAX_SIDE_PX, Layout, Manifest
+from edgeweed.core.vision.manifest import MAX_SIDE_PX, Layout, Manifest
 from edgeweed.graphs.built import stamped_manifest
 from edgeweed.graphs.read import dimensions, image_input
 

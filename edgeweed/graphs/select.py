@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto
 
-from edgeweed.core.manifest import Layout
+from edgeweed.core.vision.manifest import Layout
 from edgeweed.graphs.editor import Editor, attribute
 
 DEFAULT_TOP_K = 1024

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeweed.core.compiled import compiled
-from edgeweed.core.pose import Motion
-from edgeweed.core.strip import Strip
+from edgeweed.core.motion import Motion
+from edgeweed.ground.lookahead import LaneLookahead
 from edgeweed.ground.map import CROP, SEEN, TREATED, GroundMap
 from edgeweed.ground.sweep import EDGE, Sweep, mark_buffers, mark_weeds
 
@@ -36,7 +36,7 @@ class LaneReader:
         self._own = np.abs(across_mm) <= max(boom.lane_width_mm / 2, np.abs(across_mm).min())
         self._edges = np.empty(0, EDGE)
 
-    def read(self, ground: GroundMap, motion: Motion, behind_mm: float, ahead_mm: float) -> Strip:
+    def read(self, ground: GroundMap, motion: Motion, behind_mm: float, ahead_mm: float) -> LaneLookahead:
         boom, square_mm, curvature = self._boom, self._square_mm, motion.curvature_per_mm
         pace = 1 - curvature * self._middles_mm
         pace[pace - abs(curvature) * boom.footprint_mm / 2 < LEAST_PACE] = 0.0
@@ -65,7 +65,7 @@ class LaneReader:
         edges = self._edges[: mark_weeds(ground.flags, ground.dots, box, sweep, weed, self._edges)]
         for exact in (False, True):
             mark_buffers(edges, sweep, near_crop, exact)
-        return Strip(first * ROWS_A_SQUARE, step_mm, weed.T, near_crop.T, unseen.T, treated.T, pace)
+        return LaneLookahead(first * ROWS_A_SQUARE, step_mm, weed.T, near_crop.T, unseen.T, treated.T, pace)
 
 
 @compiled

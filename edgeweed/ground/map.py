@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from edgeweed.core.compiled import compiled
-from edgeweed.core.plants import Plants
-from edgeweed.core.pose import Pose
+from edgeweed.core.motion import Pose
+from edgeweed.core.vision.plants import Plants
 from edgeweed.ground.view import View
 
 # A square's flags. Only WEED, the outcome of the vote, is ever taken back.

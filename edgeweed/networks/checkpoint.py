@@ -13,8 +13,8 @@ from torch import Tensor, nn
 
 from edgeweed.core.errors import InputError, first_line
 from edgeweed.core.folders import write_whole
-from edgeweed.core.plants import Role
 from edgeweed.core.settings import Settings
+from edgeweed.core.vision.plants import Role
 from edgeweed.networks.registry import NetworkSpec, find_network
 
 CHECKPOINT_VERSION = 1

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from edgeweed.core.manifest import Manifest
+from edgeweed.core.vision.manifest import Manifest
 from edgeweed.networks.checkpoint import Checkpoint
 from edgeweed.networks.detector import Detector
 from edgeweed.networks.outputs import HeadOutput, decode_boxes

@@ -20,7 +20,7 @@ _SOIL_BIAS = 2.5  # most of a field is soil
 
 
 @dataclass(frozen=True)
-class Shape:
+class FurrowSize:
     """At strides 4, 8, 16 and 32."""
 
     widths: tuple[int, int, int, int]
@@ -28,13 +28,13 @@ class Shape:
     up_blocks: tuple[int, int, int]
 
 
-SMALL = Shape((16, 24, 48, 64), (0, 1, 1, 1), (0, 0, 0))
-MEDIUM = Shape((16, 32, 64, 96), (0, 1, 1, 1), (1, 0, 0))
-LARGE = Shape((32, 64, 96, 128), (1, 2, 2, 2), (1, 1, 1))
+SMALL = FurrowSize((16, 24, 48, 64), (0, 1, 1, 1), (0, 0, 0))
+MEDIUM = FurrowSize((16, 32, 64, 96), (0, 1, 1, 1), (1, 0, 0))
+LARGE = FurrowSize((32, 64, 96, 128), (1, 2, 2, 2), (1, 1, 1))
 
 
 class Furrow(nn.Module):
-    def __init__(self, classes: int, shape: Shape = MEDIUM) -> None:
+    def __init__(self, classes: int, shape: FurrowSize = MEDIUM) -> None:
         super().__init__()
         widths = shape.widths
         stem = _conv(3, widths[0], _STEM_PX, _STEM_PX)

@@ -36,7 +36,7 @@ class NetworkSpec:
     about: str = ""  # a few words for `edgeweed models`
 
 
-def _furrow(name: str, shape: furrow.Shape, about: str) -> NetworkSpec:
+def _furrow(name: str, shape: furrow.FurrowSize, about: str) -> NetworkSpec:
     make = partial(furrow.Furrow, shape=shape)
     return NetworkSpec(name, "semantic", make, furrow.STRIDE_PX, 3, local=True, paper_size=(384, 512), about=about)
 

@@ -5,10 +5,10 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from edgeweed.core.bits import Bits
+from edgeweed.config.perception import EXG_THRESHOLD
 from edgeweed.core.compiled import compiled
-from edgeweed.core.regions import Regions
-from edgeweed.perception.settings import EXG_THRESHOLD
+from edgeweed.core.masks.bits import Bits
+from edgeweed.core.masks.regions import Regions
 
 # ExG is kept in a byte, rounded up, so "level > n" is exactly "ExG > n / 120". That makes 0.05 and 0.1 exact.
 LEVELS_PER_EXG = 120

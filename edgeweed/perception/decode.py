@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from edgeweed.core.errors import ModelOutputError
-from edgeweed.core.manifest import Layout
+from edgeweed.core.vision.manifest import Layout
 
 _CLASS_SPACING_PX = 1e6  # classes are moved this far apart, so that one pass of NMS keeps them separate
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edgeweed.core.patch import Patch
-from edgeweed.core.plants import Detection, Role, grow_mask, resize_mask
+from edgeweed.core.masks.patch import Patch
+from edgeweed.core.vision.plants import Detection, Role, grow_mask, resize_mask
 from edgeweed.perception.decode import Boxes
 from edgeweed.perception.letterbox import Letterbox
 from edgeweed.perception.rasters import instance_masks, paint_boxes, paint_classes, paint_instances

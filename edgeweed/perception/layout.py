@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from edgeweed.core.errors import InputError
-from edgeweed.core.manifest import Layout, Manifest
+from edgeweed.core.vision.manifest import Layout, Manifest
 
 _HEAD_STRIDES = ((8, 16, 32), (4, 8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32, 64), (16, 32), (4, 8, 16))
 _V5_ANCHORS_A_CELL = 3

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from edgeweed.core.manifest import Manifest
+from edgeweed.core.vision.manifest import Manifest
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,10 @@ import onnx
 
 from edgeweed.backends.choose import CPU_BACKENDS, resolve_backend, start_backend
 from edgeweed.backends.runner import Runner
+from edgeweed.config.perception import PerceptionSettings, is_starter
 from edgeweed.core.errors import InputError
 from edgeweed.core.extras import need_torch
-from edgeweed.core.manifest import Layout, Manifest
+from edgeweed.core.vision.manifest import Layout, Manifest
 from edgeweed.graphs.editor import Editor
 from edgeweed.graphs.fuse_input import fuse_input
 from edgeweed.graphs.health import add_health
@@ -23,8 +24,7 @@ from edgeweed.graphs.select import DEFAULT_TOP_K, main_output, select_candidates
 from edgeweed.graphs.simplify import simplify
 from edgeweed.perception.layout import identify_layout
 from edgeweed.perception.roles import Roles, assign_roles
-from edgeweed.perception.settings import PerceptionSettings
-from edgeweed.perception.starter import is_starter, starter_file
+from edgeweed.perception.starter import starter_file
 
 log = logging.getLogger(__name__)
 

@@ -11,11 +11,12 @@ import numpy as np
 from edgeweed.backends.choose import GPU_BACKENDS, start_backend
 from edgeweed.backends.runner import Runner
 from edgeweed.backends.two_stage import TwoStageRunner
-from edgeweed.core.band import WRONG_BAND, Band, make_bands
+from edgeweed.config.perception import PerceptionSettings
 from edgeweed.core.errors import EdgeweedError, InputError, ModelOutputError
 from edgeweed.core.folders import engines_folder
 from edgeweed.core.latency import Stopwatch
-from edgeweed.core.manifest import Layout
+from edgeweed.core.vision.band import WRONG_BAND, Band, make_bands
+from edgeweed.core.vision.manifest import Layout
 from edgeweed.graphs.fuse_input import PADDING_GREY, fuse_letterbox
 from edgeweed.graphs.health import add_health
 from edgeweed.graphs.height import with_height
@@ -23,7 +24,6 @@ from edgeweed.graphs.sparse_boxes import cut_boxes
 from edgeweed.perception.letterbox import Letterbox
 from edgeweed.perception.model_file import Graph, ModelFile, naming
 from edgeweed.perception.reference import TOLERANCE, Fingerprint, difference, fingerprint, reference_image
-from edgeweed.perception.settings import PerceptionSettings
 
 log = logging.getLogger(__name__)
 

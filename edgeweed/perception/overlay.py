@@ -5,8 +5,8 @@ import math
 import cv2
 import numpy as np
 
-from edgeweed.core.cells import cell_edges
-from edgeweed.core.plants import Plants, grow_mask
+from edgeweed.core.masks.cells import cell_edges
+from edgeweed.core.vision.plants import Plants, grow_mask
 
 # BGR. Neither plant colour is green, so both show on leaves.
 WEED, CROP, BUFFER, CELL, OTHER = (40, 40, 255), (255, 140, 0), (255, 255, 0), (0, 215, 255), (235, 235, 235)

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from edgeweed.core.band import WRONG_BAND, Band
+from edgeweed.config.perception import PerceptionSettings
 from edgeweed.core.errors import InputError
 from edgeweed.core.latency import Stopwatch
-from edgeweed.core.plants import Detection, Plants, Role
+from edgeweed.core.vision.band import WRONG_BAND, Band
+from edgeweed.core.vision.plants import Detection, Plants, Role
 from edgeweed.perception.decode import decode_boxes
 from edgeweed.perception.findings import ClassMap, Findings, Instances
 from edgeweed.perception.rasters import class_map
-from edgeweed.perception.settings import PerceptionSettings
 
 if TYPE_CHECKING:
     from edgeweed.perception.model_file import ModelFile

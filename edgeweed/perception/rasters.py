@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from edgeweed.core.band import CONTEXT_PX
-from edgeweed.core.patch import Patch
+from edgeweed.core.masks.patch import Patch
+from edgeweed.core.vision.band import CONTEXT_PX
 from edgeweed.perception.decode import check_classes
 from edgeweed.perception.letterbox import Letterbox
 

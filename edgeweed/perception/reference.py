@@ -7,7 +7,7 @@ import numpy as np
 
 from edgeweed.cameras.files import decode_photo
 from edgeweed.core.errors import InputError
-from edgeweed.core.manifest import Layout, Precision
+from edgeweed.core.vision.manifest import Layout, Precision
 
 Fingerprint = list[list[float]]
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from edgeweed.core.manifest import Manifest
-from edgeweed.core.plants import Role
-from edgeweed.core.roles import stated_roles
-from edgeweed.perception.settings import PerceptionSettings
+from edgeweed.config.perception import PerceptionSettings
+from edgeweed.core.vision.manifest import Manifest
+from edgeweed.core.vision.plants import Role
+from edgeweed.core.vision.roles import stated_roles
 
 
 @dataclass(frozen=True)

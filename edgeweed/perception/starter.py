@@ -4,13 +4,8 @@ from pathlib import Path
 
 from edgeweed.backends.choose import CPU_BACKENDS
 
-STARTER = "starter"
 FLOAT_FILE = Path(__file__).with_name("bundled") / "starter.onnx"
 INT8_FILE = FLOAT_FILE.with_name("starter-int8.onnx")
-
-
-def is_starter(model: Path | str) -> bool:
-    return str(model) == STARTER
 
 
 def starter_file(backend: str) -> Path:

@@ -8,15 +8,15 @@ import numpy as np
 import tomlkit
 import yaml
 
+from edgeweed.config.robot import Config
 from edgeweed.core.errors import InputError
 from edgeweed.core.folders import write_whole
-from edgeweed.core.plants import Plants
+from edgeweed.core.vision.plants import Plants
 from edgeweed.perception.findings import Instances
 from edgeweed.perception.perceiver import Perceiver
 from edgeweed.recording.messages import read_image
 from edgeweed.recording.reader import Recording
 from edgeweed.recording.schemas import IMAGE
-from edgeweed.runtime.config import Config
 
 _NOTE = "These labels are model-labelled, from the run {run}. Correct them before you train on them.\n"
 _MASK_BGR = {"soil": (0, 0, 0), "crop": (0, 255, 0), "weed": (0, 0, 255)}

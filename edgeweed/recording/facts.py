@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edgeweed.config.robot import Config
+from edgeweed.control.area_accounts import IN_BUFFER, NO_WEED, TREATED, TREATED_BEFORE, UNSEEN, AreaTotals, Block
 from edgeweed.core.latency import Profile
 from edgeweed.recording import schemas as topics
 from edgeweed.recording.messages import read_block
 from edgeweed.recording.reader import GAP, Item, Recording
-from edgeweed.runtime.config import Config
-from edgeweed.runtime.ledger import IN_BUFFER, NO_WEED, TREATED, TREATED_BEFORE, UNSEEN, Areas, Block
 
 LAYERS = ("weed", "treated", "weed left", "unseen")
 _ROW_MM = 100.0
@@ -23,7 +23,7 @@ _MOST_EVENTS = 200
 
 
 @dataclass
-class Stretch:
+class UntreatedStretch:
     reason: str
     start_m: float
     end_m: float
@@ -35,22 +35,22 @@ class Facts:
     """The ground is in rows of about 100 mm, in the order driven. Each has the millimetres of each layer and lane."""
 
     def __init__(self, config: Config) -> None:
-        self.config, self.areas = config, Areas(config.tool.lane_width_mm)
+        self.config, self.areas = config, AreaTotals(config.tool.lane_width_mm)
         self._rows, self._ends = array.array("f"), array.array("d")
         self._row, self._row_mm = np.zeros((len(LAYERS), config.tool.lanes), np.float32), 0.0
         self._last_block: Block | None = None
-        self._open: dict[str, Stretch] = {}
+        self._open: dict[str, UntreatedStretch] = {}
         self._state = -math.inf, ""
         self.metres, self.gaps, self.late_pulses = 0.0, 0, 0
         self.first_unix_s = self.last_unix_s = math.nan
-        self._stretches: list[Stretch] = []
+        self._stretches: list[UntreatedStretch] = []
         self.closed_s: dict[str, float] = defaultdict(float)
         self.events: list[tuple[float, str]] = []  # seconds into the run, and the words
         self.profile, self.latency_ms = Profile(), array.array("f")  # in pairs: seconds into the run, and the total
         self.positions = array.array("d")  # in threes: host_s, latitude, longitude
 
     @property
-    def stretches(self) -> list[Stretch]:
+    def stretches(self) -> list[UntreatedStretch]:
         """Without the slivers that a pulse's edge leaves of a weed."""
         return [stretch for stretch in self._stretches if stretch.area_m2 >= _LEAST_M2]
 
@@ -89,7 +89,7 @@ class Facts:
     def _leave(self, reason: str, start_m: float, lanes_mm: list[float]) -> None:
         stretch = self._open.get(reason)
         if stretch is None or start_m - stretch.end_m > _JOIN_M:
-            self._stretches.append(stretch := Stretch(reason, start_m, start_m, set()))
+            self._stretches.append(stretch := UntreatedStretch(reason, start_m, start_m, set()))
             self._open[reason] = stretch
         stretch.end_m = self.metres
         stretch.lanes.update(lane for lane, mm in enumerate(lanes_mm) if mm)

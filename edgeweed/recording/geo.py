@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from edgeweed.recording.facts import LAYERS, Facts, Stretch
+from edgeweed.recording.facts import LAYERS, Facts, UntreatedStretch
 
 _EQUATOR_M, _FLATNESS_SQUARED = 6_378_137.0, 0.00669437999014  # WGS 84
 _PATCH_M = 1.0
@@ -71,15 +71,15 @@ def place(facts: Facts) -> Patches | None:
     return Patches(origin, np.concatenate(corners), np.concatenate(shares), along_m, np.concatenate(lanes))
 
 
-def geojson(patches: Patches, stretches: list[Stretch]) -> dict[str, Any]:
+def geojson(patches: Patches, stretches: list[UntreatedStretch]) -> dict[str, Any]:
     return {"type": "FeatureCollection", "features": list(_features(patches, stretches))}
 
 
-def _features(patches: Patches, stretches: list[Stretch]) -> Iterator[dict[str, Any]]:
+def _features(patches: Patches, stretches: list[UntreatedStretch]) -> Iterator[dict[str, Any]]:
     (longitude, latitude), closed = patches.origin_deg, patches.corners_m[:, [0, 1, 2, 3, 0]]
     east_m, north_m = _metres_a_degree(latitude)
     rings = np.stack([longitude + closed.real / east_m, latitude + closed.imag / north_m], axis=-1).round(8).tolist()
-    by_metre: dict[int, list[Stretch]] = {}
+    by_metre: dict[int, list[UntreatedStretch]] = {}
     for stretch in stretches:
         for metre in range(int(stretch.start_m) - 1, int(stretch.end_m) + 1):
             by_metre.setdefault(metre, []).append(stretch)

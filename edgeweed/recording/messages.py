@@ -12,15 +12,23 @@ import cv2
 import numpy as np
 
 from edgeweed.cameras.files import MAX_MEGAPIXELS, decode_photo
-from edgeweed.core.frame import Frame
-from edgeweed.core.plants import Plants
-from edgeweed.core.pose import Motion, Pose
+from edgeweed.config.robot import Config
+from edgeweed.control.area_accounts import Block
+from edgeweed.control.records import (
+    BoardReport,
+    CommandRecord,
+    Entry,
+    LogLine,
+    SightingRecord,
+    StageTimings,
+    StepRecord,
+)
+from edgeweed.core.motion import Motion, Pose
 from edgeweed.core.settings import validate
+from edgeweed.core.vision.frame import Frame
+from edgeweed.core.vision.plants import Plants
 from edgeweed.link.nmea import Position
 from edgeweed.recording import schemas as topics
-from edgeweed.runtime.config import Config
-from edgeweed.runtime.journal import BoardReport, Entry, Logged, Seen, Stepped, Timed, Told
-from edgeweed.runtime.ledger import Block
 
 Values = dict[str, Any]
 _JPEG_QUALITY = 90
@@ -40,11 +48,11 @@ class Encoder:
 
     def messages(self, entry: Entry, host_s: float) -> Iterator[tuple[str, Values]]:
         match entry:
-            case Stepped():
+            case StepRecord():
                 yield from self._of_step(entry)
-            case Seen():
+            case SightingRecord():
                 yield topics.SIGHTING, _of_sighting(entry)
-            case Timed(camera, stages_s):
+            case StageTimings(camera, stages_s):
                 yield topics.TIMING, {"camera": camera, "ms": {k: round(s * 1000, 3) for k, s in stages_s.items()}}
             case Block():
                 outcomes = [{"name": name, "mm": mm} for name, mm in entry.outcomes_mm.items()]
@@ -53,7 +61,7 @@ class Encoder:
             case BoardReport(switched, dropped, trouble):
                 edges = [{"host_s": at_s, "lane": lane, "on": on} for at_s, lane, on in switched]
                 yield topics.BOARD, {"switched": edges, "dropped": dropped, "trouble": trouble or ""}
-            case Told(command, reason):
+            case CommandRecord(command, reason):
                 yield topics.COMMAND, {"command": command, "reason": reason}
             case Frame():
                 jpeg = cv2.imencode(".jpg", entry.image, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].tobytes()
@@ -63,13 +71,13 @@ class Encoder:
                 place = {"latitude": latitude, "longitude": longitude, "altitude": 0, "host_s": at_s}
                 unknown = {"position_covariance": [0] * 9, "position_covariance_type": 0}
                 yield topics.GNSS, self._header(at_s, "antenna") | place | unknown
-            case Logged(level, text):
+            case LogLine(level, text):
                 line = {"level": _FOXGLOVE_LEVELS.get(level, 0), "message": text, "name": "", "file": "", "line": 0}
                 yield topics.LOG, {"timestamp": self._stamp(host_s), **line}
             case Config():
                 yield topics.CONFIG, config_values(entry)
 
-    def _of_step(self, step: Stepped) -> Iterator[tuple[str, Values]]:
+    def _of_step(self, step: StepRecord) -> Iterator[tuple[str, Values]]:
         inputs = {"host_s": step.host_s, "healthy": step.others_healthy, "epoch": step.epoch}
         yield topics.STEP, inputs | {"wanted": step.arming_wanted} | _of_motion(step.motion)
         if step.orders.pulses or step.orders.cancel:
@@ -139,7 +147,7 @@ def _of_motion(motion: Motion | None) -> Values:
     return {"motion": {key: value for key, value in vars(motion).items() if key != "pose"} | vars(motion.pose)}
 
 
-def _of_sighting(seen: Seen) -> Values:
+def _of_sighting(seen: SightingRecord) -> Values:
     plants = seen.plants
     rasters = zlib.compress(np.packbits(plants.weed).tobytes() + np.packbits(plants.crop).tobytes(), 1)
     detections = [

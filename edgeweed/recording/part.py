@@ -38,10 +38,10 @@ class _Pending:
         return self.offset + len(self.data)
 
     def flush(self) -> None:
-        """`Part.sync` does that."""
+        """`PartFile.sync` does that."""
 
 
-class Part:
+class PartFile:
     """Any method may raise OSError. Then call `abandon`."""
 
     def __init__(self, path: Path, about: Mapping[str, str]) -> None:

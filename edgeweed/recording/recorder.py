@@ -9,14 +9,14 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Generic, TypeVar
 
+from edgeweed.config.robot import Config
+from edgeweed.config.services import RecordSettings
+from edgeweed.control.records import Entry, LogLine, SightingRecord, StageTimings
 from edgeweed.core.clock import now_s
 from edgeweed.core.errors import first_line
-from edgeweed.core.frame import Frame
+from edgeweed.core.vision.frame import Frame
 from edgeweed.recording.messages import Encoder, config_values
 from edgeweed.recording.store import Packet, Store
-from edgeweed.runtime.config import Config
-from edgeweed.runtime.journal import Entry, Logged, Seen, Timed
-from edgeweed.runtime.service_settings import RecordSettings
 
 SYNC_S = 1.0
 _RAW_BYTES, _ENCODED_BYTES = 128 << 20, 16 << 20  # that may wait
@@ -85,7 +85,7 @@ class Recorder(logging.Handler):
         self._threads[-1].join(_JOIN_S)
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.note(Logged(record.levelno, record.getMessage()))
+        self.note(LogLine(record.levelno, record.getMessage()))
 
     def note(self, entry: Entry) -> None:
         size_bytes = _ENTRY_BYTES
@@ -93,7 +93,7 @@ class Recorder(logging.Handler):
             if not self._wants(entry):
                 return
             size_bytes += entry.image.nbytes
-        elif isinstance(entry, Seen):
+        elif isinstance(entry, SightingRecord):
             size_bytes += 2 * entry.plants.weed.nbytes
         with self._noting:
             self._number += 1
@@ -101,7 +101,7 @@ class Recorder(logging.Handler):
                 self._entries.put((self._number, self._clock(), entry), size_bytes)
             else:
                 self._lost_host_s = self._clock()
-        if isinstance(entry, Timed):  # a frame's work has just ended, so encoding now delays none
+        if isinstance(entry, StageTimings):  # a frame's work has just ended, so encoding now delays none
             self._wake.set()
 
     def trouble(self) -> str | None:

@@ -6,18 +6,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from edgeweed.actuation.orders import Orders
+from edgeweed.config.robot import Config
+from edgeweed.control.area_accounts import AreaTotals, Block
+from edgeweed.control.records import Entry
+from edgeweed.control.weeder import Controller
 from edgeweed.core.errors import InputError, ModelOutputError
-from edgeweed.core.pose import Motion
-from edgeweed.core.pulse import Pulse
+from edgeweed.core.motion import Motion
+from edgeweed.core.orders import Orders, Pulse
 from edgeweed.perception.perceiver import Perceiver
 from edgeweed.recording import schemas as topics
 from edgeweed.recording.messages import Values, read_block, read_config, read_image, read_motion, read_plants
 from edgeweed.recording.reader import GAP, Item, Recording
-from edgeweed.runtime.config import Config
-from edgeweed.runtime.controller import Controller
-from edgeweed.runtime.journal import Entry
-from edgeweed.runtime.ledger import Areas, Block
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +41,7 @@ class _Poses:
 
 @dataclass
 class _Side:
-    areas: Areas = field(default_factory=lambda: Areas(0))
+    areas: AreaTotals = field(default_factory=lambda: AreaTotals(0))
     pulses: int = 0
     _ends_host_s: dict[int, float] = field(default_factory=dict)
 
@@ -114,8 +113,8 @@ class Replay:
 
     def _take_config(self, recorded: Config) -> None:
         if self._config is None:
-            self._recorded.areas = Areas(recorded.tool.lane_width_mm)
-            self._replayed.areas = Areas((self._other or recorded).tool.lane_width_mm)
+            self._recorded.areas = AreaTotals(recorded.tool.lane_width_mm)
+            self._replayed.areas = AreaTotals((self._other or recorded).tool.lane_width_mm)
         self._config = self._other or recorded
         if self._controller and not self._other:
             self._controller.tune(recorded)

@@ -6,11 +6,11 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from edgeweed.config.coverage import lanes_text
+from edgeweed.control.area_accounts import TREATED
 from edgeweed.recording.facts import Facts
 from edgeweed.recording.geo import Patches
 from edgeweed.recording.plots import applied_map, latency_plot, weed_map
-from edgeweed.runtime.coverage import lanes_text
-from edgeweed.runtime.ledger import TREATED
 
 _LISTED = 50
 _HEAD = """<!doctype html><html lang="en"><meta charset="utf-8">

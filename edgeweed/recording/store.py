@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from edgeweed.config.services import RecordSettings
 from edgeweed.core.errors import first_line
 from edgeweed.recording.folder import check_free, make_room, new_run, part_path
-from edgeweed.recording.part import Part
+from edgeweed.recording.part import PartFile
 from edgeweed.recording.schemas import CONFIG
-from edgeweed.runtime.service_settings import RecordSettings
 
 _LARGEST_PART_BYTES = 128_000_000
 _LONGEST_PART_NS = 600 * 10**9  # a part's index is held in memory until it ends
@@ -36,7 +36,7 @@ class Store:
         self._folder, self._when, self._about = Path(settings.folder), when, about
         self._most_bytes = settings.max_mb * 1e6
         self._part_bytes = min(_LARGEST_PART_BYTES, self._most_bytes / _PARTS_AT_LEAST)
-        self._part: Part | None = None
+        self._part: PartFile | None = None
         self._run, self._parts, self._config = "", 0, b""
         self._begun_ns = self._unsynced_bytes = self._index_bytes = 0
         self.path: Path | None = None  # of the newest part
@@ -70,7 +70,7 @@ class Store:
             part.add(topic, packet.number, packet.unix_ns, data)
         self._unsynced_bytes += packet.size_bytes
 
-    def _next_part(self, first: Packet) -> Part:
+    def _next_part(self, first: Packet) -> PartFile:
         if self._part:
             self._part.close()
             self._part = None
@@ -79,6 +79,6 @@ class Store:
         check_free(self._folder)
         self._run, self._parts = self._run or new_run(self._folder, self._when), self._parts + 1
         self._begun_ns, self._unsynced_bytes, self._index_bytes, self._config = first.unix_ns, 0, 0, b""
-        self._part = Part(path := part_path(self._folder, self._run, self._parts), self._about)
+        self._part = PartFile(path := part_path(self._folder, self._run, self._parts), self._about)
         self.path = path
         return self._part

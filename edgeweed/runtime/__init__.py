@@ -1,1 +1,1 @@
-"""Config, safety state, the control step and the threads around it."""
+"""Threads, processes, signals and ports around a `Weeder`. Nothing here decides about a valve."""

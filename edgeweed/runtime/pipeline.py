@@ -7,22 +7,23 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 
-from edgeweed.actuation.bridge import NOT_CLOSED, Bridge
+from edgeweed.actuation.bridge.link import NOT_CLOSED, Bridge
 from edgeweed.cameras.camera import Camera
+from edgeweed.config.robot import Config
+from edgeweed.config.tuning import Knob, knobs, tuned
+from edgeweed.control.lane_test import Clicks, movement
+from edgeweed.control.records import BoardReport, StageTimings
+from edgeweed.control.weeder import TICK_S, Controller, TopSpeed
 from edgeweed.core.clock import now_s
 from edgeweed.core.errors import InputError
 from edgeweed.core.latency import Profile
-from edgeweed.core.pose import Motion
+from edgeweed.core.motion import Motion
+from edgeweed.odometry.sources.kinds import speed_source
 from edgeweed.perception.perceiver import Perceiver
-from edgeweed.runtime.camera_record import CameraRecord
-from edgeweed.runtime.clicks import Clicks, movement
-from edgeweed.runtime.config import Config
-from edgeweed.runtime.controller import TICK_S, Controller, TopSpeed
-from edgeweed.runtime.journal import BoardReport, Timed
-from edgeweed.runtime.perception_loop import Sighting
-from edgeweed.runtime.speed_input import SpeedInput
-from edgeweed.runtime.tuning import Knob, knobs, tuned
-from edgeweed.runtime.vision import PerceiverEye, Vision
+from edgeweed.runtime.inputs.frame_statistics import CameraRecord
+from edgeweed.runtime.inputs.perception_loop import Sighting
+from edgeweed.runtime.inputs.speed import SpeedInput
+from edgeweed.runtime.inputs.vision import PerceiverEye, Vision
 
 _SWITCH_INTERVAL_S = 0.0005  # how long one thread may keep Python's lock from another; the default is 5 ms
 _JOIN_S = 3.0
@@ -38,7 +39,7 @@ class Pipeline:
         self._eye = eye = PerceiverEye(see, config)
         self._stop = threading.Event()
         self._requests: deque[Callable[[], None]] = deque()  # run by the control thread
-        source = config.speed_source(now_s())
+        source = speed_source(config, now_s())
         self.speed = SpeedInput(source, config.odometry, config.board)
         self.controller = Controller(config, source.odometer)
         self.vision = Vision(config, cameras, eye, self.controller, source)
@@ -193,7 +194,7 @@ class Pipeline:
                 "total": sent_s - frame.exposed_host_s,
             }
             self.profile.add(stages_s)
-            controller.journal(Timed(frame.camera, stages_s))
+            controller.journal(StageTimings(frame.camera, stages_s))
             self.cameras[frame.camera].add(sighting, placed, stages_s["total"])
             self.latest = sighting
         self.ticks += 1

@@ -1,8 +1,8 @@
 """What is wrong with a running pipeline, in plain words. Any thread may ask."""
 
+from edgeweed.config.coverage import lanes_text
+from edgeweed.control.weeder import TopSpeed
 from edgeweed.core.clock import now_s
-from edgeweed.runtime.controller import TopSpeed
-from edgeweed.runtime.coverage import lanes_text
 from edgeweed.runtime.pipeline import Pipeline
 
 _PATIENCE_S = 1.0  # for inputs to come up, before their absence is worth a line

@@ -9,8 +9,8 @@ import numpy as np
 
 from edgeweed.cameras.playback import Playback, folder_frames
 from edgeweed.perception.perceiver import Perceiver
-from edgeweed.runtime.monitor import Monitor
 from edgeweed.runtime.pipeline import Pipeline
+from edgeweed.runtime.watchers.run_log import Monitor
 from edgeweed.sim.field import Field, row_crop
 from edgeweed.sim.robot import robot_config
 from edgeweed.sim.world import FRAME_PX

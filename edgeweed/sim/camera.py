@@ -6,7 +6,7 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-from edgeweed.cameras.settings import CameraSettings
+from edgeweed.config.camera import CameraSettings
 from edgeweed.core.errors import InputError
 from edgeweed.evaluation.truth import Course, TruePlant
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from edgeweed.config.perception import STARTER
 from edgeweed.perception.perceiver import make_perceiver
-from edgeweed.perception.starter import STARTER
-from edgeweed.runtime.monitor import Monitor
 from edgeweed.runtime.pipeline import Pipeline
+from edgeweed.runtime.watchers.run_log import Monitor
 from edgeweed.sim.field import Field, row_crop
 from edgeweed.sim.picture import draw_shots
 from edgeweed.sim.rig import Pty, Rig, RigCamera

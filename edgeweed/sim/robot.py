@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from edgeweed.config.robot import Config
 from edgeweed.core.settings import validate
-from edgeweed.runtime.config import Config
 
 _TABLES: dict[str, dict[str, Any]] = {
     "camera": {"source": "simulated", "view_width_mm": 640, "ahead_mm": 700},

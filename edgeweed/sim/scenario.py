@@ -6,17 +6,17 @@ from typing import Any
 
 from pydantic import Field, ValidationError
 
-from edgeweed.actuation.settings import BoardSettings
+from edgeweed.config.robot import Config
+from edgeweed.config.tool import BoardSettings
 from edgeweed.core.errors import InputError
 from edgeweed.core.settings import Settings, validate
 from edgeweed.datasets.dataset import Dataset
 from edgeweed.evaluation.shots import STRAIGHT
-from edgeweed.runtime.config import Config
 from edgeweed.sim import field
 from edgeweed.sim.camera import Ground
 from edgeweed.sim.drive import Drive, cruising, slalom, stopping
 from edgeweed.sim.tiles import TiledField
-from edgeweed.sim.world import Flaws, World
+from edgeweed.sim.world import SensorErrors, World
 
 MAX_DRIVE_S = 3600.0
 MAX_FIELD_M2 = 2000.0
@@ -140,8 +140,8 @@ def _true_config(config: Config, scenario: Scenario) -> Config:
     return config.model_copy(update={"tool": tool.model_copy(update=valves)})
 
 
-def _flaws(scenario: Scenario) -> Flaws:
-    return Flaws(
+def _flaws(scenario: Scenario) -> SensorErrors:
+    return SensorErrors(
         slip=scenario.slip_percent / 100,
         speed_noise_m_s=scenario.speed_noise_m_s,
         odometry_delay_s=scenario.odometry_delay_ms / 1000,

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from edgeweed.config.robot import Config
 from edgeweed.datasets.dataset import Dataset
 from edgeweed.evaluation.shots import ShotScore, crossings, lane_of, score_shots
 from edgeweed.evaluation.truth import Stretch
 from edgeweed.perception.perceiver import Perceiver
-from edgeweed.runtime.config import Config
-from edgeweed.sim.eyes import TrueMasks
+from edgeweed.sim.detectors import TrueMasks
+from edgeweed.sim.miss_diagnoser import MissDiagnoser
 from edgeweed.sim.picture import draw_shots
 from edgeweed.sim.scenario import Scenario, as_simulated, make_world
 from edgeweed.sim.virtual import VirtualRun
-from edgeweed.sim.witness import Witness
 
 KM_H_PER_M_S = 3.6
 _USUAL_FPS = 30.0
@@ -38,7 +38,7 @@ class Trial:
             inference_s=scenario.inference_ms / 1000,
             believed=config,
         )
-        self._witness = Witness(self.run)
+        self._witness = MissDiagnoser(self.run)
 
     def drive(self, show: Callable[[float], None] = lambda share: None) -> "Trial":
         """`show` is told the share that is done."""

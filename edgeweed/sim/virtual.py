@@ -8,22 +8,24 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from edgeweed.actuation.board_port import make_driver
-from edgeweed.actuation.channel import Message
-from edgeweed.actuation.driver import Driver
-from edgeweed.actuation.orders import REPORT_S, BridgeEnd, Orders, PipelineEnd
+from edgeweed.actuation.bridge.board_port import make_driver
+from edgeweed.actuation.bridge.channel import Message
+from edgeweed.actuation.bridge.protocol import REPORT_S, BridgeEnd, PipelineEnd
+from edgeweed.actuation.drivers.driver import Driver
 from edgeweed.cameras.camera import Picture
 from edgeweed.cameras.playback import Playback
-from edgeweed.core.frame import Frame
-from edgeweed.core.plants import Plants
+from edgeweed.config.ports import counter_link, right_counter_link
+from edgeweed.config.robot import Config
+from edgeweed.control.weeder import TICK_S, Controller
+from edgeweed.core.orders import Orders
+from edgeweed.core.vision.frame import Frame
+from edgeweed.core.vision.plants import Plants
 from edgeweed.link.nmea import NmeaParser
-from edgeweed.runtime.config import Config
-from edgeweed.runtime.controller import TICK_S, Controller
-from edgeweed.runtime.perception_loop import Sighting
-from edgeweed.runtime.speed_input import counter_link, right_counter_link
-from edgeweed.runtime.vision import Vision
+from edgeweed.odometry.sources.kinds import speed_source
+from edgeweed.runtime.inputs.perception_loop import Sighting
+from edgeweed.runtime.inputs.vision import Vision
 from edgeweed.sim.boards import Board
-from edgeweed.sim.eyes import TrueMasks, make_eye
+from edgeweed.sim.detectors import TrueMasks, make_eye
 from edgeweed.sim.world import World
 
 
@@ -61,7 +63,7 @@ class VirtualRun:
         self.world, self._latency_s, self._inference_s, self._parser = world, latency_s, inference_s, NmeaParser()
         self.config = config = believed or world.config
         self._link, self._min_on_s = config.board.link(config.tool.lanes), config.tool.min_on_ms / 1000
-        self.speed = config.speed_source(start_host_s=0.0)
+        self.speed = speed_source(config, start_host_s=0.0)
         self.controller = Controller(config, self.speed.odometer)
         self._draws = not isinstance(see, TrueMasks) or config.odometry.source == "visual"
         cameras = [Playback("simulated", iter(())) for _ in config.camera]

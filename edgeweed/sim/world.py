@@ -7,16 +7,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edgeweed.config.ports import counter_link, right_counter_link
+from edgeweed.config.robot import Config
 from edgeweed.evaluation.shots import ShotScore, score_shots
 from edgeweed.evaluation.truth import Stretch
 from edgeweed.link.can_speed import CanSpeed
-from edgeweed.runtime.config import Config
-from edgeweed.runtime.speed_input import counter_link, right_counter_link
 from edgeweed.sim.boards import Board, TimedBoard, make_board
 from edgeweed.sim.camera import FRAME_PX, Ground, TrueCamera
 from edgeweed.sim.drive import Drive, swinging
 
-__all__ = ["FRAME_PX", "Drive", "Flaws", "World", "nmea_sentence", "swinging"]
+__all__ = ["FRAME_PX", "Drive", "SensorErrors", "World", "nmea_sentence", "swinging"]
 
 _NOISE_S = 0.1  # an error in speed holds this long
 _NOISE_STEPS = 1 << 16
@@ -25,7 +25,7 @@ _MM_A_MINUTE = 1_854_456, 1_144_634  # of latitude and of longitude, at 52 degre
 
 
 @dataclass(frozen=True)
-class Flaws:
+class SensorErrors:
     """Of the sensors, beyond anything that a config can say."""
 
     slip: float = 0.0  # the share by which wheels overstate the distance
@@ -45,8 +45,8 @@ def nmea_sentence(body: str) -> bytes:
 class World:
     """`config` describes the robot as it truly is."""
 
-    def __init__(self, config: Config, field: Ground, drive: Drive, flaws: Flaws | None = None) -> None:
-        self.config, self.field, self.drive, self.flaws = config, field, drive, (flaws := flaws or Flaws())
+    def __init__(self, config: Config, field: Ground, drive: Drive, flaws: SensorErrors | None = None) -> None:
+        self.config, self.field, self.drive, self.flaws = config, field, drive, (flaws := flaws or SensorErrors())
         self.cameras = [TrueCamera(each, flaws.tilt_deg, flaws.distortion, flaws.exposure_s) for each in config.camera]
         self.board = make_board(config.board.link(config.tool.lanes))
         self.zero_s = 0.0  # when the drive starts, in the times that the board is handed

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from edgeweed.backends.onnxruntime_cpu import make_session
 from edgeweed.core.errors import EdgeweedError, InputError
-from edgeweed.core.manifest import Manifest
+from edgeweed.core.vision.manifest import Manifest
 from edgeweed.graphs.built import stamp
 from edgeweed.graphs.simplify import OPSET, simplify
 from edgeweed.networks.checkpoint import Checkpoint

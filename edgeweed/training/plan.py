@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from statistics import median
 
 from edgeweed.core.errors import InputError
-from edgeweed.core.plants import Role
+from edgeweed.core.vision.plants import Role
 from edgeweed.datasets.open import ClassChoice, Splits, open_splits
 from edgeweed.networks.registry import NetworkSpec, find_network
 from edgeweed.networks.sizes import parse_size

@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
+from edgeweed.config.perception import Names
 from edgeweed.core.settings import Settings
-from edgeweed.perception.settings import Names
 from edgeweed.training.recipes import OptimiserName
 
 

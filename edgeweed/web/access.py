@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from edgeweed.runtime.service_settings import is_loopback
+from edgeweed.config.services import is_loopback
 
 _HOST = re.compile(r"(?:\[(.+)\]|([^:]+))(?::\d+)?")
 _POLICY = (

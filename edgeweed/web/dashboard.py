@@ -13,11 +13,11 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
+from edgeweed.config.editing import Change, ConfigFile
+from edgeweed.config.services import WebSettings
 from edgeweed.core.clock import now_s
 from edgeweed.core.errors import InputError
-from edgeweed.runtime.config_file import Change, ConfigFile
 from edgeweed.runtime.pipeline import Pipeline
-from edgeweed.runtime.service_settings import WebSettings
 from edgeweed.web.preview import Preview
 from edgeweed.web.server import Json, json_object, make_site
 from edgeweed.web.status import Metrics, status, tuning

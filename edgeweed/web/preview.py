@@ -7,13 +7,13 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
+from edgeweed.config.coverage import MAX_CAMERAS
 from edgeweed.core.clock import now_s
-from edgeweed.core.plants import resize_mask
+from edgeweed.core.vision.plants import resize_mask
 from edgeweed.ground.map import CROP, WEED
 from edgeweed.ground.view import View
 from edgeweed.perception.overlay import CELL, tint
-from edgeweed.runtime.coverage import MAX_CAMERAS
-from edgeweed.runtime.perception_loop import Sighting
+from edgeweed.runtime.inputs.perception_loop import Sighting
 from edgeweed.runtime.pipeline import Pipeline
 
 _LONG_SIDE_PX = 480

@@ -20,12 +20,12 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from edgeweed.cameras.files import MAX_MEGAPIXELS, decode_photo
-from edgeweed.core.cells import parse_grid
+from edgeweed.config.services import WebSettings
 from edgeweed.core.errors import InputError
-from edgeweed.perception.census import census, describe
+from edgeweed.core.masks.cells import parse_grid
+from edgeweed.perception.instances import describe, find_instances
 from edgeweed.perception.overlay import draw_overlay
 from edgeweed.perception.perceiver import Perceiver
-from edgeweed.runtime.service_settings import WebSettings
 from edgeweed.web.history import History, Record
 from edgeweed.web.server import Json, make_site
 
@@ -78,7 +78,7 @@ class Scout:
 
     def _recognise(self, name: str, data: bytes, grid: tuple[int, int]) -> Record:
         image = decode_photo(data, name)
-        plants = census(self._see, image)
+        plants = find_instances(self._see, image)
         cells, found = plants.weed_cells(*grid), describe(plants, grid)
         summary = {
             "time": datetime.now(timezone.utc).isoformat(timespec="seconds"),

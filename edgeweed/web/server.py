@@ -16,8 +16,8 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
+from edgeweed.config.services import WebSettings
 from edgeweed.core.errors import EdgeweedError, InputError, first_line
-from edgeweed.runtime.service_settings import WebSettings
 from edgeweed.web.access import Guard
 
 _STATIC = Path(__file__).with_name("static")

@@ -8,8 +8,8 @@ from typing import Any
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.utils import floatToGoString
 
+from edgeweed.control.area_accounts import NO_WEED, TREATED, TREATED_BEFORE
 from edgeweed.core.clock import now_s
-from edgeweed.runtime.ledger import NO_WEED, TREATED, TREATED_BEFORE
 from edgeweed.runtime.pipeline import Pipeline
 from edgeweed.runtime.troubles import troubles
 

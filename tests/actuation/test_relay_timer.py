@@ -1,5 +1,5 @@
-from edgeweed.actuation.relay_timer import RelayTimer
-from edgeweed.core.pulse import Pulse
+from edgeweed.actuation.drivers.relays import RelayDriver
+from edgeweed.core.orders import Pulse
 from edgeweed.link.boards import BoardLink
 
 
@@ -14,7 +14,7 @@ def commands(timer, from_ms, to_ms, beating=True):
 
 
 def armed(*pulses, pause_s=0.0):
-    timer = RelayTimer(BoardLink("text", "", 115200, 3, pause_s), 0.02)
+    timer = RelayDriver(BoardLink("text", "", 115200, 3, pause_s), 0.02)
     assert [text for _, text in commands(timer, -100, 0)] == ["lane 0 off", "lane 1 off", "lane 2 off"]
     timer.arm(0)
     for pulse in pulses:

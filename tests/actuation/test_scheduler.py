@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.link import LinkRun
-from edgeweed.actuation.scheduler import Scheduler
-from edgeweed.core.pose import Motion, Pose
-from edgeweed.core.strip import Strip
+from edgeweed.control.planning.scheduler import Scheduler
+from edgeweed.core.motion import Motion, Pose
+from edgeweed.ground.lookahead import LaneLookahead
 from edgeweed.sim.field import Field
 from edgeweed.sim.robot import robot_config
 from edgeweed.sim.world import Drive, World
@@ -26,7 +26,7 @@ def spray(weeds, crops=(), m_s=1.0, known_at_mm=0, kind="lcus", **tool):
     for layer, stretches in enumerate((weeds, crops)):
         for lane, start_mm, end_mm in stretches:
             layers[layer, start_mm // 5 : end_mm // 5, lane] = True
-    strip = Strip(0, 5, *layers, pace=np.ones(8))
+    strip = LaneLookahead(0, 5, *layers, pace=np.ones(8))
     end_s = ROWS * 5 / 1000 / m_s + 0.3
     world = World(config, Field([]), Drive(lambda at_s: np.full_like(at_s, m_s), end_s + 1))
     scheduler, run = (

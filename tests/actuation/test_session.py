@@ -5,7 +5,7 @@ import random
 import pytest
 
 from benchmarks.link import LinkRun, fired, jittery_board
-from edgeweed.actuation.clock_fit import ClockFit
+from edgeweed.actuation.drivers.clock_fit import ClockFit
 from edgeweed.link import messages
 from edgeweed.link.frames import FrameReader
 from edgeweed.sim.boards import TimedBoard

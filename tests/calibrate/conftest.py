@@ -2,9 +2,9 @@ import sys
 
 import pytest
 
-from benchmarks.board_photos import Studio
 from benchmarks.calibration import CONFIG
 from edgeweed.cli.main import main
+from edgeweed.rigs.board_photos import Studio
 
 
 @pytest.fixture(scope="session")

@@ -9,17 +9,18 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from benchmarks.board_photos import save_photos, turned
 from edgeweed.calibrate import camera_step, shoot
 from edgeweed.calibrate.board import board_pdf, corners_mm
 from edgeweed.calibrate.corners import PoorPhoto, find_corners
 from edgeweed.calibrate.plane import Placing
 from edgeweed.calibrate.survey import survey
 from edgeweed.cameras.camera import CameraLost, Picture
+from edgeweed.config.file import load_config
+from edgeweed.config.robot import Config
 from edgeweed.core.errors import InputError
 from edgeweed.core.settings import validate
 from edgeweed.ground.view import make_view
-from edgeweed.runtime.config import Config, load_config
+from edgeweed.rigs.board_photos import save_photos, turned
 from edgeweed.sim.field import Field, row_crop
 from edgeweed.sim.robot import robot_tables
 from edgeweed.sim.virtual import VirtualRun
@@ -77,7 +78,7 @@ def test_a_newcomer_is_led_through_with_the_robots_own_camera(calibrate, config,
     ahead_mm, left_mm = studio.mark_mm()
     answers = [config, "no", "Letter", "yes", "25.2", "252 mm", "5", ahead_mm, left_mm, f"{left_mm} LEFT"]
     answers += [""] * 11 + ["skip"] * 6 + [""] * 3 + ["no", "no"]
-    monkeypatch.setattr("edgeweed.runtime.config_file.calibration_folder", lambda folder: folder / "calibration")
+    monkeypatch.setattr("edgeweed.config.editing.calibration_folder", lambda folder: folder / "calibration")
     status, out, said = calibrate(answers=answers)
     assert status == 0, said
     for words in ("check that it is in mm", "say which side", "No photo from", "Not kept: it is blurred", "one angle"):

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from benchmarks.calibration import CONFIG
 from edgeweed.calibrate.dialogue import number, numbers
+from edgeweed.config.editing import Change, ConfigFile
 from edgeweed.core.errors import InputError
-from edgeweed.runtime.config_file import Change, ConfigFile
 from tests.ground.test_view import calibration
 
 TEXT = "# Räder\n" + CONFIG.replace(

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 import tomlkit
 
-from benchmarks.course import round_plant
+from edgeweed.config.file import load_config
 from edgeweed.core.clock import now_s
-from edgeweed.runtime.config import load_config
+from edgeweed.rigs.course import round_plant
 from edgeweed.sim.field import Field
 from edgeweed.sim.robot import robot_config, robot_tables
 from edgeweed.sim.virtual import VirtualRun
@@ -103,7 +103,7 @@ def test_the_board_is_counted_live_across_its_wrap_and_never_armed(calibrate, co
     write(config, board={"kind": "edgeweed", "port": "usb"}, tool={"lanes": 3})
     with plugged_in(config.parent, "edgeweed") as board:
         board.encoder_count = lambda _: 2**31 - 5000
-        monkeypatch.setattr("edgeweed.actuation.orders.PipelineEnd.message", never_arming)
+        monkeypatch.setattr("edgeweed.actuation.bridge.protocol.PipelineEnd.message", never_arming)
 
         def drive():
             board.encoder_count = lambda _: 2**31 - 5000 + 19_500

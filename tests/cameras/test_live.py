@@ -8,14 +8,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.outside import mjpeg_server, wait_for
 from edgeweed.cameras import opencv
 from edgeweed.cameras.camera import CameraLost, Picture
 from edgeweed.cameras.capture import Capture
 from edgeweed.cameras.jpeg_stream import JpegSplitter
-from edgeweed.cameras.settings import CameraSettings
 from edgeweed.cameras.sources import make_camera
+from edgeweed.config.camera import CameraSettings
 from edgeweed.core.errors import InputError
+from edgeweed.rigs.outside import mjpeg_server, wait_for
 
 LIVE = SimpleNamespace(recorded=False)
 

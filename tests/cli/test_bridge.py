@@ -8,8 +8,8 @@ import threading
 
 import pytest
 
-from benchmarks.outside import wait_for
 from edgeweed.link.boards import DEFAULT_BAUD, BoardLink
+from edgeweed.rigs.outside import wait_for
 from edgeweed.sim.boards import make_board
 from edgeweed.sim.rig import LiveBoard, Pty
 from tests.support import assert_refused, edgeweed_command

@@ -11,9 +11,9 @@ import pytest
 import serial
 import tomlkit
 
-from benchmarks.course import STRIP_LANE, round_plant
-from benchmarks.outside import bridge_pid, running_robot, wait_for
 from edgeweed.link.relays import encode_lcus
+from edgeweed.rigs.course import STRIP_LANE, round_plant
+from edgeweed.rigs.outside import bridge_pid, running_robot, wait_for
 from edgeweed.sim.field import Field
 from edgeweed.sim.rig import Pty
 from edgeweed.sim.robot import robot_tables

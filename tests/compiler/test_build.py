@@ -10,9 +10,9 @@ from onnx import TensorProto, helper, numpy_helper
 
 import edgeweed
 from edgeweed.compiler.build import BuildOptions, build_model
+from edgeweed.config.perception import PerceptionSettings
 from edgeweed.core.errors import EdgeweedError, InputError, ModelOutputError
 from edgeweed.graphs.lint import tensorrt_faults
-from edgeweed.perception.settings import PerceptionSettings
 from edgeweed.sim.field import CROP_BGR, SOIL_BGR, WEED_BGR, Field, row_crop
 from tests.support import assert_refused, edgeweed_command
 

@@ -6,12 +6,12 @@ import onnx
 import pytest
 
 import edgeweed
-from benchmarks.photos import MODEL_NAMES, MODELS, PEANUT, PEANUT_TRAIN, agreement, weed_f1
 from edgeweed.backends.choose import CPU_BACKENDS
 from edgeweed.compiler.build import BuildOptions, build_model
+from edgeweed.config.perception import PerceptionSettings
 from edgeweed.graphs.fuse_input import fuse_letterbox
 from edgeweed.graphs.lint import tensorrt_faults
-from edgeweed.perception.settings import PerceptionSettings
+from edgeweed.rigs.photos import MODEL_NAMES, MODELS, PEANUT, PEANUT_TRAIN, agreement, weed_f1
 from tests.gpu.rtx import build_with_rtx
 
 

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgeweed.core.cells import coverage, touched_cells
 from edgeweed.core.latency import Histogram
-from edgeweed.core.newest import Newest
-from edgeweed.core.plants import Plants
-from edgeweed.core.pose import Motion, Pose
+from edgeweed.core.mailbox import LatestMailbox
+from edgeweed.core.masks.cells import coverage, touched_cells
+from edgeweed.core.motion import Motion, Pose
+from edgeweed.core.vision.plants import Plants
 
 
 @given(st.integers(12, 90), st.integers(12, 90), st.integers(1, 12), st.integers(1, 12), st.data())
@@ -47,7 +47,7 @@ def test_percentiles_are_within_one_percent():
 
 
 def test_the_newest_value_wins():
-    box = Newest()
+    box = LatestMailbox()
     box.put("old")
     box.put("new")
     assert [box.take(0), box.take(0)] == ["new", None]

@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
-from benchmarks.outside import bridge_pid, running_robot, wait_for
-from edgeweed.runtime import systemd
-from edgeweed.runtime.safety import Safety
+from edgeweed.control.safety import Safety
+from edgeweed.rigs.outside import bridge_pid, running_robot, wait_for
+from edgeweed.runtime.watchers import systemd
 from tests.cli.test_run import on_the_strip
 from tests.support import edgeweed_command, need
 

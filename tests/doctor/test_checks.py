@@ -6,8 +6,8 @@ from contextlib import closing
 import cv2
 import pytest
 
+from edgeweed.config.file import load_config
 from edgeweed.doctor import machine, sight
-from edgeweed.runtime.config import load_config
 from edgeweed.sim.rig import Pty
 from edgeweed.sim.robot import robot_config
 from tests.support import assert_refused, constant_model, edgeweed_command, raw, soil

@@ -11,19 +11,19 @@ from pycocotools import mask as reference
 
 import edgeweed
 from benchmarks.coco_agreement import our_figures, their_figures
-from benchmarks.photos import MODELS, PEANUT
+from edgeweed.config.perception import PerceptionSettings
 from edgeweed.core.errors import InputError
-from edgeweed.core.patch import Patch
-from edgeweed.core.plants import Plants
+from edgeweed.core.masks.patch import Patch
+from edgeweed.core.vision.plants import Plants
 from edgeweed.datasets.open import ClassChoice, open_dataset
 from edgeweed.evaluation.objects import to_runs
 from edgeweed.evaluation.score import MAP_CONF, score
-from edgeweed.evaluation.study import Trial, recommend
+from edgeweed.evaluation.study import ThresholdResult, recommend
 from edgeweed.perception.decode import Boxes
 from edgeweed.perception.findings import Instances
 from edgeweed.perception.letterbox import Letterbox
 from edgeweed.perception.perceiver import Perceiver, Survey
-from edgeweed.perception.settings import PerceptionSettings
+from edgeweed.rigs.photos import MODELS, PEANUT
 from tests.labelled import make, mask, outline
 from tests.support import constant_model, raw, soil
 
@@ -203,7 +203,11 @@ def test_one_low_pass_gives_what_the_robot_would_see(shared):
 
 
 def test_the_recommended_threshold_spares_the_crop_first():
-    trials = [Trial(0.1, 0.9, 1, 0.05, 0.5), Trial(0.2, 0.8, 1, 0.01, 0.6), Trial(0.3, 0.7, 1, 0, 0.7)]
+    trials = [
+        ThresholdResult(0.1, 0.9, 1, 0.05, 0.5),
+        ThresholdResult(0.2, 0.8, 1, 0.01, 0.6),
+        ThresholdResult(0.3, 0.7, 1, 0, 0.7),
+    ]
     assert recommend(trials).trial.conf == 0.2
     assert recommend([replace(trial, crop_hit=trial.crop_hit + 0.1) for trial in trials]).trial.conf == 0.3
     assert recommend([replace(trial, crop_hit=None) for trial in trials]).trial.conf == 0.1

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from benchmarks.course import round_plant
 from edgeweed.evaluation.cells import CellScore
 from edgeweed.evaluation.shots import score_shots
 from edgeweed.evaluation.truth import Stretch
+from edgeweed.rigs.course import round_plant
 from edgeweed.sim.robot import robot_config
 
 

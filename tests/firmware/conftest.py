@@ -2,7 +2,7 @@ import contextlib
 
 import pytest
 
-from benchmarks.firmware import CoreFirmware, SimulatedUno, build, missing_for_core, missing_for_uno
+from edgeweed.rigs.firmware import CoreFirmware, SimulatedUno, build, missing_for_core, missing_for_uno
 from edgeweed.sim.firmware import PythonFirmware
 from tests.support import need
 

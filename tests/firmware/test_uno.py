@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from benchmarks.firmware import ENCODER_A_PIN, ENCODER_B_PIN, ESTOP_PIN
 from benchmarks.link import LinkRun, fired, under_load
+from edgeweed.rigs.firmware import ENCODER_A_PIN, ENCODER_B_PIN, ESTOP_PIN
 
 
 def spraying(board, lanes=8):

@@ -5,7 +5,7 @@ import pytest
 
 import edgeweed
 from benchmarks import gpu_check
-from edgeweed.core.plants import Plants
+from edgeweed.core.vision.plants import Plants
 from tests.gpu.needs import python
 
 

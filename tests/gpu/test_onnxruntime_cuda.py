@@ -15,7 +15,7 @@ CpuSession = onnxruntime.InferenceSession
 
 @pytest.fixture
 def session(monkeypatch):
-    class Session(CpuSession):
+    class EdgeweedDriver(CpuSession):
         first_provider = "CUDAExecutionProvider"
 
         def __init__(self, graph, options, providers, enable_fallback):
@@ -31,9 +31,9 @@ def session(monkeypatch):
         return wrap(array if device == "cpu" else array.copy())  # a GPU's tensor does not follow the array
 
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider"])
-    monkeypatch.setattr(onnxruntime, "InferenceSession", Session)
+    monkeypatch.setattr(onnxruntime, "InferenceSession", EdgeweedDriver)
     monkeypatch.setattr(onnxruntime.OrtValue, "ortvalue_from_numpy", to_device)
-    return Session
+    return EdgeweedDriver
 
 
 @pytest.mark.parametrize("graph", [GRAPH, REFUSED_BY_ALL["non-zero"][0].SerializeToString()], ids=["fixed", "varying"])

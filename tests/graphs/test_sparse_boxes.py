@@ -2,12 +2,12 @@ import numpy as np
 import onnx
 import pytest
 
-from benchmarks.photos import MODELS, PEANUT, photos
 from edgeweed.backends.onnxruntime_cpu import OnnxRuntimeRunner
 from edgeweed.backends.two_stage import TwoStageRunner
 from edgeweed.graphs.fuse_input import fuse_input
 from edgeweed.graphs.health import add_health
 from edgeweed.graphs.sparse_boxes import cut_boxes
+from edgeweed.rigs.photos import MODELS, PEANUT, photos
 
 pytestmark = pytest.mark.usefixtures("shared")
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edgeweed.core.plants import Plants
-from edgeweed.core.pose import Motion, Pose
+from edgeweed.core.motion import Motion, Pose
+from edgeweed.core.vision.plants import Plants
 from edgeweed.ground.lanes import Boom, LaneReader
 from edgeweed.ground.map import CROP_EDGE, WEED, GroundMap
 from edgeweed.ground.view import View

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from edgeweed.cameras.settings import CameraSettings
+from edgeweed.config.camera import CameraSettings
 from edgeweed.core.errors import InputError
 from edgeweed.core.optics import CameraCalibration, Lens
 from edgeweed.core.settings import validate

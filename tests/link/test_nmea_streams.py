@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgeweed.link.nmea import NmeaParser
-from edgeweed.odometry.gnss import GnssOdometer
+from edgeweed.odometry.sensors.gnss import GnssOdometer
 from edgeweed.sim.world import nmea_sentence
 
 BODIES = {

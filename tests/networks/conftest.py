@@ -2,8 +2,8 @@ from functools import cache
 
 import pytest
 
-from benchmarks.stand_ins import stand_in
 from edgeweed.networks.checkpoint import save_checkpoint
+from edgeweed.rigs.stand_ins import stand_in
 from edgeweed.training.export import export_checkpoint
 
 

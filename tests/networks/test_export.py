@@ -8,20 +8,20 @@ import torch
 from typer.testing import CliRunner
 
 import edgeweed
-from benchmarks.photos import PUBLISHED
-from benchmarks.stand_ins import pictures, stand_in
 from edgeweed.backends.onnxruntime_cpu import make_session
 from edgeweed.backends.torch_runner import TorchRunner
 from edgeweed.cli.main import app
 from edgeweed.core.errors import EdgeweedError, InputError, ModelOutputError
 from edgeweed.graphs.editor import Editor
-from edgeweed.graphs.half import to_half
+from edgeweed.graphs.fp16 import to_fp16
 from edgeweed.graphs.head import find_head
 from edgeweed.graphs.lint import tensorrt_faults
 from edgeweed.networks.checkpoint import load_checkpoint, save_checkpoint
 from edgeweed.networks.conv import fold
 from edgeweed.networks.deployed import runtime_outputs
 from edgeweed.perception.reference import pattern
+from edgeweed.rigs.photos import PUBLISHED
+from edgeweed.rigs.stand_ins import pictures, stand_in
 from edgeweed.training import export
 
 
@@ -62,7 +62,7 @@ def test_no_nms_is_run_for_a_network_that_needs_none(exported):
 
 
 def test_an_fp16_graph_passes_the_lint_and_keeps_its_sampling_grids_in_fp32(exported):
-    editor = Editor(to_half(onnx.load(exported("hdms-yolo")[1]), ()), "")
+    editor = Editor(to_fp16(onnx.load(exported("hdms-yolo")[1]), ()), "")
     assert tensorrt_faults(editor.model) == []
     names = [node.input[1] for node in editor.nodes if node.op_type == "GridSample"]
     assert len(names) == 3

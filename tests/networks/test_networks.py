@@ -7,8 +7,6 @@ import torch.nn.functional as F
 from torch import nn
 from typer.testing import CliRunner
 
-from benchmarks.photos import PUBLISHED
-from benchmarks.stand_ins import pictures, stand_in
 from edgeweed.cli.main import app
 from edgeweed.core.errors import InputError
 from edgeweed.networks.conv import Branches, Conv, fold
@@ -18,6 +16,8 @@ from edgeweed.networks.deployed import runtime_outputs
 from edgeweed.networks.heads import head_output
 from edgeweed.networks.outputs import decode_boxes
 from edgeweed.networks.registry import find_network
+from edgeweed.rigs.photos import PUBLISHED
+from edgeweed.rigs.stand_ins import pictures, stand_in
 
 # By arithmetic from the layer tables: classes, training and deployed parameters, and GFLOPs.
 COUNTS = {

@@ -2,9 +2,9 @@ import cv2
 import pytest
 import torch
 
-from benchmarks.photos import PEANUT
 from edgeweed.core.errors import InputError
 from edgeweed.networks.registry import find_network
+from edgeweed.rigs.photos import PEANUT
 from tests.gpu.needs import need
 
 SPEC = find_network("dsc-deeplabv3plus")

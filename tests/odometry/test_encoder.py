@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from edgeweed.odometry.encoder import EncoderOdometer
+from edgeweed.odometry.sensors.encoder import EncoderOdometer
 
 
 def drive(odometer, count_at, start_s, end_s):

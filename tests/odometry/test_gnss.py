@@ -1,7 +1,7 @@
 import pytest
 
 from edgeweed.link.nmea import Fix
-from edgeweed.odometry.gnss import GnssOdometer
+from edgeweed.odometry.sensors.gnss import GnssOdometer
 
 
 def driven(speeds, period_s=0.1, odometer=None, start_s=0.0, course=90):

@@ -3,12 +3,12 @@ import math
 import numpy as np
 import pytest
 
+from edgeweed.config.odometry import OdometrySettings
 from edgeweed.core.errors import InputError
 from edgeweed.core.settings import validate
 from edgeweed.link.nmea import Fix
-from edgeweed.odometry.settings import OdometrySettings
-from edgeweed.odometry.sources import make_source
-from edgeweed.odometry.wheels import TwoWheels
+from edgeweed.odometry.sensors.encoder import TwoWheelOdometer
+from edgeweed.odometry.sources.kinds import make_source
 from edgeweed.sim.robot import robot_config
 
 NMEA = {"source": "nmea", "port": "receiver"}
@@ -27,7 +27,7 @@ def drive(source, seconds, radius_mm=math.inf, noise_deg=0.0, fixes_until_s=math
     random = np.random.default_rng(0)
     for step in range(round(seconds * 50) + 1):
         at_s, turn_rad = step / 50, 20 * step / radius_mm
-        aside_mm = 600 if isinstance(source.odometer, TwoWheels) else 0
+        aside_mm = 600 if isinstance(source.odometer, TwoWheelOdometer) else 0
         source.push_count(at_s, round(2 * (20 * step - aside_mm * turn_rad)))
         if aside_mm:
             source.push_count(at_s, -round(20 * step + 600 * turn_rad), wheel=1)

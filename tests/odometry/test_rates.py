@@ -3,8 +3,8 @@ import random
 import pytest
 
 from edgeweed.link.nmea import Fix
-from edgeweed.odometry.gnss import GnssOdometer
-from edgeweed.odometry.pace import Tolerance
+from edgeweed.odometry.estimation.rate import Tolerance
+from edgeweed.odometry.sensors.gnss import GnssOdometer
 
 
 def receiving(hz, seconds=5, **tolerance):

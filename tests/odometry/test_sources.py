@@ -8,13 +8,13 @@ import can
 import numpy as np
 import pytest
 
+from edgeweed.config.odometry import OdometrySettings
 from edgeweed.core.clock import now_s
 from edgeweed.core.errors import InputError
-from edgeweed.core.frame import Frame
 from edgeweed.core.settings import validate
+from edgeweed.core.vision.frame import Frame
 from edgeweed.link.can_speed import open_bus
-from edgeweed.odometry.settings import OdometrySettings
-from edgeweed.odometry.sources import make_source
+from edgeweed.odometry.sources.kinds import make_source
 from edgeweed.sim.world import nmea_sentence
 
 SOIL = np.random.default_rng(0).integers(0, 255, (2000, 160, 3), np.uint8)
@@ -102,7 +102,7 @@ def test_a_can_bus_is_read_through_wall_clock_steps_and_an_unplug(monkeypatch):
     def send(identifier, data):
         return lambda: vehicle.send(can.Message(next(wall_clock_s), identifier, data=bytes.fromhex(data)))
 
-    monkeypatch.setattr("edgeweed.odometry.can_reader.open_bus", open_and_keep)
+    monkeypatch.setattr("edgeweed.odometry.sources.can_reader.open_bus", open_and_keep)
     source = source_of(source="can", interface="virtual", channel="tractor")
     with can.Bus("tractor", "virtual", preserve_timestamps=True) as vehicle, running(source):
         feed_until(source, 2500, send(0x18FEF100, "ff0009ffffffffff"))

@@ -1,12 +1,12 @@
 import pytest
 
 from edgeweed.link.can_speed import CanSpeed
-from edgeweed.odometry.vehicle import VehicleOdometer
+from edgeweed.odometry.sensors.can_bus import CanOdometer
 
 
 class Bus:
     def __init__(self, **options):
-        self.odometer, self.at_s = VehicleOdometer(**options), 0.0
+        self.odometer, self.at_s = CanOdometer(**options), 0.0
 
     def carry(self, *messages, times=5):
         """The speed in mm/s after these have come `times` times, or the trouble."""

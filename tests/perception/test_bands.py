@@ -9,13 +9,13 @@ from onnx import TensorProto, helper, numpy_helper
 import edgeweed
 from edgeweed.backends.choose import CPU_BACKENDS
 from edgeweed.compiler.build import BuildOptions, build_model
-from edgeweed.core.band import Band
+from edgeweed.config.perception import PerceptionSettings
 from edgeweed.core.errors import InputError
-from edgeweed.core.manifest import Manifest
-from edgeweed.core.plants import Plants
+from edgeweed.core.vision.band import Band
+from edgeweed.core.vision.manifest import Manifest
+from edgeweed.core.vision.plants import Plants
 from edgeweed.graphs.built import stamp
 from edgeweed.perception import network
-from edgeweed.perception.settings import PerceptionSettings
 from tests.perception.test_gpu_path import engine  # noqa: F401
 
 HEIGHT, WIDTH = 192, 256

@@ -8,10 +8,9 @@ from hypothesis import strategies as st
 
 import edgeweed
 from benchmarks.colour import plain_cells
-from benchmarks.photos import MODELS, PEANUT, photos
-from edgeweed.core.bits import Bits
 from edgeweed.core.errors import InputError
-from edgeweed.core.regions import Regions
+from edgeweed.core.masks.bits import Bits
+from edgeweed.core.masks.regions import Regions
 from edgeweed.perception.colour import (
     LEVELS_PER_EXG,
     _count_levels,
@@ -20,6 +19,7 @@ from edgeweed.perception.colour import (
     exg_levels,
     vegetation_outside,
 )
+from edgeweed.rigs.photos import MODELS, PEANUT, photos
 from tests.support import constant_model, raw, soil
 
 GREEN = (40, 120, 60)

@@ -5,13 +5,13 @@ import onnx
 import pytest
 
 import edgeweed
-from benchmarks.photos import MODELS, PEANUT, photos
 from edgeweed.backends.choose import GPU_BACKENDS
 from edgeweed.backends.onnxruntime_cpu import OnnxRuntimeRunner
 from edgeweed.backends.tensorrt_gpu import tensorrt_available
 from edgeweed.compiler.build import BuildOptions, build_model
+from edgeweed.config.perception import PerceptionSettings
 from edgeweed.core.errors import EdgeweedError, ModelOutputError
-from edgeweed.perception.settings import PerceptionSettings
+from edgeweed.rigs.photos import MODELS, PEANUT, photos
 from tests.perception.test_layouts import BOX, CENTRED, FRAME, LAYOUTS
 from tests.support import assert_refused, constant_model, edgeweed_command, raw
 

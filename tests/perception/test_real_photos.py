@@ -1,8 +1,8 @@
 import pytest
 
 import edgeweed
-from benchmarks.photos import BEET, MODEL_NAMES, MODELS, PEANUT, agreement, vegetation_score
 from edgeweed.backends.choose import CPU_BACKENDS
+from edgeweed.rigs.photos import BEET, MODEL_NAMES, MODELS, PEANUT, agreement, vegetation_score
 
 pytestmark = pytest.mark.usefixtures("shared")
 

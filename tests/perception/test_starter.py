@@ -4,11 +4,11 @@ import onnx
 import pytest
 
 import edgeweed
-from benchmarks.photos import PEANUT, labelled
+from edgeweed.config.file import read_tables
 from edgeweed.evaluation.score import score
 from edgeweed.graphs.built import stamped_manifest
 from edgeweed.perception.starter import FLOAT_FILE, INT8_FILE
-from edgeweed.runtime.config import read_tables
+from edgeweed.rigs.photos import PEANUT, labelled
 from tests.support import edgeweed_command, soil
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.recorded import recorded_drive
+from edgeweed.rigs.recorded import recorded_drive
 
 
 @pytest.fixture(scope="session")

@@ -6,13 +6,13 @@ import shutil
 import pytest
 from mcap.reader import make_reader
 
-from benchmarks.recorded import recorded_drive
+from edgeweed.config.services import RecordSettings
 from edgeweed.recording import recorder
 from edgeweed.recording.folder import parts_in
 from edgeweed.recording.reader import Recording
 from edgeweed.recording.replay import Replay
 from edgeweed.recording.store import Packet, Store
-from edgeweed.runtime.service_settings import RecordSettings
+from edgeweed.rigs.recorded import recorded_drive
 
 KINDS = {"object": dict, "array": list, "string": str, "boolean": bool, "integer": int, "number": (int, float)}
 

@@ -8,14 +8,14 @@ from mcap.reader import make_reader
 from mcap.writer import Writer
 
 import edgeweed
-from benchmarks.recorded import recorded_drive
 from edgeweed.compiler.photos import load_photos
 from edgeweed.core.errors import InputError
-from edgeweed.core.manifest import Manifest
+from edgeweed.core.vision.manifest import Manifest
 from edgeweed.datasets.open import open_dataset
 from edgeweed.recording.export import export_frames
 from edgeweed.recording.reader import Recording
 from edgeweed.recording.replay import Replay, first_config
+from edgeweed.rigs.recorded import recorded_drive
 from edgeweed.sim.robot import robot_config, robot_tables
 from tests.ground.test_view import calibration
 from tests.support import assert_refused, constant_model, edgeweed_command, raw

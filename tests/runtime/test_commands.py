@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgeweed.core.errors import InputError
-from edgeweed.core.pulse import Pulse
-from edgeweed.runtime.commands import Command, LineReader, parse_command
+from edgeweed.core.orders import Pulse
+from edgeweed.runtime.standalone.json_lines import Command, LineReader, parse_command
 
 
 def pulse(line):

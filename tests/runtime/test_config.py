@@ -3,8 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from edgeweed.config.file import load_bridge_config, load_config
+from edgeweed.config.robot import Config
 from edgeweed.core.errors import InputError
-from edgeweed.runtime.config import Config, load_bridge_config, load_config
 
 DOCS = Path(__file__).parents[2] / "docs"
 EXAMPLE = re.search(r"```toml\n(.*?)```", (DOCS / "first-robot.md").read_text(), re.DOTALL)[1]

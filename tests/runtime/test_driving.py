@@ -4,8 +4,16 @@ import numpy as np
 import pytest
 
 import edgeweed
-from benchmarks.course import STRIP_END_MM, STRIP_LANE, STRIP_START_MM, SWING, round_plant, scattered_weeds, weed_strip
-from edgeweed.core.plants import Plants
+from edgeweed.core.vision.plants import Plants
+from edgeweed.rigs.course import (
+    STRIP_END_MM,
+    STRIP_LANE,
+    STRIP_START_MM,
+    SWING,
+    round_plant,
+    scattered_weeds,
+    weed_strip,
+)
 from edgeweed.sim.field import Field, row_crop
 from edgeweed.sim.robot import robot_config
 from edgeweed.sim.virtual import VirtualRun

@@ -1,9 +1,9 @@
 import threading
 
 from edgeweed.core.errors import ModelOutputError
-from edgeweed.core.frame import Frame
-from edgeweed.core.newest import Newest
-from edgeweed.runtime.perception_loop import PerceptionLoop
+from edgeweed.core.mailbox import LatestMailbox
+from edgeweed.core.vision.frame import Frame
+from edgeweed.runtime.inputs.perception_loop import PerceptionLoop
 
 
 def show(loop, action, at_s):
@@ -15,7 +15,7 @@ def nan():
 
 
 def test_one_bad_output_is_no_fault_but_a_second_of_them_is():
-    loop = PerceptionLoop(lambda frame: frame.image(), Newest(), threading.Event())
+    loop = PerceptionLoop(lambda frame: frame.image(), LatestMailbox(), threading.Event())
     for at_s, action in ((0, nan), (0.1, object), (1.2, nan), (2.1, nan)):
         show(loop, action, at_s)
         assert loop.fault(at_s) is None
@@ -25,7 +25,7 @@ def test_one_bad_output_is_no_fault_but_a_second_of_them_is():
 
 
 def test_a_slow_model_is_no_fault_but_a_hung_one_is():
-    loop, faults = PerceptionLoop(lambda frame: frame.image(), Newest(), threading.Event()), []
+    loop, faults = PerceptionLoop(lambda frame: frame.image(), LatestMailbox(), threading.Event()), []
     show(loop, object, 0)
     show(loop, lambda: faults.extend([loop.fault(4), loop.fault(7)]), 1)
     assert faults == [None, "the model has not answered for 5 s"]

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 import edgeweed
-from benchmarks.course import STRIP_LANE, round_plant, scattered_weeds
-from benchmarks.outside import running_robot, wait_for
 from edgeweed.cameras.playback import Playback
 from edgeweed.core.errors import InputError
 from edgeweed.perception.perceiver import make_perceiver
+from edgeweed.rigs.course import STRIP_LANE, round_plant, scattered_weeds
+from edgeweed.rigs.outside import running_robot, wait_for
 from edgeweed.runtime.pipeline import Pipeline
 from edgeweed.sim.field import Field
 from edgeweed.sim.robot import robot_config

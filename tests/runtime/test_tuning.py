@@ -1,10 +1,10 @@
 import pytest
 
 import edgeweed
-from edgeweed.core.pose import Motion, Pose
+from edgeweed.config.tuning import knobs, tuned
+from edgeweed.control.lane_test import Clicks
+from edgeweed.core.motion import Motion, Pose
 from edgeweed.link.nmea import NmeaParser
-from edgeweed.runtime.clicks import Clicks
-from edgeweed.runtime.tuning import knobs, tuned
 from edgeweed.sim.robot import robot_config
 from edgeweed.sim.scenario import make_scenario
 from edgeweed.sim.trial import Trial

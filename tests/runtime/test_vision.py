@@ -10,17 +10,18 @@ from hypothesis import strategies as st
 
 from edgeweed.cameras.camera import Picture
 from edgeweed.cameras.playback import Playback
-from edgeweed.core.band import make_bands
+from edgeweed.config.robot import Config
+from edgeweed.control.band_hints import VOTES, BandChooser, is_sharp_enough
+from edgeweed.control.weeder import Controller
 from edgeweed.core.errors import ModelOutputError
-from edgeweed.core.newest import Newest
-from edgeweed.core.plants import Plants
-from edgeweed.core.pose import Motion, Pose
+from edgeweed.core.mailbox import LatestMailbox
+from edgeweed.core.motion import Motion, Pose
 from edgeweed.core.settings import validate
+from edgeweed.core.vision.band import make_bands
+from edgeweed.core.vision.plants import Plants
 from edgeweed.ground.view import View, make_view
-from edgeweed.runtime.band_choice import VOTES, BandChooser, is_sharp_enough
-from edgeweed.runtime.config import Config
-from edgeweed.runtime.controller import Controller
-from edgeweed.runtime.vision import WAIT_FOR_CAMERAS_S, Vision
+from edgeweed.odometry.sources.kinds import speed_source
+from edgeweed.runtime.inputs.vision import WAIT_FOR_CAMERAS_S, Vision
 from edgeweed.sim.robot import robot_tables
 from tests.ground.test_view import calibration, camera
 
@@ -44,7 +45,7 @@ class Boom:
         if tilt_deg:
             tables["camera"] = [{"source": "tilted", "calibration": calibration(tilt_deg)}]
         config = validate(Config, tables | {"camera": [tables["camera"][0] | place for place in places]})
-        source = config.speed_source(0.0)
+        source = speed_source(config, 0.0)
         self.controller = Controller(config, source.odometer)
         self.vision = Vision(config, [Playback("", iter(()))] * cameras, self, self.controller, source)
         self.controller.request_arm()
@@ -80,7 +81,7 @@ class Boom:
 
 
 def test_cameras_take_turns_however_fast_one_is():
-    frames, served = Newest(), []
+    frames, served = LatestMailbox(), []
     for turn in range(6):
         for index in (0, 0, 1, 0, 2):
             frames.put((index, turn), index)

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 import edgeweed
 from edgeweed.cli.main import app
-from edgeweed.core.plants import resize_mask
+from edgeweed.core.vision.plants import resize_mask
 from edgeweed.networks.checkpoint import Checkpoint
 from edgeweed.networks.furrow import Furrow
 from edgeweed.training.export import export_checkpoint

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
-from benchmarks.outside import dashboard_address, running_robot
+from edgeweed.rigs.outside import dashboard_address, running_robot
 from edgeweed.sim.field import Field, row_crop
 from edgeweed.sim.world import Drive, World
 from tests.support import constant_model, need, raw

@@ -8,7 +8,7 @@ import httpx
 import tomlkit
 from playwright.sync_api import expect
 
-from benchmarks.outside import mjpeg_server, wait_for
+from edgeweed.rigs.outside import mjpeg_server, wait_for
 from tests.support import soil
 
 expect.set_options(timeout=30_000)

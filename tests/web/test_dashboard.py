@@ -6,9 +6,9 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.outside import wait_for
 from edgeweed.core.errors import InputError
 from edgeweed.recording.reader import Recording
+from edgeweed.rigs.outside import wait_for
 from edgeweed.sim.robot import robot_config
 from edgeweed.web.server import Server
 from tests.support import edgeweed_command

@@ -12,7 +12,7 @@ from PIL import Image
 
 import edgeweed
 from edgeweed.core.errors import InputError
-from edgeweed.perception.census import census
+from edgeweed.perception.instances import find_instances
 from edgeweed.web.history import History
 from tests.support import soil
 
@@ -69,6 +69,6 @@ def test_a_file_that_is_not_our_history_is_left_alone(tmp_path):
 def test_where_there_are_only_pixels_each_region_is_a_plant():
     image = soil()
     image[100:140, 200:260] = image[300:320, 20:40] = (40, 160, 60)
-    plants = census(edgeweed.load(mode="green"), image).detections
+    plants = find_instances(edgeweed.load(mode="green"), image).detections
     assert [(plant.name, plant.score) for plant in plants] == [("weed", None)] * 2
     np.testing.assert_allclose([plant.box for plant in plants], [[200, 100, 260, 140], [20, 300, 40, 320]], atol=1)

@@ -1,0 +1,62 @@
+"""Which lanes the cameras cover between them, and the mistakes that several `[[camera]]` tables invite."""
+
+import itertools
+import os
+from collections.abc import Iterable, Sequence
+
+from edgeweed.config.camera import CameraSettings
+from edgeweed.config.tool import ToolSettings
+
+MAX_CAMERAS = 16
+_LEEWAY_MM = 1.0
+
+
+def lanes_seen(cameras: Sequence[CameraSettings], tool: ToolSettings) -> set[int]:
+    """Those whose nozzle's whole width is in view. A lane at a seam may need two cameras."""
+    stretches_mm: list[list[float]] = []  # from the right, joined where they meet
+    for right_mm, left_mm in sorted(map(_across_mm, cameras)):
+        if stretches_mm and right_mm <= stretches_mm[-1][1]:
+            stretches_mm[-1][1] = max(stretches_mm[-1][1], left_mm)
+        else:
+            stretches_mm.append([right_mm, left_mm])
+    half_mm = tool.footprint_mm / 2
+    return {
+        lane
+        for lane in range(tool.lanes)
+        if any(right_mm + half_mm <= tool.lane_left_mm(lane) <= left_mm - half_mm for right_mm, left_mm in stretches_mm)
+    }
+
+
+def check_cameras(cameras: Sequence[CameraSettings], tool: ToolSettings) -> None:
+    """For a config's validator."""
+    if not 1 <= len(cameras) <= MAX_CAMERAS:
+        raise ValueError(f"there are {len(cameras)} [[camera]] tables; give 1 to {MAX_CAMERAS}")
+    for (first, one), (second, other) in itertools.combinations(enumerate(cameras, 1), 2):
+        # A table that was copied and not finished would spray one strip of ground for the weeds of another.
+        if (one.ahead_mm, one.left_mm) == (other.ahead_mm, other.left_mm):
+            raise ValueError(f"cameras {first} and {second} are in the same place; give each its own left_mm")
+        if (device := _device(one.source)) and device == _device(other.source):
+            raise ValueError(f"cameras {first} and {second} are both {one.source}; give each its own source")
+    if not lanes_seen(cameras, tool):
+        who = "the camera sees" if len(cameras) == 1 else "the cameras see"
+        raise ValueError(f"{who} no whole lane; check view_width_mm, left_mm and lane_width_mm")
+
+
+def lanes_text(lanes: Iterable[int]) -> str:
+    """Such as "lanes 0, 4-7"."""
+    ordered = sorted(lanes)
+    runs = [[lane for _, lane in run] for _, run in itertools.groupby(enumerate(ordered), lambda at: at[1] - at[0])]
+    listed = ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+    return f"lane{'s' if len(ordered) > 1 else ''} {listed}"
+
+
+def _across_mm(camera: CameraSettings) -> tuple[float, float]:
+    half_mm = camera.view_width_mm / 2 + _LEEWAY_MM
+    return camera.left_mm - half_mm, camera.left_mm + half_mm
+
+
+def _device(source: str) -> str | None:
+    """None for a recording or a stream, which several cameras may share on a bench."""
+    if source.startswith("csi://"):
+        return source
+    return os.path.realpath(source) if source.startswith(("/dev/video", "/dev/v4l/", "/dev/edgeweed/")) else None

@@ -1,0 +1,81 @@
+"""Read a config file."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from edgeweed.config.camera import is_path
+from edgeweed.config.perception import is_starter
+from edgeweed.config.robot import BridgeConfig, Config, ValveSettings
+from edgeweed.config.services import RecordSettings
+from edgeweed.config.tool import ToolSettings
+from edgeweed.core.errors import InputError, first_line
+from edgeweed.core.folders import engines_folder
+from edgeweed.core.settings import Settings, validate
+
+MAX_CONFIG_BYTES = 1 << 16
+_PATH_KEYS = (
+    ("camera", "source"),
+    ("camera", "calibration"),
+    ("perception", "model"),
+    ("perception", "engines"),
+    ("odometry", "port"),
+    ("odometry", "right_port"),
+    ("odometry", "heading_port"),
+    ("board", "port"),
+    ("record", "folder"),
+)
+
+
+def load_config(path: Path) -> Config:
+    return validate(Config, read_tables(path), str(path))
+
+
+def load_bridge_config(path: Path) -> BridgeConfig:
+    """A whole robot's config will do: what only the pipeline needs is passed over."""
+    values = _without(read_tables(path), Config, BridgeConfig)
+    if isinstance(values.setdefault("tool", {}), dict):
+        values["tool"] = _without(values["tool"], ToolSettings, ValveSettings)
+    return validate(BridgeConfig, values, str(path))
+
+
+def _without(values: dict[str, Any], whole: type[Settings], part: type[Settings]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if key in part.model_fields or key not in whole.model_fields}
+
+
+def read_tables(path: Path) -> dict[str, Any]:
+    """Unchecked, but with their paths made absolute."""
+    try:
+        if path.stat().st_size > MAX_CONFIG_BYTES:
+            raise InputError(
+                f"{path} is over the limit of {MAX_CONFIG_BYTES >> 10} kB for a config; give the TOML file"
+            )
+        values = tomlkit.parse(path.read_text(encoding="utf-8-sig")).unwrap()
+    except OSError as error:
+        raise InputError(f"cannot read the config {path}: {first_line(error)}; check the path") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except TOMLKitError as error:
+        mend = "put text in straight quotes, and write numbers with a decimal point and no unit"
+        raise InputError(f"{path} is not valid TOML: {first_line(error)}; {mend}") from None
+    _anchor_paths(values, path.absolute().parent)
+    return values
+
+
+def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
+    """Paths in a config are relative to it."""
+    if isinstance(perception := values.get("perception"), dict):
+        perception.setdefault("engines", str(engines_folder(folder)))
+    if isinstance(record := values.get("record"), dict):
+        record.setdefault("folder", RecordSettings.model_fields["folder"].default)
+    for name, key in _PATH_KEYS:
+        tables = values.get(name)
+        for table in tables if isinstance(tables, list) else [tables]:
+            if not (isinstance(table, dict) and isinstance(text := table.get(key), str)):
+                continue
+            is_name = text.isdecimal() if key == "source" else key == "model" and is_starter(text)
+            if text and is_path(text) and not is_name:
+                table[key] = str(folder / os.path.expanduser(text))

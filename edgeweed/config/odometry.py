@@ -1,0 +1,67 @@
+"""The `[odometry]` table."""
+
+from typing import Literal
+
+from pydantic import Field, model_validator
+
+from edgeweed.core.settings import Settings
+
+MAX_ACCEL_M_S2 = 0.4
+_MIN_COUNTS_PER_M = 50  # coarser counts cannot place a shot within a cell or two
+
+
+class OdometrySettings(Settings):
+    source: Literal["nmea", "encoder", "can", "visual", "fixed"] = Field(
+        description='"nmea", "encoder", "can", "visual", or "fixed" for a bench test'
+    )
+    max_accel_m_s2: float = Field(MAX_ACCEL_M_S2, ge=0.01, le=10)
+    latency_ms: float = Field(0, ge=0, le=300)
+    port: str = ""
+    baud: int = Field(9600, ge=300, le=4_000_000)
+    counts_per_m: float | None = Field(None, ge=-10_000_000, le=10_000_000)
+    interface: str = Field("socketcan", min_length=1)
+    channel: str = Field("can0", min_length=1)
+    bitrate: int = Field(250_000, ge=10_000, le=1_000_000)
+    message: Literal["auto", "ground", "wheel", "j1939"] = "auto"
+    forward_only: bool = False
+    speed_m_s: float | None = Field(None, ge=0, le=20)
+    right_port: str = ""
+    right_counts_per_m: float | None = Field(None, ge=-10_000_000, le=10_000_000)
+    track_mm: float | None = Field(None, ge=100, le=6000)
+    heading_port: str = ""
+    heading_baud: int = Field(9600, ge=300, le=4_000_000)
+    use_course: bool = True
+    axle_ahead_mm: float = Field(0, ge=-10_000, le=10_000)
+
+    @model_validator(mode="after")
+    def _has_what_its_source_needs(self) -> "OdometrySettings":
+        if self.source == "nmea" and not self.port:
+            raise ValueError('source "nmea" needs a port; add the receiver\'s, such as port = "/dev/ttyACM0"')
+        if self.source == "fixed" and self.speed_m_s is None:
+            raise ValueError('source "fixed" needs a speed; add speed_m_s')
+        if self.source == "encoder" and self.counts_per_m is None:
+            raise ValueError('source "encoder" needs its scale; add counts_per_m, counted over a measured 10 m')
+        for key in ("counts_per_m", "right_counts_per_m"):
+            if (counts := getattr(self, key)) is not None and abs(counts) < _MIN_COUNTS_PER_M:
+                raise ValueError(
+                    f"{key} = {counts:g} is too coarse to place shots; "
+                    f"check that it is for a metre, or fit an encoder that gives {_MIN_COUNTS_PER_M} or more"
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _has_one_whole_source_of_heading(self) -> "OdometrySettings":
+        second = {
+            "right_port": self.right_port,
+            "right_counts_per_m": self.right_counts_per_m,
+            "track_mm": self.track_mm,
+        }
+        if any(second.values()) and self.source != "encoder":
+            raise ValueError(f'a second encoder needs source = "encoder"; set that, or remove {", ".join(second)}')
+        if any(second.values()) and (missing := [key for key, value in second.items() if not value]):
+            raise ValueError(f"a second encoder needs {' and '.join(missing)} too; add what is missing")
+        if self.heading_port and (self.right_port or self.source == "nmea"):
+            raise ValueError("has two sources of heading; remove heading_port")
+        if self.heading_port and not self.use_course:
+            raise ValueError("has heading_port, but use_course = false; remove one of them")
+        return self

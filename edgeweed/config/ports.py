@@ -1,0 +1,45 @@
+"""Which board counts the encoder, and the check that no two devices share a port."""
+
+import itertools
+import os
+
+from edgeweed.config.odometry import OdometrySettings
+from edgeweed.config.tool import BoardSettings
+from edgeweed.link.boards import DEFAULT_BAUD, BoardLink
+
+
+def _share_a_port(odometry: OdometrySettings, board: BoardSettings) -> bool:
+    return board.kind != "none" and os.path.realpath(odometry.port or board.port) == os.path.realpath(board.port)
+
+
+def check_ports(odometry: OdometrySettings, board: BoardSettings) -> None:
+    """For a config's validator."""
+    if odometry.source == "nmea" and _share_a_port(odometry, board):
+        raise ValueError(f"[odometry] and [board] both use {board.port}; give each its own port")
+    ports = {"right_port": odometry.right_port, "heading_port": odometry.heading_port, "port": odometry.port}
+    ports["[board] port"] = board.link(0).port
+    for (key, port), (other, taken) in itertools.combinations(ports.items(), 2):
+        if key != "port" and port and taken and os.path.realpath(port) == os.path.realpath(taken):
+            raise ValueError(f"[odometry] {key} and {other} are both {port}; give each its own port")
+    if odometry.source == "encoder" and board.kind != "edgeweed" and not counter_link(odometry, board):
+        raise ValueError(
+            f'a board of kind "{board.kind}" cannot count an encoder; '
+            "wire it to an edgeweed board, and give that board's port as [odometry] port"
+        )
+
+
+def counter_link(odometry: OdometrySettings, board: BoardSettings) -> BoardLink | None:
+    """The link to an edgeweed board that only counts the encoder, where the valves' board does not."""
+    if odometry.source != "encoder" or not odometry.port or _share_a_port(odometry, board):
+        return None
+    return _counting_link(odometry, odometry.port)
+
+
+def right_counter_link(odometry: OdometrySettings) -> BoardLink | None:
+    """The link to the board that counts a second encoder."""
+    return _counting_link(odometry, odometry.right_port) if odometry.right_port else None
+
+
+def _counting_link(odometry: OdometrySettings, port: str) -> BoardLink:
+    baud = odometry.baud if "baud" in odometry.model_fields_set else DEFAULT_BAUD["edgeweed"]
+    return BoardLink("edgeweed", port, baud, lanes=0)

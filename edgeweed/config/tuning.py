@@ -1,0 +1,52 @@
+"""The keys that may change while the robot runs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from edgeweed.config.perception import EXG_THRESHOLD
+from edgeweed.config.robot import Config
+from edgeweed.core.errors import InputError, suggest
+
+
+@dataclass(frozen=True)
+class Knob:
+    table: str
+    key: str
+    label: str
+    hint: str
+    low: float
+    high: float
+    step: float
+    value: float = 0.0
+
+
+_LOWER = "Sensitivity: lower finds more weeds, and more that are not."
+_WEED_CONF = Knob("perception", "weed_conf", "Least confidence for a weed", _LOWER, 0.05, 0.95, 0.01)
+_GREEN = Knob("perception", "exg_threshold", "Least greenness for a weed", _LOWER, 0.025, 0.5, 0.005)
+_TOOL = (
+    Knob("tool", "vote_share", "Share of sightings for a weed", _LOWER, 0.05, 1, 0.05),
+    Knob("tool", "margin_mm", "Margin, mm", "Treated before and after a weed.", 0, 100, 1),
+    Knob("tool", "crop_buffer_mm", "Crop buffer, mm", "No shot lands this close to crop.", 5, 100, 1),
+)
+
+
+def knobs(config: Config, gives_scores: bool) -> list[Knob]:
+    """With their values. None of them makes crop harder to find."""
+    see, found = config.perception, [replace(knob, value=getattr(config.tool, knob.key)) for knob in _TOOL]
+    if see.mode != "model" and see.exg_threshold != "otsu":
+        found.insert(0, replace(_GREEN, value=see.exg_threshold or EXG_THRESHOLD))
+    elif see.mode == "model" and gives_scores:
+        found.insert(0, replace(_WEED_CONF, value=see.weed_conf or see.conf))
+    return [replace(knob, low=min(knob.low, knob.value), high=max(knob.high, knob.value)) for knob in found]
+
+
+def tuned(config: Config, allowed: list[Knob], values: Mapping[str, object]) -> Config:
+    by_key = {knob.key: knob for knob in allowed}
+    for key, value in values.items():
+        if (knob := by_key.get(key)) is None:
+            raise InputError(f"{key[:40]} cannot be tuned here; {suggest(key[:40], by_key)}")
+        if isinstance(value, bool) or not isinstance(value, int | float) or not knob.low <= value <= knob.high:
+            raise InputError(f"{key} must be a number from {knob.low:g} to {knob.high:g}")
+        table = getattr(config, knob.table).model_copy(update={key: float(value)})
+        config = config.model_copy(update={knob.table: table})
+    return config

@@ -1,0 +1,87 @@
+"""Account for all the ground that passes under the tool."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgeweed.control.planning.scheduler import Scheduler
+from edgeweed.ground.lookahead import LaneLookahead
+
+TREATED, UNSEEN, NO_WEED, IN_BUFFER = "treated", "unseen", "no weed", "weed in crop buffer"
+TREATED_BEFORE = "treated before reversing"
+_BLOCK_MM = 40.0
+
+
+@dataclass(frozen=True)
+class Block:
+    """A short stretch of the tool's whole width. Each list has the millimetres of each lane."""
+
+    host_s: float  # when its end passed the tool
+    length_mm: float
+    held: str | None  # why the tool could not fire, if it could not
+    weed_mm: list[float]
+    outcomes_mm: dict[str, list[float]]
+
+
+class AreaTotals:
+    """Square metres by what became of them: treated, no weed, or the reason why they were left."""
+
+    def __init__(self, lane_width_mm: float) -> None:
+        self._m2_a_mm = lane_width_mm / 1e6
+        self.area_m2: dict[str, float] = defaultdict(float)
+        self.worked_m2 = 0.0  # seen, and passed with the tool free to fire
+
+    @property
+    def saved_share(self) -> float | None:
+        """Against broadcast spraying. Ground that was unseen, or passed with the tool closed, is no saving."""
+        return max(0.0, 1 - self.area_m2.get(TREATED, 0.0) / self.worked_m2) if self.worked_m2 else None
+
+    def add(self, block: Block) -> None:
+        for outcome, lanes_mm in block.outcomes_mm.items():
+            self.area_m2[outcome] += (m2 := sum(lanes_mm) * self._m2_a_mm)
+            self.worked_m2 += m2 if outcome == TREATED or not (block.held or outcome == UNSEEN) else 0.0
+
+
+class AreaAccounts(AreaTotals):
+    def __init__(self, lane_width_mm: float) -> None:
+        super().__init__(lane_width_mm)
+        self._next_row: int | None = None
+        self._held: str | None = None
+
+    def rewind(self) -> None:
+        """Ground that is passed again is counted again."""
+        self._next_row = None
+
+    def count(
+        self, strip: LaneLookahead, travelled_mm: float, now_s: float, scheduler: Scheduler, held: str | None
+    ) -> Block | None:
+        """`held` is why the tool may not fire now, if it may not. Returns the ground that was counted, if any was."""
+        passed_row, block = math.floor(travelled_mm / strip.step_mm), None
+        if self._next_row is None:
+            self._next_row, self._held = passed_row, held
+        if (passed_row - self._next_row) * strip.step_mm >= (_BLOCK_MM if held == self._held else strip.step_mm):
+            self.add(block := self._block(strip, self._next_row, passed_row, now_s, scheduler))
+            self._next_row = passed_row
+        self._held = held
+        return block
+
+    def _block(self, strip: LaneLookahead, first_row: int, after_row: int, now_s: float, scheduler: Scheduler) -> Block:
+        rows = slice(max(0, first_row - strip.first_row), after_row - strip.first_row)
+        low_mm, treated = strip.at_mm(rows.start), np.zeros_like(strip.weed[rows])
+        for lane, start_mm, end_mm in scheduler.treated_between(low_mm, strip.at_mm(rows.stop)):
+            treated[round((start_mm - low_mm) / strip.step_mm) : round((end_mm - low_mm) / strip.step_mm), lane] = True
+        marks = {  # the first that holds is the outcome
+            TREATED: treated,
+            TREATED_BEFORE: strip.treated[rows],
+            UNSEEN: strip.unseen[rows],
+            NO_WEED: ~strip.weed[rows],
+            IN_BUFFER: strip.near_crop[rows],
+            f"weed while {self._held}" if self._held else "weed too late or too tight for the valve": strip.weed[rows],
+        }
+        counts = np.diff(np.logical_or.accumulate(list(marks.values())).sum(axis=1), axis=0, prepend=0)
+        counts[list(marks).index(UNSEEN)] += max(0, strip.first_row - first_row)  # it went by between two steps
+        outcomes_mm = {name: mm for name, mm in zip(marks, (counts * strip.step_mm).tolist(), strict=True) if any(mm)}
+        weed_mm = (strip.weed[rows].sum(axis=0) * strip.step_mm).tolist()
+        return Block(now_s, (after_row - first_row) * strip.step_mm, self._held, weed_mm, outcomes_mm)

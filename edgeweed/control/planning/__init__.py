@@ -1,0 +1,1 @@
+"""From the ground map to each lane's pulses."""

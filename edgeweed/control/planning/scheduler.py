@@ -1,0 +1,191 @@
+"""Turn stretches of ground into pulses, as late as the valve and the link allow.
+
+Distances are those that the robot travels, so one time line serves every lane, in a turn too.
+Times here are those at which the board switches. Liquid lands `open_ms` after an on, and stops `close_ms` after an off.
+Every pulse is complete, and its off has a place on the wire. A long stretch is sent as overlapping pieces, so a valve
+stays open only while this keeps being called.
+"""
+
+import math
+from collections import deque
+from dataclasses import dataclass, field
+
+from edgeweed.config.tool import ToolSettings
+from edgeweed.control.planning.spans import Span, lane_spans
+from edgeweed.control.planning.timetable import EdgeTimetable
+from edgeweed.core.motion import Motion
+from edgeweed.core.orders import Pulse
+from edgeweed.ground.lookahead import LaneLookahead
+from edgeweed.link.boards import BoardLink
+
+_NOTICE_S = 0.04  # the bridge has a pulse this long before it is due, less however late the control thread was
+_HANDOVER_S = 0.002  # and never less than this
+_PIECE_S = 0.06
+_MAX_QUEUE_S = 0.1
+_GUARD_MM = 1.0  # kept from the ends of the room, for timing error
+_SLIVER_MM = 6.0  # a treated weed may grow by this much, as votes come in, without being a new one
+
+
+@dataclass
+class _Lane:
+    treated_mm: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=64))
+    off_host_s: float = -math.inf
+    unfinished: bool = False  # the last pulse was a piece of a longer stretch
+    cancelled: bool = False
+
+    @property
+    def done_mm(self) -> float:
+        return self.treated_mm[-1][1] if self.treated_mm else -math.inf
+
+
+class Scheduler:
+    def __init__(self, tool: ToolSettings, link: BoardLink) -> None:
+        self.margin_mm, self._min_speed_mm_s = tool.margin_mm, tool.min_speed_m_s * 1000
+        self._open_s, self._close_s = tool.open_ms / 1000, tool.close_ms / 1000
+        self._min_on_s, self._min_off_s = max(tool.min_on_ms / 1000, link.slot_s), tool.min_off_ms / 1000
+        self._soonest_s = _HANDOVER_S + link.wire_s
+        self._queue_s = min(link.burst_s, _MAX_QUEUE_S)
+        self._lead_s = _NOTICE_S + link.wire_s + self._queue_s
+        # Each piece costs an edgeweed board's link a frame, so with every lane open they may fill half of it.
+        self._piece_s = max(_PIECE_S, 2 * link.burst_s) if link.keeps_time else _PIECE_S
+        self._wire = EdgeTimetable(link.slot_s, link.shares_commands)
+        self._lanes = [_Lane() for _ in range(tool.lanes)]
+        self.shots = 0
+
+    @property
+    def notice_s(self) -> float:
+        """How long before the tool reaches it ground must be known, for any shot on it to be placed in full."""
+        return self._lead_s + self._min_on_s + max(self._open_s, self._close_s)
+
+    @property
+    def horizon_s(self) -> float:
+        """How far ahead `plan` looks."""
+        return self.notice_s + self._piece_s + self._queue_s
+
+    def treated_between(self, low_mm: float, high_mm: float) -> list[tuple[int, float, float]]:
+        """(lane, start_mm, end_mm) of the stretches that pulses were lately sent for, cut to these distances."""
+        pieces = []
+        for index, lane in enumerate(self._lanes):
+            for start_mm, end_mm in reversed(lane.treated_mm):
+                if end_mm <= low_mm:
+                    break
+                if start_mm < high_mm:
+                    pieces.append((index, max(start_mm, low_mm), min(end_mm, high_mm)))
+        return pieces
+
+    def has_pulse(self, lane: int, now_s: float) -> bool:
+        """Whether it is open, or is to open, and has not been told to close."""
+        return self._lanes[lane].off_host_s > now_s and not self._lanes[lane].cancelled
+
+    def rewind(self) -> None:
+        """The robot has reversed, so the same distances may now stand for other ground."""
+        for lane in self._lanes:
+            lane.treated_mm.clear()
+
+    def plan(self, motion: Motion, strip: LaneLookahead) -> list[Pulse]:
+        """The pulses that are due to be sent. The robot must be moving forward."""
+        self._wire.forget_before(motion.host_s)
+        pulses, least_pace = [], self._min_speed_mm_s / motion.speed_mm_s
+        for index, spans in enumerate(lane_spans(strip, self.margin_mm, least_pace)):
+            for span in spans:
+                if edges := self._place(self._lanes[index], span, motion):
+                    pulses.append(Pulse(index, *edges))
+                if self._lanes[index].unfinished and span.end_mm > self._lanes[index].done_mm:
+                    break
+        return pulses
+
+    def cancel(self, now_s: float, motion: Motion | None) -> None:
+        """Every lane was told to close, so ground that is still ahead was not treated."""
+        for lane in self._lanes:
+            if lane.off_host_s <= now_s:
+                continue
+            lane.off_host_s, lane.unfinished, lane.cancelled = now_s + self._soonest_s + self._queue_s, False, True
+            reached_mm = motion.travelled_mm + motion.advance_mm(self._close_s) if motion else math.inf
+            kept = [
+                (start_mm, min(end_mm, reached_mm)) for start_mm, end_mm in lane.treated_mm if start_mm < reached_mm
+            ]
+            lane.treated_mm = deque(kept, lane.treated_mm.maxlen)
+        self._wire.forget_before(math.inf)
+
+    def _place(self, lane: _Lane, span: Span, motion: Motion) -> tuple[float, float] | None:
+        if span.end_mm <= lane.done_mm + (0 if lane.unfinished else _SLIVER_MM):
+            return None
+        now_s, soonest_s = motion.host_s, motion.host_s + self._soonest_s
+        on_s = motion.reaches_host_s(span.start_mm) - self._open_s
+        off_s = motion.reaches_host_s(span.end_mm) - self._close_s
+        latest_s = motion.reaches_host_s(span.room_end_mm - _GUARD_MM) - self._close_s
+        if math.isinf(on_s) or off_s < soonest_s:  # the robot stops short of it, or it has gone by
+            return None
+        if (short_s := self._min_on_s - (off_s - on_s)) > 0:  # lengthen it at both ends, or wherever there is room
+            on_s = min(on_s - short_s / 2, latest_s - self._min_on_s)
+        # A span with no room to give way gets its place on the wire before those that have some.
+        tight = span.start_mm == span.room_start_mm or span.end_mm == span.room_end_mm
+        if on_s > now_s + self._lead_s + tight * self._queue_s:
+            return None
+
+        # Where the valve has no time to close and open again, it stays open, unless that would cross a crop buffer.
+        joins = on_s < lane.off_host_s + self._min_off_s and span.room_start_mm < lane.done_mm
+        if joins and lane.off_host_s > soonest_s:
+            return self._extend(lane, off_s, latest_s, motion)
+        earliest_s = max(
+            soonest_s,
+            lane.off_host_s + self._min_off_s,
+            motion.reaches_host_s(max(span.room_start_mm + _GUARD_MM, lane.done_mm)) - self._open_s,
+        )
+        # Late is trimmed, never shifted: what is left must still begin on the stretch, and hold the shortest pulse.
+        last_on_s = min(off_s + self._close_s - self._open_s - self._margin_s(motion), latest_s - self._min_on_s)
+        return self._start(lane, (earliest_s, on_s, last_on_s), off_s, latest_s, motion)
+
+    def _start(
+        self, lane: _Lane, window_s: tuple[float, float, float], off_s: float, latest_s: float, motion: Motion
+    ) -> tuple[float, float] | None:
+        earliest_s, wanted_s, last_on_s = window_s
+        # An edge may give way to another lane's by moving into half the margin, or else outward.
+        inward_s = min(last_on_s, max(wanted_s, earliest_s) + self._margin_s(motion) / 2)
+        on_s = self._wire.nearest_free(wanted_s, earliest_s, inward_s)
+        if on_s is None and (on_s := self._wire.nearest_free(wanted_s, earliest_s, last_on_s)) is None:
+            return None
+        self._wire.book(on_s)
+        if not self._book_off(lane, on_s + self._min_on_s, off_s, latest_s, motion):
+            self._wire.release(on_s)
+            return None
+        lane.treated_mm.append((self._ground_mm(motion, on_s + self._open_s), self._wet_until_mm(lane, motion)))
+        self.shots += 1
+        return on_s, lane.off_host_s
+
+    def _extend(self, lane: _Lane, off_s: float, latest_s: float, motion: Motion) -> tuple[float, float] | None:
+        old_off_s = lane.off_host_s
+        if old_off_s > motion.host_s + self._lead_s:
+            return None
+        self._wire.release(old_off_s)
+        if not self._book_off(lane, old_off_s, off_s, latest_s, motion):
+            self._wire.book(old_off_s)
+            return None
+        lane.treated_mm[-1] = (lane.treated_mm[-1][0], max(lane.done_mm, self._wet_until_mm(lane, motion)))
+        return (old_off_s, lane.off_host_s) if lane.off_host_s > old_off_s else None
+
+    def _book_off(self, lane: _Lane, earliest_s: float, off_s: float, latest_s: float, motion: Motion) -> bool:
+        piece_end_s = max(motion.host_s + self._lead_s + self._piece_s, earliest_s)
+        # A piece stops well short of the end, so that the true end can still be moved either way.
+        unfinished = off_s > piece_end_s + self._queue_s
+        if unfinished:
+            booked_s = self._wire.nearest_free(piece_end_s, earliest_s, min(off_s, latest_s))
+        else:
+            booked_s = self._wire.nearest_free(off_s, max(earliest_s, off_s - self._margin_s(motion) / 2), latest_s)
+            if booked_s is None:
+                booked_s = self._wire.nearest_free(off_s, earliest_s, latest_s)
+        if booked_s is None:
+            return False
+        self._wire.book(booked_s)
+        lane.off_host_s, lane.unfinished, lane.cancelled = booked_s, unfinished, False
+        return True
+
+    def _margin_s(self, motion: Motion) -> float:
+        return self.margin_mm / motion.speed_mm_s
+
+    def _wet_until_mm(self, lane: _Lane, motion: Motion) -> float:
+        return self._ground_mm(motion, lane.off_host_s + self._close_s)
+
+    @staticmethod
+    def _ground_mm(motion: Motion, host_s: float) -> float:
+        return motion.travelled_mm + motion.advance_mm(host_s - motion.host_s)

@@ -1,0 +1,46 @@
+"""From a lane's weed cells to the stretches of ground to treat."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edgeweed.ground.lookahead import LaneLookahead
+
+
+class Span(NamedTuple):
+    """Distances travelled. The room is the seen, crop-free ground around the span: no shot may leave it."""
+
+    start_mm: float
+    end_mm: float
+    room_start_mm: float
+    room_end_mm: float
+
+
+def lane_spans(strip: LaneLookahead, margin_mm: float, least_pace: float) -> list[list[Span]]:
+    """For each lane that keeps up the pace, its weeds with their margins, in the order in which the tool meets them."""
+    free, paces = ~(strip.near_crop | strip.unseen | strip.treated), strip.pace.tolist()
+    spans: list[list[Span]] = [[] for _ in range(free.shape[1])]
+    if not (weeds := _runs(strip.weed & free)):
+        return spans
+    rooms = iter(_runs(free))
+    room = next(rooms)
+    for lane, first, after in weeds:
+        if paces[lane] < least_pace:
+            continue
+        while (room[0], room[2]) < (lane, after):
+            room = next(rooms)
+        low_mm, high_mm = strip.at_mm(room[1]), strip.at_mm(room[2])
+        extra_mm = margin_mm / paces[lane]
+        start_mm, end_mm = max(strip.at_mm(first) - extra_mm, low_mm), min(strip.at_mm(after) + extra_mm, high_mm)
+        if spans[lane] and start_mm <= spans[lane][-1].end_mm:
+            start_mm = spans[lane].pop().start_mm
+        spans[lane].append(Span(start_mm, end_mm, low_mm, high_mm))
+    return spans
+
+
+def _runs(marked: np.ndarray) -> list[tuple[int, int, int]]:
+    """(lane, first row, row after the last) of each run in [row, lane], by lane and then by row."""
+    padded = np.zeros((marked.shape[1], marked.shape[0] + 2), bool)
+    padded[:, 1:-1] = marked.T
+    lanes, rows = np.divmod(np.flatnonzero(padded[:, 1:] != padded[:, :-1]), marked.shape[0] + 1)
+    return list(zip(lanes[::2].tolist(), rows[::2].tolist(), rows[1::2].tolist(), strict=True))

@@ -1,0 +1,75 @@
+"""What the control step took in and gave out, in order. Feeding a new controller the same gives the same pulses."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from edgeweed.config.robot import Config
+from edgeweed.control.area_accounts import Block
+from edgeweed.core.motion import Motion
+from edgeweed.core.orders import Orders
+from edgeweed.core.vision.frame import Frame
+from edgeweed.core.vision.plants import Plants
+from edgeweed.link.nmea import Position
+
+
+@dataclass(frozen=True)
+class SightingRecord:
+    plants: Plants
+    exposed_host_s: float
+    camera: int
+    epoch: int  # the odometer's
+    motion: Motion | None
+
+
+@dataclass(frozen=True)
+class StepRecord:
+    host_s: float
+    others_healthy: bool
+    epoch: int
+    motion: Motion | None
+    arming_wanted: bool
+    held: str | None
+    fault: str | None
+    orders: Orders
+
+
+@dataclass(frozen=True)
+class CommandRecord:
+    command: Literal["arm", "disarm", "fault"]
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class StageTimings:
+    camera: int
+    stages_s: dict[str, float]
+
+
+@dataclass(frozen=True)
+class BoardReport:
+    switched: Sequence[tuple[float, int, bool]]  # host_s, lane, on
+    dropped: int  # pulses so far that were over before they could start
+    trouble: str | None
+
+
+@dataclass(frozen=True)
+class LogLine:
+    level: int  # as in `logging`
+    text: str
+
+
+# A Frame comes just before its Seen. A Config is the tuned one.
+Entry = (
+    Frame
+    | SightingRecord
+    | StepRecord
+    | CommandRecord
+    | Config
+    | Block
+    | StageTimings
+    | BoardReport
+    | Position
+    | LogLine
+)
+Journal = Callable[[Entry], None]  # it runs on the control thread, so it must never wait

@@ -1,0 +1,1 @@
+"""The values that go into and come out of perception."""

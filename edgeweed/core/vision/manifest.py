@@ -1,0 +1,59 @@
+"""What the runtime must know about a model to feed it and to read its outputs."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from edgeweed.core.settings import Settings
+from edgeweed.core.vision.plants import Role
+
+MANIFEST_VERSION = 2
+MAX_SIDE_PX = 8192
+
+# raw: [1, 4 + classes, anchors]. v5: [1, anchors, 5 + classes]. semantic: a class for each pixel.
+# final: [1, detections, 6]. candidates: the same rows, but before NMS.
+ExportLayout = Literal["raw", "v5", "final", "semantic"]
+Layout = Literal[ExportLayout, "candidates"]
+Precision = Literal["fp32", "fp16", "int8"]
+Pixels = Annotated[int, Field(gt=0, le=MAX_SIDE_PX)]
+
+
+class GateResult(Settings):
+    """Agreement with FP32 on photos that calibration never saw. With no photos, there are no scores."""
+
+    photos: int
+    backend: str
+    scores: dict[str, float]
+
+
+class Reference(Settings):
+    """What the graph gave on a CPU, for a new engine to reproduce."""
+
+    photo: str | None  # a JPEG in base64; None for the test pattern
+    fingerprint: list[list[float]]
+
+
+class Build(Settings):
+    """What `edgeweed build` made."""
+
+    precision: Precision
+    target: Literal["cpu", "gpu"]
+    source_sha256: str
+    float_layers: tuple[str, ...]  # those that the gate kept out of the lower precision
+    hard_swish_layers: tuple[str, ...]  # those that have a fitted HardSwish in place of SiLU
+    raw_output: str | None  # the tensor that candidates are chosen from, if its layout is raw
+    gate: GateResult
+    reference: Reference
+
+
+class Manifest(Settings):
+    version: int = MANIFEST_VERSION
+    classes: tuple[str, ...] = Field(min_length=1)
+    roles: dict[str, Role] = Field(default_factory=dict)
+    height_px: Pixels
+    width_px: Pixels
+    stride_px: Pixels | None = None  # a dynamic model takes any multiple of this
+    band_stride_px: Pixels | None = None  # a network that sees only nearby pixels takes any height that is a multiple
+    layout: Layout | None = None  # as stated by the file or the user; None where only the shapes can tell
+    nms_free: bool = False  # it was trained to give one box a plant, so its boxes need no NMS
+    build: Build | None = None  # None for a file as its trainer exported it

@@ -1,0 +1,105 @@
+"""The one result of perception, whatever the model."""
+
+import math
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from edgeweed.core.errors import InputError
+from edgeweed.core.masks.cells import centroid_cells, touched_cells
+
+Role = Literal["crop", "weed", "soil", "other"]
+CellRule = Literal["area", "centroid"]
+
+
+@dataclass(frozen=True)
+class Detection:
+    name: str
+    role: Role
+    score: float | None  # None for a region of pixels
+    box: tuple[float, float, float, float]  # x1, y1, x2, y2 in the frame's pixels
+
+
+@dataclass(frozen=True, eq=False)
+class Plants:
+    """Weed and crop evidence for one frame.
+
+    `weed` and `crop` are boolean rasters of one size that span the frame's width, and its `rows`. They may be coarser
+    than the frame, since a network sees no more detail than that. Cells and masks are always the whole frame's, and are
+    false outside `rows`.
+    """
+
+    width: int
+    height: int
+    weed: np.ndarray
+    crop: np.ndarray
+    detections: tuple[Detection, ...] = ()
+    stages_s: dict[str, float] = field(default_factory=dict)  # how long each stage of perception took
+    rows: tuple[float, float] = (0.0, 1.0)  # what the rasters span of the frame's height, as shares from the top
+
+    @property
+    def is_whole(self) -> bool:
+        return self.rows == (0.0, 1.0)
+
+    def in_rows(self, rows: tuple[float, float]) -> "Plants":
+        """A whole frame's result, cut to the rows of its rasters that are nearest to these shares."""
+        height = len(self.weed)
+        top, bottom = (round(share * height) for share in rows)
+        shares = top / height, bottom / height
+        return replace(self, weed=self.weed[top:bottom], crop=self.crop[top:bottom], rows=shares)
+
+    def at_size(self, width: int, height: int) -> "Plants":
+        """The same result, for the same picture at another size."""
+        if (width, height) == (self.width, self.height):
+            return self
+        x, y = width / self.width, height / self.height
+        moved = (replace(d, box=(d.box[0] * x, d.box[1] * y, d.box[2] * x, d.box[3] * y)) for d in self.detections)
+        return replace(self, width=width, height=height, detections=tuple(moved))
+
+    def weed_cells(self, rows: int, columns: int, cells: CellRule = "area") -> np.ndarray:
+        """The weed map: every cell that a weed covers or, with "centroid", only the cell at the middle of each."""
+        if cells == "area":
+            return touched_cells(self._whole_weed(), rows, columns)
+        if cells == "centroid":
+            return centroid_cells(self._whole_weed(), rows, columns)
+        raise InputError(f"cells = {cells!r}: it should be 'area' or 'centroid'")
+
+    @cached_property
+    def weed_mask(self) -> np.ndarray:
+        return self._over_frame(self.weed, self.width, self.height)
+
+    @cached_property
+    def crop_mask(self) -> np.ndarray:
+        return self._over_frame(self.crop, self.width, self.height)
+
+    def _whole_weed(self) -> np.ndarray:
+        """At the raster's own scale, unless the frame is no whole number of its rows high."""
+        if self.is_whole:
+            return self.weed
+        height = len(self.weed) / (self.rows[1] - self.rows[0])
+        fits = math.isclose(height, round(height))
+        return self._over_frame(self.weed, self.weed.shape[1], round(height) if fits else self.height)
+
+    def _over_frame(self, raster: np.ndarray, width: int, height: int) -> np.ndarray:
+        if self.is_whole:
+            return resize_mask(raster, width, height)
+        top, bottom = (round(share * height) for share in self.rows)
+        whole = np.zeros((height, width), bool)
+        if bottom > top:
+            whole[top:bottom] = (
+                raster if raster.shape == (bottom - top, width) else resize_mask(raster, width, bottom - top)
+            )
+        return whole
+
+
+def resize_mask(mask: np.ndarray, width: int, height: int) -> np.ndarray:
+    return cv2.resize(mask.view(np.uint8), (width, height), interpolation=cv2.INTER_NEAREST).view(bool)
+
+
+def grow_mask(mask: np.ndarray, radius_px: int) -> np.ndarray:
+    """A square dilation."""
+    side = 2 * min(radius_px, max(mask.shape)) + 1
+    return cv2.dilate(mask.view(np.uint8), np.ones((side, side), np.uint8)).view(bool)

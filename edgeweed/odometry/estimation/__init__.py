@@ -1,0 +1,1 @@
+"""What every sensor shares: its rate, the distance that it implies, and the path over the ground."""

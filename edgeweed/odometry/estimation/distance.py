@@ -1,0 +1,98 @@
+"""Readings of speed or of distance to motion: interpolated between readings, and predicted past the last."""
+
+import bisect
+import statistics
+from dataclasses import replace
+
+import numpy as np
+
+from edgeweed.core.motion import Motion, Pose
+from edgeweed.odometry.estimation.rate import SAME_READING_S
+
+_HISTORY_S = 5.0
+_TREND_S = 0.25  # the readings that the prediction is fitted to
+_MAX_ACCEL_MM_S2 = 5000.0  # more than tyres can do on soil, so it is noise
+_SPEED_SPAN_S, _ACCEL_SPAN_S = 0.05, 0.15  # over less, a distance's grain drowns the speed, or the acceleration
+_STILL_S = 0.1
+
+
+class DistanceEstimator:
+    """Distance alone: its poses lie on a straight line."""
+
+    def __init__(self) -> None:
+        self._readings: list[Motion] = []
+        self._travelled_mm = 0.0
+        self._trend: Motion | None = None
+
+    def restart(self) -> None:
+        """Drop the readings. Distance carries on from where it was."""
+        self._readings, self._trend = [], None
+
+    def add(self, host_s: float, speed_mm_s: float) -> None:
+        readings = self._readings
+        if readings:
+            if (gap_s := host_s - readings[-1].host_s) < SAME_READING_S:
+                return
+            self._travelled_mm += (readings[-1].speed_mm_s + speed_mm_s) / 2 * gap_s
+            readings[-1] = replace(readings[-1], accel_mm_s2=(speed_mm_s - readings[-1].speed_mm_s) / gap_s)
+        readings.append(Motion(host_s, Pose(self._travelled_mm), self._travelled_mm, speed_mm_s))
+        del readings[: self._index(host_s - _HISTORY_S)]
+        if len(readings) > 1:
+            recent = readings[min(self._index(host_s - _TREND_S), len(readings) - 2) :]
+            fit = statistics.linear_regression([r.host_s - host_s for r in recent], [r.speed_mm_s for r in recent])
+            accel = max(-_MAX_ACCEL_MM_S2, min(_MAX_ACCEL_MM_S2, fit.slope)) if speed_mm_s else 0.0
+            self._trend = replace(readings[-1], accel_mm_s2=accel)
+
+    def reverse_since(self, host_s: float) -> None:
+        """The speeds after that moment had the wrong sign."""
+        if index := self._index(host_s):
+            wrong, self._readings = self._readings[index:], self._readings[:index]
+            self._travelled_mm = self._readings[-1].travelled_mm
+            for reading in wrong:
+                self.add(reading.host_s, -reading.speed_mm_s)
+
+    def add_step(self, host_s: float, step_mm: float) -> None:
+        """The distance since the last reading, which must be older. The first reading only marks the start."""
+        readings, speed_mm_s = self._readings, 0.0
+        if readings:
+            self._travelled_mm += step_mm
+            speed_mm_s = step_mm / (host_s - readings[-1].host_s)
+            readings[-1] = replace(readings[-1], speed_mm_s=speed_mm_s)
+        readings.append(Motion(host_s, Pose(self._travelled_mm), self._travelled_mm, speed_mm_s))
+        del readings[: self._index(host_s - _HISTORY_S)]
+        if len(readings) > 2 and host_s - readings[0].host_s >= _SPEED_SPAN_S:
+            self._trend = self._fit_distances(readings[min(self._index(host_s - _TREND_S), len(readings) - 3) :])
+
+    def stepping_mm_s(self) -> float | None:
+        """The best idea so far of the speed, from steps. None before the first."""
+        if self._trend:
+            return self._trend.speed_mm_s
+        return self._readings[-1].speed_mm_s if len(self._readings) > 1 else None
+
+    def motion_at(self, host_s: float) -> Motion | None:
+        """None before the first reading, and until there are enough to predict from."""
+        if self._trend is None or not (index := self._index(host_s)):
+            return None
+        base = self._trend if index == len(self._readings) else self._readings[index - 1]
+        after_s = host_s - base.host_s
+        travelled_mm = base.travelled_mm + base.advance_mm(after_s)
+        speed_mm_s = base.speed_mm_s + base.accel_mm_s2 * after_s
+        if speed_mm_s * base.speed_mm_s < 0:
+            return Motion(host_s, Pose(travelled_mm), travelled_mm, 0.0)
+        return Motion(host_s, Pose(travelled_mm), travelled_mm, speed_mm_s, base.accel_mm_s2)
+
+    def _fit_distances(self, recent: list[Motion]) -> Motion:
+        last = recent[-1]
+        ago_s = [reading.host_s - last.host_s for reading in recent]
+        behind_mm = [reading.travelled_mm - last.travelled_mm for reading in recent]
+        fit = np.polyfit(ago_s, behind_mm, 2 if -ago_s[0] >= _ACCEL_SPAN_S else 1).tolist()
+        half_accel, speed_mm_s, offset_mm = [0.0, *fit][-3:]
+        lately_mm = last.travelled_mm - self._readings[max(0, self._index(last.host_s - _STILL_S) - 1)].travelled_mm
+        if speed_mm_s * lately_mm <= 0:  # a curve through a stop swings on into reverse
+            return replace(last, speed_mm_s=0.0)
+        accel = max(-_MAX_ACCEL_MM_S2, min(_MAX_ACCEL_MM_S2, 2 * half_accel))
+        travelled_mm = last.travelled_mm + offset_mm
+        return Motion(last.host_s, Pose(travelled_mm), travelled_mm, speed_mm_s, accel)
+
+    def _index(self, host_s: float) -> int:
+        return bisect.bisect_right(self._readings, host_s, key=lambda reading: reading.host_s)

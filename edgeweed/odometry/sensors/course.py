@@ -1,0 +1,96 @@
+"""Heading from a GNSS receiver's course, laid over any source of distance."""
+
+import math
+import statistics
+from collections import deque
+from dataclasses import replace
+
+from edgeweed.core.motion import Motion
+from edgeweed.link.nmea import Fix
+from edgeweed.odometry.estimation.odometer import Odometer
+from edgeweed.odometry.estimation.path import Path
+
+_USUAL_NOISE_M_S = 0.03  # sideways, until the receiver's own is known
+_SIGMAS = 3.5
+_MEDIAN_IN_SIGMAS = 0.6745 * math.sqrt(20)  # of the third differences of white noise
+_CURVE_OVER_MM, _CURVE_MM_A_RAD = 100.0, 15_000.0  # a noisier course needs a longer stretch to show a curve
+_UNFOLLOWED_RAD = math.radians(10)
+_SILENT = "no course from the receiver on [odometry] heading_port; check its cable, heading_baud and rate"
+
+
+class CourseOdometer:
+    """An `Odometer`. The heading moves only when the course leaves the band of its own noise, so straight stays so."""
+
+    def __init__(
+        self, base: Odometer, min_speed_m_s: float, latency_s: float, axle_ahead_mm: float, expiry_s: float
+    ) -> None:
+        self._expiry_s = expiry_s
+        self._base, self._min_speed_m_s, self._latency_s = base, min_speed_m_s, latency_s
+        self._path = Path(axle_ahead_mm)
+        self._courses_rad: deque[float] = deque(maxlen=4)  # of the last fixes in a row, without wraps
+        self._jerks_m_s: deque[float] = deque(maxlen=51)
+        self._heard_host_s, self._curvature_per_mm = -math.inf, 0.0
+        self._base_epoch, self._breaks = base.epoch, 0
+
+    @property
+    def epoch(self) -> int:
+        return self._base.epoch + self._breaks
+
+    def add(self, fix: Fix) -> None:
+        """After the base has had its own readings."""
+        if fix.speed_m_s is None:
+            return
+        silent_s, self._heard_host_s = fix.host_s - self._heard_host_s, fix.host_s
+        if silent_s > self._expiry_s or self._base.epoch != self._base_epoch:
+            self._restart(silent_s > self._expiry_s)
+        motion = self._base.motion_at(fix.host_s - self._latency_s)
+        if motion and motion.speed_mm_s and fix.course_deg is not None and fix.speed_m_s >= self._min_speed_m_s:
+            self._follow(motion, math.pi * (motion.speed_mm_s < 0) - math.radians(fix.course_deg), fix.speed_m_s)
+        else:
+            self._courses_rad.clear()
+            if fix.speed_m_s >= self._min_speed_m_s:  # it gives no course, so the path is taken to be straight
+                self._curvature_per_mm = 0.0
+
+    def trouble(self, now_s: float) -> str | None:
+        return self._base.trouble(now_s) or (_SILENT if now_s - self._heard_host_s > self._expiry_s else None)
+
+    def motion_at(self, host_s: float) -> Motion | None:
+        if (motion := self._base.motion_at(host_s)) is None:
+            return None
+        path, index, heading_rad = self._path, self._path.index(host_s), 0.0
+        if 0 < index < len(path.knots):
+            before, after = path.knots[index - 1 : index + 1]
+            share = (host_s - before.host_s) / (after.host_s - before.host_s)
+            heading_rad = before.heading_rad + share * (after.heading_rad - before.heading_rad)
+        elif path.knots:
+            knot = path.knots[max(0, index - 1)]
+            heading_rad = knot.heading_rad + self._curvature_per_mm * (motion.travelled_mm - knot.travelled_mm)
+        pose = path.pose(host_s, motion.travelled_mm, heading_rad)
+        return replace(motion, pose=pose, curvature_per_mm=self._curvature_per_mm, axle_ahead_mm=path.axle_ahead_mm)
+
+    def _follow(self, motion: Motion, course_rad: float, speed_m_s: float) -> None:
+        knots, courses = self._path.knots, self._courses_rad
+        heading_rad = knots[-1].heading_rad if knots else course_rad
+        course_rad = heading_rad + math.remainder(course_rad - heading_rad, math.tau)
+        noise_m_s = (
+            statistics.median(self._jerks_m_s) / _MEDIAN_IN_SIGMAS if len(self._jerks_m_s) > 4 else _USUAL_NOISE_M_S
+        )
+        band_rad = _SIGMAS * noise_m_s / speed_m_s
+        if not courses and abs(course_rad - heading_rad) > _UNFOLLOWED_RAD + band_rad:
+            self._restart(True)  # it turned while it was too slow to show a course
+            heading_rad = course_rad
+        courses.append(course_rad)
+        if len(courses) == 4:
+            self._jerks_m_s.append(abs(courses[3] - 3 * courses[2] + 3 * courses[1] - courses[0]) * speed_m_s)
+        heading_rad = min(max(heading_rad, course_rad - band_rad), course_rad + band_rad)
+        self._path.add(motion.host_s, motion.travelled_mm, heading_rad)
+        over_mm = _CURVE_OVER_MM + _CURVE_MM_A_RAD * band_rad
+        far = (knot for knot in reversed(self._path.knots) if abs(motion.travelled_mm - knot.travelled_mm) >= over_mm)
+        if since := next(far, None):
+            self._curvature_per_mm = (heading_rad - since.heading_rad) / (motion.travelled_mm - since.travelled_mm)
+
+    def _restart(self, is_break: bool) -> None:
+        self._breaks += is_break
+        self._base_epoch, self._curvature_per_mm = self._base.epoch, 0.0
+        self._courses_rad.clear()
+        self._path.restart()

@@ -1,0 +1,76 @@
+"""Motion from the camera. The tracker does the pixel work, and the odometer takes its results."""
+
+from dataclasses import dataclass
+
+from edgeweed.core.vision.frame import Frame
+from edgeweed.odometry.estimation.measured import MeasuredOdometer
+from edgeweed.odometry.estimation.rate import DEFAULT_TOLERANCE, Tolerance
+from edgeweed.odometry.sensors.image_flow import Texture, slide_between, texture_of
+
+_RENEW_SHARE, _RENEW_LIKENESS = 0.1, 0.7
+_GRAIN_SHARE = 0.005  # of the view's width
+_JITTER_S = 0.03  # of an exposure time that is only worked out from the arrival
+_MAX_LATENCY_S = 0.3
+_BARE = "visual odometry sees no texture on the ground; check the light, the focus and the lens cap"
+_LOST = (
+    "visual odometry cannot match one frame to the next; drive slower, or raise the frame rate, "
+    "or shorten the exposure; on featureless ground use another source"
+)
+_LATE = f"frames arrive over {_MAX_LATENCY_S * 1000:g} ms late, too late for visual odometry; use another source"
+
+
+@dataclass(frozen=True)
+class TrackedFrame:
+    """One frame's result. Distance is a running total, so that none is lost with a result that is dropped."""
+
+    exposed_host_s: float
+    arrived_host_s: float
+    travelled_mm: float
+    run: int  # distances of different runs do not join up
+    trouble: str | None = None
+
+
+class GroundTracker:
+    def __init__(self, view_width_mm: float) -> None:
+        self._view_width_mm = view_width_mm
+        self._anchor: Texture | None = None
+        self._anchor_mm = self._travelled_mm = 0.0
+        self._run = 0
+
+    def track(self, frame: Frame) -> TrackedFrame:
+        texture, anchor, trouble = texture_of(frame.image), self._anchor, None
+        slide = slide_between(anchor, texture) if anchor else None
+        if slide:
+            height, width = texture.values.shape
+            length_mm = self._view_width_mm * frame.image.shape[0] / frame.image.shape[1]
+            self._travelled_mm = self._anchor_mm + slide.down_px / height * length_mm
+            # Each new anchor keeps its error for good, so one serves for as long as it fits well.
+            far = max(abs(slide.down_px) / height, 2 * abs(slide.right_px) / width) > _RENEW_SHARE
+            renew = far or slide.likeness < _RENEW_LIKENESS
+        else:
+            self._run += 1
+            trouble, renew = _BARE if texture.bare else _LOST if anchor else None, True
+        if renew:
+            self._anchor, self._anchor_mm = None if texture.bare else texture, self._travelled_mm
+        return TrackedFrame(frame.exposed_host_s, frame.arrived_host_s, self._travelled_mm, self._run, trouble)
+
+
+class VisualOdometer(MeasuredOdometer):
+    name = "the camera"
+    silence = "no new frames for visual odometry; it resumes when the picture changes, so drive on or check the camera"
+
+    def __init__(self, view_width_mm: float, tolerance: Tolerance = DEFAULT_TOLERANCE) -> None:
+        super().__init__(tolerance)
+        self._grain_mm = view_width_mm * _GRAIN_SHARE
+        self._travelled_mm, self._run = 0.0, 0
+
+    def add(self, sighted: TrackedFrame) -> None:
+        self._latency_s = sighted.arrived_host_s - sighted.exposed_host_s
+        if sighted.run != self._run:
+            self._run = sighted.run
+            self._break()
+        step_mm = sighted.travelled_mm - self._travelled_mm
+        if trouble := _LATE if self._latency_s > _MAX_LATENCY_S else sighted.trouble:
+            self._add_void(sighted.exposed_host_s, trouble)
+        elif self._add_step(sighted.exposed_host_s, step_mm, self._grain_mm, _JITTER_S):
+            self._travelled_mm = sighted.travelled_mm

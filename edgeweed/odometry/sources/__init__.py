@@ -1,0 +1,1 @@
+"""The ports and buses that readings come from, behind one interface."""

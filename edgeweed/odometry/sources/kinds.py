@@ -1,0 +1,164 @@
+"""Every source of speed behind one interface, so that its caller needs no branch for any kind.
+
+source = make_source(config.odometry, min_speed_m_s=..., margin_mm=..., view_width_mm=..., start_host_s=now_s())
+Controller(config, source.odometer)
+source.open()  # before the board's port, then a thread for each of source.loops, and source.close() at the end
+"""
+
+import math
+import threading
+from collections import deque
+from collections.abc import Callable
+
+from edgeweed.config.odometry import OdometrySettings
+from edgeweed.config.robot import Config
+from edgeweed.core.mailbox import LatestMailbox
+from edgeweed.core.vision.frame import Frame
+from edgeweed.link.can_speed import CanSpeed
+from edgeweed.link.nmea import Fix
+from edgeweed.odometry.estimation.odometer import FixedOdometer
+from edgeweed.odometry.estimation.rate import Tolerance
+from edgeweed.odometry.sensors.can_bus import CanOdometer
+from edgeweed.odometry.sensors.course import CourseOdometer
+from edgeweed.odometry.sensors.encoder import EncoderOdometer, TwoWheelOdometer
+from edgeweed.odometry.sensors.gnss import GnssOdometer
+from edgeweed.odometry.sensors.visual import GroundTracker, TrackedFrame, VisualOdometer
+from edgeweed.odometry.sources.can_reader import CanReader
+from edgeweed.odometry.sources.source import Loop, SpeedSource, WithReceiver
+
+_COURSE_EXPIRY_S = 0.5
+
+
+def speed_source(config: Config, start_host_s: float) -> SpeedSource:
+    return make_source(
+        config.odometry,
+        min_speed_m_s=config.tool.min_speed_m_s,
+        margin_mm=config.tool.margin_mm,
+        view_width_mm=config.camera[0].view_width_mm,
+        start_host_s=start_host_s,
+    )
+
+
+def make_source(
+    settings: OdometrySettings, *, min_speed_m_s: float, margin_mm: float, view_width_mm: float, start_host_s: float
+) -> SpeedSource:
+    """This opens nothing. The first two keywords are the tool's, and `view_width_mm` is the camera's."""
+    tolerance, latency_s = Tolerance(margin_mm, settings.max_accel_m_s2), settings.latency_ms / 1000
+    makers: dict[str, Callable[[], SpeedSource]] = {
+        "fixed": lambda: _Fixed(FixedOdometer(settings.speed_m_s or 0.0, start_host_s)),
+        "nmea": lambda: _Gnss(GnssOdometer(min_speed_m_s, latency_s, tolerance)),
+        "encoder": lambda: _Encoder(settings, tolerance),
+        "can": lambda: _Can(settings, tolerance),
+        "visual": lambda: _Visual(view_width_mm, tolerance),
+    }
+    source = makers[settings.source]()
+    expiry_s = _COURSE_EXPIRY_S if settings.heading_port else math.inf  # or the speed expires with it
+    course = CourseOdometer(source.odometer, min_speed_m_s, latency_s, settings.axle_ahead_mm, expiry_s)
+    if isinstance(source, _Gnss):
+        odometer = course if settings.use_course else source.odometer
+        return WithReceiver(source, odometer, settings.port, settings.baud, [source.odometer.add, course.add])
+    if settings.heading_port:
+        return WithReceiver(source, course, settings.heading_port, settings.heading_baud, [course.add])
+    return source
+
+
+class _Fixed(SpeedSource):
+    knows_motion = False
+
+    def __init__(self, odometer: FixedOdometer) -> None:
+        self.odometer = odometer
+
+
+class _Gnss(SpeedSource):
+    odometer: GnssOdometer
+
+    def __init__(self, odometer: GnssOdometer) -> None:
+        self.odometer = odometer
+
+    def on_arm(self) -> None:
+        self.odometer.assume_forward()
+
+
+class _Encoder(SpeedSource):
+    odometer: EncoderOdometer | TwoWheelOdometer
+    needs_counts = True
+
+    def __init__(self, settings: OdometrySettings, tolerance: Tolerance) -> None:
+        assert settings.counts_per_m is not None
+        self.odometer = first = EncoderOdometer(settings.counts_per_m, tolerance)
+        if settings.right_counts_per_m and settings.track_mm:
+            right = EncoderOdometer(settings.right_counts_per_m, tolerance)
+            self.odometer = TwoWheelOdometer(first, right, settings.track_mm, settings.axle_ahead_mm)
+        self._reports: deque[tuple[float, int, int]] = deque(maxlen=256)
+
+    def push_count(self, host_s: float, count: int, wheel: int = 0) -> None:
+        self._reports.append((host_s, count, wheel))
+
+    def poll(self) -> None:
+        while self._reports:
+            host_s, count, wheel = self._reports.popleft()
+            if isinstance(self.odometer, TwoWheelOdometer):
+                self.odometer.add(host_s, count, wheel)
+            else:
+                self.odometer.add(host_s, count)
+
+
+class _Can(SpeedSource):
+    odometer: CanOdometer
+
+    def __init__(self, settings: OdometrySettings, tolerance: Tolerance) -> None:
+        only = None if settings.message == "auto" else settings.message
+        self.odometer = CanOdometer(only, settings.forward_only, settings.latency_ms / 1000, tolerance)
+        self._reader = CanReader(settings.interface, settings.channel, settings.bitrate)
+
+    def open(self) -> None:
+        self._reader.open()
+
+    def close(self) -> None:
+        self._reader.close()
+
+    @property
+    def loops(self) -> dict[str, Loop]:
+        return {"odometry": self._reader.run}
+
+    def poll(self) -> None:
+        while self._reader.speeds:
+            self.odometer.add(self._reader.speeds.popleft())
+
+    def push_message(self, message: Fix | CanSpeed) -> None:
+        if isinstance(message, CanSpeed):
+            self._reader.speeds.append(message)
+
+    def on_arm(self) -> None:
+        self.odometer.assume_forward()
+
+
+class _Visual(SpeedSource):
+    odometer: VisualOdometer
+
+    def __init__(self, view_width_mm: float, tolerance: Tolerance) -> None:
+        self.odometer, self._tracker = VisualOdometer(view_width_mm, tolerance), GroundTracker(view_width_mm)
+        self._frames: LatestMailbox[Frame] = LatestMailbox()
+        self._results: deque[TrackedFrame] = deque(maxlen=64)
+
+    @property
+    def loops(self) -> dict[str, Loop]:
+        return {"odometry": self._run}
+
+    def push_frame(self, frame: Frame) -> None:
+        self._frames.put(frame)
+
+    def catch_up(self) -> None:
+        self._track_next(0.0)
+
+    def poll(self) -> None:
+        while self._results:
+            self.odometer.add(self._results.popleft())
+
+    def _run(self, stop: threading.Event) -> None:
+        while not stop.is_set():
+            self._track_next(0.1)
+
+    def _track_next(self, timeout_s: float) -> None:
+        if frame := self._frames.take(timeout_s):
+            self._results.append(self._tracker.track(frame))

@@ -1,0 +1,107 @@
+"""What the pipeline asks of any source of speed, and a GNSS receiver beside one."""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+
+from edgeweed.core.vision.frame import Frame
+from edgeweed.link.can_speed import CanSpeed
+from edgeweed.link.nmea import Fix, Position
+from edgeweed.odometry.estimation.odometer import Odometer
+from edgeweed.odometry.sources.receiver import Receiver
+
+Loop = Callable[[threading.Event], None]  # runs until the event is set
+
+
+class SpeedSource:
+    """Call every method on every source: one that a kind has no use for does nothing."""
+
+    odometer: Odometer  # pure, there from the start, and for the control thread only
+    knows_motion = True  # if not, a real board may arm only for a bench test
+    needs_counts = False  # if so, the board must be one that reports an encoder
+    position: Position | None = None  # a receiver's last
+
+    def open(self) -> None:
+        """Take the port or the bus, or raise InputError. Later losses show in `odometer.trouble` and mend alone."""
+
+    def close(self) -> None:
+        """After the loops have ended. Harmless if `open` failed or was never called."""
+
+    @property
+    def loops(self) -> dict[str, Loop]:
+        """By thread name. Start them after `open`."""
+        return {}
+
+    def poll(self) -> None:
+        """Hand what has arrived to the odometer. On the control thread, first in each tick. It never waits."""
+
+    def on_arm(self) -> None:
+        """The operator's word that the next movement is forward. On the control thread, before the request to arm."""
+
+    def push_count(self, host_s: float, count: int, wheel: int = 0) -> None:
+        """A board's wrapping 32-bit count, and when it read it; wheel 1 is the right. From any one thread."""
+
+    def push_message(self, message: Fix | CanSpeed) -> None:
+        """For virtual time: what a loop would have read from the port or the bus."""
+
+    def push_frame(self, frame: Frame) -> None:
+        """Each frame that capture hands over, from its thread. It never waits, and the image is only read."""
+
+    def catch_up(self) -> None:
+        """For virtual time, where no loop runs: work through the frame that was pushed, on the caller's thread."""
+
+
+class WithReceiver(SpeedSource):
+    """Another source, with a receiver whose fixes go to each of `takers` in turn."""
+
+    def __init__(
+        self, inner: SpeedSource, odometer: Odometer, port: str, baud: int, takers: list[Callable[[Fix], None]]
+    ) -> None:
+        self._inner, self.odometer, self._address, self._takers = inner, odometer, (port, baud), takers
+        self.knows_motion, self.needs_counts = inner.knows_motion, inner.needs_counts
+        self._receiver: Receiver | None = None
+        self._fixes: deque[Fix] = deque(maxlen=64)
+
+    def open(self) -> None:
+        self._inner.open()
+        self._receiver = Receiver(*self._address)
+        self._fixes = self._receiver.fixes
+
+    def close(self) -> None:
+        self._inner.close()
+        if self._receiver:
+            self._receiver.close()
+
+    @property
+    def loops(self) -> dict[str, Loop]:
+        return self._inner.loops | {"receiver": self._read}
+
+    def poll(self) -> None:
+        self._inner.poll()
+        while self._fixes:
+            fix = self._fixes.popleft()
+            self.position = fix.position
+            for take in self._takers:
+                take(fix)
+
+    def on_arm(self) -> None:
+        self._inner.on_arm()
+
+    def push_count(self, host_s: float, count: int, wheel: int = 0) -> None:
+        self._inner.push_count(host_s, count, wheel)
+
+    def push_frame(self, frame: Frame) -> None:
+        self._inner.push_frame(frame)
+
+    def push_message(self, message: Fix | CanSpeed) -> None:
+        if isinstance(message, Fix):
+            self._fixes.append(message)
+        else:
+            self._inner.push_message(message)
+
+    def catch_up(self) -> None:
+        self._inner.catch_up()
+
+    def _read(self, stop: threading.Event) -> None:
+        assert self._receiver, "open the source before starting its loop"
+        self._receiver.run(stop)

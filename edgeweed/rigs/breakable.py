@@ -1,0 +1,183 @@
+"""A robot whose parts can be broken: in virtual time, or as real processes. Both take the same calls."""
+
+import contextlib
+import os
+import signal
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from edgeweed.config.robot import Config
+from edgeweed.core.clock import now_s
+from edgeweed.perception.perceiver import make_perceiver
+from edgeweed.rigs.course import STRIP_LANE, round_plant
+from edgeweed.rigs.outside import Outside, bridge_pid, running_robot
+from edgeweed.sim.field import CROP_BGR, SOIL_BGR, WEED_BGR, Field
+from edgeweed.sim.robot import robot_config
+from edgeweed.sim.virtual import VirtualRun
+from edgeweed.sim.world import Drive, World, swinging
+
+
+class GlaringWorld(World):
+    """A strip of weed in one lane, and in another, crop and weeds in turn, where a misplaced shot hits crop."""
+
+    def __init__(self, config: Config, rest_s: float) -> None:
+        strip_mm, row_mm = (config.tool.lane_left_mm(lane) for lane in (STRIP_LANE, 6))
+        plants = [round_plant(x_mm, strip_mm, 40) for x_mm in range(600, 20_000, 20)]
+        plants += [round_plant(700 + 110 * n, row_mm, is_crop=n % 2 == 0) for n in range(170)]
+        super().__init__(config, Field(plants), Drive(swinging(1.0, 1.3, 5, rest_s), 30))
+        self.white_frames = 0.0  # the next so many
+
+    def photograph(self, at_s: float, camera: int = 0) -> np.ndarray:
+        return self.glare(super().photograph(at_s, camera))
+
+    def glare(self, image: np.ndarray) -> np.ndarray:
+        if self.white_frames > 0:
+            self.white_frames -= 1
+            return image | 0xE0
+        return image
+
+
+def write_fragile_model(path: Path) -> Path:
+    """It tells the drawn field's colours apart, and truly gives NaN for a white frame."""
+    colours = np.array([SOIL_BGR, CROP_BGR, WEED_BGR], np.float32)[:, ::-1]
+    weights = (1000 * colours / np.linalg.norm(colours, axis=1, keepdims=True)).reshape(3, 3, 1, 1)
+    nodes = [
+        helper.make_node("Conv", ["images", "weights"], ["scores"]),
+        helper.make_node("ReduceMean", ["images"], ["light"], keepdims=0),
+        helper.make_node("Sub", ["limit", "light"], ["room"]),
+        helper.make_node("Sqrt", ["room"], ["root"]),
+        helper.make_node("Add", ["scores", "root"], ["output0"]),
+    ]
+    image, output = (
+        helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 3, 192, 256]) for name in ("images", "output0")
+    )
+    constants = [numpy_helper.from_array(weights, "weights"), numpy_helper.from_array(np.array(0.7, "f"), "limit")]
+    graph = helper.make_graph(nodes, "fragile", [image], [output], constants)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    helper.set_model_props(model, {"task": "semantic", "names": "{0: 'soil', 1: 'crop', 2: 'weed'}"})
+    onnx.save(model, path)
+    return path
+
+
+def _tables(folder: Path, tables: dict[str, Any]) -> dict[str, Any]:
+    model = str(write_fragile_model(folder / "fragile.onnx"))
+    return {"perception": {"mode": "model", "model": model, "backend": "onnxruntime", "threads": 1}, **tables}
+
+
+class VirtualRobot:
+    lock = contextlib.nullcontext()
+
+    def __init__(self, run: VirtualRun) -> None:
+        self._run, self.world, self._troubles = run, run.world, set()
+
+    def now_s(self) -> float:
+        return self._run.now_s
+
+    def wait(self, seconds: float) -> None:
+        run, end_s = self._run, self._run.now_s + seconds
+        while run.now_s < end_s:
+            run.run_until(min(end_s, run.now_s + 0.05))
+            self._troubles |= {
+                run.capture.trouble and f"camera: {run.capture.trouble}",
+                run.perception.trouble(run.now_s),
+                run.speed.odometer.trouble(run.now_s),
+            }
+
+    def log(self) -> list[str]:
+        return [*self._run.controller.events, *filter(None, self._troubles)]
+
+    def forget_log(self) -> None:
+        self._troubles.clear()
+        self._run.controller.events.clear()
+
+    def kill(self, *parts: str) -> None:
+        self._run.bridge_ended |= "bridge" in parts
+        if "pipeline" in parts:
+            self._run.kill_pipeline()
+
+    def freeze(self, part: str, frozen: bool) -> None:
+        setattr(self._run, "bridge_frozen" if part == "bridge" else "control_frozen", frozen)
+
+    def lose(self, part: str, lost: bool) -> None:
+        setattr(self._run, "camera_lost" if part == "camera" else "receiver_silent", lost)
+
+    def stall(self, seconds: float) -> None:
+        self._run.stall_s = seconds
+
+    def arm(self) -> None:
+        self._run.controller.request_arm()
+
+
+class RealRobot:
+    now_s, wait = staticmethod(now_s), staticmethod(time.sleep)
+
+    def __init__(self, outside: Outside, stall_file: Path) -> None:
+        self.outside, self._stall_file = outside, stall_file
+        self.world, self.lock = outside.rig.world, outside.rig.valves.lock
+        self._pids = {"pipeline": outside.process.pid, "bridge": bridge_pid(outside.process)}
+
+    def log(self) -> list[str]:
+        return list(self.outside.log)
+
+    def forget_log(self) -> None:
+        self.outside.log.clear()
+
+    def kill(self, *parts: str) -> None:
+        for number in (signal.SIGSTOP, signal.SIGKILL):  # stopped first, so that neither can see the other die
+            for part in parts:
+                os.kill(self._pids[part], number)
+
+    def freeze(self, part: str, frozen: bool) -> None:
+        os.kill(self._pids[part], signal.SIGSTOP if frozen else signal.SIGCONT)
+
+    def lose(self, part: str, lost: bool) -> None:
+        if part == "camera":
+            self.outside.camera_lost = lost
+        else:
+            self.outside.rig.receiver_silent = lost
+
+    def stall(self, seconds: float) -> None:
+        self._stall_file.write_text(str(seconds))
+
+    def arm(self) -> None:
+        self.outside.process.send_signal(signal.SIGUSR1)
+
+
+Robot = VirtualRobot | RealRobot
+
+
+@contextlib.contextmanager
+def virtual_robot(prepare: Any, stepping_clock: bool, **tables: Any) -> Iterator[Robot]:
+    """`prepare` is handed the world before anything runs."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+        config = robot_config(**_tables(Path(folder), tables))
+        prepare(world := GlaringWorld(config, rest_s=1.1))
+        robot = VirtualRobot(VirtualRun(world, make_perceiver(config.scaled_perception()), fps=20))
+        if stepping_clock:
+            for name, unit in (("time", 1), ("time_ns", 10**9)):
+                stack.callback(setattr, time, name, getattr(time, name))
+                setattr(time, name, lambda unit=unit: (10**9 + 3600 * (int(robot.now_s() * 4) % 3)) * unit)
+        yield robot
+
+
+@contextlib.contextmanager
+def real_robot(prepare: Any, stepping_clock: bool, kind: Any = None, **tables: Any) -> Iterator[Robot]:
+    def make_world(config: Config) -> World:
+        prepare(world := kind(config) if kind else GlaringWorld(config, rest_s=0.1))
+        return world
+
+    with tempfile.TemporaryDirectory() as folder:
+        stall_file, here = Path(folder) / "stall", Path(__file__).parent
+        paths = [here.parents[1], *[here / "stepping_clock"] * stepping_clock]
+        environment = os.environ | {"STALL_FILE": str(stall_file), "PYTHONPATH": os.pathsep.join(map(str, paths))}
+        with running_robot(
+            make_world, "edgeweed.rigs.stalling", environment, **_tables(Path(folder), tables)
+        ) as outside:
+            yield RealRobot(outside, stall_file)

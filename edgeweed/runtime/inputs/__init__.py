@@ -1,0 +1,1 @@
+"""What feeds the control cycle: the cameras, the model and the speed source."""

@@ -1,0 +1,1 @@
+"""`edgeweed bridge`: the valves without a camera or a model."""

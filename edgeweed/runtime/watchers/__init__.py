@@ -1,0 +1,1 @@
+"""What reads the published status: the log, the summary and systemd's watchdog."""
