@@ -27,7 +27,7 @@ class GroundMap:
     """Holds at least the ground within `reach_mm` of the robot.
 
     The arrays wrap around: the square that holds (x_mm, y_mm) is [x_mm // square_mm % size, y_mm // square_mm % size],
-    for the `size` squares each way from `first`. A square's counts and dots mean something only under its flag.
+    for the `size` squares each way from `first`. `_counts` is stale unless SEEN is set, and `dots` unless CROP_EDGE is.
     """
 
     def __init__(self, square_mm: float, reach_mm: float, vote_share: float) -> None:
@@ -54,13 +54,17 @@ class GroundMap:
         weed, seen, robot_from_raster = view.top_down(plants.weed, plants.rows)
         crop = view.top_down(plants.crop, plants.rows)[0]
         weed, crop = (np.ascontiguousarray(raster).view(np.uint8) for raster in (weed, crop))
+        doubted = None if plants.seen is None else view.top_down(~plants.seen, plants.rows)[0].view(np.uint8)
         # A 4K mask is far finer than a square's dots, and would hold the control thread up.
         if seen is None and (step := int(_FINEST_MM / np.abs(robot_from_raster[:2, :2]).max())) > 1:
             weed, crop = _any_in_blocks(weed, step), _any_in_blocks(crop, step)
+            doubted = None if doubted is None else _any_in_blocks(doubted, step)
             robot_from_raster = robot_from_raster @ [[step, 0, (step - 1) / 2], [0, step, (step - 1) / 2], [0, 0, 1]]
         layers = cv2.addWeighted(crop, CROP, weed, SIGHTED, SEEN)
         if seen is not None:
             layers *= seen
+        if doubted is not None:
+            np.bitwise_and(layers, CROP, out=layers, where=doubted > 0)
         squares_from_raster = (pose.ground_from_robot() @ robot_from_raster)[:2] / self.square_mm
         rows, columns = layers.shape
         corners = squares_from_raster @ [[-0.5, -0.5, columns - 0.5, columns - 0.5], [-0.5, rows - 0.5] * 2, [1] * 4]

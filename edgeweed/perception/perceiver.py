@@ -52,6 +52,7 @@ class Perceiver(ABC):
     def __init__(self, settings: PerceptionSettings) -> None:
         self.settings = settings
         self._turn = threading.Lock()
+        self._overflow: str | None = None  # why the frame that was run last may have lost plants
 
     def __call__(self, frame: np.ndarray, band: Band | None = None) -> Plants:
         """`band` is one of those that `prepare_bands` gave for frames of this size."""
@@ -59,7 +60,9 @@ class Perceiver(ABC):
         with self._turn:
             watch = Stopwatch()
             evidence = self._find_in(band, frame, watch) if band else self._find(frame, watch)
-        return Plants(frame.shape[1], frame.shape[0], *evidence, watch.stages_s, band.rows if band else (0.0, 1.0))
+            rows = band.rows if band else (0.0, 1.0)
+            plants = Plants(frame.shape[1], frame.shape[0], *evidence, watch.stages_s, rows)
+            return plants.doubting(True, self._overflow) if self._overflow else plants
 
     def check_roles(self) -> None:
         """A tool may fire only when each class is known to be crop, weed or neither."""
@@ -104,6 +107,13 @@ def _check(frame: np.ndarray) -> None:
         raise InputError(f"the frame is {frame.dtype} {frame.shape}; pass height x width x 3, uint8, in BGR")
 
 
+def _overflow(rows: np.ndarray, layout: str, conf: float) -> str | None:
+    """A detector that fills all its rows has cut its faintest plants off, and any of those may be crop."""
+    if layout in _FOR_MORE_ROWS and len(rows) and rows[:, 4].min() > max(conf, _FAINTEST_PLANT):
+        return f"a frame filled all {len(rows)} of the model's rows, so crop may be lost; {_FOR_MORE_ROWS[layout]}"
+    return None
+
+
 class GreenPerceiver(Perceiver):
     def __init__(self, settings: PerceptionSettings) -> None:
         from edgeweed.perception.colour import all_vegetation
@@ -129,7 +139,6 @@ class ModelPerceiver(Perceiver):
         super().__init__(settings)
         assert settings.model is not None
         self._network = Network(file or open_model(settings.model, settings), settings)
-        self._told_full = False
         self.backend, self.gives_scores = self._network.backend, self._network.layout != "semantic"
         self.classes, self.roles = self._network.file.manifest.classes, self._network.file.roles.by_class
         # A float model must match its trainer's results to the digit. INT8 rounds more than a smaller frame does.
@@ -180,11 +189,7 @@ class ModelPerceiver(Perceiver):
             if settings.weed_conf:
                 least = np.array([settings.weed_conf if role == "weed" else settings.conf for role in self.roles])
                 found = found.pick(found.scores > least[found.classes])
-            mend = None if self._told_full else _FOR_MORE_ROWS.get(network.layout)
-            if mend and len(outputs[0]) and outputs[0][:, 4].min() > max(conf, _FAINTEST_PLANT):
-                self._told_full = True
-                count = len(outputs[0])
-                log.warning("a frame filled all %d of the model's rows, so plants may be lost; %s", count, mend)
+            self._overflow = _overflow(outputs[0], network.layout, conf)
             found = replace(found, corners=letterbox.to_frame(found.corners))
             findings = Instances(names, self.roles, found, outputs[1] if len(outputs) == 2 else None, letterbox)
         watch.lap("decode")

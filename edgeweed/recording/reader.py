@@ -41,6 +41,7 @@ class Recording:
         self.parts = find_run(path)
         self.name = run_of(self.parts[0])
         self.started = ""  # by the robot's clock
+        self.about: dict[str, str] = {}  # the first part's metadata, once it has been read
         self.cut_short: set[str] = set()  # the parts that end before their time
 
     def items(self, topics: Collection[str]) -> Iterator[Item]:
@@ -101,6 +102,7 @@ class Recording:
         if about.get("version") != str(RECORDING_VERSION):
             version = about.get("version", "")[:20]
             raise InputError(f"{part} is of version {version!r}, not {RECORDING_VERSION}; upgrade edgeweed")
+        self.about = self.about or about
         self.started = self.started or about.get("started", "")
         return True
 

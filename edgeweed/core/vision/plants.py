@@ -39,6 +39,8 @@ class Plants:
     detections: tuple[Detection, ...] = ()
     stages_s: dict[str, float] = field(default_factory=dict)  # how long each stage of perception took
     rows: tuple[float, float] = (0.0, 1.0)  # what the rasters span of the frame's height, as shares from the top
+    seen: np.ndarray | None = None  # a raster like `weed`, false where the picture cannot be trusted; None trusts all
+    doubt: str | None = None  # why part of the picture is not seen
 
     @property
     def is_whole(self) -> bool:
@@ -49,7 +51,13 @@ class Plants:
         height = len(self.weed)
         top, bottom = (round(share * height) for share in rows)
         shares = top / height, bottom / height
-        return replace(self, weed=self.weed[top:bottom], crop=self.crop[top:bottom], rows=shares)
+        seen = None if self.seen is None else self.seen[top:bottom]
+        return replace(self, weed=self.weed[top:bottom], crop=self.crop[top:bottom], seen=seen, rows=shares)
+
+    def doubting(self, unseen: np.ndarray | bool, why: str) -> "Plants":
+        """The same result, with no weed where `unseen` is true. Crop is kept there, since sparing it does no harm."""
+        seen = (np.ones_like(self.weed) if self.seen is None else self.seen) & np.logical_not(unseen)
+        return replace(self, weed=self.weed & seen, seen=seen, doubt=self.doubt or why)
 
     def at_size(self, width: int, height: int) -> "Plants":
         """The same result, for the same picture at another size."""
@@ -74,6 +82,10 @@ class Plants:
     @cached_property
     def crop_mask(self) -> np.ndarray:
         return self._over_frame(self.crop, self.width, self.height)
+
+    @cached_property
+    def seen_mask(self) -> np.ndarray:
+        return self._over_frame(np.ones_like(self.weed) if self.seen is None else self.seen, self.width, self.height)
 
     def _whole_weed(self) -> np.ndarray:
         """At the raster's own scale, unless the frame is no whole number of its rows high."""
