@@ -16,7 +16,7 @@ import numpy as np
 
 from benchmarks.report import report
 from edgeweed.actuation.bridge.board_port import make_driver
-from edgeweed.control.weeder import TICK_S
+from edgeweed.core.orders import TICK_S
 from edgeweed.core.orders import Pulse
 from edgeweed.link import messages
 from edgeweed.link.boards import DEFAULT_BAUD, BoardLink

@@ -7,6 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from edgeweed.perception.perceiver import Perceiver
+    from edgeweed.runtime.library import EmbeddedWeeder as Weeder
+
+__all__ = ["Weeder", "__version__", "load"]
+__version__ = "0.3.0"
 
 # Both are read once, as the library loads. ONNX Runtime would report home; OpenCV and its FFmpeg would print their own
 # lines beside our one error message.
@@ -22,3 +26,12 @@ def load(model: str | os.PathLike[str] | None = None, **keys: Any) -> Perceiver:
     from edgeweed.perception.perceiver import make_perceiver
 
     return make_perceiver(validate(PerceptionSettings, {"mode": "model", "model": model, **keys}))
+
+
+def __getattr__(name: str) -> Any:
+    """`Weeder` is imported on first use, so that `import edgeweed` stays quick."""
+    if name != "Weeder":
+        raise AttributeError(f"module 'edgeweed' has no attribute {name!r}")
+    from edgeweed.runtime.library import EmbeddedWeeder
+
+    return EmbeddedWeeder

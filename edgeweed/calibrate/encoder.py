@@ -3,10 +3,9 @@
 import threading
 from contextlib import ExitStack
 
-from edgeweed.actuation.bridge.link import Bridge
-from edgeweed.control.weeder import TICK_S
+from edgeweed.actuation.bridge.process import start_bridge
 from edgeweed.core.errors import EdgeweedError, InputError
-from edgeweed.core.orders import Orders
+from edgeweed.core.orders import TICK_S, Orders
 from edgeweed.link.boards import BoardLink
 from edgeweed.odometry.sensors.encoder import counts_between
 
@@ -29,11 +28,12 @@ class Counter:
         self._link, self._table = link, table
         self._stop, self._heard = threading.Event(), threading.Event()
         self._total = 0
+        self._trouble: str | None = None
         self._fault: EdgeweedError | None = None
 
     def __enter__(self) -> "Counter":
         with ExitStack() as stack:
-            self._bridge = Bridge(self._link, min_on_s=0.0, table=self._table)
+            self._bridge = start_bridge(self._link, min_on_s=0.0, table=self._table)
             stack.callback(self._bridge.close)
             thread = threading.Thread(target=self._follow, daemon=True)
             thread.start()
@@ -50,7 +50,7 @@ class Counter:
         """As of the board's next report."""
         self._heard.clear()
         if not (self._fault or self._heard.wait(_READY_WITHIN_S)):
-            raise EdgeweedError(self._bridge.trouble or "the board sends no counts; check its cable")
+            raise EdgeweedError(self._trouble or "the board sends no counts; check its cable")
         if self._fault:
             raise self._fault
         return self._total
@@ -59,15 +59,15 @@ class Counter:
         bridge, last = self._bridge, None
         try:
             while not self._stop.wait(TICK_S):
-                bridge.check()
+                board = bridge.poll()
+                self._trouble = board.trouble
                 bridge.send(Orders(armed=False))
                 # A board that is reset counts from zero again.
-                if last is not None and not bridge.ready:
+                if last is not None and not board.ready:
                     raise EdgeweedError(
                         "the board was reset or lost, and its count with it; check its cable and power, and drive again"
                     )
-                while bridge.counts:
-                    count = bridge.counts.popleft()[1]
+                for _, count in board.counts:
                     self._total, last = self._total + counts_between(count if last is None else last, count), count
                     self._heard.set()
         except EdgeweedError as error:

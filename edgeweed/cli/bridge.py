@@ -27,9 +27,9 @@ def bridge(
 
     Once it is armed, 200 ms without a command is a fault. The end of the input switches every lane off.
     """
-    from edgeweed.actuation.bridge.link import Bridge
+    from edgeweed.actuation.bridge.process import start_bridge
     from edgeweed.config.file import load_bridge_config
-    from edgeweed.runtime.standalone.command_server import Console
+    from edgeweed.runtime.standalone.command_server import BridgeCommandServer
 
     if sys.stdin is None:
         raise InputError("standard input is closed; pipe the commands in")
@@ -37,17 +37,17 @@ def bridge(
     if test_lanes:
         return _test_lanes(settings)
     keep_going, tool = until_signalled(), settings.tool
-    console = Console(Bridge(settings.board.link(tool.lanes), tool.min_on_ms / 1000), tool, print_json)
-    console.serve(sys.stdin.fileno(), keep_going)
-    if console.fault:
-        raise EdgeweedError(console.fault)
-    if console.mistake:
-        raise InputError(console.mistake)
+    server = BridgeCommandServer(start_bridge(settings.board.link(tool.lanes), tool.min_on_ms / 1000), tool, print_json)
+    server.serve(sys.stdin.fileno(), keep_going)
+    if server.safety.fault:
+        raise EdgeweedError(str(server.safety.fault))
+    if server.mistake:
+        raise InputError(server.mistake)
 
 
 def _test_lanes(settings: "BridgeConfig") -> None:
     from edgeweed.control.lane_test import click_ms
-    from edgeweed.runtime.standalone.lane_test import LaneTest
+    from edgeweed.runtime.standalone.lane_test import StandaloneLaneTest
 
     lanes = settings.tool.lanes
     print(
@@ -62,5 +62,7 @@ def _test_lanes(settings: "BridgeConfig") -> None:
         print(file=sys.stderr)
     if answer.strip().lower() != b"yes":
         raise InputError("the lane test was not confirmed, so no valve was opened; answer yes to run it")
-    LaneTest(settings, until_signalled()).run(lambda lane: print(f"lane {lane} (relay {lane + 1})", flush=True))
+    StandaloneLaneTest(settings, until_signalled()).run(
+        lambda lane: print(f"lane {lane} (relay {lane + 1})", flush=True)
+    )
     print(f"All {lanes} lanes were switched. They should have clicked from left to right, facing forward.")

@@ -1,34 +1,113 @@
-"""Run a pipeline with what watches it from the side: the recorder and the dashboard."""
+"""Run a pipeline with what watches it from the side: the log, the recorder, the dashboard and systemd."""
 
 import logging
+import signal
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import Any
 
+from edgeweed.cameras.sources import make_camera
+from edgeweed.cli.output import LogFormatter
+from edgeweed.cli.signals import end_on_signal, until_signalled
+from edgeweed.config.file import load_config
+from edgeweed.control.commands import Arm, Disarm, Latch
+from edgeweed.control.reasons import Cause
+from edgeweed.control.status import Status
+from edgeweed.core.errors import InputError
+from edgeweed.core.latch import latch_path
+from edgeweed.perception.perceiver import make_perceiver
 from edgeweed.runtime.pipeline import Pipeline
+from edgeweed.runtime.watchers.latch_keeper import LatchKeeper
+from edgeweed.runtime.watchers.log_writer import log_without_waiting
+from edgeweed.runtime.watchers.run_log import RunLog
+from edgeweed.runtime.watchers.systemd import Watchdog
+from edgeweed.runtime.watchers.watch import summary, watch
 
 log = logging.getLogger(__name__)
 
 
+def run_robot(config_path: Path, arm: bool, seconds: float | None, signals: deque[int]) -> dict[str, Any]:
+    """Returns the run's summary. `signals` receives each SIGUSR1 and SIGUSR2.
+
+    Until the valves are closed this thread waits for neither a terminal nor a disk, since it is the one that takes signals.
+    """
+    config = load_config(config_path)
+    cameras = [make_camera(camera) for camera in config.camera]
+    latch = LatchKeeper(latch_path(config_path))
+    pipeline = Pipeline(config, cameras, make_perceiver(config.perception), latch.path)
+    opening = _begin(pipeline, latch, arm)
+    keep_going, run_log = until_signalled(), RunLog()
+
+    def pass_on_signals(_: Status) -> None:
+        while signals:
+            command = Arm() if signals.popleft() == signal.SIGUSR1 else Disarm()
+            pipeline.cycle.submit(command).add_done_callback(_log_refusal)
+
+    with log_without_waiting(LogFormatter()), closing(latch):
+        try:
+            with running(pipeline, config_path):
+                log.info("%s", opening)
+                watch(pipeline, seconds, pass_on_signals, latch, Watchdog(), run_log, keep_going=keep_going)
+        finally:
+            if pipeline.cycle.status.steps:
+                latch(pipeline.cycle.status)
+                run_log(pipeline.cycle.status)
+    end_on_signal()
+    return summary(pipeline.cycle.status)
+
+
+def _begin(pipeline: Pipeline, latch: LatchKeeper, arm: bool) -> str:
+    """Queue the run's first command, and return the words for it. Only an operator's own `--arm` clears a fault."""
+    arm_on_start = pipeline.cycle.status.config.safety.arm_on_start
+    if latch.earlier_fault and not arm:
+        pipeline.cycle.submit(Latch(latch.earlier_fault))
+        return "started with a fault latched; no valve will open until you arm"
+    if not (arm or arm_on_start):
+        return "started disarmed; no valve will open"
+    if not (arm or latch.can_write):
+        return f"started disarmed; arm_on_start needs to write {latch.path}, to keep a fault across a restart"
+    pipeline.arm_at_start()
+    return "started; arming once the inputs are healthy"
+
+
+def _log_refusal(answer: "Future[Cause | None]") -> None:
+    if refusal := answer.result():
+        log.warning("%s", refusal)
+
+
 @contextmanager
 def running(pipeline: Pipeline, config_path: Path | None = None) -> Iterator[None]:
-    """The board's port opens last. The valves close first, whatever a viewer or the disk is doing."""
-    web, record = pipeline.config.web, pipeline.config.record
+    """The board's port opens last. The valves close first, whatever a viewer or the disk is doing.
+
+    Only a run that has a config file is a robot's own, which may save its tuning and delete its oldest recordings.
+    """
+    cycle = pipeline.cycle
+    config, recorder = cycle.status.config, None
     with ExitStack() as stack:
-        if web:
+        if config.web:
             from edgeweed.web.dashboard import Dashboard
             from edgeweed.web.server import Server
 
-            server = stack.enter_context(closing(Server(web)))
-        if record:
+            server = stack.enter_context(closing(Server(config.web)))
+        if config.record:
             from edgeweed.recording.recorder import Recorder
 
-            recorder = stack.enter_context(Recorder(pipeline.config, record))
-            pipeline.controller.journal, pipeline.side_troubles["recorder"] = recorder.note, recorder.trouble
-            log.info("recording in %s", record.folder)
-        serving = stack.enter_context(ExitStack())
+            recorder = Recorder(config, config.record, cycle.status.equipment, prunes=config_path is not None)
+            pipeline.weeder.journal, cycle.other_troubles["recorder"] = recorder.note, recorder.trouble
+        watchers = stack.enter_context(ExitStack())  # these start after the pipeline, and end after it too
         stack.enter_context(pipeline)
-        if web:
-            serving.enter_context(server.serving(Dashboard(pipeline, config_path).site(web)))
+        if recorder and config.record:
+            watchers.enter_context(recorder)
+            log.info("recording in %s", config.record.folder)
+        if config.web:
+            watchers.enter_context(server.serving(Dashboard(cycle, config_path).site(config.web)))
             log.info("dashboard: %s", server.address)
-        yield
+        try:
+            yield
+        except InputError:
+            if recorder and not (cycle.status.ground_m2 or any(cycle.status.shots_by_lane)):
+                recorder.discard()  # the start was refused, and this must not pass for the newest run
+            raise

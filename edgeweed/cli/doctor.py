@@ -37,7 +37,7 @@ def doctor(
             yield from sight.camera(name, camera, sight.PlannedDrive(speed_m_s, exposure_ms), frames)
         yield from sight.model(settings, frames, root)
         yield from machine.ports(settings)
-        yield from (machine.brltty(root), machine.power(root), machine.temperature(root))
+        yield from (machine.brltty(root), machine.priority(), machine.power(root), machine.temperature(root))
         yield machine.disk(settings, config.absolute().parent)
 
     findings = []

@@ -2,16 +2,13 @@
 
 import itertools
 
-import numpy as np
 from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
 from edgeweed.core.clock import now_s
 from edgeweed.core.masks.cells import coverage
-from edgeweed.core.vision.plants import resize_mask
-from edgeweed.runtime.inputs.perception_loop import Sighting
-from edgeweed.runtime.pipeline import Pipeline
+from edgeweed.runtime.cycle import ControlCycle
 from edgeweed.sim.rig import Rig
 
 _ROWS, _COLUMNS = 14, 48
@@ -26,8 +23,6 @@ class LiveView:
         self._live = Live(console=self._console, auto_refresh=False, transient=True, redirect_stdout=False)
         self._shown_host_s = 0.0
         self._switches_shown = 0
-        self._weed, self._crop = np.zeros((2, _FINE * _ROWS, _FINE * _COLUMNS), bool)
-        self._scrolled_rows = 0
 
     def __enter__(self) -> "LiveView":
         if self._console.is_terminal:
@@ -37,31 +32,18 @@ class LiveView:
     def __exit__(self, *_: object) -> None:
         self._live.stop()
 
-    def _take_in(self, pipeline: Pipeline, sighting: Sighting) -> None:
-        """A band shows only new ground, so what earlier ones showed moves down the view."""
-        plants, (height, width), rows = sighting.plants, self._weed.shape, self._scrolled_rows
-        if motion := pipeline.controller.motion:
-            travelled_mm = motion.travelled_mm + motion.advance_mm(sighting.frame.exposed_host_s - motion.host_s)
-            rows = round(travelled_mm / pipeline.controller.views[0].length_mm * height)
-        moved, self._scrolled_rows = rows - self._scrolled_rows, rows
-        top, bottom = (round(share * height) for share in plants.rows)
-        for shown, found in ((self._weed, plants.weed), (self._crop, plants.crop)):
-            shown[:] = np.roll(shown, moved, axis=0)
-            shown[:top] = False
-            shown[top:bottom] = resize_mask(found, width, bottom - top)
-
-    def show(self, pipeline: Pipeline, rig: Rig) -> None:
-        if not (self._console.is_terminal and pipeline.latest):
+    def show(self, cycle: ControlCycle, rig: Rig) -> None:
+        if not self._console.is_terminal or now_s() - self._shown_host_s <= _REFRESH_S:
             return
-        self._take_in(pipeline, pipeline.latest)
-        if now_s() - self._shown_host_s <= _REFRESH_S:
+        if (view := cycle.views.take(0, _REFRESH_S)) is None:
             return
-        self._shown_host_s, at_s = now_s(), rig.drive_s()
+        self._shown_host_s, at_s, status = now_s(), rig.drive_s(), cycle.status
+        weed, crop = view.masks(_FINE * _COLUMNS, _FINE * _ROWS)
         world = rig.world
         text = Text(f"{world.drive.x_mm(at_s) / 1000:5.1f} m  {world.drive.speed_m_s(at_s):.2f} m/s  ")
-        text.append(f"{pipeline.controller.scheduler.shots} pulses  {pipeline.controller.held or 'spraying'}\n")
-        looks = (coverage(self._crop, _ROWS, _COLUMNS) > 0.2).astype(int)
-        looks[coverage(self._weed, _ROWS, _COLUMNS) > 0.05] = 2
+        text.append(f"{status.pulses} pulses  {status.held.value if status.held else 'spraying'}\n")
+        looks = (coverage(crop, _ROWS, _COLUMNS) > 0.2).astype(int)
+        looks[coverage(weed, _ROWS, _COLUMNS) > 0.05] = 2
         for row in looks.tolist():
             for look, run in itertools.groupby(row):
                 text.append(_LOOKS[look][0] * len(list(run)), _LOOKS[look][1])

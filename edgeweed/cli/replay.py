@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from edgeweed import __version__
 from edgeweed.cli.options import Crop, Json, Recorded, Weed, given
 from edgeweed.cli.output import print_json
 from edgeweed.core.errors import InputError
@@ -104,9 +105,12 @@ def _print_result(result: dict[str, Any], what_if: bool) -> None:
     if result["exact"]:
         print("The pulses are the same as those recorded.")
     else:
-        print(
-            f"The pulses differ in {result['differences']} of {result['steps']} control steps."
-            + ("" if what_if else " Was the run made with another release?")
-        )
+        first = ", ".join(f"{at_s:g}" for at_s in result["differences_at_s"])
+        print(f"The pulses differ in {result['differences']} of {result['steps']} control steps, first at {first} s.")
+        if not what_if and result["recorded_with"] != __version__:
+            release = result["recorded_with"] or "0.2.0"
+            print(
+                f"The run was recorded with edgeweed {release}, and this is {__version__}, which may decide otherwise."
+            )
     if "page" in result:
         print(f"Maps: {result['page']}")

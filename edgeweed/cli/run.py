@@ -1,7 +1,7 @@
 """`edgeweed run`."""
 
-import logging
 import signal
+from collections import deque
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,52 +9,24 @@ import typer
 
 from edgeweed.cli.options import Json
 from edgeweed.cli.output import print_json, print_latency
-from edgeweed.cli.signals import until_signalled
-from edgeweed.core.errors import InputError
-
-log = logging.getLogger(__name__)
 
 
 def run(
     config: Annotated[Path, typer.Argument(help="The robot's TOML file.")],
-    arm: Annotated[bool, typer.Option("--arm", help="Arm as soon as the inputs are healthy.")] = False,
+    arm: Annotated[
+        bool, typer.Option("--arm", help="Clear a latched fault, and arm as soon as the inputs are healthy.")
+    ] = False,
     seconds: Annotated[float | None, typer.Option(min=0, help="Stop after this long.")] = None,
     json: Json = False,
 ) -> None:
     """Run the robot. SIGUSR1 arms it, also after a fault, and SIGUSR2 disarms it."""
-    requests: list[int] = []
+    requests: deque[int] = deque()
     for number in (signal.SIGUSR1, signal.SIGUSR2):
         signal.signal(number, lambda number, _: requests.append(number))
 
-    from edgeweed.cameras.sources import make_camera
-    from edgeweed.cli.daemon import running
-    from edgeweed.config.file import load_config
-    from edgeweed.perception.perceiver import make_perceiver
-    from edgeweed.runtime.pipeline import Pipeline
-    from edgeweed.runtime.watchers.run_log import Monitor
-    from edgeweed.runtime.watchers.systemd import Watchdog
+    from edgeweed.cli.daemon import run_robot
 
-    settings = load_config(config)
-    cameras = [make_camera(camera) for camera in settings.camera]
-    pipeline = Pipeline(settings, cameras, make_perceiver(settings.perception))
-    if arm := arm or settings.safety.arm_on_start:
-        pipeline.arm()
-    keep_going, watchdog = until_signalled(), Watchdog(pipeline)
-
-    def each_poll() -> bool:
-        while requests:
-            try:
-                (pipeline.arm if requests.pop(0) == signal.SIGUSR1 else pipeline.disarm)()
-            except InputError as refusal:
-                log.warning("%s", refusal)
-        watchdog.poll()
-        return keep_going()
-
-    with running(pipeline, config):
-        log.info("started; arming once the inputs are healthy" if arm else "started disarmed; no valve will open")
-        monitor = Monitor(pipeline)
-        monitor.watch(seconds, each_poll)
-    summary = monitor.summary()
+    summary = run_robot(config, arm, seconds, requests)
     (print_json if json else _print_summary)(summary)
     raise typer.Exit(1 if summary["fault"] else 0)
 

@@ -3,11 +3,22 @@
 import signal
 from collections.abc import Callable
 
+_ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
 
 def until_signalled() -> Callable[[], bool]:
     """A function that is true until Ctrl-C, SIGTERM or a hang-up."""
     caught: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup asks for it to be ignored
-            signal.signal(number, lambda number, _: caught.append(number))
+    _handle(lambda number, _: caught.append(number))
     return lambda: not caught
+
+
+def end_on_signal() -> None:
+    """Once the valves are closed, a signal may end the process where it is, such as in a write that is blocked."""
+    _handle(signal.SIG_DFL)
+
+
+def _handle(handler: Callable[[int, object], None] | signal.Handlers) -> None:
+    for number in _ENDING:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup asks for it to be ignored
+            signal.signal(number, handler)

@@ -1,6 +1,7 @@
 """Read a config file."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from edgeweed.config.camera import is_path
+from edgeweed.config.odometry import OdometrySettings
 from edgeweed.config.perception import is_starter
 from edgeweed.config.robot import BridgeConfig, Config, ValveSettings
 from edgeweed.config.services import RecordSettings
@@ -40,6 +42,21 @@ def load_bridge_config(path: Path) -> BridgeConfig:
     if isinstance(values.setdefault("tool", {}), dict):
         values["tool"] = _without(values["tool"], ToolSettings, ValveSettings)
     return validate(BridgeConfig, values, str(path))
+
+
+def load_library_config(config: Path | Mapping[str, Any]) -> Config:
+    """For `edgeweed.Weeder`. Its caller has the cameras, the speed and the valves, so their keys are passed over."""
+    values = read_tables(config) if isinstance(config, Path) else dict(config)
+    if isinstance(cameras := values.get("camera"), list | tuple):
+        values["camera"] = [{**each, "source": "caller"} if isinstance(each, Mapping) else each for each in cameras]
+    if isinstance(odometry := values.get("odometry", {}), Mapping):
+        others = OdometrySettings.model_fields.keys() - {"max_accel_m_s2", "axle_ahead_mm"}
+        values["odometry"] = {key: odometry[key] for key in odometry.keys() - others} | {
+            "source": "fixed",
+            "speed_m_s": 0,
+        }
+    values |= {"board": {"kind": "none"}, "web": None, "record": None}
+    return validate(Config, values, str(config) if isinstance(config, Path) else "")
 
 
 def _without(values: dict[str, Any], whole: type[Settings], part: type[Settings]) -> dict[str, Any]:

@@ -43,9 +43,8 @@ class Config(Settings):
         check_ports(self.odometry, self.board)
         return self
 
-    def lanes_out_of_view(self, lost_camera: int | None = None) -> list[int]:
-        """Those that the cameras do not cover, or would not without the one that has this index."""
-        seen = lanes_seen([camera for index, camera in enumerate(self.camera) if index != lost_camera], self.tool)
+    def lanes_out_of_view(self) -> list[int]:
+        seen = lanes_seen(self.camera, self.tool)
         return [lane for lane in range(self.tool.lanes) if lane not in seen]
 
     def sees_the_buffer_beside_the_tool(self) -> bool:

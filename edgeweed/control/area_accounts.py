@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edgeweed.control.planning.crop_gaps import CropGaps
 from edgeweed.control.planning.scheduler import Scheduler
 from edgeweed.ground.lookahead import LaneLookahead
 
@@ -45,8 +46,9 @@ class AreaTotals:
 
 
 class AreaAccounts(AreaTotals):
-    def __init__(self, lane_width_mm: float) -> None:
+    def __init__(self, lanes: int, lane_width_mm: float) -> None:
         super().__init__(lane_width_mm)
+        self.crop_gaps = CropGaps(lanes)
         self._next_row: int | None = None
         self._held: str | None = None
 
@@ -55,33 +57,44 @@ class AreaAccounts(AreaTotals):
         self._next_row = None
 
     def count(
-        self, strip: LaneLookahead, travelled_mm: float, now_s: float, scheduler: Scheduler, held: str | None
+        self, lookahead: LaneLookahead, travelled_mm: float, now_s: float, scheduler: Scheduler, held: str | None
     ) -> Block | None:
         """`held` is why the tool may not fire now, if it may not. Returns the ground that was counted, if any was."""
-        passed_row, block = math.floor(travelled_mm / strip.step_mm), None
+        passed_row, block = math.floor(travelled_mm / lookahead.step_mm), None
         if self._next_row is None:
             self._next_row, self._held = passed_row, held
-        if (passed_row - self._next_row) * strip.step_mm >= (_BLOCK_MM if held == self._held else strip.step_mm):
-            self.add(block := self._block(strip, self._next_row, passed_row, now_s, scheduler))
+        if (passed_row - self._next_row) * lookahead.step_mm >= (
+            _BLOCK_MM if held == self._held else lookahead.step_mm
+        ):
+            self.add(block := self._block(lookahead, self._next_row, passed_row, now_s, scheduler))
             self._next_row = passed_row
         self._held = held
         return block
 
-    def _block(self, strip: LaneLookahead, first_row: int, after_row: int, now_s: float, scheduler: Scheduler) -> Block:
-        rows = slice(max(0, first_row - strip.first_row), after_row - strip.first_row)
-        low_mm, treated = strip.at_mm(rows.start), np.zeros_like(strip.weed[rows])
-        for lane, start_mm, end_mm in scheduler.treated_between(low_mm, strip.at_mm(rows.stop)):
-            treated[round((start_mm - low_mm) / strip.step_mm) : round((end_mm - low_mm) / strip.step_mm), lane] = True
-        marks = {  # the first that holds is the outcome
+    def _block(
+        self, lookahead: LaneLookahead, first_row: int, after_row: int, now_s: float, scheduler: Scheduler
+    ) -> Block:
+        rows = slice(max(0, first_row - lookahead.first_row), after_row - lookahead.first_row)
+        low_mm, treated = lookahead.at_mm(rows.start), np.zeros_like(lookahead.weed[rows])
+        for lane, start_mm, end_mm in scheduler.treated_between(low_mm, lookahead.at_mm(rows.stop)):
+            treated[
+                round((start_mm - low_mm) / lookahead.step_mm) : round((end_mm - low_mm) / lookahead.step_mm), lane
+            ] = True
+        self.crop_gaps.add(lookahead.weed[rows], lookahead.near_crop[rows], lookahead.step_mm)
+        marks = {  # ground that has several of these marks is counted under the first
             TREATED: treated,
-            TREATED_BEFORE: strip.treated[rows],
-            UNSEEN: strip.unseen[rows],
-            NO_WEED: ~strip.weed[rows],
-            IN_BUFFER: strip.near_crop[rows],
-            f"weed while {self._held}" if self._held else "weed too late or too tight for the valve": strip.weed[rows],
+            TREATED_BEFORE: lookahead.treated[rows],
+            UNSEEN: lookahead.unseen[rows],
+            NO_WEED: ~lookahead.weed[rows],
+            IN_BUFFER: lookahead.near_crop[rows],
+            f"weed while {self._held}" if self._held else "weed too late or too tight for the valve": lookahead.weed[
+                rows
+            ],
         }
         counts = np.diff(np.logical_or.accumulate(list(marks.values())).sum(axis=1), axis=0, prepend=0)
-        counts[list(marks).index(UNSEEN)] += max(0, strip.first_row - first_row)  # it went by between two steps
-        outcomes_mm = {name: mm for name, mm in zip(marks, (counts * strip.step_mm).tolist(), strict=True) if any(mm)}
-        weed_mm = (strip.weed[rows].sum(axis=0) * strip.step_mm).tolist()
-        return Block(now_s, (after_row - first_row) * strip.step_mm, self._held, weed_mm, outcomes_mm)
+        counts[list(marks).index(UNSEEN)] += max(0, lookahead.first_row - first_row)  # it went by between two steps
+        outcomes_mm = {
+            name: mm for name, mm in zip(marks, (counts * lookahead.step_mm).tolist(), strict=True) if any(mm)
+        }
+        weed_mm = (lookahead.weed[rows].sum(axis=0) * lookahead.step_mm).tolist()
+        return Block(now_s, (after_row - first_row) * lookahead.step_mm, self._held, weed_mm, outcomes_mm)

@@ -1,13 +1,13 @@
-"""What the control step took in and gave out, in order. Feeding a new controller the same gives the same pulses."""
+"""What a `Weeder` took in and gave out, in order. Feeding a new one the same gives the same pulses."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
 from edgeweed.config.robot import Config
 from edgeweed.control.area_accounts import Block
 from edgeweed.core.motion import Motion
-from edgeweed.core.orders import Orders
+from edgeweed.core.orders import BoardReport, Orders
 from edgeweed.core.vision.frame import Frame
 from edgeweed.core.vision.plants import Plants
 from edgeweed.link.nmea import Position
@@ -25,13 +25,13 @@ class SightingRecord:
 @dataclass(frozen=True)
 class StepRecord:
     host_s: float
-    others_healthy: bool
+    others_healthy: bool  # the cameras, the model and the board were fit to arm
     epoch: int
     motion: Motion | None
     arming_wanted: bool
     held: str | None
     fault: str | None
-    orders: Orders
+    orders: Orders  # the planner's, so without those of a lane test
 
 
 @dataclass(frozen=True)
@@ -47,19 +47,12 @@ class StageTimings:
 
 
 @dataclass(frozen=True)
-class BoardReport:
-    switched: Sequence[tuple[float, int, bool]]  # host_s, lane, on
-    dropped: int  # pulses so far that were over before they could start
-    trouble: str | None
-
-
-@dataclass(frozen=True)
 class LogLine:
     level: int  # as in `logging`
     text: str
 
 
-# A Frame comes just before its Seen. A Config is the tuned one.
+# A Frame comes just before its SightingRecord, and a Config follows each tuning.
 Entry = (
     Frame
     | SightingRecord

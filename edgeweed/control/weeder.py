@@ -1,171 +1,245 @@
-"""The control step: sightings and motion in, orders for the board out. It is handed the time, and does no I/O."""
+"""The control step: sightings, motion, reports and commands in, and orders and a status out.
+
+The daemon, the simulator, replay and a user's own program all drive this one object. It is handed the time.
+"""
 
 import math
-from collections import defaultdict, deque
-from dataclasses import dataclass
-
-import numpy as np
+from collections import defaultdict
+from types import MappingProxyType
 
 from edgeweed.config.robot import Config
+from edgeweed.config.tuning import knobs, tuned
 from edgeweed.control.area_accounts import AreaAccounts
-from edgeweed.control.planning.scheduler import Scheduler
-from edgeweed.control.planning.treated_history import TreatedHistory
+from edgeweed.control.band_hints import BandHistory
+from edgeweed.control.commands import Arm, Command, Disarm, Latch, StartLaneTest, Tune
+from edgeweed.control.crop_watch import CropWatch
+from edgeweed.control.frame_statistics import FrameStatistics
+from edgeweed.control.inputs import CameraReport, Equipment, Inputs, ModelReport
+from edgeweed.control.lane_test import why_not_still
+from edgeweed.control.planning.planner import LanePlanner
+from edgeweed.control.reasons import Cause, Reason
 from edgeweed.control.records import CommandRecord, Journal, SightingRecord, StepRecord
-from edgeweed.control.safety import BLIND_LIMIT_MM, CropWatch, Safety
-from edgeweed.core.motion import Motion, Pose
-from edgeweed.core.orders import Orders
+from edgeweed.control.safety import SafetyMachine, State, arming_bar
+from edgeweed.control.sight_watch import SightWatch
+from edgeweed.control.status import CameraStatus, Status
+from edgeweed.control.top_speed import TopSpeed, camera_top_speed, spare_s, valve_top_speed
+from edgeweed.control.troubles import TroubleFinder
+from edgeweed.core.errors import InputError
+from edgeweed.core.motion import Motion
+from edgeweed.core.orders import TICK_S, BoardReport, Orders
 from edgeweed.core.vision.plants import Plants
-from edgeweed.ground.lanes import LEAST_PACE, Boom, LaneReader
-from edgeweed.ground.lookahead import LaneLookahead
-from edgeweed.ground.map import SQUARES_A_CELL, GroundMap
-from edgeweed.ground.view import View, make_view
+from edgeweed.ground.band_hint import BandHint
 from edgeweed.odometry.estimation.odometer import Odometer
 
-TICK_S = 0.01
-_VOTES_A_VIEW = 64
-_BEHIND_MM = 100.0  # read behind the tool, for the ledger
+_EVENTS_KEPT = 100
 
 
-@dataclass(frozen=True)
-class TopSpeed:
-    m_s: float
-    limit: str  # what sets it, and so what would raise it
+class Weeder:
+    """Before each `step` come the commands and the sightings that have arrived since the last. All on one thread."""
 
-
-class Controller:
-    def __init__(self, config: Config, odometer: Odometer) -> None:
-        self._cameras, self._tool, self._odometer = config.camera, config.tool, odometer
-        tool = config.tool
+    def __init__(self, config: Config, odometer: Odometer, equipment: Equipment) -> None:
+        self.config, self._odometer, self.equipment = config, odometer, equipment
+        self.arming_bar = arming_bar(equipment, config.safety.bench_test)
         self.journal: Journal = lambda entry: None
-        self._square_mm = tool.cell_mm / SQUARES_A_CELL
-        self._reader = self._make_reader()
-        self._crop_watches = [CropWatch() for _ in config.camera] if config.perception.mode == "indirect" else []
+        self.planner = LanePlanner(config)
+        self.frames = FrameStatistics(len(config.camera))
+        self.safety = SafetyMachine(config.tool.lanes, config.tool.min_on_ms, self._tell)
+        self._accounts = AreaAccounts(config.tool.lanes, config.tool.lane_width_mm)
+        self._crop_watch, self._sight_watch = CropWatch(config), SightWatch(equipment.backend)
+        self._trouble_finder = TroubleFinder(config, equipment)
+        self._bands = [BandHistory() for _ in config.camera]
+        self._inputs = Inputs(BoardReport(), (CameraReport(),) * len(config.camera), ModelReport())
         self._epoch = odometer.epoch
-        self._stepped_host_s: float | None = None
-        self._voted_at = [Pose(math.inf)] * len(config.camera)
-        self.views = [make_view(camera, camera.width_px or 640, camera.height_px or 480) for camera in config.camera]
-        self.events: deque[str] = deque(maxlen=100)  # for the log, which another thread writes
-        self.safety = Safety(self.events.append)
-        self.scheduler = Scheduler(tool, config.board.link(tool.lanes))
-        self.ledger = AreaAccounts(tool.lane_width_mm)
-        self._trail = TreatedHistory(tool, self.scheduler)
-        self.ground = GroundMap(self._square_mm, self._reach_mm(), tool.vote_share)
-        self.motion: Motion | None = None
-        self.strip: LaneLookahead | None = None  # what the last step read
-        self.held: str | None = "disarmed"  # why the tool may not fire now
-        self.held_s: dict[str, float] = defaultdict(float)
-        self._compile()
+        self._now_s = self._first_host_s = math.nan
+        self._steps = 0
+        self._motion: Motion | None = None
+        self._speed_trouble: str | None = None
+        self._model_fault: Cause | None = None
+        self._held: Reason | None = Reason.DISARMED
+        self._closed_s: dict[str, float] = defaultdict(float)
+        self._shots_by_lane = [0] * config.tool.lanes
+        self._events: tuple[tuple[int, str], ...] = ()
 
-    def request_arm(self) -> None:
-        self.journal(CommandRecord("arm"))
-        if not self.safety.armed:
-            for watch in self._crop_watches:
-                watch.restart()
-        self.safety.request_arm()
+    def command(self, command: Command, now_s: float) -> Cause | None:
+        """Returns the refusal, if there is one."""
+        match command:
+            case Arm():
+                return self.arming_bar or self._arm(command, now_s)
+            case StartLaneTest():
+                return self.safety.start_lane_test(command, now_s, self._why_not_still())
+            case Tune(values):
+                try:
+                    self.retune(tuned(self.config, knobs(self.config, self.equipment.gives_scores), values))
+                except InputError as error:
+                    return Cause(Reason.BAD_VALUE, str(error))
+                self._tell("tuned: " + ", ".join(f"{key} = {value}" for key, value in values.items()))
+            case Disarm():
+                self.journal(CommandRecord("disarm"))
+                self.safety.disarm()
+            case Latch(fault):
+                self._latch(fault)
+        return None
 
-    def disarm(self) -> None:
-        self.journal(CommandRecord("disarm"))
-        self.safety.disarm()
-
-    def latch(self, reason: str) -> None:
-        """A fault in something that this step does not see for itself."""
-        if self.safety.wanted or not self.safety.fault:
-            self.journal(CommandRecord("fault", reason))
-        self.safety.latch(reason)
-
-    def tune(self, config: Config) -> None:
-        """Take up the keys that `tuning` allows. The map has slack enough for any buffer that it allows."""
+    def retune(self, config: Config) -> None:
+        """Take up the keys of a config that `Tune` can change."""
         self.journal(config)
-        self._tool = tool = config.tool
-        self._reader = self._make_reader()
-        self.scheduler.margin_mm, self.ground.vote_share = tool.margin_mm, tool.vote_share
+        self.config = config
+        self.planner.tune(config.tool)
 
-    def see(self, plants: Plants, exposed_host_s: float, camera: int = 0) -> bool:
+    def add_sighting(self, plants: Plants, exposed_host_s: float, camera: int = 0) -> bool:
         """Put a frame's plants on the map. False where the pose at its exposure is not known."""
-        view = self._view_for(camera, plants)
+        if self.planner.fit_view(camera, plants):
+            self._forget_bands()
         self._check_epoch()
-        motion = self._odometer.motion_at(exposed_host_s)
+        motion, view = self._odometer.motion_at(exposed_host_s), self.planner.views[camera]
         self.journal(SightingRecord(plants, exposed_host_s, camera, self._epoch, motion))
         if motion is None:
             return False
-        if self._crop_watches and not self._has_found_crop(camera, plants, motion):
-            return True  # this ground stays unseen, even once crop has been found farther on
-        # Votes go by distance, so that a standstill cannot outvote the rest.
-        if votes := motion.pose.distance_mm(self._voted_at[camera]) >= view.length_mm / _VOTES_A_VIEW:
-            self._voted_at[camera] = motion.pose
-        self.ground.add(plants, view, motion.pose, votes)
+        if (fault := self._crop_watch.add(camera, plants, motion, view)) and self._is_arming_or_armed:
+            self._forget()
+            self.safety.latch(fault)  # it is not journalled, since a replay finds it for itself
+        if self._crop_watch.trusts(camera):  # otherwise this ground stays unseen, even once crop is found farther on
+            self.planner.add(plants, motion.pose, camera)
+            self._bands[camera].add(motion, view, plants.is_whole)
         return True
 
-    def step(self, now_s: float, others_healthy: bool) -> Orders:
-        """`others_healthy` is whether camera, model and board are fit to arm."""
+    def step(self, now_s: float, inputs: Inputs) -> Orders:
+        """A fault in `inputs` is latched after the commands, so that no `Arm` can clear one that it knew nothing of."""
+        safety = self.safety
+        self._hear(inputs, now_s)
         self._check_epoch()
-        self.motion = motion = None if self._odometer.trouble(now_s) else self._odometer.motion_at(now_s)
-        orders, safety = self._decide(now_s, others_healthy, motion), self.safety
-        self.journal(
-            StepRecord(now_s, others_healthy, self._epoch, motion, safety.wanted, self.held, safety.fault, orders)
-        )
-        return orders
+        trouble = self._odometer.trouble(now_s)
+        self._speed_trouble = trouble and (inputs.speed_port_trouble or trouble)
+        self._motion = motion = None if trouble else self._odometer.motion_at(now_s)
+        healthy = self._sight_watch.is_ready(inputs.cameras, inputs.model, now_s) and not self._model_fault
+        safety.update(now_s, healthy and motion is not None, self._why_not_still())
+        if self._held and self._steps:
+            self._closed_s[self._held.value] += now_s - self._now_s
+        self._now_s, self._first_host_s = now_s, self._first_host_s if self._steps else now_s
+        self._steps += 1
+        planned = self._plan(now_s, motion)
+        held, fault = self._held and self._held.value, safety.fault and str(safety.fault)
+        healthy &= inputs.board.ready
+        self.journal(StepRecord(now_s, healthy, self._epoch, motion, self._is_arming_or_armed, held, fault, planned))
+        return safety.orders(planned.pulses, planned.cancel)
+
+    def band_hint(self, camera: int) -> BandHint:
+        view, motion, period_s = self.planner.views[camera], self._motion, self._inputs.cameras[camera].period_s
+        if not (motion and period_s and motion.speed_mm_s > 0):
+            return BandHint(view, motion)
+        spare = spare_s(self.config.tool, view, self.planner.scheduler.notice_s, period_s, motion.speed_mm_s)
+        return self._bands[camera].hint(view, motion, spare - 2 * TICK_S)
 
     def top_speed(self, latency_s: float, period_s: float, camera: int = 0) -> TopSpeed:
-        """`latency_s` is from exposure to the map, and `period_s` from one frame that is used to the next."""
-        view = self.views[camera]
-        room_mm = max(0.0, view.far_mm - self._tool.crop_buffer_mm - self._tool.margin_mm - self._tool.cell_mm)
-        in_time = room_mm / (period_s + latency_s + self.scheduler.notice_s)
-        no_gaps = (view.length_mm - self._tool.cell_mm) / period_s
-        if in_time < no_gaps:
-            return TopSpeed(in_time / 1000, "the time from camera to tool; mount the camera farther ahead to go faster")
-        return TopSpeed(no_gaps / 1000, "the frame rate; use a faster model or camera, or a longer view, to go faster")
+        """For a camera with this latency from exposure to the map, and this time from one frame used to the next."""
+        scheduler = self.planner.scheduler
+        by_camera = camera_top_speed(
+            self.config.tool, self.planner.views[camera], scheduler.notice_s, latency_s, period_s
+        )
+        return min(by_camera, valve_top_speed(scheduler.shortest_wet_s, self._accounts.crop_gaps.tight_mm) or by_camera)
 
-    def _decide(self, now_s: float, others_healthy: bool, motion: Motion | None) -> Orders:
-        self.safety.update(others_healthy and motion is not None)
-        if self.held and self._stepped_host_s is not None:
-            self.held_s[self.held] += now_s - self._stepped_host_s
-        was_held, self.held, self._stepped_host_s = self.held, self._why_held(motion), now_s
-        if cancel := bool(self.held and not was_held) or self._drags_a_lane_back(motion):
-            self.scheduler.cancel(now_s, motion)
-        if motion is None:
-            return Orders(self.safety.armed, cancel)
+    def status(self) -> Status:
+        """As of the last step. Nothing in it changes afterwards."""
+        inputs, safety, motion, finder = self._inputs, self.safety, self._motion, self._trouble_finder
+        cameras, running_s = self._camera_statuses(), self._now_s - self._first_host_s if self._steps else 0.0
+        top = _lowest_top_speed(cameras)
+        too_fast = bool(motion and top and motion.speed_mm_s > top.m_s * 1000)
+        troubles = finder.troubles(
+            inputs, self._now_s, running_s, self.frames.cameras, self._speed_trouble, too_fast, self._held
+        )
+        return Status(
+            host_s=self._now_s,
+            seconds=running_s,
+            steps=self._steps,
+            config=self.config,
+            equipment=self.equipment,
+            state=safety.state,
+            fault=safety.fault,
+            stops=safety.stops,
+            held=self._held,
+            closed_by=finder.closed_by(self._held, inputs.cameras, self.planner.lookahead, motion),
+            lane_test=safety.lane_test,
+            troubles=MappingProxyType(troubles),
+            events=self._events,
+            motion=motion,
+            top_speed=top,
+            cameras=cameras,
+            model_hung=bool(self._model_fault and self._model_fault.reason == Reason.MODEL_HUNG),
+            bad_model_outputs=inputs.model.bad_count,
+            latency=self.frames.latency,
+            board=inputs.board,
+            pulses=self.planner.scheduler.shots,
+            shots_by_lane=tuple(self._shots_by_lane),
+            ground_m2=MappingProxyType(dict(self._accounts.area_m2)),
+            saved_share=self._accounts.saved_share,
+            closed_s=MappingProxyType(dict(self._closed_s)),
+        )
 
-        self.ground.follow(motion.pose)
-        if self._trail.follow(motion, self.ground, firing=not self.held):
-            self.ledger.rewind()
-        ahead_mm = max(0.0, motion.advance_mm(self.scheduler.horizon_s)) + self._tool.margin_mm + self._tool.cell_mm
-        self.strip = strip = self._reader.read(self.ground, motion, _BEHIND_MM, ahead_mm)
-        pulses = [] if self.held else self.scheduler.plan(motion, strip)
-        if block := self.ledger.count(strip, motion.travelled_mm, now_s, self.scheduler, self.held):
-            self.journal(block)
-        return Orders(self.safety.armed, cancel, pulses)
+    @property
+    def _is_arming_or_armed(self) -> bool:
+        return self.safety.state in (State.ARMING, State.ARMED)
 
-    def _why_held(self, motion: Motion | None) -> str | None:
-        if not self.safety.armed:
-            return "disarmed"
-        if motion is None:
-            return "speed unknown"
-        if motion.speed_mm_s < 0:
-            return "reversing"
-        if motion.speed_mm_s < self._tool.min_speed_m_s * 1000:
-            return "too slow"
-        if self._crop_watches and not any(watch.crop_seen for watch in self._crop_watches):
-            return "waiting for crop"
+    def _hear(self, inputs: Inputs, now_s: float) -> None:
+        board, before, self._inputs = inputs.board, self._inputs.board, inputs
+        for _, lane, on in board.switched:
+            if on and lane < len(self._shots_by_lane):
+                self._shots_by_lane[lane] += 1
+        if board.switched or (board.dropped, board.trouble) != (before.dropped, before.trouble):
+            self.journal(board)
+        self._model_fault = self._sight_watch.fault(inputs.model, now_s)
+        if fault := self.safety.hear(board) or self._model_fault:
+            self._latch(fault)
+
+    def _arm(self, command: Arm, now_s: float) -> Cause | None:
+        was_at_rest = self.safety.is_at_rest
+        if (refusal := self.safety.arm(command, now_s)) or not was_at_rest:
+            return refusal
+        self.journal(CommandRecord("arm"))
+        self._crop_watch.restart()
+        self._odometer.assume_forward()
         return None
 
-    def _drags_a_lane_back(self, motion: Motion | None) -> bool:
-        """Whether a turn has tightened so fast that a lane with a pulse is about to go backward."""
-        if motion is None or 1 - abs(motion.curvature_per_mm) * self._tool.width_mm / 2 >= LEAST_PACE:
-            return False
-        paces = (1 - motion.curvature_per_mm * self._tool.lane_left_mm(lane) for lane in range(self._tool.lanes))
-        return any(pace < LEAST_PACE and self.scheduler.has_pulse(n, motion.host_s) for n, pace in enumerate(paces))
+    def _latch(self, fault: Cause) -> None:
+        if self.safety.latch(fault):
+            self.journal(CommandRecord("fault", str(fault)))
 
-    def _has_found_crop(self, camera: int, plants: Plants, motion: Motion) -> bool:
-        watch = self._crop_watches[camera]
-        blind = watch.is_blind(bool(plants.crop.any()), motion.travelled_mm, self.views[camera].length_mm)
-        if blind and self.safety.wanted:
-            self._forget()
-            where = f" by camera {camera + 1}" if len(self.views) > 1 else ""
-            self.safety.latch(
-                f"no crop seen for {BLIND_LIMIT_MM / 1000:g} m{where}; check the model, the lens and the light"
-            )
-        return watch.crop_seen
+    def _plan(self, now_s: float, motion: Motion | None) -> Orders:
+        planner, was_held = self.planner, self._held
+        self._held = held = self._why_held(motion)
+        if cancel := bool(held and not was_held) or bool(motion and planner.drags_a_lane_back(motion)):
+            planner.scheduler.cancel(now_s, motion)
+        if motion is None:
+            return Orders(self.safety.state == State.ARMED, cancel)
+        lookahead, pulses = planner.plan(motion, may_fire=not held)
+        if planner.is_backing:
+            self._accounts.rewind()
+        if block := self._accounts.count(lookahead, motion.travelled_mm, now_s, planner.scheduler, held and held.value):
+            self.journal(block)
+        return Orders(self.safety.state == State.ARMED, cancel, pulses)
+
+    def _why_held(self, motion: Motion | None) -> Reason | None:
+        if self.safety.state != State.ARMED:
+            return Reason.DISARMED
+        if motion is None:
+            return Reason.SPEED_UNKNOWN
+        if motion.speed_mm_s < 0:
+            return Reason.REVERSING
+        if motion.speed_mm_s < self.config.tool.min_speed_m_s * 1000:
+            return Reason.TOO_SLOW
+        return Reason.WAITING_FOR_CROP if self._crop_watch.is_waiting else None
+
+    def _why_not_still(self) -> Cause | None:
+        return why_not_still(self._motion, self._speed_trouble) if self.equipment.measures_speed else None
+
+    def _camera_statuses(self) -> tuple[CameraStatus, ...]:
+        round_s = sum(frames.busy_s for frames in self.frames.cameras)  # the cameras take turns at one model
+        statuses = []
+        for index, (report, frames) in enumerate(zip(self._inputs.cameras, self.frames.cameras, strict=True)):
+            top = None
+            if frames.used and report.period_s:
+                top = self.top_speed(frames.latency_p95_s, max(report.period_s, round_s), index)
+            statuses.append(CameraStatus(report, frames, self.planner.views[index], top))
+        return tuple(statuses)
 
     def _check_epoch(self) -> None:
         if self._odometer.epoch != self._epoch:
@@ -173,30 +247,21 @@ class Controller:
             self._forget()
 
     def _forget(self) -> None:
-        self.ground.forget()
-        self._trail.repaint()
+        self.planner.forget()
+        self._forget_bands()
 
-    def _view_for(self, camera: int, plants: Plants) -> View:
-        """A view follows from the size of the frames."""
-        if (plants.width, plants.height) != (self.views[camera].width_px, self.views[camera].height_px):
-            self.views[camera] = make_view(self._cameras[camera], plants.width, plants.height)
-            if (reach_mm := self._reach_mm()) > self.ground.reach_mm:
-                self.ground = GroundMap(self._square_mm, reach_mm, self._tool.vote_share)
-                self._trail.repaint()
-        return self.views[camera]
+    def _forget_bands(self) -> None:
+        for history in self._bands:
+            history.forget()
 
-    def _make_reader(self) -> LaneReader:
-        tool = self._tool
-        boom = Boom(tool.lanes, tool.lane_width_mm, tool.footprint_mm, tool.nozzle_length_mm, tool.crop_buffer_mm)
-        return LaneReader(boom, self._square_mm)
+    def _tell(self, event: str) -> None:
+        number = self._events[-1][0] + 1 if self._events else 1
+        self._events = (*self._events[1 - _EVENTS_KEPT :], (number, event))
 
-    def _reach_mm(self) -> float:
-        tool_mm = math.hypot((self._tool.width_mm + self._tool.footprint_mm) / 2, _BEHIND_MM)
-        return max(tool_mm, *(view.reach_mm for view in self.views)) + self._tool.crop_buffer_mm
 
-    def _compile(self) -> None:
-        """The map's loops compile on first use, which must not fall in a control step."""
-        blank = np.zeros((2, 2), bool)
-        self.ground.add(Plants(2, 2, blank, blank), View(10, 10, 0), Pose(0.0))
-        self._reader.read(self.ground, Motion(0.0, Pose(0.0), 0.0, 0.0), _BEHIND_MM, 0.0)
-        self.ground.forget()
+def _lowest_top_speed(cameras: tuple[CameraStatus, ...]) -> TopSpeed | None:
+    known = [(camera.top_speed, number) for number, camera in enumerate(cameras, 1) if camera.top_speed]
+    if not known:
+        return None
+    top, number = min(known)
+    return TopSpeed(top.m_s, f"{top.limit} (camera {number})") if len(cameras) > 1 else top

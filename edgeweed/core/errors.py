@@ -16,6 +16,10 @@ class InputError(EdgeweedError, ValueError):
     exit_status = 2
 
 
+class DeviceAbsent(InputError):
+    """A device is not plugged in. The daemon waits for it, and every other command refuses to run."""
+
+
 class ManyInputErrors(InputError):
     """Several faults in one input. The message has a line for each."""
 

@@ -1,6 +1,7 @@
 """Latency histograms of fixed size, so that a daemon can keep them for ever."""
 
 import array
+import copy
 import math
 from collections.abc import Mapping, Sequence
 
@@ -26,6 +27,11 @@ class Histogram:
         self.count += 1
         self.sum_s += seconds
         self.max_s = max(self.max_s, seconds)
+
+    def __copy__(self) -> "Histogram":
+        twin = object.__new__(Histogram)
+        vars(twin).update(vars(self), _counts=self._counts[:])
+        return twin
 
     def percentile_s(self, percent: float) -> float:
         bucket = int(self._totals().searchsorted(self.count * percent / 100))
@@ -55,8 +61,13 @@ class Profile:
     def add(self, stages_s: Mapping[str, float]) -> None:
         for stage, seconds in stages_s.items():
             if stage not in self.stages:
-                self.stages = {**self.stages, stage: Histogram()}  # a new dict, as another thread may be reading
+                self.stages[stage] = Histogram()
             self.stages[stage].add(seconds)
+
+    def __copy__(self) -> "Profile":
+        twin = Profile()
+        twin.stages = {stage: copy.copy(histogram) for stage, histogram in self.stages.items()}
+        return twin
 
     def summary_ms(self) -> dict[str, dict[str, float]]:
         return {stage: histogram.summary_ms() for stage, histogram in self.stages.items()}

@@ -1,7 +1,11 @@
-"""What the control step asks of the valves."""
+"""What the control step asks of the valves, and what it hears back."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+TICK_S = 0.01  # the longest time between two control steps
+
+Edge = tuple[float, int, bool]  # host_s, lane, and whether it was switched on
 
 
 @dataclass(frozen=True)
@@ -20,3 +24,19 @@ class Orders:
     armed: bool = False
     cancel: bool = False  # close the open lanes and drop the pulses to come
     pulses: Sequence[Pulse] = ()
+
+
+@dataclass(frozen=True)
+class BoardReport:
+    """The board's state, and what it has done since the last report."""
+
+    ready: bool = False
+    trouble: str | None = None  # why it is not ready
+    fault: str | None = None  # what has closed it since it was last armed
+    bridge_lost: str | None = None  # how the bridge was lost, and what became of the valves
+    stop_pressed: bool = False  # the emergency stop is pressed, or was since the last report
+    found_stopped: str | None = None  # why the board had stopped itself before this start
+    open_lanes: Sequence[int] = ()
+    dropped: int = 0  # all the pulses so far that were over before they could start
+    switched: Sequence[Edge] = ()
+    counts: Sequence[tuple[float, int]] = ()  # host_s, and the encoder's wrapping count

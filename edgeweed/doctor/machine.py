@@ -6,9 +6,11 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from edgeweed.config.robot import Config
+from edgeweed.core.priority import BRIDGE_PRIORITY, raise_priority
 from edgeweed.doctor.finding import Finding
 
 _HOT_C = 80.0  # a Jetson and a Raspberry Pi slow themselves down not far above this
@@ -50,6 +52,16 @@ def brltty(root: Path) -> Finding:
         mend = "unless you use a braille display: sudo apt remove brltty"
         return Finding("brltty", "warning", "it can take CH340 serial ports away", mend)
     return Finding("brltty", "ok", "it claims no port")
+
+
+def priority() -> Finding:
+    with ThreadPoolExecutor(1) as trial:  # on a thread of its own, which keeps whatever it is given
+        is_real_time = trial.submit(raise_priority, BRIDGE_PRIORITY).result()
+    if is_real_time:
+        return Finding("priority", "ok", "the bridge and the control thread may run in real time")
+    found = "this user may not run in real time, so a busy computer can make shots late"
+    mend = f"run it as the service, or give this user rtprio {BRIDGE_PRIORITY} in /etc/security/limits.conf and log in again"
+    return Finding("priority", "warning", found, mend)
 
 
 def power(root: Path) -> Finding:

@@ -27,6 +27,11 @@ class BoardLink:
         return self.kind == "edgeweed"
 
     @property
+    def is_relay(self) -> bool:
+        """The bridge times each edge, and the board holds its state until it is told otherwise."""
+        return not self.keeps_time and self.kind != "none"
+
+    @property
     def shares_commands(self) -> bool:
         """One command switches any number of lanes."""
         return self.kind == "modbus"

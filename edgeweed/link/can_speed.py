@@ -4,7 +4,7 @@ import logging
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from edgeweed.core.errors import InputError, first_line, suggest
+from edgeweed.core.errors import DeviceAbsent, InputError, first_line, suggest
 
 if TYPE_CHECKING:
     import can
@@ -63,4 +63,4 @@ def open_bus(interface: str, channel: str, bitrate: int) -> "can.BusABC":
         if interface == "socketcan":
             mend = f"check [odometry] channel, and run: ip link set {channel} up type can bitrate {bitrate}"
         cause = first_line(error)
-        raise InputError(f"the CAN channel {channel} ({interface}) cannot be opened ({cause}); {mend}") from None
+        raise DeviceAbsent(f"the CAN channel {channel} ({interface}) cannot be opened ({cause}); {mend}") from None

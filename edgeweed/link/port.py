@@ -5,7 +5,7 @@ import termios
 
 import serial
 
-from edgeweed.core.errors import InputError, first_line
+from edgeweed.core.errors import DeviceAbsent, InputError, first_line
 
 PORT_ERRORS = (OSError, termios.error)  # pyserial's own exceptions are OSErrors
 _BUSY = "is in use; stop the other program (another edgeweed, gpsd, ModemManager or brltty)"
@@ -22,4 +22,6 @@ def open_port(path: str, baud: int, timeout_s: float) -> serial.Serial:
         return serial.Serial(path, baud, timeout=timeout_s, write_timeout=timeout_s, exclusive=True)
     except (*PORT_ERRORS, ValueError) as error:
         unknown = f"cannot be opened ({first_line(error)}); check that it is a serial device"
-        raise InputError(f"the port {path} {_CAUSES.get(getattr(error, 'errno', 0), unknown)}") from None
+        number = getattr(error, "errno", 0)
+        kind = DeviceAbsent if number == errno.ENOENT else InputError
+        raise kind(f"the port {path} {_CAUSES.get(number, unknown)}") from None

@@ -102,7 +102,7 @@ class Network:
     def _bands_in(self, whole_px: int) -> tuple[Band, ...]:
         """A box may be cut in two at a band's edge, and `indirect` would then take the rest of that crop for weed."""
         stride_px = self.file.manifest.band_stride_px
-        allowed = self.layout == "semantic" and self._settings.mode == "model"
+        allowed = self.layout == "semantic" and self._settings.mode == "model" and self._settings.bands
         return make_bands(self.file.size[0], stride_px, whole_px) if allowed and stride_px else ()
 
     def _make_plan(self, width: int, height: int, band: Band | None) -> Plan:

@@ -56,7 +56,7 @@ class Perceiver(ABC):
 
     def __call__(self, frame: np.ndarray, band: Band | None = None) -> Plants:
         """`band` is one of those that `prepare_bands` gave for frames of this size."""
-        _check(frame)
+        check_frame(frame)
         with self._turn:
             watch = Stopwatch()
             evidence = self._find_in(band, frame, watch) if band else self._find(frame, watch)
@@ -85,7 +85,7 @@ class Perceiver(ABC):
         return scaled
 
     def survey(self, frame: np.ndarray) -> Survey:
-        _check(frame)
+        check_frame(frame)
         with self._turn:
             return self._survey(frame)
 
@@ -100,7 +100,7 @@ class Perceiver(ABC):
         return Survey(None, lambda conf: plants)
 
 
-def _check(frame: np.ndarray) -> None:
+def check_frame(frame: np.ndarray) -> None:
     if not isinstance(frame, np.ndarray):
         raise InputError(f"the frame is {type(frame).__name__}; pass a height x width x 3 uint8 array, in BGR")
     if frame.ndim != 3 or frame.shape[2] != 3 or frame.dtype != np.uint8 or not frame.size:
@@ -151,7 +151,7 @@ class ModelPerceiver(Perceiver):
             self._network.compile_bands()
 
     def prepare_bands(self, frame: np.ndarray) -> tuple[Band, ...]:
-        _check(frame)
+        check_frame(frame)
         with self._turn:
             return self._network.prepare_bands(frame.shape[1], frame.shape[0])
 

@@ -1,11 +1,14 @@
 """The names of a run's files, and which of them may be deleted."""
 
 import contextlib
+import logging
 import re
 import shutil
 from pathlib import Path
 
 from edgeweed.core.errors import InputError, first_line
+
+log = logging.getLogger(__name__)
 
 LIBRARY = "edgeweed"
 SUFFIX = ".mcap"
@@ -62,6 +65,7 @@ def make_room(folder: Path, most_bytes: float) -> None:
         if total_bytes <= most_bytes:
             break
         part.unlink()
+        log.info("deleted the oldest recording, %s (%.0f MB), to keep within [record] max_mb", part, size / 1e6)
         total_bytes -= size
 
 

@@ -15,7 +15,6 @@ from edgeweed.cameras.files import MAX_MEGAPIXELS, decode_photo
 from edgeweed.config.robot import Config
 from edgeweed.control.area_accounts import Block
 from edgeweed.control.records import (
-    BoardReport,
     CommandRecord,
     Entry,
     LogLine,
@@ -24,6 +23,7 @@ from edgeweed.control.records import (
     StepRecord,
 )
 from edgeweed.core.motion import Motion, Pose
+from edgeweed.core.orders import BoardReport
 from edgeweed.core.settings import validate
 from edgeweed.core.vision.frame import Frame
 from edgeweed.core.vision.plants import Plants
@@ -58,7 +58,7 @@ class Encoder:
                 outcomes = [{"name": name, "mm": mm} for name, mm in entry.outcomes_mm.items()]
                 lengths = {"length_mm": entry.length_mm, "weed_mm": entry.weed_mm, "outcomes": outcomes}
                 yield topics.GROUND, {"host_s": entry.host_s, "held": entry.held or "", **lengths}
-            case BoardReport(switched, dropped, trouble):
+            case BoardReport(switched=switched, dropped=dropped, trouble=trouble):
                 edges = [{"host_s": at_s, "lane": lane, "on": on} for at_s, lane, on in switched]
                 yield topics.BOARD, {"switched": edges, "dropped": dropped, "trouble": trouble or ""}
             case CommandRecord(command, reason):
@@ -126,10 +126,20 @@ def read_plants(values: Values) -> Plants:
     height, width = values["shape"]
     if not 0 < height * width <= MAX_MEGAPIXELS * 1e6:
         raise ValueError("a raster of an impossible size")
-    packed = zlib.decompressobj().decompress(base64.b64decode(values["rasters"]), height * width // 4 + 2)
-    weed, crop = np.unpackbits(np.frombuffer(packed, np.uint8).reshape(2, -1), axis=1, count=height * width).view(bool)
-    shape, rows = (height, width), tuple(values["rows"])
-    return Plants(values["width"], values["height"], weed.reshape(shape), crop.reshape(shape), rows=rows)
+    weed, crop = _unpacked(values["rasters"], 2, height, width)
+    seen = _unpacked(values["seen"], 1, height, width)[0] if "seen" in values else None
+    rows = tuple(values["rows"])
+    return Plants(values["width"], values["height"], weed, crop, rows=rows, seen=seen, doubt=values.get("doubt"))
+
+
+def _packed(*rasters: np.ndarray) -> str:
+    return _text(zlib.compress(b"".join(np.packbits(raster).tobytes() for raster in rasters), 1))
+
+
+def _unpacked(text: str, count: int, height: int, width: int) -> np.ndarray:
+    packed = zlib.decompressobj().decompress(base64.b64decode(text), count * (height * width // 8 + 1))
+    bits = np.unpackbits(np.frombuffer(packed, np.uint8).reshape(count, -1), axis=1, count=height * width)
+    return bits.view(bool).reshape(count, height, width)
 
 
 def read_block(values: Values) -> Block:
@@ -149,7 +159,6 @@ def _of_motion(motion: Motion | None) -> Values:
 
 def _of_sighting(seen: SightingRecord) -> Values:
     plants = seen.plants
-    rasters = zlib.compress(np.packbits(plants.weed).tobytes() + np.packbits(plants.crop).tobytes(), 1)
     detections = [
         {"name": each.name, "role": each.role, "score": round(each.score or 0, 3), "box": list(map(round, each.box))}
         for each in plants.detections
@@ -163,7 +172,8 @@ def _of_sighting(seen: SightingRecord) -> Values:
         "height": plants.height,
         "rows": plants.rows,
         "shape": plants.weed.shape,
-        "rasters": _text(rasters),
+        "rasters": _packed(plants.weed, plants.crop),
+        **({} if plants.seen is None else {"seen": _packed(plants.seen), "doubt": plants.doubt or ""}),
         "detections": detections,
     }
 

@@ -9,10 +9,12 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Generic, TypeVar
 
+from edgeweed import __version__
 from edgeweed.config.robot import Config
 from edgeweed.config.services import RecordSettings
+from edgeweed.control.inputs import Equipment
 from edgeweed.control.records import Entry, LogLine, SightingRecord, StageTimings
-from edgeweed.core.clock import now_s
+from edgeweed.core.clock import Clock, now_s
 from edgeweed.core.errors import first_line
 from edgeweed.core.vision.frame import Frame
 from edgeweed.recording.messages import Encoder, config_values
@@ -55,10 +57,21 @@ class _Backlog(Generic[T]):
 class Recorder(logging.Handler):
     """`note` is a `Journal`. Enter it to start its threads; in virtual time, call `catch_up` instead."""
 
-    def __init__(self, config: Config, settings: RecordSettings, clock: Callable[[], float] = now_s) -> None:
+    def __init__(
+        self, config: Config, settings: RecordSettings, equipment: Equipment, prunes: bool, clock: Clock = now_s
+    ) -> None:
+        """Only a recorder that `prunes` deletes the folder's oldest recordings."""
         super().__init__(logging.INFO)
         started, self._clock = datetime.now().astimezone(), clock
-        self.store = Store(settings, f"{started:%Y%m%d-%H%M}", {"started": started.isoformat(timespec="seconds")})
+        about = {
+            "started": started.isoformat(timespec="seconds"),
+            "release": __version__,
+            "model": equipment.model,
+            "protected": json.dumps(equipment.protected),
+            "treated": json.dumps(equipment.treated),
+        }
+        self.store = Store(settings, f"{started:%Y%m%d-%H%M}", about, prunes)
+        self._discards = False
         self._encoder = Encoder(started.timestamp() - clock())
         self._config = _to_json(config_values(config)).encode()
         self._frame_period_s = 1 / settings.frames_per_s if settings.frames_per_s else math.inf
@@ -83,6 +96,12 @@ class Recorder(logging.Handler):
         self._stop.set()
         self._wake.set()
         self._threads[-1].join(_JOIN_S)
+        if self._discards:
+            self.store.delete()
+
+    def discard(self) -> None:
+        """Keep nothing of this run once it has ended."""
+        self._discards = True
 
     def emit(self, record: logging.LogRecord) -> None:
         self.note(LogLine(record.levelno, record.getMessage()))

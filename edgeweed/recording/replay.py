@@ -1,5 +1,6 @@
-"""Feed a recording to a new controller. No camera, port or bridge is opened."""
+"""Feed a recording to a new `Weeder`. No camera, port or bridge is opened."""
 
+import functools
 import logging
 import math
 from collections.abc import Callable
@@ -8,11 +9,14 @@ from typing import Any
 
 from edgeweed.config.robot import Config
 from edgeweed.control.area_accounts import AreaTotals, Block
+from edgeweed.control.commands import Arm, Disarm, Latch
+from edgeweed.control.inputs import CameraReport, Equipment, Inputs, ModelReport
+from edgeweed.control.reasons import Cause, Reason
 from edgeweed.control.records import Entry
-from edgeweed.control.weeder import Controller
+from edgeweed.control.weeder import Weeder
 from edgeweed.core.errors import InputError, ModelOutputError
 from edgeweed.core.motion import Motion
-from edgeweed.core.orders import Orders, Pulse
+from edgeweed.core.orders import BoardReport, Orders, Pulse
 from edgeweed.perception.perceiver import Perceiver
 from edgeweed.recording import schemas as topics
 from edgeweed.recording.messages import Values, read_block, read_config, read_image, read_motion, read_plants
@@ -21,12 +25,13 @@ from edgeweed.recording.reader import GAP, Item, Recording
 log = logging.getLogger(__name__)
 
 _SAME_S = 1e-6  # another machine's sines may differ in their last digit
+_DIFFERENCES_LISTED = 10
 _SETTLE_MM = 500.0
 _TOPICS = (topics.CONFIG, topics.STEP, topics.PULSES, topics.SIGHTING, topics.COMMAND, topics.GROUND)
 
 
 @dataclass
-class _Poses:
+class _RecordedOdometer:
     """An `Odometer` that says what the run's did."""
 
     epoch: int = 0
@@ -37,6 +42,9 @@ class _Poses:
 
     def motion_at(self, host_s: float) -> Motion | None:
         return self.motion
+
+    def assume_forward(self) -> None:
+        """The recorded poses already show what came of it."""
 
 
 @dataclass
@@ -60,12 +68,14 @@ class Replay:
     def __init__(self, recording: Recording, other: Config | None = None, see: Perceiver | None = None) -> None:
         """`other` stands in for the recorded config. With `see`, only the recorded frames are perceived, anew."""
         self._recording, self._other, self._see = recording, other, see
-        self._poses = _Poses()
-        self._controller: Controller | None = None
+        self._poses = _RecordedOdometer()
+        self._weeder: Weeder | None = None
         self._config: Config | None = None
         self._recorded, self._replayed = _Side(), _Side()
         self._image: Values | None = None
         self._ours = Orders()  # of the last step, until the recorded ones have been set beside them
+        self._stepped_at: Motion | None = None
+        self._differ_s: list[float] = []  # when the first differences were, in seconds into the run
         self._settled_mm: float | None = -math.inf  # None after a gap, until the distance is known
         self._counts = dict.fromkeys(("steps", "sightings", "frames", "gaps", "differences"), 0)
         self._seconds = [math.inf, -math.inf]
@@ -85,6 +95,8 @@ class Replay:
             **self._counts,
             "cut_short": bool(self._recording.cut_short),
             "exact": not self._counts["differences"],
+            "differences_at_s": self._differ_s,
+            "recorded_with": self._recording.about.get("release"),
             "recorded": self._recorded.summary(),
             "replayed": self._replayed.summary(),
         }
@@ -95,7 +107,7 @@ class Replay:
             self._compare(Orders(cancel=values["cancel"], pulses=[Pulse(**pulse) for pulse in values["pulses"]]))
         elif topic == GAP:  # the map that the robot had by now was not recorded, so we start afresh
             self._compare(Orders())
-            self._controller, self._settled_mm, self._image = None, None, None
+            self._weeder, self._settled_mm, self._image = None, None, None
             self._counts["gaps"] += 1
         elif topic == topics.CONFIG:
             self._take_config(read_config(values))
@@ -104,9 +116,9 @@ class Replay:
         elif topic == topics.IMAGE:
             self._image = values
         elif topic == topics.COMMAND:
-            controller = self._current()
-            latch = lambda: controller.latch(values["reason"])  # noqa: E731
-            {"arm": controller.request_arm, "disarm": controller.disarm, "fault": latch}[values["command"]]()
+            fault = Latch(Cause(Reason.RECORDED_FAULT, values["reason"]))
+            command = {"arm": Arm(), "disarm": Disarm(), "fault": fault}[values["command"]]
+            self._current().command(command, self._seconds[1])
         else:
             self._poses.epoch, self._poses.motion = values["epoch"], read_motion(values)
             self._step(values) if topic == topics.STEP else self._sight(values)
@@ -116,16 +128,16 @@ class Replay:
             self._recorded.areas = AreaTotals(recorded.tool.lane_width_mm)
             self._replayed.areas = AreaTotals((self._other or recorded).tool.lane_width_mm)
         self._config = self._other or recorded
-        if self._controller and not self._other:
-            self._controller.tune(recorded)
+        if self._weeder and not self._other:
+            self._weeder.retune(recorded)
 
-    def _current(self) -> Controller:
-        if self._controller is None:
+    def _current(self) -> Weeder:
+        if self._weeder is None:
             if self._config is None:
                 raise KeyError(topics.CONFIG)
-            self._controller = Controller(self._config, self._poses)
-            self._controller.journal = self._note
-        return self._controller
+            self._weeder = Weeder(self._config, self._poses, Equipment())
+            self._weeder.journal = self._note
+        return self._weeder
 
     def _note(self, entry: Entry) -> None:
         if isinstance(entry, Block):
@@ -133,10 +145,10 @@ class Replay:
             self.on_block(entry)
 
     def _sight(self, values: Values) -> None:
-        controller, image, self._image = self._current(), self._image, None
+        weeder, image, self._image = self._current(), self._image, None
         self._counts["sightings"] += 1
         if not self._see:
-            controller.see(read_plants(values), values["exposed_host_s"], values["camera"])
+            weeder.add_sighting(read_plants(values), values["exposed_host_s"], values["camera"])
         elif image and self._config:
             self._counts["frames"] += 1
             try:
@@ -144,17 +156,18 @@ class Replay:
             except ModelOutputError as error:
                 log.warning("a frame was skipped: %s", error)
             else:
-                controller.see(plants, values["exposed_host_s"], values["camera"])
+                weeder.add_sighting(plants, values["exposed_host_s"], values["camera"])
 
     def _step(self, values: Values) -> None:
         self._compare(Orders())
-        controller, motion, host_s = self._current(), self._poses.motion, values["host_s"]
-        if self._settled_mm is None and values["wanted"] and not controller.safety.wanted:
-            controller.request_arm()
+        weeder, motion, host_s = self._current(), self._poses.motion, values["host_s"]
+        if self._settled_mm is None and values["wanted"] and weeder.safety.is_at_rest:
+            weeder.command(Arm(), host_s)
         if self._settled_mm is None and motion:
-            self._settled_mm = motion.travelled_mm + controller.ground.reach_mm + _SETTLE_MM
-        self._ours = controller.step(host_s, values["healthy"])
+            self._settled_mm = motion.travelled_mm + weeder.planner.ground.reach_mm + _SETTLE_MM
+        self._ours = weeder.step(host_s, _inputs(len(weeder.config.camera), bool(values["healthy"])))
         self._replayed.count(self._ours)
+        self._stepped_at = motion
         for pulse in self._ours.pulses:
             self.on_pulse(pulse)
         self._counts["steps"] += 1
@@ -163,10 +176,22 @@ class Replay:
     def _compare(self, theirs: Orders) -> None:
         ours, self._ours = self._ours, Orders()
         self._recorded.count(theirs)
-        motion = self._controller.motion if self._controller else None
+        motion = self._stepped_at if self._weeder else None
         if self._settled_mm == -math.inf or (motion and motion.travelled_mm > (self._settled_mm or math.inf)):
             same = len(ours.pulses) == len(theirs.pulses) and all(map(_same, ours.pulses, theirs.pulses))
-            self._counts["differences"] += not same or ours.cancel != theirs.cancel
+            if not same or ours.cancel != theirs.cancel:
+                self._counts["differences"] += 1
+                at_s = round(self._seconds[1] - self._seconds[0], 1)
+                if len(self._differ_s) < _DIFFERENCES_LISTED and at_s not in self._differ_s:
+                    self._differ_s.append(at_s)
+
+
+@functools.cache
+def _inputs(cameras: int, healthy: bool) -> Inputs:
+    """A recording keeps only whether the cameras, the model and the board were fit to arm, and the faults that came."""
+    return Inputs(
+        BoardReport(ready=healthy), (CameraReport(),) * cameras, ModelReport(answered=frozenset(range(cameras)))
+    )
 
 
 def _same(a: Pulse, b: Pulse) -> bool:

@@ -44,6 +44,8 @@ _SCHEMAS: dict[str, tuple[str, Schema]] = {
             rows=_list(_NUMBER),
             shape=_list(_INTEGER),
             rasters=_BYTES,
+            seen=_BYTES,
+            doubt=_TEXT,
             detections=_list(_table(name=_TEXT, role=_TEXT, score=_NUMBER, box=_list(_NUMBER))),
         ),
     ),

@@ -1,5 +1,6 @@
 """A run on disk: its parts, within the folder's limit. A failure costs what was being written, and it tries again."""
 
+import contextlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,7 +33,8 @@ class Packet:
 
 
 class Store:
-    def __init__(self, settings: RecordSettings, when: str, about: Mapping[str, str]) -> None:
+    def __init__(self, settings: RecordSettings, when: str, about: Mapping[str, str], prunes: bool) -> None:
+        self._prunes = prunes
         self._folder, self._when, self._about = Path(settings.folder), when, about
         self._most_bytes = settings.max_mb * 1e6
         self._part_bytes = min(_LARGEST_PART_BYTES, self._most_bytes / _PARTS_AT_LEAST)
@@ -58,6 +60,12 @@ class Store:
             self._part = None
             self.failure = f"nothing is being recorded in {self._folder}: {first_line(error)}; spraying goes on"
 
+    def delete(self) -> None:
+        """This run's own parts."""
+        for number in range(1, self._parts + 1) if self._run else ():
+            with contextlib.suppress(OSError):
+                part_path(self._folder, self._run, number).unlink()
+
     def _add(self, packet: Packet) -> None:
         part = self._part
         size_bytes = part.size_bytes + self._unsynced_bytes + self._index_bytes + packet.size_bytes if part else 0
@@ -75,10 +83,13 @@ class Store:
             self._part.close()
             self._part = None
         self._folder.mkdir(parents=True, exist_ok=True)
-        make_room(self._folder, self._most_bytes - max(self._part_bytes, first.size_bytes))
+        if self._prunes:
+            make_room(self._folder, self._most_bytes - max(self._part_bytes, first.size_bytes))
         check_free(self._folder)
-        self._run, self._parts = self._run or new_run(self._folder, self._when), self._parts + 1
         self._begun_ns, self._unsynced_bytes, self._index_bytes, self._config = first.unix_ns, 0, 0, b""
-        self._part = PartFile(path := part_path(self._folder, self._run, self._parts), self._about)
-        self.path = path
+        while self._part is None:
+            run, self._parts = self._run or new_run(self._folder, self._when), self._parts + 1 if self._run else 1
+            with contextlib.suppress(FileExistsError):  # another recorder has just taken this run's number
+                self._part = PartFile(path := part_path(self._folder, run, self._parts), self._about)
+        self._run, self.path = run, path
         return self._part

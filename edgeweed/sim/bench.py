@@ -10,7 +10,7 @@ import numpy as np
 from edgeweed.cameras.playback import Playback, folder_frames
 from edgeweed.perception.perceiver import Perceiver
 from edgeweed.runtime.pipeline import Pipeline
-from edgeweed.runtime.watchers.run_log import Monitor
+from edgeweed.runtime.watchers.watch import summary, watch
 from edgeweed.sim.field import Field, row_crop
 from edgeweed.sim.robot import robot_config
 from edgeweed.sim.world import FRAME_PX
@@ -40,10 +40,10 @@ def run_bench(
     )
     see(images[0])  # a dynamic model is compiled for the first frame's size
     camera = Playback("photos", zip(itertools.count(0, 1 / fps), itertools.cycle(images)))
-    with Pipeline(config, camera, see) as pipeline:
-        pipeline.controller.request_arm()  # there is no board, so a class with no role is no danger
-        monitor = Monitor(pipeline, advise=False)
-        monitor.watch(seconds, keep_going)
-    summary = monitor.summary()
+    pipeline = Pipeline(config, [camera], see, needs_roles=False)  # with no board, a class with no role is no danger
+    pipeline.arm_at_start()
+    with pipeline:
+        watch(pipeline, seconds, keep_going=keep_going)
+    result = summary(pipeline.cycle.status)
     keys = ("backend", "seconds", "fault", "frames", "frames_in_bands", "frames_dropped", "latency_ms")
-    return {"width": images[0].shape[1], "height": images[0].shape[0], "fps": fps} | {key: summary[key] for key in keys}
+    return {"width": images[0].shape[1], "height": images[0].shape[0], "fps": fps} | {key: result[key] for key in keys}

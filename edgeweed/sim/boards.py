@@ -79,12 +79,13 @@ class LcusBoard(Board):
 
 
 class TextBoard(Board):
-    """It takes each write for one line."""
+    """It takes each write for whole lines."""
 
     def _hear(self, data: bytes, at_s: float) -> None:
-        self.to_board.put(data, at_s)
-        through_s, (_, lane, state) = self.to_board.next_s, self.to_board.take().split()
-        self._show(self.open_lanes | {int(lane)} if state == b"on" else self.open_lanes - {int(lane)}, through_s)
+        for line in data.splitlines(keepends=True):
+            self.to_board.put(line, at_s)
+            through_s, (_, lane, state) = self.to_board.next_s, self.to_board.take().split()
+            self._show(self.open_lanes | {int(lane)} if state == b"on" else self.open_lanes - {int(lane)}, through_s)
 
 
 class ModbusBoard(Board):

@@ -8,9 +8,13 @@ from typing import Any
 import numpy as np
 
 from edgeweed.config.perception import STARTER
+from edgeweed.control.safety import State
+from edgeweed.control.status import Status
 from edgeweed.perception.perceiver import make_perceiver
+from edgeweed.runtime.cycle import ControlCycle
 from edgeweed.runtime.pipeline import Pipeline
-from edgeweed.runtime.watchers.run_log import Monitor
+from edgeweed.runtime.watchers.run_log import RunLog
+from edgeweed.runtime.watchers.watch import summary, watch
 from edgeweed.sim.field import Field, row_crop
 from edgeweed.sim.picture import draw_shots
 from edgeweed.sim.rig import Pty, Rig, RigCamera
@@ -33,7 +37,7 @@ def run_demo(
     seed: int,
     services: dict[str, Any],
     running: Callable[[Pipeline], AbstractContextManager[None]],
-    show: Callable[[Pipeline, Rig], None],
+    show: Callable[[ControlCycle, Rig], None],
     keep_going: Callable[[], bool],
 ) -> DemoResult:
     """`services` are more tables of the config, which `running` acts on. `show` is called many times a second."""
@@ -49,20 +53,24 @@ def run_demo(
         world = World(config, field, drive)
         see = make_perceiver(config.scaled_perception())
         with Rig(world, receiver, board) as rig:
-            with running(pipeline := Pipeline(config, RigCamera(rig, _FPS), see)):
-                monitor = Monitor(pipeline)
-                pipeline.arm()
+            pipeline = Pipeline(config, [RigCamera(rig, _FPS)], see)
+            pipeline.arm_at_start()
 
-                def each_poll() -> bool:
-                    if pipeline.controller.safety.armed:
-                        rig.go()
-                    show(pipeline, rig)
-                    return keep_going() and rig.drive_s() < seconds
+            def drive_once_armed(status: Status) -> None:
+                if status.state == State.ARMED:
+                    rig.go()
+                show(pipeline.cycle, rig)
 
-                monitor.watch(seconds + _START_WITHIN_S, each_poll)
+            with running(pipeline):
+                watchers = RunLog(), drive_once_armed
+                watch(
+                    pipeline,
+                    seconds + _START_WITHIN_S,
+                    *watchers,
+                    keep_going=lambda: keep_going() and rig.drive_s() < seconds,
+                )
                 until_s = rig.drive_s()
-            summary = monitor.summary()
     score = world.score(until_s)
     passed_mm = drive.x_mm(until_s)
-    summary = {**score.summary(), "metres": round(passed_mm / 1000, 1), **summary}
-    return DemoResult(summary, draw_shots(world, world.stretches(until_s), score, passed_mm))
+    result = {**score.summary(), "metres": round(passed_mm / 1000, 1), **summary(pipeline.cycle.status)}
+    return DemoResult(result, draw_shots(world, world.stretches(until_s), score, passed_mm))

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edgeweed.control.records import Entry, SightingRecord, StepRecord
 from edgeweed.core.motion import Motion
 from edgeweed.core.orders import Orders
 from edgeweed.evaluation.shots import crossings, lane_of
 from edgeweed.evaluation.truth import TruePlant
 from edgeweed.ground.lookahead import LaneLookahead
-from edgeweed.runtime.inputs.perception_loop import Sighting
 from edgeweed.sim.virtual import VirtualRun
 
 _NEAR_MM = 40.0
@@ -31,8 +31,7 @@ class _Shot:
 class MissDiagnoser:
     def __init__(self, run: VirtualRun) -> None:
         self._run, self._tool = run, run.config.tool
-        run.after_step.append(self._after_step)
-        run.after_sighting.append(self._after_sighting)
+        run.listeners.append(self._hear)
         weeds = [plant for plant in run.world.field.plants if not plant.is_crop]
         at_mm, left_mm = crossings(weeds, run.world.drive.course)
         order = [index for index in np.argsort(at_mm) if abs(left_mm[index]) < self._tool.width_mm / 2]
@@ -60,28 +59,33 @@ class MissDiagnoser:
                     errors_mm.append((landed_mm - planned_mm + self._sightings[index][2]) * pace)
         return errors_mm
 
-    def _after_sighting(self, sighting: Sighting) -> None:
-        frame, run = sighting.frame, self._run
-        if motion := run.speed.odometer.motion_at(frame.exposed_host_s):
-            true_mm = run.world.drive.x_mm(frame.exposed_host_s)
-            ahead_mm = run.controller.views[frame.camera].ahead_mm_at(sum(sighting.plants.rows) / 2)
-            self._sightings.append((run.now_s, true_mm + ahead_mm, motion.travelled_mm - true_mm))
+    def _hear(self, entry: Entry) -> None:
+        if isinstance(entry, SightingRecord) and entry.motion:
+            self._after_sighting(entry, entry.motion)
+        elif isinstance(entry, StepRecord):
+            self._after_step(entry)
 
-    def _after_step(self, orders: Orders) -> None:
-        controller, now_s = self._run.controller, self._run.now_s
+    def _after_sighting(self, sighting: SightingRecord, motion: Motion) -> None:
+        run = self._run
+        true_mm = run.world.drive.x_mm(sighting.exposed_host_s)
+        ahead_mm = run.weeder.planner.views[sighting.camera].ahead_mm_at(sum(sighting.plants.rows) / 2)
+        self._sightings.append((run.now_s, true_mm + ahead_mm, motion.travelled_mm - true_mm))
+
+    def _after_step(self, step: StepRecord) -> None:
+        planner, orders, now_s = self._run.weeder.planner, step.orders, step.host_s
         if orders.cancel:
             self._cancel(now_s)
-        if controller.held:
-            self._last_hold = now_s, controller.held
-        motion, strip = controller.motion, controller.strip
+        if step.held:
+            self._last_hold = now_s, step.held
+        motion, lookahead = step.motion, planner.lookahead
         if motion:
             self._note_pulses(orders, motion)
         last_mm, self._true_mm = self._true_mm, self._run.world.drive.x_mm(now_s)
         for index in range(bisect.bisect(self._at_mm, last_mm), bisect.bisect(self._at_mm, self._true_mm)):
             weed, lane = self._weeds[index]
-            if motion and strip and now_s - self._last_hold[0] > controller.scheduler.notice_s:
+            if motion and lookahead and now_s - self._last_hold[0] > planner.scheduler.notice_s:
                 believed_mm = motion.travelled_mm - self._true_mm + self._at_mm[index]
-                self.reasons[weed] = self._reason(strip, motion, lane, believed_mm)
+                self.reasons[weed] = self._reason(lookahead, motion, lane, believed_mm)
             else:
                 self.reasons[weed] = f"tool closed: {self._last_hold[1]}"
 
@@ -102,22 +106,25 @@ class MissDiagnoser:
             if shots and shots[-1].end[0] - self._tool.close_ms / 1000 > now_s:
                 shots[-1].cut_short = True
 
-    def _reason(self, strip: LaneLookahead, motion: Motion, lane: int, at_mm: float) -> str:
-        row, near = max(0, math.floor(at_mm / strip.step_mm) - strip.first_row), round(_NEAR_MM / strip.step_mm)
-        planned = self._run.controller.scheduler.treated_between(at_mm, at_mm + 1e-6)
+    def _reason(self, lookahead: LaneLookahead, motion: Motion, lane: int, at_mm: float) -> str:
+        row, near = (
+            max(0, math.floor(at_mm / lookahead.step_mm) - lookahead.first_row),
+            round(_NEAR_MM / lookahead.step_mm),
+        )
+        planned = self._run.weeder.planner.scheduler.treated_between(at_mm, at_mm + 1e-6)
         for reason, holds in (
             ("the shot landed off target", any(piece[0] == lane for piece in planned)),
             (
                 "its lane was too slow, inside a turn",
-                strip.pace[lane] * motion.speed_mm_s < self._tool.min_speed_m_s * 1000,
+                lookahead.pace[lane] * motion.speed_mm_s < self._tool.min_speed_m_s * 1000,
             ),
-            ("ground unseen", strip.unseen[row, lane]),
-            ("taken for crop, or within its buffer", strip.near_crop[row, lane]),
-            ("taken to be treated before reversing", strip.treated[row, lane]),
-            ("too late or too tight for the valve", strip.weed[row, lane]),
+            ("ground unseen", lookahead.unseen[row, lane]),
+            ("taken for crop, or within its buffer", lookahead.near_crop[row, lane]),
+            ("taken to be treated before reversing", lookahead.treated[row, lane]),
+            ("too late or too tight for the valve", lookahead.weed[row, lane]),
             (
                 "mapped beside its centre",
-                strip.weed[max(0, row - near) : row + near, max(0, lane - 1) : lane + 2].any(),
+                lookahead.weed[max(0, row - near) : row + near, max(0, lane - 1) : lane + 2].any(),
             ),
         ):
             if holds:

@@ -6,11 +6,11 @@ import math
 import os
 import select
 import threading
-import time
 import tty
 
 from edgeweed.cameras.camera import Picture
-from edgeweed.core.clock import now_s
+from edgeweed.core.clock import now_s, sleep_until
+from edgeweed.core.priority import BRIDGE_PRIORITY, raise_priority
 from edgeweed.sim.boards import Board
 from edgeweed.sim.world import World
 
@@ -57,6 +57,7 @@ class LiveBoard:
         self._thread.join()
 
     def _serve(self) -> None:
+        raise_priority(BRIDGE_PRIORITY)  # a real board does not wait for the host's processor
         wake_s = 0.0
         while (data := self._pty.read(min(max(wake_s - now_s(), 0.0), _IDLE_S))) or not self._stop.is_set():
             with self.lock:
@@ -103,7 +104,9 @@ class Rig:
         return max(0.0, (host_s or now_s()) - self.world.zero_s)
 
     def _send_fixes(self) -> None:
-        while not self._stop.wait(_FIX_PERIOD_S - now_s() % _FIX_PERIOD_S):
+        raise_priority(BRIDGE_PRIORITY)
+        while not self._stop.is_set():
+            sleep_until((now_s() // _FIX_PERIOD_S + 1) * _FIX_PERIOD_S)
             if not self.receiver_silent:
                 self.last_fix_host_s = now_s()
                 self._receiver.write(self.world.nmea(self.drive_s()))
@@ -124,9 +127,9 @@ class RigCamera:
     def read(self) -> Picture:
         too_old_s = now_s() - self._latency_s - self._period_s
         skipped, exposed_host_s = next((n, at_s) for n, at_s in enumerate(self._exposures_host_s) if at_s > too_old_s)
-        time.sleep(max(0.0, exposed_host_s - now_s()))
+        sleep_until(exposed_host_s)
         image = self._rig.world.photograph(self._rig.drive_s(exposed_host_s))
-        time.sleep(max(0.0, exposed_host_s + self._latency_s - now_s()))
+        sleep_until(exposed_host_s + self._latency_s)
         return Picture(image, exposed_host_s, skipped)
 
     def close(self) -> None:

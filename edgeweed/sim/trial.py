@@ -38,7 +38,7 @@ class Trial:
             inference_s=scenario.inference_ms / 1000,
             believed=config,
         )
-        self._witness = MissDiagnoser(self.run)
+        self._diagnoser = MissDiagnoser(self.run)
 
     def drive(self, show: Callable[[float], None] = lambda share: None) -> "Trial":
         """`show` is told the share that is done."""
@@ -79,7 +79,7 @@ class Trial:
     def summary(self) -> dict[str, Any]:
         errors_mm, misses = self.edge_errors_mm(), self.misses()
         sizes_mm = np.percentile(np.abs(errors_mm), [50, 99, 100]).round(1).tolist() if errors_mm else None
-        controller, m_s = self.run.controller, self.scenario.speed_m_s
+        status, m_s = self.run.status, self.scenario.speed_m_s
         return {
             "seed": self.scenario.seed,
             "metres": round(self._driven_mm() / 1000, 1),
@@ -88,21 +88,21 @@ class Trial:
             "top_speed_m_s": round(self.top_speed_m_s(), 2),
             **self.figures(self.score),
             "placement_mm": sizes_mm and dict(zip(("p50", "p99", "max"), sizes_mm, strict=True)),
-            "pulses": controller.scheduler.shots,
-            "fault": controller.safety.fault,
+            "pulses": status.pulses,
+            "fault": str(status.fault) if status.fault else None,
             "miss_reasons": dict(Counter(miss["reason"] for miss in misses).most_common()),
             "misses": misses,
         }
 
     def edge_errors_mm(self) -> list[float]:
-        return self._witness.edge_errors_mm(self.from_mm, self.until_s)
+        return self._diagnoser.edge_errors_mm(self.from_mm, self.until_s)
 
     def top_speed_m_s(self) -> float:
         """As `edgeweed run` would state it, with these delays."""
         scenario, cameras = self.scenario, self.run.config.camera
         round_s = len(cameras) * scenario.inference_ms / 1000
         return min(
-            self.run.controller.top_speed(
+            self.run.weeder.top_speed(
                 (scenario.camera_ms + camera.latency_ms) / 1000 + round_s, max(1 / fps, round_s), index
             ).m_s
             for index, (camera, fps) in enumerate(zip(cameras, self.fps, strict=True))
@@ -119,7 +119,7 @@ class Trial:
                 "at_m": round((at_mm - self.from_mm) / 1000, 3),
                 "lane": lane_of(left_mm, tool),
                 "area_mm2": math.ceil(weed.area_mm2),
-                "reason": self._witness.reasons[weed],
+                "reason": self._diagnoser.reasons[weed],
             }
             for weed, at_mm, left_mm in sorted(places, key=lambda place: place[1])
         ]

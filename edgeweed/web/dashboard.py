@@ -1,8 +1,9 @@
 """The robot's routes. None of them waits on another, so a disarm is never held up."""
 
 import asyncio
-from collections.abc import Callable
+import contextlib
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -15,27 +16,30 @@ from starlette.types import ASGIApp
 
 from edgeweed.config.editing import Change, ConfigFile
 from edgeweed.config.services import WebSettings
-from edgeweed.core.clock import now_s
+from edgeweed.config.tuning import Knob, knobs
+from edgeweed.control.commands import Arm, Command, Disarm, StartLaneTest, Tune
+from edgeweed.control.reasons import Cause
 from edgeweed.core.errors import InputError
-from edgeweed.runtime.pipeline import Pipeline
+from edgeweed.runtime.cycle import ControlCycle
+from edgeweed.web.metrics import Metrics
 from edgeweed.web.preview import Preview
 from edgeweed.web.server import Json, json_object, make_site
-from edgeweed.web.status import Metrics, status, tuning
 
 _MAX_BODY_BYTES = 4096
 _OBEY_WITHIN_S = 0.5
+_TICKET_LASTS_S = 3.0  # the page waits this long for an answer, so nothing arms after it has given up
 _STUCK = "the control thread does not answer; the bridge closes the valves by itself, but use the emergency stop"
 
 
 class Dashboard:
-    def __init__(self, pipeline: Pipeline, config_path: Path | None) -> None:
-        """The pipeline must be running. Without a path, tuning cannot be saved."""
-        self._pipeline, self._path = pipeline, config_path
-        self._saved = pipeline.knobs()
+    def __init__(self, cycle: ControlCycle, config_path: Path | None) -> None:
+        """The cycle must be running. Without a path, tuning cannot be saved."""
+        self._cycle, self._path = cycle, config_path
+        self._saved = self._knobs()
         self._registry = CollectorRegistry()
-        self._registry.register(Metrics(pipeline))
+        self._registry.register(Metrics(lambda: cycle.status))
         self._drawing, self._saving = ThreadPoolExecutor(1, "preview"), ThreadPoolExecutor(1, "save")
-        self._pictures = Preview(pipeline)
+        self._pictures = Preview(cycle.views, cycle.status.config.tool, cycle.clock)
 
     def site(self, settings: WebSettings) -> ASGIApp:
         routes = [
@@ -52,66 +56,92 @@ class Dashboard:
         return make_site("dashboard.html", routes, settings, _MAX_BODY_BYTES)
 
     async def _health(self, _: Request) -> Response:
-        fault = self._pipeline.controller.safety.fault if await self._has_stepped() else _STUCK
+        status = self._cycle.status
+        is_stuck = self._cycle.clock() - status.host_s > _OBEY_WITHIN_S
+        fault = _STUCK if is_stuck else status.fault and str(status.fault)
         return Json({"ok": fault is None, "fault": fault}, 503 if fault else 200)
 
     async def _metrics(self, _: Request) -> Response:
         return Response(generate_latest(self._registry), media_type=CONTENT_TYPE_LATEST)
 
     async def _status(self, _: Request) -> Response:
-        return Json(status(self._pipeline))
+        status, age_s = self._cycle.status, self._cycle.clock() - self._cycle.status.host_s
+        answer = status.as_json() | {"ticket": f"{status.stops}/{status.host_s:.3f}"}
+        if age_s > _OBEY_WITHIN_S:  # the bridge has closed the valves, and no step has run to say so
+            answer |= {"working": "none", "troubles": answer["troubles"] | {"control": _STUCK}}
+        return Json(answer)
 
     async def _preview(self, request: Request) -> Response:
-        if not 1 <= (camera := request.path_params["camera"]) <= len(self._pipeline.cameras):
-            raise HTTPException(404, f"the cameras are numbered from 1 to {len(self._pipeline.cameras)}")
+        cameras = len(self._cycle.status.cameras)
+        if not 1 <= (camera := request.path_params["camera"]) <= cameras:
+            raise HTTPException(404, f"the cameras are numbered from 1 to {cameras}")
         jpeg = await asyncio.wrap_future(self._drawing.submit(self._pictures.jpeg, camera - 1))
         return Response(jpeg, media_type="image/jpeg") if jpeg else Response(status_code=204)
 
-    async def _arm(self, _: Request) -> Response:
-        return await self._order(self._pipeline.arm)
+    async def _arm(self, request: Request) -> Response:
+        return await self._order(request, Arm(*self._limits(request)))
 
-    async def _disarm(self, _: Request) -> Response:
-        return await self._order(self._pipeline.disarm)
+    async def _disarm(self, request: Request) -> Response:
+        return await self._order(request, Disarm())
 
     async def _test_lanes(self, request: Request) -> Response:
+        limits = self._limits(request)
         if (await json_object(request)).get("confirm") is not True:
             raise InputError('this opens every valve; with only water in the tank, send {"confirm": true}')
-        return await self._order(self._pipeline.test_lanes)
+        return await self._order(request, StartLaneTest(*limits), "the lane test will not start: ")
 
     async def _tuning(self, request: Request) -> Response:
-        if request.method == "POST":
-            self._pipeline.tune(await json_object(request))
-        return Json(self._knobs())
+        if request.method == "POST" and (refusal := await self._submit(Tune(await json_object(request)))):
+            raise InputError(str(refusal))
+        return Json(self._tuning_json())
 
     async def _save(self, _: Request) -> Response:
         if self._path is None:
             raise HTTPException(409, "this run has no config file to save to")
         await asyncio.wrap_future(self._saving.submit(self._write_config, self._path))
-        return Json(self._knobs())
+        return Json(self._tuning_json())
 
     def _write_config(self, path: Path) -> None:
         """Only what was tuned, so that edits made to the file meanwhile are kept."""
-        now = self._pipeline.knobs()
+        now = self._knobs()
         moved = [knob for knob, saved in zip(now, self._saved, strict=True) if knob.value != saved.value]
         ConfigFile(path).apply([Change(knob.table, knob.key, knob.value) for knob in moved])
         self._saved = now
 
-    def _knobs(self) -> dict[str, Any]:
-        unsaved = [knob.value for knob in self._pipeline.knobs()] != [knob.value for knob in self._saved]
-        return {"knobs": tuning(self._pipeline), "can_save": self._path is not None, "unsaved": unsaved}
+    def _knobs(self) -> list[Knob]:
+        status = self._cycle.status
+        return knobs(status.config, status.equipment.gives_scores)
 
-    async def _order(self, give: Callable[[], None]) -> Response:
-        """The answer is the state after the control thread has taken the order."""
-        try:
-            give()
-        except InputError as refusal:
-            raise HTTPException(409, str(refusal)) from None
-        if not await self._has_stepped():
-            raise HTTPException(503, _STUCK)
-        return Json(status(self._pipeline))
+    def _tuning_json(self) -> dict[str, Any]:
+        now = self._knobs()
+        unsaved = [knob.value for knob in now] != [knob.value for knob in self._saved]
+        return {"knobs": [asdict(knob) for knob in now], "can_save": self._path is not None, "unsaved": unsaved}
 
-    async def _has_stepped(self) -> bool:
-        ticks, end_host_s = self._pipeline.ticks + 2, now_s() + _OBEY_WITHIN_S
-        while self._pipeline.ticks < ticks and now_s() < end_host_s:
+    def _limits(self, request: Request) -> tuple[float, int | None]:
+        """When a command that opens valves expires, and the stops that its sender knew of.
+
+        The ticket is from the status that the sender acted on. Without one, the request counts from its arrival.
+        """
+        status, arrived_host_s = self._cycle.status, self._cycle.clock()
+        if (ticket := request.query_params.get("ticket")) is None:
+            return arrived_host_s + _OBEY_WITHIN_S, status.stops
+        with contextlib.suppress(ValueError):
+            stops, host_s = int(ticket.partition("/")[0]), float(ticket.partition("/")[2])
+            if status.host_s - status.seconds - 0.001 <= host_s <= status.host_s + 0.001:
+                return min(host_s + _TICKET_LASTS_S, arrived_host_s + _OBEY_WITHIN_S), stops
+        raise HTTPException(409, "the ticket is not from this run's /api/status; ask again")
+
+    async def _order(self, request: Request, command: Command, refused: str = "") -> Response:
+        """The answer is the status after the control thread has taken the command."""
+        if refusal := await self._submit(command):
+            raise HTTPException(409, f"{refused}{refusal}")
+        return await self._status(request)
+
+    async def _submit(self, command: Command) -> Cause | None:
+        clock, answer = self._cycle.clock, self._cycle.submit(command)
+        end_host_s = clock() + _OBEY_WITHIN_S
+        while not answer.done():
+            if clock() > end_host_s:
+                raise HTTPException(503, _STUCK)
             await asyncio.sleep(0.005)
-        return self._pipeline.ticks >= ticks
+        return answer.result()

@@ -102,7 +102,7 @@ def test_a_can_bus_is_read_through_wall_clock_steps_and_an_unplug(monkeypatch):
     def send(identifier, data):
         return lambda: vehicle.send(can.Message(next(wall_clock_s), identifier, data=bytes.fromhex(data)))
 
-    monkeypatch.setattr("edgeweed.odometry.sources.can_reader.open_bus", open_and_keep)
+    monkeypatch.setattr("edgeweed.odometry.sources.readers.open_bus", open_and_keep)
     source = source_of(source="can", interface="virtual", channel="tractor")
     with can.Bus("tractor", "virtual", preserve_timestamps=True) as vehicle, running(source):
         feed_until(source, 2500, send(0x18FEF100, "ff0009ffffffffff"))

@@ -1,22 +1,18 @@
-"""A board's driver, and the serial port that it talks through."""
+"""A board's driver, and the port that it talks through. The port is real in the bridge, and simulated in `sim`."""
 
-import contextlib
 import math
-import os
-import select
-import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
 from edgeweed.actuation.drivers.driver import HEARTBEAT_TIMEOUT_S, Driver
 from edgeweed.actuation.drivers.edgeweed_board import EdgeweedDriver
 from edgeweed.actuation.drivers.modbus import ModbusDriver
-from edgeweed.actuation.drivers.relays import RelayDriver
-from edgeweed.core.clock import now_s
+from edgeweed.actuation.drivers.relays import SWEEPS, RelayDriver
+from edgeweed.core.clock import Clock
 from edgeweed.core.errors import InputError, first_line
 from edgeweed.link.boards import BoardLink
-from edgeweed.link.port import PORT_ERRORS, open_port
+from edgeweed.link.port import PORT_ERRORS
 
-_WRITE_TIMEOUT_S = 0.05
 _REOPEN_S = 0.1
 _DRIVERS: dict[str, type[Driver]] = {
     "edgeweed": EdgeweedDriver,
@@ -36,61 +32,85 @@ def make_driver(link: BoardLink, min_on_s: float, open_lanes: Iterable[int] = ()
 
 
 def shut_within_s(link: BoardLink) -> float:
-    """How long `shut` may take. It outlasts the cut-off of a board that has one."""
-    return HEARTBEAT_TIMEOUT_S + 0.05 + 2 * link.burst_s
+    """How long closing every lane may take. It outlasts the cut-off of a board that has one."""
+    return HEARTBEAT_TIMEOUT_S + 0.05 + (SWEEPS + 1) * link.burst_s
 
 
-class BoardPort:
+class BoardPort(ABC):
     """The port is opened again whenever it fails, and the board comes back with all lanes off."""
 
-    def __init__(self, driver: Driver) -> None:
-        self.driver, self._link = driver, driver.link
-        self._port = open_port(self._link.port, self._link.baud, _WRITE_TIMEOUT_S) if self._link.port else None
-        self._reopen_host_s = 0.0
-        self.lost: str | None = None
+    def __init__(self, driver: Driver, clock: Clock) -> None:
+        self.driver, self.link, self.clock = driver, driver.link, clock
+        self.lost: str | None = "its port is not open yet"
+        self._was_open = False
+        self._reopen_host_s = -math.inf
+        self._give_up_host_s: float | None = None  # set once it is shutting down
+
+    @property
+    def next_host_s(self) -> float:
+        """When `service` next has work, unless the board sends something first."""
+        return self._reopen_host_s if self.lost else self.driver.next_step_host_s()
+
+    @property
+    def is_shut(self) -> bool:
+        """After `begin_shutdown`: nothing more can be done to close the lanes."""
+        if self._give_up_host_s is None:
+            return False
+        return not self.driver.closing or bool(self.lost) or self.clock() >= self._give_up_host_s
+
+    @property
+    def all_off(self) -> bool:
+        """Once it is shut: false if a valve that we opened may still be open."""
+        return self.link.keeps_time or not self._was_open or not (self.driver.closing or self.lost)
+
+    def open(self) -> None:
+        """Raises InputError, after which `service` keeps trying."""
+        self._reopen_host_s = self.clock() + _REOPEN_S
+        try:
+            self._open()
+        except InputError as error:
+            self.lost = self.lost if self._was_open else str(error)
+            raise
+        self.lost, self._was_open = None, True
+        self.driver.reconnect()
 
     def service(self) -> None:
-        if self.lost and now_s() >= self._reopen_host_s:
-            self._reopen_host_s = now_s() + _REOPEN_S
-            with contextlib.suppress(InputError):
-                self._port, self.lost = open_port(self._link.port, self._link.baud, _WRITE_TIMEOUT_S), None
-                self.driver.reconnect()
         try:
+            if self.lost and self.clock() >= self._reopen_host_s:
+                self.open()
             if not self.lost:
                 self._exchange()
+        except InputError:
+            pass  # `lost` has the cause
         except PORT_ERRORS as error:
-            self.lost = f"lost the board on {self._link.port} ({first_line(error)})"
-            if self._port:
-                self._port.close()
+            self.lost = f"lost the board on {self.link.port} ({first_line(error)})"
+            self.close()
         if self.lost and (self.driver.armed or not self.driver.closing):
-            self.driver.close_all(self.lost + ("" if self._link.keeps_time else "; a valve may be open"))
+            self.driver.close_all(self.lost + ("" if self.link.keeps_time else "; a valve may be open"))
 
-    def wait(self, until_host_s: float, *other_fds: int) -> None:
-        """Sleep until there is work for `service`, or something to read on one of the others."""
-        work_s = self._reopen_host_s if self.lost else self.driver.next_step_host_s()
-        fds = [self._port.fileno()] if self._port and not self.lost else []
-        select.select([*fds, *other_fds], [], [], max(0.0, min(work_s, until_host_s) - now_s()))
-
-    def shut(self) -> bool:
-        """Close every lane, and then the port. False if a valve may still be open."""
+    def begin_shutdown(self) -> None:
+        """Close every lane. Call `service` until `is_shut`."""
         self.driver.close_all()
-        # A board that does not reply is through when its last command is written, however long the host took.
-        replies = self._link.keeps_time or self._link.shares_commands
-        deadline_s = now_s() + shut_within_s(self._link) if replies else math.inf
+        # A board that does not reply is done when its last command is written, however long the host takes.
+        replies = self.link.keeps_time or self.link.shares_commands
+        self._give_up_host_s = self.clock() + shut_within_s(self.link) if replies else math.inf
         self.service()
-        while self.driver.closing and not self.lost and now_s() < deadline_s:
-            self.wait(deadline_s)
-            self.service()
-        if self._port:
-            time.sleep(self._link.slot_s)  # closing a USB port can drop what has not left it
-            self._port.close()
-        return self._link.keeps_time or not (self.driver.closing or self.lost)
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def _open(self) -> None: ...
+
+    @abstractmethod
+    def _read(self) -> bytes:
+        """Whatever has arrived. It never waits."""
+
+    @abstractmethod
+    def _write(self, data: bytes) -> None: ...
 
     def _exchange(self) -> None:
-        if self._port and select.select([self._port], [], [], 0)[0]:
-            if not (data := os.read(self._port.fileno(), 4096)):
-                raise OSError("it was unplugged")
-            self.driver.receive(data, now_s())
-        while (command := self.driver.step(now_s())) is not None:
-            if self._port:
-                self._port.write(command)
+        if data := self._read():
+            self.driver.receive(data, self.clock())
+        while (command := self.driver.step(self.clock())) is not None:
+            self._write(command)

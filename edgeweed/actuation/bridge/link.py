@@ -1,115 +1,115 @@
-"""The pipeline's hold on the bridge process: start it, feed it, and close the valves if it dies."""
+"""The pipeline's link to a bridge: orders out, reports in, and the valves closed if the bridge fails."""
 
-import contextlib
 import dataclasses
-import json
-import select
-import subprocess
-import sys
-from pathlib import Path
+from collections.abc import Collection
+from typing import Protocol
 
-from edgeweed.actuation.bridge.board_port import BoardPort, make_driver, shut_within_s
-from edgeweed.actuation.bridge.channel import Channel, Message
-from edgeweed.actuation.bridge.protocol import PipelineEnd
-from edgeweed.core.clock import now_s
-from edgeweed.core.errors import EdgeweedError, InputError
-from edgeweed.core.orders import Orders
+from edgeweed.actuation.bridge.channel import Message
+from edgeweed.actuation.bridge.overdue import OverdueOffs
+from edgeweed.actuation.bridge.server import outcome
+from edgeweed.actuation.drivers.driver import HEARTBEAT_TIMEOUT_S
+from edgeweed.core.clock import Clock
+from edgeweed.core.errors import InputError
+from edgeweed.core.orders import BoardReport, Orders
 from edgeweed.link.boards import BoardLink
 
-NOT_CLOSED = "the board could not be told to switch off; a valve may be open"
-_START_TIMEOUT_S = 20.0
-_EXIT_TIMEOUT_S = 0.25  # beyond the time that the offs take
+
+class Bridge(Protocol):
+    """A `BridgeServer`, wherever it runs: in a process of its own, or in the simulator's memory."""
+
+    @property
+    def has_ended(self) -> bool: ...
+
+    def first_report(self) -> Message:
+        """Wait until it has started."""
+
+    def send(self, message: Message) -> None: ...
+
+    def receive(self) -> list[Message]:
+        """Its reports since the last call. This never waits."""
+
+    def write_to_port(self, data: bytes) -> None:
+        """Write to the board without the bridge's help, and leave the bridge running."""
+
+    def take_over(self, open_lanes: Collection[int]) -> bool:
+        """Kill it and switch every lane off, these first. False if a valve may still be open."""
+
+    def stop(self) -> bool:
+        """End its input. True if it then switched every lane off and ended."""
 
 
-class Bridge:
-    def __init__(self, link: BoardLink, min_on_s: float, table: str = "[board]") -> None:
-        """`table` is where the config names this port."""
-        self._link, self._min_on_s, self._table = link, min_on_s, table
-        options = json.dumps({"link": dataclasses.asdict(link), "min_on_s": min_on_s})
-        self._process = subprocess.Popen(
-            [sys.executable, "-m", "edgeweed.actuation.bridge.main", options],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            cwd=Path(__file__).parents[3],  # -m looks here first, and must find this package and no namesake
-            start_new_session=True,  # so that Ctrl-Z, or a signal to the whole group, leaves it running
+class BridgeLink:
+    """For one thread at a time. `table` is where the config names the port."""
+
+    def __init__(self, bridge: Bridge, link: BoardLink, clock: Clock, table: str = "[board]") -> None:
+        self._bridge, self._clock, self._table = bridge, clock, table
+        self._overdue = OverdueOffs(link)
+        self._armed, self._arming = False, 0
+        self._lost: str | None = None
+        self._all_off: bool | None = None  # known once the bridge has ended
+        self._state, self._heard_host_s = bridge.first_report(), clock()
+        self._check_refusal()
+
+    def poll(self) -> BoardReport:
+        """Raises InputError for a board that can never be used."""
+        asked_host_s = self._clock()  # before reading, or a pause of our own would look like the bridge's
+        reports = [] if self._lost else self._bridge.receive()
+        if reports:
+            self._state, self._heard_host_s = reports[-1], self._clock()
+        if not self._lost:
+            self._watch_bridge(asked_host_s)
+        if self._lost:
+            return BoardReport(trouble=self._lost, bridge_lost=self._lost, dropped=self._state["dropped"])
+        self._check_refusal()
+        state = self._state
+        return BoardReport(
+            ready=state["ready"],
+            trouble=state["trouble"],
+            fault=state["fault"] if self._armed and state["arming"] == self._arming else None,
+            stop_pressed=any(report["stop_pressed"] for report in (state, *reports)),
+            found_stopped=state["found_stopped"],
+            open_lanes=tuple(state["open"]),
+            dropped=state["dropped"],
+            switched=[tuple(edge) for report in reports for edge in report["switched"]],
+            counts=[tuple(count) for report in reports for count in report["counts"]],
         )
-        assert self._process.stdin
-        assert self._process.stdout
-        self._pipes = self._process.stdin, self._process.stdout
-        self._channel = Channel(self._process.stdout.fileno(), self._process.stdin.fileno())
-        self._ended = False
-        self._closed = True
-        self._end = PipelineEnd(self._first_report(), now_s())
-        self.switched, self.counts = self._end.switched, self._end.counts
-
-    @property
-    def ready(self) -> bool:
-        return not self._ended and self._end.state["ready"]
-
-    @property
-    def trouble(self) -> str | None:
-        return self._end.state["trouble"]
-
-    @property
-    def found_stopped(self) -> str | None:
-        return self._end.state["found_stopped"]
-
-    @property
-    def open_lanes(self) -> list[int]:
-        return [] if self._ended else self._end.state["open"]
-
-    @property
-    def dropped(self) -> int:
-        return self._end.state["dropped"]
 
     def send(self, orders: Orders) -> None:
-        """Also the heartbeat, so only the control thread may call it."""
-        if not self._ended:
-            self._channel.send(self._end.message(orders))
-
-    def check(self) -> str | None:
-        """The fault that has closed the board since it was last armed, if any. Raises if the bridge is gone."""
-        asked_host_s = now_s()  # before reading, or a pause of our own would look like the bridge's
-        self._end.hear(self._channel.receive(), now_s())
-        if loss := self._end.loss(self._channel.closed, asked_host_s):
-            self._take_over()
-            raise EdgeweedError(f"{loss}; {'every lane was switched off' if self._closed else 'a valve may be open'}")
-        if refusal := self._end.state["refused"]:
-            raise InputError(f"{self._table} {refusal}")
-        return self._end.fault
+        """This is also the heartbeat. Arming is said only once, so that a fault in the bridge stays latched."""
+        if self._all_off is not None:
+            return
+        message: Message = {}
+        if orders.armed and not self._armed:
+            self._arming += 1
+            message["arm"] = self._arming
+        if self._armed and not orders.armed:
+            message["disarm"] = True
+        if orders.cancel:
+            message["cancel"] = True
+        if orders.pulses:
+            message["pulses"] = [dataclasses.astuple(pulse) for pulse in orders.pulses]
+        self._armed = orders.armed
+        self._bridge.send(message)
+        self._overdue.add(orders, self._clock())
 
     def close(self) -> bool:
         """Switch every lane off and end the bridge. False if a valve may still be open."""
-        self.send(Orders())
-        self._pipes[0].close()
-        if not self._ended:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self._process.wait(_EXIT_TIMEOUT_S + shut_within_s(self._link))
-            if self._process.returncode != 0:
-                self._take_over()
-        self._ended = True
-        self._pipes[1].close()
-        return self._closed
+        if self._all_off is None:
+            self.send(Orders())
+            self._all_off = self._bridge.stop() or self._take_over()
+        return self._all_off
 
-    def _take_over(self) -> None:
-        self._ended = True
-        self._process.kill()
-        self._process.wait()  # which frees the port
-        try:
-            self._closed = BoardPort(make_driver(self._link, self._min_on_s, self._end.state["open"])).shut()
-        except InputError:
-            self._closed = self._link.keeps_time
+    def _watch_bridge(self, now_s: float) -> None:
+        ended = self._bridge.has_ended
+        if ended or now_s - self._heard_host_s > HEARTBEAT_TIMEOUT_S:
+            self._all_off = self._take_over()
+            self._lost = f"the bridge process {'ended' if ended else 'froze'}; {outcome(self._all_off)}"
+        elif offs := self._overdue.commands(self._state["host_s"], now_s):
+            self._bridge.write_to_port(offs)
 
-    def _first_report(self) -> Message:
-        reports: list[Message] = []
-        while not (reports or self._channel.closed) and select.select([self._pipes[1]], [], [], _START_TIMEOUT_S)[0]:
-            reports = self._channel.receive()
-        if reports and not reports[0]["refused"]:
-            return reports[-1]
-        self._ended = True
-        self._process.kill()
-        self._process.wait()
-        self.close()
-        if reports:
-            raise InputError(f"{self._table} {reports[0]['refused']}")
-        raise EdgeweedError("the bridge did not start")
+    def _take_over(self) -> bool:
+        return self._bridge.take_over({*self._state["open"], *self._overdue.lanes_begun(self._clock())})
+
+    def _check_refusal(self) -> None:
+        if refusal := self._state["refused"]:
+            raise InputError(f"{self._table} {refusal}")

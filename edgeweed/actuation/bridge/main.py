@@ -5,51 +5,62 @@ The end of its input, or a signal, closes every lane and ends it.
 
 import contextlib
 import json
-import os
 import signal
 import sys
+from pathlib import Path
 
-from edgeweed.actuation.bridge.board_port import BoardPort, make_driver
+from edgeweed.actuation.bridge.board_port import make_driver
 from edgeweed.actuation.bridge.channel import Channel
-from edgeweed.actuation.bridge.protocol import REPORT_S, BridgeEnd
-from edgeweed.core.clock import now_s
-from edgeweed.core.errors import InputError
+from edgeweed.actuation.bridge.serial_port import SerialBoardPort
+from edgeweed.actuation.bridge.server import BridgeServer
+from edgeweed.core.errors import DeviceAbsent, InputError
+from edgeweed.core.latch import write_latch
+from edgeweed.core.priority import BRIDGE_PRIORITY, raise_priority
 from edgeweed.link.boards import BoardLink
 
+# A service manager signals both processes. If the bridge ended first, the pipeline would take that for a fault.
+_WAIT_FOR_PIPELINE_S = 0.5
 
-def serve(board: BoardPort, channel: Channel) -> bool:
-    """Returns whether every valve is known to be closed."""
-    end, signals, report_host_s = BridgeEnd(board.driver), [], 0.0
+
+def serve(server: BridgeServer, port: SerialBoardPort, channel: Channel) -> None:
+    signals = []
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT):
         signal.signal(number, lambda number, _: signals.append(number))
     try:
-        while not (signals or channel.closed):
-            board.service()
-            if now_s() >= report_host_s or board.driver.counts:  # a count is worth less with each millisecond
-                report_host_s = now_s() + REPORT_S
-                channel.send(end.report(board.lost))
-            board.wait(report_host_s, channel.read_fd)
+        while True:
             for message in channel.receive():
-                end.obey(message, now_s())
-    finally:
-        closed = board.shut()
-    if channel.closed and (last_words := end.last_words(closed)):
-        with contextlib.suppress(OSError):  # the terminal may have gone with the pipeline
-            print(f"error: {last_words}", file=sys.stderr, flush=True)
-    return closed
+                server.obey(message)
+            if signals or channel.closed:
+                server.stop(0.0 if channel.closed else _WAIT_FOR_PIPELINE_S)
+            if report := server.service():
+                channel.send(report)
+            if server.has_ended:
+                return port.close()
+            port.wait(server.next_host_s, *(() if channel.closed else (channel.read_fd,)))
+    except BaseException:
+        port.shut()
+        raise
 
 
 def main() -> int:
     options = json.loads(sys.argv[1])
     channel = Channel(sys.stdin.fileno(), sys.stdout.fileno())
-    with contextlib.suppress(OSError):  # it takes a privilege; without it, edges only jitter more under load
-        os.nice(-15)
+    raise_priority(BRIDGE_PRIORITY)
+    port = SerialBoardPort(make_driver(BoardLink(**options["link"]), options["min_on_s"]))
     try:
-        board = BoardPort(make_driver(BoardLink(**options["link"]), options["min_on_s"]))
+        port.open()
     except InputError as error:
-        channel.send({"refused": str(error)})
-        return error.exit_status
-    return 0 if serve(board, channel) else 1
+        if not (options["wait_for_port"] and isinstance(error, DeviceAbsent)):
+            channel.send({"refused": str(error)})
+            return error.exit_status
+    serve(server := BridgeServer(port), port, channel)
+    if channel.closed and (last_words := server.last_words()):
+        with contextlib.suppress(OSError):
+            if options["latch"] and server.unheard_fault:
+                write_latch(Path(options["latch"]), server.unheard_fault)
+        with contextlib.suppress(OSError):  # the terminal may have gone with the pipeline
+            print(f"error: {last_words}", file=sys.stderr, flush=True)
+    return 0 if port.all_off else 1
 
 
 if __name__ == "__main__":

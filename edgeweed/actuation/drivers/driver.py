@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections import deque
 
-from edgeweed.core.orders import Pulse
+from edgeweed.core.orders import Edge, Pulse
 from edgeweed.link.boards import BoardLink
 
 HEARTBEAT_TIMEOUT_S = 0.2
@@ -20,19 +20,20 @@ class Driver(ABC):
         self.link, self._min_on_s = link, min_on_s
         self._beat_host_s = -math.inf
         self.armed = False
-        self.closing = True  # every lane was told to close, and that is not yet through
+        self.closing = True  # the commands that close every lane are still on their way
         self.fault: str | None = None
         self.trouble: str | None = None  # why the board cannot be armed now
         self.refusal: str | None = None  # why it never can be
         self.found_stopped: str | None = None  # why the board had stopped itself before this driver met it
+        self.stop_pressed = False  # the board's emergency stop
         self.open_lanes: set[int] = set()
         self.dropped = 0  # pulses that were over before they could start
-        self.switched: deque[tuple[float, int, bool]] = deque(maxlen=256)  # host_s, lane, on
+        self.switched: deque[Edge] = deque(maxlen=256)
         self.counts: deque[tuple[float, int]] = deque(maxlen=64)  # host_s, and the encoder's wrapping count
 
     @property
     def ready(self) -> bool:
-        return not (self.closing or self.trouble or self.refusal)
+        return not (self.closing or self.trouble or self.refusal or self.stop_pressed)
 
     def arm(self, now_s: float) -> None:
         self.armed, self.fault, self._beat_host_s = True, None, now_s

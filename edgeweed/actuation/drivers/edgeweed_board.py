@@ -14,6 +14,7 @@ from edgeweed.link.messages import Ack, Edges, Fault, Hello, Info, Ping, Result,
 
 _PING_S = 0.02
 _HELLO_S = 0.05
+_PROBE_S = 0.1
 _REMEMBERED = 256  # frames whose answers are still looked for
 _FAULTS: dict[int, str] = {
     Fault.HEARTBEAT: f"the board had no heartbeat for {TIMEOUT_TEXT}",
@@ -26,12 +27,13 @@ class EdgeweedDriver(Driver):
         super().__init__(link, min_on_s)
         self._reader = FrameReader()
         self._sequence = self._arming = self._batch = 0
+        self._probe: int | None = None  # the arming number of the last probe, until a true arming follows it
         self._wire_free_host_s = -math.inf
         self._alive = False  # the control thread has run since the last ping
         self._restart()
 
     def arm(self, now_s: float) -> None:
-        self._arming, self._ping_host_s = self._arming % 255 + 1, -math.inf
+        self._arming, self._probe, self._ping_host_s = self._arming % 255 + 1, None, -math.inf
         super().arm(now_s)
 
     def beat(self, now_s: float) -> None:
@@ -71,7 +73,9 @@ class EdgeweedDriver(Driver):
         self._outbox: Outbox | None = None  # once the board has answered
         self._sent: dict[int, tuple[int, float, Piece | None]] = {}
         self._next_edge: int | None = None
-        self._heard_host_s = -math.inf
+        self._heard_host_s, self._probe_host_s = -math.inf, math.inf
+        self._fault_is_new = False  # the board has been seen without a fault, so the one that it reports is not old
+        self.stop_pressed = False
         self.trouble = f"no answer from the board on {self.link.port}; check its firmware and the baud rate"
         self.close_all(fault)
 
@@ -97,15 +101,40 @@ class EdgeweedDriver(Driver):
         if self._clock.settled:
             self.trouble = None
             self.counts.append((self._clock.host_s(status.board_us), status.encoder_count))
+        self._watch_stop(status, now_s)
         if status.state == State.ARMED:
             return None
-        fault = _FAULTS.get(status.fault, f"the board reports fault {status.fault}")
+        kind = Fault.ESTOP if self.stop_pressed else status.fault
+        fault = _FAULTS.get(kind, f"the board reports fault {kind}")
         if self.armed and status.arming == self._arming:
             self.close_all(fault)
         elif status.fault and not self._arming:
             self.found_stopped = fault
         self.closing = False
         return None
+
+    def _watch_stop(self, status: Status, now_s: float) -> None:
+        """Follow the emergency stop while disarmed too.
+
+        A board keeps its first fault until it is armed, which it refuses only while the stop is pressed. So a fault is
+        probed by arming the board for the length of one ping, with no pulse: that clears the fault, or is refused.
+        """
+        if status.fault == Fault.NONE:
+            self.stop_pressed, self._fault_is_new, self._probe_host_s = False, True, math.inf
+            return
+        probe_refused = status.arming == self._probe
+        self.stop_pressed |= probe_refused or (status.fault == Fault.ESTOP and self._fault_is_new)
+        if self.link.lanes and math.isinf(self._probe_host_s):  # a board that only counts an encoder has no stop
+            self._probe_host_s = now_s + (_PROBE_S if self.stop_pressed else 0.0)
+
+    def _ping(self, sequence: int, now_s: float) -> Ping:
+        probes = now_s >= self._probe_host_s and not (self.armed or self.closing)
+        if probes:
+            self._probe = self._arming = self._arming % 255 + 1
+            self._probe_host_s = now_s + _PROBE_S
+        ping = Ping(sequence, self._arming if self.armed or probes else 0, self._batch, self._alive)
+        self._ping_host_s, self._alive = now_s + (0.0 if probes else _PING_S), False
+        return ping
 
     def _on_edges(self, report: Edges) -> None:
         repeated = self._next_edge is not None and (report.sequence - self._next_edge) % 65536 >= 32768
@@ -126,8 +155,7 @@ class EdgeweedDriver(Driver):
             self._ping_host_s = now_s + _HELLO_S
             data = b"\0" + messages.encode(Hello(sequence, messages.VERSION, self._session))  # the zero ends any noise
         elif now_s >= self._ping_host_s:
-            data = messages.encode(Ping(sequence, self._arming if self.armed else 0, self._batch, self._alive))
-            self._ping_host_s, self._alive = now_s + _PING_S, False
+            data = messages.encode(self._ping(sequence, now_s))
         elif self._outbox and (due := self._outbox.take_due(now_s)):
             piece, start_us, end_us = due
             data = messages.encode(TimedPulse(sequence, self._batch, piece.lane, start_us % 2**32, end_us % 2**32))

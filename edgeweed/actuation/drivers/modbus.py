@@ -25,7 +25,7 @@ class ModbusDriver(EdgeTimer):
 
     def close_all(self, fault: str | None = None) -> None:
         super().close_all(fault)
-        self._request_closes = False  # the reply to an earlier request proves nothing
+        self._request_closes = False  # only the reply to a later request shows that the lanes are closed
 
     def receive(self, data: bytes, now_s: float) -> None:
         if not self._request:

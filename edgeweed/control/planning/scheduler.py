@@ -18,8 +18,8 @@ from edgeweed.core.orders import Pulse
 from edgeweed.ground.lookahead import LaneLookahead
 from edgeweed.link.boards import BoardLink
 
-_NOTICE_S = 0.04  # the bridge has a pulse this long before it is due, less however late the control thread was
-_HANDOVER_S = 0.002  # and never less than this
+_NOTICE_S = 0.04  # a pulse is sent this long before it is due, so that a late control step does not trim it
+_HANDOVER_S = 0.002  # the least time in which a pulse can reach the bridge
 _PIECE_S = 0.06
 _MAX_QUEUE_S = 0.1
 _GUARD_MM = 1.0  # kept from the ends of the room, for timing error
@@ -46,9 +46,9 @@ class Scheduler:
         self._soonest_s = _HANDOVER_S + link.wire_s
         self._queue_s = min(link.burst_s, _MAX_QUEUE_S)
         self._lead_s = _NOTICE_S + link.wire_s + self._queue_s
-        # Each piece costs an edgeweed board's link a frame, so with every lane open they may fill half of it.
+        # Each piece is one frame to an edgeweed board. They are long enough to leave half of its link free.
         self._piece_s = max(_PIECE_S, 2 * link.burst_s) if link.keeps_time else _PIECE_S
-        self._wire = EdgeTimetable(link.slot_s, link.shares_commands)
+        self._timetable = EdgeTimetable(link.slot_s, link.shares_commands)
         self._lanes = [_Lane() for _ in range(tool.lanes)]
         self.shots = 0
 
@@ -61,6 +61,11 @@ class Scheduler:
     def horizon_s(self) -> float:
         """How far ahead `plan` looks."""
         return self.notice_s + self._piece_s + self._queue_s
+
+    @property
+    def shortest_wet_s(self) -> float:
+        """For how long the shortest pulse lands on the ground."""
+        return self._min_on_s + self._close_s - self._open_s
 
     def treated_between(self, low_mm: float, high_mm: float) -> list[tuple[int, float, float]]:
         """(lane, start_mm, end_mm) of the stretches that pulses were lately sent for, cut to these distances."""
@@ -82,11 +87,11 @@ class Scheduler:
         for lane in self._lanes:
             lane.treated_mm.clear()
 
-    def plan(self, motion: Motion, strip: LaneLookahead) -> list[Pulse]:
+    def plan(self, motion: Motion, lookahead: LaneLookahead) -> list[Pulse]:
         """The pulses that are due to be sent. The robot must be moving forward."""
-        self._wire.forget_before(motion.host_s)
+        self._timetable.forget_before(motion.host_s)
         pulses, least_pace = [], self._min_speed_mm_s / motion.speed_mm_s
-        for index, spans in enumerate(lane_spans(strip, self.margin_mm, least_pace)):
+        for index, spans in enumerate(lane_spans(lookahead, self.margin_mm, least_pace)):
             for span in spans:
                 if edges := self._place(self._lanes[index], span, motion):
                     pulses.append(Pulse(index, *edges))
@@ -105,7 +110,7 @@ class Scheduler:
                 (start_mm, min(end_mm, reached_mm)) for start_mm, end_mm in lane.treated_mm if start_mm < reached_mm
             ]
             lane.treated_mm = deque(kept, lane.treated_mm.maxlen)
-        self._wire.forget_before(math.inf)
+        self._timetable.forget_before(math.inf)
 
     def _place(self, lane: _Lane, span: Span, motion: Motion) -> tuple[float, float] | None:
         if span.end_mm <= lane.done_mm + (0 if lane.unfinished else _SLIVER_MM):
@@ -118,7 +123,7 @@ class Scheduler:
             return None
         if (short_s := self._min_on_s - (off_s - on_s)) > 0:  # lengthen it at both ends, or wherever there is room
             on_s = min(on_s - short_s / 2, latest_s - self._min_on_s)
-        # A span with no room to give way gets its place on the wire before those that have some.
+        # Schedule pulses that border a crop buffer first, because their edges cannot be moved.
         tight = span.start_mm == span.room_start_mm or span.end_mm == span.room_end_mm
         if on_s > now_s + self._lead_s + tight * self._queue_s:
             return None
@@ -132,7 +137,7 @@ class Scheduler:
             lane.off_host_s + self._min_off_s,
             motion.reaches_host_s(max(span.room_start_mm + _GUARD_MM, lane.done_mm)) - self._open_s,
         )
-        # Late is trimmed, never shifted: what is left must still begin on the stretch, and hold the shortest pulse.
+        # A late pulse is trimmed and never shifted, so it must still start on the weed and be long enough.
         last_on_s = min(off_s + self._close_s - self._open_s - self._margin_s(motion), latest_s - self._min_on_s)
         return self._start(lane, (earliest_s, on_s, last_on_s), off_s, latest_s, motion)
 
@@ -140,14 +145,14 @@ class Scheduler:
         self, lane: _Lane, window_s: tuple[float, float, float], off_s: float, latest_s: float, motion: Motion
     ) -> tuple[float, float] | None:
         earliest_s, wanted_s, last_on_s = window_s
-        # An edge may give way to another lane's by moving into half the margin, or else outward.
+        # Where another lane's edge has the wire, this one moves outward, or inward by up to half the margin.
         inward_s = min(last_on_s, max(wanted_s, earliest_s) + self._margin_s(motion) / 2)
-        on_s = self._wire.nearest_free(wanted_s, earliest_s, inward_s)
-        if on_s is None and (on_s := self._wire.nearest_free(wanted_s, earliest_s, last_on_s)) is None:
+        on_s = self._timetable.nearest_free(wanted_s, earliest_s, inward_s)
+        if on_s is None and (on_s := self._timetable.nearest_free(wanted_s, earliest_s, last_on_s)) is None:
             return None
-        self._wire.book(on_s)
+        self._timetable.book(on_s)
         if not self._book_off(lane, on_s + self._min_on_s, off_s, latest_s, motion):
-            self._wire.release(on_s)
+            self._timetable.release(on_s)
             return None
         lane.treated_mm.append((self._ground_mm(motion, on_s + self._open_s), self._wet_until_mm(lane, motion)))
         self.shots += 1
@@ -157,9 +162,9 @@ class Scheduler:
         old_off_s = lane.off_host_s
         if old_off_s > motion.host_s + self._lead_s:
             return None
-        self._wire.release(old_off_s)
+        self._timetable.release(old_off_s)
         if not self._book_off(lane, old_off_s, off_s, latest_s, motion):
-            self._wire.book(old_off_s)
+            self._timetable.book(old_off_s)
             return None
         lane.treated_mm[-1] = (lane.treated_mm[-1][0], max(lane.done_mm, self._wet_until_mm(lane, motion)))
         return (old_off_s, lane.off_host_s) if lane.off_host_s > old_off_s else None
@@ -169,14 +174,16 @@ class Scheduler:
         # A piece stops well short of the end, so that the true end can still be moved either way.
         unfinished = off_s > piece_end_s + self._queue_s
         if unfinished:
-            booked_s = self._wire.nearest_free(piece_end_s, earliest_s, min(off_s, latest_s))
+            booked_s = self._timetable.nearest_free(piece_end_s, earliest_s, min(off_s, latest_s))
         else:
-            booked_s = self._wire.nearest_free(off_s, max(earliest_s, off_s - self._margin_s(motion) / 2), latest_s)
+            booked_s = self._timetable.nearest_free(
+                off_s, max(earliest_s, off_s - self._margin_s(motion) / 2), latest_s
+            )
             if booked_s is None:
-                booked_s = self._wire.nearest_free(off_s, earliest_s, latest_s)
+                booked_s = self._timetable.nearest_free(off_s, earliest_s, latest_s)
         if booked_s is None:
             return False
-        self._wire.book(booked_s)
+        self._timetable.book(booked_s)
         lane.off_host_s, lane.unfinished, lane.cancelled = booked_s, unfinished, False
         return True
 

@@ -16,11 +16,11 @@ class Span(NamedTuple):
     room_end_mm: float
 
 
-def lane_spans(strip: LaneLookahead, margin_mm: float, least_pace: float) -> list[list[Span]]:
+def lane_spans(lookahead: LaneLookahead, margin_mm: float, least_pace: float) -> list[list[Span]]:
     """For each lane that keeps up the pace, its weeds with their margins, in the order in which the tool meets them."""
-    free, paces = ~(strip.near_crop | strip.unseen | strip.treated), strip.pace.tolist()
+    free, paces = ~(lookahead.near_crop | lookahead.unseen | lookahead.treated), lookahead.pace.tolist()
     spans: list[list[Span]] = [[] for _ in range(free.shape[1])]
-    if not (weeds := _runs(strip.weed & free)):
+    if not (weeds := _runs(lookahead.weed & free)):
         return spans
     rooms = iter(_runs(free))
     room = next(rooms)
@@ -29,9 +29,12 @@ def lane_spans(strip: LaneLookahead, margin_mm: float, least_pace: float) -> lis
             continue
         while (room[0], room[2]) < (lane, after):
             room = next(rooms)
-        low_mm, high_mm = strip.at_mm(room[1]), strip.at_mm(room[2])
+        low_mm, high_mm = lookahead.at_mm(room[1]), lookahead.at_mm(room[2])
         extra_mm = margin_mm / paces[lane]
-        start_mm, end_mm = max(strip.at_mm(first) - extra_mm, low_mm), min(strip.at_mm(after) + extra_mm, high_mm)
+        start_mm, end_mm = (
+            max(lookahead.at_mm(first) - extra_mm, low_mm),
+            min(lookahead.at_mm(after) + extra_mm, high_mm),
+        )
         if spans[lane] and start_mm <= spans[lane][-1].end_mm:
             start_mm = spans[lane].pop().start_mm
         spans[lane].append(Span(start_mm, end_mm, low_mm, high_mm))

@@ -12,7 +12,7 @@ from edgeweed.ground.map import GroundMap
 
 MEMORY_MM = 100_000.0  # of forward travel
 _BATCH_MM = 40.0
-_ROLLBACK_MM = 10.0  # less than this is no reversing, and the scheduler's own memory does
+_ROLLBACK_MM = 10.0  # a shorter roll backward is covered by the scheduler's own memory of its pulses
 _BEYOND_MM = 5000.0  # past where the reversing began, after which odometry is not trusted to find the old shots
 _REPAINT_MM = 100.0
 
@@ -24,11 +24,11 @@ class TreatedHistory:
         self._noted_mm = self._turned_back_mm = -math.inf
         self._forward_mm = 0.0
         self._earlier = np.empty((0, 2, 3))  # each shot's two ends before the last reversing: x_mm, y_mm, heading_rad
-        self._unsorted = 0  # batches of shots that are not among those yet
+        self._unsorted = 0  # the batches of `_shots` that are not in `_earlier` yet
         self.repaint()
 
     def repaint(self) -> None:
-        """The map was wiped."""
+        """The map was wiped, so the earlier shots must be marked on it again."""
         self._painted, self._painted_at = np.zeros(len(self._earlier), bool), Pose(math.inf)
 
     def follow(self, motion: Motion, ground: GroundMap, firing: bool) -> bool:

@@ -12,7 +12,7 @@ from edgeweed.odometry.estimation.rate import SAME_READING_S
 _HISTORY_S = 5.0
 _TREND_S = 0.25  # the readings that the prediction is fitted to
 _MAX_ACCEL_MM_S2 = 5000.0  # more than tyres can do on soil, so it is noise
-_SPEED_SPAN_S, _ACCEL_SPAN_S = 0.05, 0.15  # over less, a distance's grain drowns the speed, or the acceleration
+_SPEED_SPAN_S, _ACCEL_SPAN_S = 0.05, 0.15  # over less time, an encoder's steps swamp the estimate
 _STILL_S = 0.1
 
 
@@ -21,7 +21,7 @@ class DistanceEstimator:
 
     def __init__(self) -> None:
         self._readings: list[Motion] = []
-        self._travelled_mm = 0.0
+        self.travelled_mm = 0.0
         self._trend: Motion | None = None
 
     def restart(self) -> None:
@@ -33,9 +33,9 @@ class DistanceEstimator:
         if readings:
             if (gap_s := host_s - readings[-1].host_s) < SAME_READING_S:
                 return
-            self._travelled_mm += (readings[-1].speed_mm_s + speed_mm_s) / 2 * gap_s
+            self.travelled_mm += (readings[-1].speed_mm_s + speed_mm_s) / 2 * gap_s
             readings[-1] = replace(readings[-1], accel_mm_s2=(speed_mm_s - readings[-1].speed_mm_s) / gap_s)
-        readings.append(Motion(host_s, Pose(self._travelled_mm), self._travelled_mm, speed_mm_s))
+        readings.append(Motion(host_s, Pose(self.travelled_mm), self.travelled_mm, speed_mm_s))
         del readings[: self._index(host_s - _HISTORY_S)]
         if len(readings) > 1:
             recent = readings[min(self._index(host_s - _TREND_S), len(readings) - 2) :]
@@ -47,7 +47,7 @@ class DistanceEstimator:
         """The speeds after that moment had the wrong sign."""
         if index := self._index(host_s):
             wrong, self._readings = self._readings[index:], self._readings[:index]
-            self._travelled_mm = self._readings[-1].travelled_mm
+            self.travelled_mm = self._readings[-1].travelled_mm
             for reading in wrong:
                 self.add(reading.host_s, -reading.speed_mm_s)
 
@@ -55,10 +55,10 @@ class DistanceEstimator:
         """The distance since the last reading, which must be older. The first reading only marks the start."""
         readings, speed_mm_s = self._readings, 0.0
         if readings:
-            self._travelled_mm += step_mm
+            self.travelled_mm += step_mm
             speed_mm_s = step_mm / (host_s - readings[-1].host_s)
             readings[-1] = replace(readings[-1], speed_mm_s=speed_mm_s)
-        readings.append(Motion(host_s, Pose(self._travelled_mm), self._travelled_mm, speed_mm_s))
+        readings.append(Motion(host_s, Pose(self.travelled_mm), self.travelled_mm, speed_mm_s))
         del readings[: self._index(host_s - _HISTORY_S)]
         if len(readings) > 2 and host_s - readings[0].host_s >= _SPEED_SPAN_S:
             self._trend = self._fit_distances(readings[min(self._index(host_s - _TREND_S), len(readings) - 3) :])
@@ -88,7 +88,7 @@ class DistanceEstimator:
         fit = np.polyfit(ago_s, behind_mm, 2 if -ago_s[0] >= _ACCEL_SPAN_S else 1).tolist()
         half_accel, speed_mm_s, offset_mm = [0.0, *fit][-3:]
         lately_mm = last.travelled_mm - self._readings[max(0, self._index(last.host_s - _STILL_S) - 1)].travelled_mm
-        if speed_mm_s * lately_mm <= 0:  # a curve through a stop swings on into reverse
+        if speed_mm_s * lately_mm <= 0:  # a parabola fitted through a stop would go on into reverse
             return replace(last, speed_mm_s=0.0)
         accel = max(-_MAX_ACCEL_MM_S2, min(_MAX_ACCEL_MM_S2, 2 * half_accel))
         travelled_mm = last.travelled_mm + offset_mm

@@ -1,4 +1,4 @@
-"""What every measured source shares: the rate check, expiry, and the track. It is handed the time."""
+"""What every measured source shares: the rate check, expiry, and the distance travelled."""
 
 import math
 
@@ -7,7 +7,7 @@ from edgeweed.odometry.estimation.distance import DistanceEstimator
 from edgeweed.odometry.estimation.rate import SAME_READING_S, RateMonitor, Tolerance
 
 _VOID_HOLDS_S = 2.0  # after this, the silence is the better thing to report
-_MAX_SPEED_MM_S = 20_000.0
+MAX_SPEED_MM_S = 20_000.0
 _SURPRISE_MM_S = 500.0  # no vehicle's speed departs this far from its trend between two readings
 
 
@@ -18,7 +18,7 @@ class MeasuredOdometer:
     silence: str  # the cause and the mend, for when nothing is heard
 
     def __init__(self, tolerance: Tolerance, latency_s: float = 0.0) -> None:
-        self._pace, self._track = RateMonitor(tolerance), DistanceEstimator()
+        self._rate, self._distance = RateMonitor(tolerance), DistanceEstimator()
         self._latency_s = latency_s  # how old a reading is when it arrives
         self._read_host_s = -math.inf
         self._void: str | None = None
@@ -28,16 +28,19 @@ class MeasuredOdometer:
         silent_s = self._silent_s(now_s)
         if self._void and silent_s < _VOID_HOLDS_S:
             return self._void
-        if silent_s > self._pace.expiry_s:
+        if silent_s > self._rate.expiry_s:
             return self.silence
-        if self._pace.too_slow:
-            return self._pace.complaint(self.name)
-        if self._track.motion_at(now_s) is None:
+        if self._rate.too_slow:
+            return self._rate.complaint(self.name)
+        if self._distance.motion_at(now_s) is None:
             return f"no speed yet; waiting for more readings from {self.name}"
         return None
 
     def motion_at(self, host_s: float) -> Motion | None:
-        return self._track.motion_at(host_s) if self._silent_s(host_s) <= self._pace.expiry_s else None
+        return self._distance.motion_at(host_s) if self._silent_s(host_s) <= self._rate.expiry_s else None
+
+    def assume_forward(self) -> None:
+        """Only a sensor that cannot tell the direction has a use for this."""
 
     def _add_void(self, host_s: float, reason: str) -> None:
         self._hear(host_s)
@@ -46,36 +49,36 @@ class MeasuredOdometer:
 
     def _add_speed(self, host_s: float, speed_mm_s: float) -> None:
         self._hear(host_s)
-        self._track.add(host_s, speed_mm_s)
+        self._distance.add(host_s, speed_mm_s)
 
     def _add_step(self, host_s: float, step_mm: float, grain_mm: float, jitter_s: float) -> bool:
         """False if it came too soon to use, and belongs in the next step. A step that no vehicle makes is a break."""
         gap_s = host_s - self._read_host_s
         if gap_s < SAME_READING_S:
             return False
-        if (speed_mm_s := self._track.stepping_mm_s()) is None:
-            expected_mm, slack_mm = 0.0, _MAX_SPEED_MM_S * gap_s
+        if (speed_mm_s := self._distance.stepping_mm_s()) is None:
+            expected_mm, slack_mm = 0.0, MAX_SPEED_MM_S * gap_s
         else:
-            # With no trend yet, the last step may itself have been the jump, and must not widen the slack.
-            proven = self._track.motion_at(host_s) is not None
+            # Until there is a trend, the last step may itself have been a false jump, so it may not widen the limit.
+            proven = self._distance.motion_at(host_s) is not None
             sure_mm_s = abs(speed_mm_s) if proven else min(abs(speed_mm_s), abs(step_mm) / gap_s)
             expected_mm, slack_mm = speed_mm_s * gap_s, _SURPRISE_MM_S * gap_s + sure_mm_s * jitter_s
         if abs(step_mm - expected_mm) > slack_mm + 2 * grain_mm:
             self._break()
         self._hear(host_s)
-        self._track.add_step(host_s, step_mm)
+        self._distance.add_step(host_s, step_mm)
         return True
 
     def _hear(self, host_s: float) -> None:
         gap_s, self._read_host_s, self._void = host_s - self._read_host_s, host_s, None
-        expired = gap_s > self._pace.expiry_s
-        self._pace.add(gap_s)
-        # Until the rate is known, a slow source's first gap looks like an outage; either way nothing joins across it.
-        if expired or self._pace.too_slow:
+        expired = gap_s > self._rate.expiry_s
+        self._rate.add(gap_s)
+        # The distance across a long gap is unknown, whether the source is slow or was cut off.
+        if expired or self._rate.too_slow:
             self._break()
 
     def _break(self) -> None:
-        self._track.restart()
+        self._distance.restart()
         self.epoch += 1
 
     def _silent_s(self, host_s: float) -> float:

@@ -16,6 +16,9 @@ class Odometer(Protocol):
     def motion_at(self, host_s: float) -> Motion | None:
         """None where that moment is not covered."""
 
+    def assume_forward(self) -> None:
+        """Take the operator's word that the next movement is forward. A sensor that knows better ignores it."""
+
 
 class FixedOdometer:
     epoch = 0
@@ -25,6 +28,9 @@ class FixedOdometer:
 
     def trouble(self, now_s: float) -> str | None:
         return None
+
+    def assume_forward(self) -> None:
+        """It never reverses."""
 
     def motion_at(self, host_s: float) -> Motion:
         travelled_mm = self._speed_mm_s * (host_s - self._start_host_s)

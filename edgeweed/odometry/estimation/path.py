@@ -1,9 +1,10 @@
 """Distance and heading to a place on the ground."""
 
 import bisect
+from dataclasses import replace
 from typing import NamedTuple
 
-from edgeweed.core.motion import Pose
+from edgeweed.core.motion import Motion, Pose
 
 _HISTORY_S = 5.0
 
@@ -38,6 +39,19 @@ class Path:
         knot = self.knots[max(0, self.index(host_s) - 1)] if self.knots else self._last
         turn_rad = heading_rad - knot.heading_rad if self.knots else 0.0
         return knot.pose.driven(travelled_mm - knot.travelled_mm, turn_rad, self.axle_ahead_mm)
+
+    def place(self, motion: Motion, curvature_per_mm: float) -> Motion:
+        """A motion along a straight line, put on this path. Past the last knot, the path keeps this curvature."""
+        index, heading_rad = self.index(motion.host_s), 0.0
+        if 0 < index < len(self.knots):
+            before, after = self.knots[index - 1 : index + 1]
+            share = (motion.host_s - before.host_s) / (after.host_s - before.host_s)
+            heading_rad = before.heading_rad + share * (after.heading_rad - before.heading_rad)
+        elif self.knots:
+            knot = self.knots[max(0, index - 1)]
+            heading_rad = knot.heading_rad + curvature_per_mm * (motion.travelled_mm - knot.travelled_mm)
+        pose = self.pose(motion.host_s, motion.travelled_mm, heading_rad)
+        return replace(motion, pose=pose, curvature_per_mm=curvature_per_mm, axle_ahead_mm=self.axle_ahead_mm)
 
     def index(self, host_s: float) -> int:
         """Of the first knot after that moment."""

@@ -40,7 +40,7 @@ class RateMonitor:
         if not SAME_READING_S <= gap_s < math.inf:
             return
         self._gaps_s.append(gap_s)
-        # Outages say nothing of the rate. Jitter makes long and short gaps in pairs, so a mean beats a median.
+        # Outages are left out. Jitter makes a short gap after each long one, so the mean is truer than the median.
         outage_s = _OUTAGE_PERIODS * statistics.median_low(self._gaps_s)
         usual_s = sorted(gap_s for gap_s in self._gaps_s if gap_s < outage_s)
         trim = len(usual_s) // 4

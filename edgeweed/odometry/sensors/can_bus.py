@@ -11,7 +11,7 @@ _FRESH_S = 0.25  # the messages come every 100 ms, so another sender takes over 
 _MOVING_M_S, _STOPPED_M_S = 0.05, 0.1
 _HIDES_A_STOP_S = 2.0
 _NO_DIRECTION = (
-    "the CAN bus gives no direction, and the vehicle may be reversing; arm again to say that it drives forward"
+    "the CAN bus gives no direction, and the vehicle may be reversing; disarm and arm to say that it drives forward"
 )
 
 
@@ -64,7 +64,7 @@ class CanOdometer(MeasuredOdometer):
             return False
         if followed is None or (message.kind, message.sender) == (followed.kind, followed.sender):
             return True
-        stale = message.host_s - followed.host_s > max(_FRESH_S, 0.6 * self._pace.expiry_s)
+        stale = message.host_s - followed.host_s > max(_FRESH_S, 0.6 * self._rate.expiry_s)
         if message.speed_m_s is None:
             return stale
         return stale or followed.speed_m_s is None or _RANKS[message.kind] < _RANKS[followed.kind]

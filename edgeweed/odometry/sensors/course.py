@@ -3,7 +3,6 @@
 import math
 import statistics
 from collections import deque
-from dataclasses import replace
 
 from edgeweed.core.motion import Motion
 from edgeweed.link.nmea import Fix
@@ -19,7 +18,7 @@ _SILENT = "no course from the receiver on [odometry] heading_port; check its cab
 
 
 class CourseOdometer:
-    """An `Odometer`. The heading moves only when the course leaves the band of its own noise, so straight stays so."""
+    """An `Odometer`. The heading follows the course only beyond its noise, so that a straight run stays straight."""
 
     def __init__(
         self, base: Odometer, min_speed_m_s: float, latency_s: float, axle_ahead_mm: float, expiry_s: float
@@ -54,19 +53,13 @@ class CourseOdometer:
     def trouble(self, now_s: float) -> str | None:
         return self._base.trouble(now_s) or (_SILENT if now_s - self._heard_host_s > self._expiry_s else None)
 
+    def assume_forward(self) -> None:
+        self._base.assume_forward()
+
     def motion_at(self, host_s: float) -> Motion | None:
         if (motion := self._base.motion_at(host_s)) is None:
             return None
-        path, index, heading_rad = self._path, self._path.index(host_s), 0.0
-        if 0 < index < len(path.knots):
-            before, after = path.knots[index - 1 : index + 1]
-            share = (host_s - before.host_s) / (after.host_s - before.host_s)
-            heading_rad = before.heading_rad + share * (after.heading_rad - before.heading_rad)
-        elif path.knots:
-            knot = path.knots[max(0, index - 1)]
-            heading_rad = knot.heading_rad + self._curvature_per_mm * (motion.travelled_mm - knot.travelled_mm)
-        pose = path.pose(host_s, motion.travelled_mm, heading_rad)
-        return replace(motion, pose=pose, curvature_per_mm=self._curvature_per_mm, axle_ahead_mm=path.axle_ahead_mm)
+        return self._path.place(motion, self._curvature_per_mm)
 
     def _follow(self, motion: Motion, course_rad: float, speed_m_s: float) -> None:
         knots, courses = self._path.knots, self._courses_rad

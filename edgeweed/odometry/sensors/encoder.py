@@ -70,6 +70,9 @@ class TwoWheelOdometer:
             self._path.axle_ahead_mm,
         )
 
+    def assume_forward(self) -> None:
+        """The counts have a sign."""
+
     def _both_at(self, host_s: float) -> tuple[Motion, Motion] | None:
         left, right = (wheel.motion_at(host_s) for wheel in self._wheels)
         return (left, right) if left and right else None

@@ -34,12 +34,14 @@ class GnssOdometer(MeasuredOdometer):
         if fix.speed_m_s <= self._speed_m_s:
             self._slowest_host_s = held_host_s
         self._speed_m_s = fix.speed_m_s
-        self._watch_creep(fix.speed_m_s, min(held_host_s - self._read_host_s, self._pace.expiry_s))
+        self._watch_creep(fix.speed_m_s, min(held_host_s - self._read_host_s, self._rate.expiry_s))
         self._watch_course(fix.speed_m_s, fix.course_deg)
         self._add_speed(held_host_s, self._direction * fix.speed_m_s * 1000)
 
     def assume_forward(self) -> None:
-        """The operator's word that the next movement is forward."""
+        """A robot that is moving has not changed its direction, whatever the operator says."""
+        if self._speed_m_s >= self._min_speed_m_s and self._course_deg is not None:
+            return
         if self._direction < 0:
             self.epoch += 1
         self._direction, self._course_deg = 1, None
@@ -67,5 +69,5 @@ class GnssOdometer(MeasuredOdometer):
         if self._course_deg is not None and abs((course_deg - self._course_deg + 180) % 360 - 180) > 90:
             self._direction *= -1
             self.epoch += 1  # the first of this movement was counted the wrong way
-            self._track.reverse_since(self._slowest_host_s)
+            self._distance.reverse_since(self._slowest_host_s)
         self._course_deg = course_deg

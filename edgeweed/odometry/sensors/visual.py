@@ -44,7 +44,7 @@ class GroundTracker:
             height, width = texture.values.shape
             length_mm = self._view_width_mm * frame.image.shape[0] / frame.image.shape[1]
             self._travelled_mm = self._anchor_mm + slide.down_px / height * length_mm
-            # Each new anchor keeps its error for good, so one serves for as long as it fits well.
+            # Each change of the reference picture adds its error to the distance, so one is kept while it fits well.
             far = max(abs(slide.down_px) / height, 2 * abs(slide.right_px) / width) > _RENEW_SHARE
             renew = far or slide.likeness < _RENEW_LIKENESS
         else:

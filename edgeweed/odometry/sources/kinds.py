@@ -1,9 +1,4 @@
-"""Every source of speed behind one interface, so that its caller needs no branch for any kind.
-
-source = make_source(config.odometry, min_speed_m_s=..., margin_mm=..., view_width_mm=..., start_host_s=now_s())
-Controller(config, source.odometer)
-source.open()  # before the board's port, then a thread for each of source.loops, and source.close() at the end
-"""
+"""Every kind of speed source, and the choice of one from the config."""
 
 import math
 import threading
@@ -23,7 +18,7 @@ from edgeweed.odometry.sensors.course import CourseOdometer
 from edgeweed.odometry.sensors.encoder import EncoderOdometer, TwoWheelOdometer
 from edgeweed.odometry.sensors.gnss import GnssOdometer
 from edgeweed.odometry.sensors.visual import GroundTracker, TrackedFrame, VisualOdometer
-from edgeweed.odometry.sources.can_reader import CanReader
+from edgeweed.odometry.sources.readers import CanReader
 from edgeweed.odometry.sources.source import Loop, SpeedSource, WithReceiver
 
 _COURSE_EXPIRY_S = 0.5
@@ -75,9 +70,6 @@ class _Gnss(SpeedSource):
     def __init__(self, odometer: GnssOdometer) -> None:
         self.odometer = odometer
 
-    def on_arm(self) -> None:
-        self.odometer.assume_forward()
-
 
 class _Encoder(SpeedSource):
     odometer: EncoderOdometer | TwoWheelOdometer
@@ -118,6 +110,10 @@ class _Can(SpeedSource):
         self._reader.close()
 
     @property
+    def port_trouble(self) -> str | None:
+        return self._reader.trouble
+
+    @property
     def loops(self) -> dict[str, Loop]:
         return {"odometry": self._reader.run}
 
@@ -128,9 +124,6 @@ class _Can(SpeedSource):
     def push_message(self, message: Fix | CanSpeed) -> None:
         if isinstance(message, CanSpeed):
             self._reader.speeds.append(message)
-
-    def on_arm(self) -> None:
-        self.odometer.assume_forward()
 
 
 class _Visual(SpeedSource):

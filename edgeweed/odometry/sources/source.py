@@ -1,14 +1,13 @@
 """What the pipeline asks of any source of speed, and a GNSS receiver beside one."""
 
 import threading
-from collections import deque
 from collections.abc import Callable
 
 from edgeweed.core.vision.frame import Frame
 from edgeweed.link.can_speed import CanSpeed
 from edgeweed.link.nmea import Fix, Position
 from edgeweed.odometry.estimation.odometer import Odometer
-from edgeweed.odometry.sources.receiver import Receiver
+from edgeweed.odometry.sources.readers import Receiver
 
 Loop = Callable[[threading.Event], None]  # runs until the event is set
 
@@ -22,7 +21,12 @@ class SpeedSource:
     position: Position | None = None  # a receiver's last
 
     def open(self) -> None:
-        """Take the port or the bus, or raise InputError. Later losses show in `odometer.trouble` and mend alone."""
+        """Take the port or the bus, or raise InputError. A device that is absent, now or later, is waited for."""
+
+    @property
+    def port_trouble(self) -> str | None:
+        """Why the port or the bus cannot be opened now, if it cannot."""
+        return None
 
     def close(self) -> None:
         """After the loops have ended. Harmless if `open` failed or was never called."""
@@ -34,9 +38,6 @@ class SpeedSource:
 
     def poll(self) -> None:
         """Hand what has arrived to the odometer. On the control thread, first in each tick. It never waits."""
-
-    def on_arm(self) -> None:
-        """The operator's word that the next movement is forward. On the control thread, before the request to arm."""
 
     def push_count(self, host_s: float, count: int, wheel: int = 0) -> None:
         """A board's wrapping 32-bit count, and when it read it; wheel 1 is the right. From any one thread."""
@@ -57,35 +58,32 @@ class WithReceiver(SpeedSource):
     def __init__(
         self, inner: SpeedSource, odometer: Odometer, port: str, baud: int, takers: list[Callable[[Fix], None]]
     ) -> None:
-        self._inner, self.odometer, self._address, self._takers = inner, odometer, (port, baud), takers
+        self._inner, self.odometer, self._receiver, self._takers = inner, odometer, Receiver(port, baud), takers
         self.knows_motion, self.needs_counts = inner.knows_motion, inner.needs_counts
-        self._receiver: Receiver | None = None
-        self._fixes: deque[Fix] = deque(maxlen=64)
 
     def open(self) -> None:
         self._inner.open()
-        self._receiver = Receiver(*self._address)
-        self._fixes = self._receiver.fixes
+        self._receiver.open()
 
     def close(self) -> None:
         self._inner.close()
-        if self._receiver:
-            self._receiver.close()
+        self._receiver.close()
+
+    @property
+    def port_trouble(self) -> str | None:
+        return self._inner.port_trouble or self._receiver.trouble
 
     @property
     def loops(self) -> dict[str, Loop]:
-        return self._inner.loops | {"receiver": self._read}
+        return self._inner.loops | {"receiver": self._receiver.run}
 
     def poll(self) -> None:
         self._inner.poll()
-        while self._fixes:
-            fix = self._fixes.popleft()
+        while self._receiver.fixes:
+            fix = self._receiver.fixes.popleft()
             self.position = fix.position
             for take in self._takers:
                 take(fix)
-
-    def on_arm(self) -> None:
-        self._inner.on_arm()
 
     def push_count(self, host_s: float, count: int, wheel: int = 0) -> None:
         self._inner.push_count(host_s, count, wheel)
@@ -95,13 +93,9 @@ class WithReceiver(SpeedSource):
 
     def push_message(self, message: Fix | CanSpeed) -> None:
         if isinstance(message, Fix):
-            self._fixes.append(message)
+            self._receiver.fixes.append(message)
         else:
             self._inner.push_message(message)
 
     def catch_up(self) -> None:
         self._inner.catch_up()
-
-    def _read(self, stop: threading.Event) -> None:
-        assert self._receiver, "open the source before starting its loop"
-        self._receiver.run(stop)

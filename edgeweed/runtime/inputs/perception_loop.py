@@ -3,19 +3,20 @@
 import threading
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from edgeweed.control.safety import BAD_OUTPUTS_FOR_S, HUNG_AFTER_S
-from edgeweed.core.clock import now_s
+from edgeweed.config.perception import PerceptionSettings
+from edgeweed.control.inputs import BadOutputs, ModelReport
+from edgeweed.core.clock import Clock
 from edgeweed.core.errors import ModelOutputError
 from edgeweed.core.mailbox import LatestMailbox
 from edgeweed.core.vision.frame import Frame
 from edgeweed.core.vision.plants import Plants
+from edgeweed.ground.band_hint import BandHint
+from edgeweed.perception.live import LivePerception
 
 _POLL_S = 0.1
-_SLOW_AFTER_S = 0.7
-_BAD_SHOWS_S = 1.0
-_WAITING_SIGHTINGS = 16
+_WAITING_SIGHTINGS = 64
 
 
 @dataclass(frozen=True)
@@ -26,69 +27,80 @@ class Sighting:
     finished_host_s: float
 
 
+@dataclass(frozen=True)
+class Guidance:
+    """All that perception knows of the control step."""
+
+    hints: tuple[BandHint, ...]  # for each camera
+    settings: PerceptionSettings  # as they are tuned now
+    may_compile: bool  # compiling holds every camera up, so it waits while the tool is armed
+
+
 class PerceptionLoop:
+    """The control thread sets `guidance`, and reads `report` and `sightings`."""
+
     def __init__(
-        self, look: Callable[[Frame], Plants | None], frames: LatestMailbox[Frame], wake: threading.Event
+        self, perception: LivePerception, guidance: Guidance, clock: Clock, want_another: Callable[[int], None]
     ) -> None:
-        """`look` gives None for a frame that it passes over."""
-        self._look, self._frames, self._wake = look, frames, wake
-        self._busy_since_host_s: float | None = None
-        self._bad: dict[int, tuple[float, float, str]] = {}  # by camera, a run of bad outputs: first, last and cause
-        self._last_bad: tuple[float, str] | None = None
+        """`want_another` is given the camera whose frame was spent on compiling."""
+        self._perception, self._clock, self._want_another = perception, clock, want_another
+        self.guidance, self.report = guidance, ModelReport()
         self.sightings: deque[Sighting] = deque(maxlen=_WAITING_SIGHTINGS)
-        self.working: frozenset[int] = frozenset()  # the cameras whose last frame gave a result
-        self.bad_outputs = 0
+        self.sighted = threading.Event()  # set whenever a sighting is delivered
 
-    def run(self, stop: threading.Event) -> None:
+    def run(self, frames: LatestMailbox[Frame], stop: threading.Event) -> None:
         while not stop.is_set():
-            if frame := self._frames.take(_POLL_S):
-                self.perceive(frame, now_s())
+            if frame := frames.take(_POLL_S):
+                self.perceive(frame)
 
-    def begin(self, frame: Frame, started_host_s: float) -> None:
-        """The model is at work from now until `perceive` returns. A camera's first frame may take long, to compile."""
-        self._busy_since_host_s = started_host_s if frame.camera in self.working else None
+    def perceive(self, frame: Frame) -> None:
+        if self.begin(frame):
+            self.finish(self.infer(frame))
 
-    def start_over(self) -> None:
-        """For a `look` that is about to compile: that is no hang, and arming must wait for it."""
-        self._busy_since_host_s, self.working = None, frozenset()
+    def begin(self, frame: Frame) -> bool:
+        """Compile for the frame if need be, and note that the model is at work. False if the frame is now stale."""
+        perception = self._perception
+        if self.guidance.may_compile and not perception.is_prepared(frame):
+            self.report = replace(self.report, busy_since_host_s=self._clock(), compiling=True)
+            try:
+                has_bands = perception.prepare(frame)
+            except ModelOutputError as error:
+                has_bands = True
+                self._note_bad(frame.camera, error)
+            if has_bands:
+                self.finish(None)
+                self._want_another(frame.camera)
+                return False
+        self.report = replace(self.report, busy_since_host_s=self._clock(), compiling=perception.is_new(frame))
+        return True
 
-    def perceive(self, frame: Frame, started_host_s: float) -> None:
-        self.begin(frame, started_host_s)
+    def infer(self, frame: Frame) -> Sighting | None:
+        guidance, started_host_s = self.guidance, self.report.busy_since_host_s or 0.0
         try:
-            plants = self._look(frame)
+            plants = self._perception.perceive(frame, guidance.hints[frame.camera], guidance.settings)
         except ModelOutputError as error:
-            first_host_s = self._bad[frame.camera][0] if frame.camera in self._bad else started_host_s
-            self._bad[frame.camera] = first_host_s, started_host_s, str(error)
-            self._last_bad = started_host_s, str(error)
-            self.bad_outputs += 1
-            self.working -= {frame.camera}
-            plants = None
-        if plants is not None:
-            self.sightings.append(Sighting(frame, plants, started_host_s, now_s()))
-            self._bad.pop(frame.camera, None)
-            self.working |= {frame.camera}
-            self._wake.set()
-        self._busy_since_host_s = None
+            self._note_bad(frame.camera, error)
+            return None
+        return Sighting(frame, plants, started_host_s, self._clock())
 
-    def trouble(self, at_s: float) -> str | None:
-        """Why ground is going unseen, for the log."""
-        if self._busy_for_s(at_s) > _SLOW_AFTER_S:
-            return f"it is slow: one frame has taken over {_SLOW_AFTER_S:g} s, and others are being skipped"
-        bad = self._last_bad
-        return f"a frame was skipped: {bad[1]}" if bad and at_s - bad[0] < _BAD_SHOWS_S else None
+    def finish(self, sighting: Sighting | None) -> None:
+        """The model is idle again, and its result is handed to the control thread."""
+        answered, bad = self.report.answered, self.report.bad
+        if sighting:
+            camera = sighting.frame.camera
+            answered, bad = answered | {camera}, {other: each for other, each in bad.items() if other != camera}
+            self.sightings.append(sighting)
+        self.report = replace(self.report, busy_since_host_s=None, compiling=False, answered=answered, bad=bad)
+        if sighting:
+            self.sighted.set()
 
-    def fault(self, at_s: float) -> str | None:
-        """A slow frame or a bad one only leaves ground unseen. A model that stays that way is a fault."""
-        if self.is_hung(at_s):
-            return f"the model has not answered for {HUNG_AFTER_S:g} s"
-        for first_s, last_s, cause in self._bad.copy().values():
-            if last_s - first_s >= BAD_OUTPUTS_FOR_S and at_s - last_s < HUNG_AFTER_S:  # its camera may since be lost
-                return cause
-        return None
-
-    def is_hung(self, at_s: float) -> bool:
-        return self._busy_for_s(at_s) > HUNG_AFTER_S
-
-    def _busy_for_s(self, at_s: float) -> float:
-        since_s = self._busy_since_host_s
-        return 0.0 if since_s is None else at_s - since_s
+    def _note_bad(self, camera: int, error: ModelOutputError) -> None:
+        report, now_s = self.report, self._clock()
+        bad = BadOutputs(report.bad[camera].first_host_s if camera in report.bad else now_s, now_s, str(error))
+        self.report = replace(
+            report,
+            answered=report.answered - {camera},
+            bad={**report.bad, camera: bad},
+            last_bad=bad,
+            bad_count=report.bad_count + 1,
+        )

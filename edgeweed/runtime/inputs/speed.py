@@ -1,41 +1,45 @@
-"""The speed source, with what it cannot fetch for itself: the board's encoder counts and the camera's frames."""
+"""The speed source, with what it cannot fetch for itself: the boards' encoder counts and the camera's frames."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 
-from edgeweed.actuation.bridge.link import Bridge
+from edgeweed.actuation.bridge.link import BridgeLink
 from edgeweed.config.odometry import OdometrySettings
 from edgeweed.config.ports import counter_link, right_counter_link
 from edgeweed.config.tool import BoardSettings
+from edgeweed.core.errors import EdgeweedError
 from edgeweed.core.mailbox import LatestMailbox
+from edgeweed.core.orders import BoardReport
 from edgeweed.core.vision.frame import Frame
+from edgeweed.link.boards import BoardLink
 from edgeweed.odometry.sources.source import SpeedSource
 
 
 class SpeedInput:
     def __init__(self, source: SpeedSource, odometry: OdometrySettings, board: BoardSettings) -> None:
         self.source, self._links = source, (counter_link(odometry, board), right_counter_link(odometry))
-        self._counters: dict[int, Bridge] = {}  # by wheel
+        self._counters: dict[int, BridgeLink] = {}  # by wheel, for boards that only count and are never armed
+        self.port_trouble: str | None = None
 
-    def open(self, stack: ExitStack) -> None:
-        stack.callback(self.source.close)
-        self.source.open()
+    def connect_counters(self, start: Callable[[int, BoardLink], BridgeLink], stack: ExitStack) -> None:
+        """`start` is handed each counting board's wheel and link."""
         for wheel, link in enumerate(self._links):
             if link:
-                self._counters[wheel] = Bridge(link, min_on_s=0.0, table="[odometry]")  # it is never armed
+                self._counters[wheel] = start(wheel, link)
                 stack.callback(self._counters[wheel].close)
 
-    def poll(self, valves: Bridge) -> None:
-        """Call it after `valves.check`, which takes in the board's reports."""
-        for counter in self._counters.values():
-            counter.check()
-        for wheel, counter in ({0: valves} | self._counters).items():
-            while counter.counts:
-                self.source.push_count(*counter.counts.popleft(), wheel)
+    def poll(self, valves: BoardReport) -> None:
+        """Hand all that has arrived to the odometer."""
+        counters = {wheel: counter.poll() for wheel, counter in self._counters.items()}
+        for wheel, report in ({0: valves} | counters).items():
+            for host_s, count in report.counts:
+                self.source.push_count(host_s, count, wheel)
         self.source.poll()
-
-    def trouble(self, now_s: float) -> str | None:
-        trouble = self.source.odometer.trouble(now_s)
-        return trouble and next((counter.trouble for counter in self._counters.values() if counter.trouble), trouble)
+        troubles = (self.source.port_trouble, *(report.trouble for report in counters.values()))
+        self.port_trouble = next(filter(None, troubles), None)
+        for report in counters.values():
+            if report.bridge_lost:
+                raise EdgeweedError(f"the encoder cannot be counted: {report.bridge_lost.partition(';')[0]}")
 
 
 class SharedFrames(LatestMailbox[Frame]):

@@ -6,35 +6,31 @@ That program stands in for the control thread, so its commands are the heartbeat
 import heapq
 import os
 import select
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from edgeweed.actuation.bridge.link import NOT_CLOSED, Bridge
+from edgeweed.actuation.bridge.link import BridgeLink
 from edgeweed.actuation.drivers.driver import CONTROL_SILENT, TIMEOUT_TEXT
 from edgeweed.config.robot import ValveSettings
-from edgeweed.control.safety import Safety
+from edgeweed.control.commands import Arm
+from edgeweed.control.reasons import Cause, Reason
+from edgeweed.control.safety import SafetyMachine, State
 from edgeweed.core.clock import now_s
 from edgeweed.core.errors import EdgeweedError, InputError
-from edgeweed.core.orders import Orders, Pulse
-from edgeweed.runtime.standalone.json_lines import Command, LineReader, parse_command
+from edgeweed.core.orders import TICK_S, BoardReport, Pulse
+from edgeweed.runtime.standalone.json_lines import LineCommand, LineReader, parse_command
 
 MAX_WAITING_PULSES = 512
-_POLL_S = 0.01
-_SILENT = f'no command came for {TIMEOUT_TEXT}; while armed, send one at least every 100 ms, if only {{"cmd": "beat"}}'
 
 
-class Console:
-    def __init__(self, bridge: Bridge, valves: ValveSettings, emit: Callable[[dict[str, Any]], None]) -> None:
-        self._bridge, self._valves, self._emit = bridge, valves, emit
-        self._safety = Safety(lambda _: None)
+class BridgeCommandServer:
+    def __init__(self, link: BridgeLink, valves: ValveSettings, emit: Callable[[dict[str, Any]], None]) -> None:
+        self._link, self._valves, self._emit = link, valves, emit
+        self.safety = SafetyMachine(valves.lanes, valves.min_on_ms)
         self._said: dict[str, object] = {"armed": False, "dropped": 0, "count": 0}
         self._ends_host_s: list[float] = []  # a heap, of the pulses that are not over
         self._line = 0
         self.mistake: str | None = None  # the first line that was not a command
-
-    @property
-    def fault(self) -> str | None:
-        return self._safety.fault
 
     def serve(self, fd: int, keep_going: Callable[[], bool]) -> None:
         """Until the input ends. However this ends, every lane is switched off."""
@@ -42,7 +38,7 @@ class Console:
         try:
             while keep_going():
                 self._watch()
-                if not select.select([fd], [], [], _POLL_S)[0]:
+                if not select.select([fd], [], [], TICK_S)[0]:
                     continue
                 data = os.read(fd, 4096)
                 read_host_s = now_s()
@@ -50,14 +46,14 @@ class Console:
                     self._take(line, read_host_s)
                 if not data:
                     break
-        except EdgeweedError as error:
-            self._latch(str(error))
+        except InputError as error:
+            self._latch(Cause(Reason.BOARD_FAULT, str(error)))
             raise
         finally:
-            closed = self._bridge.close()
-        if not closed:
-            self._latch(NOT_CLOSED)
-        self._emit({"event": "end", "all_off": closed})
+            all_off = self._link.close()
+        if not all_off:
+            self._latch(Cause(Reason.NOT_CLOSED))
+        self._emit({"event": "end", "all_off": all_off})
 
     def _take(self, line: bytes, read_host_s: float) -> None:
         self._line += 1
@@ -73,27 +69,28 @@ class Console:
         self._emit({"event": "refused", **answer, "reason": refusal} if refusal else {"event": "ack", **answer})
         self._watch()
 
-    def _obey(self, command: Command, read_host_s: float) -> str | None:
+    def _obey(self, command: LineCommand, read_host_s: float) -> str | None:
         """Returns why a sound command cannot be carried out now, if it cannot."""
-        pulses, refusal = [], None
+        pulses: Sequence[Pulse] = ()
+        refusal = None
         if command.cmd == "arm":
-            self._safety.request_arm()
+            refusal = str(self.safety.arm(Arm(), read_host_s) or "")
         elif command.cmd == "disarm":
-            self._safety.disarm()
+            self.safety.disarm()
         elif command.cmd == "cancel":
             self._ends_host_s.clear()
         elif command.cmd == "pulse":
             pulse = command.pulse(read_host_s, self._valves.lanes, self._valves.min_on_ms)
             if not (refusal := self._why_not(pulse)):
                 heapq.heappush(self._ends_host_s, pulse.end_host_s)
-                pulses.append(pulse)
-        self._bridge.send(Orders(self._safety.armed, command.cmd == "cancel", pulses))
+                pulses = [pulse]
+        self._link.send(self.safety.orders(pulses, cancel=command.cmd == "cancel"))
         return refusal
 
     def _why_not(self, pulse: Pulse) -> str | None:
         while self._ends_host_s and self._ends_host_s[0] < now_s():
             heapq.heappop(self._ends_host_s)
-        if not self._safety.armed:
+        if self.safety.state != State.ARMED:
             return 'not armed; send {"cmd": "arm"} and wait for the event "armed"'
         if pulse.end_host_s <= now_s():
             return "it is already over; send it sooner"
@@ -102,29 +99,33 @@ class Console:
         return None
 
     def _watch(self) -> None:
-        bridge, safety = self._bridge, self._safety
-        if fault := bridge.check():
-            self._latch(_SILENT if fault == CONTROL_SILENT else fault)
-        safety.update(bridge.ready)
-        if self._is_news("board", (bridge.ready, bridge.trouble)) and (bridge.ready or bridge.trouble):
-            self._emit({"event": "ready"} if bridge.ready else {"event": "waiting", "reason": bridge.trouble})
-        if self._is_news("armed", safety.armed):
+        board, safety = self._link.poll(), self.safety
+        if fault := safety.hear(board):
+            self._latch(Cause(Reason.CLIENT_SILENT, TIMEOUT_TEXT) if board.fault == CONTROL_SILENT else fault)
+        if board.bridge_lost:
+            raise EdgeweedError(board.bridge_lost)
+        safety.update(now_s(), inputs_healthy=True)
+        trouble = str(Cause(Reason.EMERGENCY_STOP)) if board.stop_pressed else board.trouble
+        if self._is_news("board", (board.ready, trouble)) and (board.ready or trouble):
+            self._emit({"event": "ready"} if board.ready else {"event": "waiting", "reason": trouble})
+        if self._is_news("armed", armed := safety.state == State.ARMED):
             self._ends_host_s.clear()
-            bridge.send(Orders(safety.armed))
-            self._emit({"event": "armed" if safety.armed else "disarmed"})
-        while bridge.switched:
-            host_s, lane, on = bridge.switched.popleft()
+            self._link.send(safety.orders())
+            self._emit({"event": "armed" if armed else "disarmed"})
+        self._pass_on(board)
+
+    def _pass_on(self, board: BoardReport) -> None:
+        for host_s, lane, on in board.switched:
             self._emit({"event": "switched", "lane": lane, "on": on, "host_s": round(host_s, 6)})
-        while bridge.counts:
-            host_s, count = bridge.counts.popleft()
+        for host_s, count in board.counts:
             if self._is_news("count", count):
                 self._emit({"event": "encoder", "count": count, "host_s": round(host_s, 6)})
-        if self._is_news("dropped", bridge.dropped):
-            self._emit({"event": "dropped", "total": bridge.dropped})
+        if self._is_news("dropped", board.dropped):
+            self._emit({"event": "dropped", "total": board.dropped})
 
-    def _latch(self, reason: str) -> None:
-        self._safety.latch(reason)
-        self._emit({"event": "fault", "reason": reason})
+    def _latch(self, fault: Cause) -> None:
+        self.safety.latch(fault)
+        self._emit({"event": "fault", "reason": str(fault)})
 
     def _is_news(self, subject: str, value: object) -> bool:
         said, self._said[subject] = self._said.get(subject), value

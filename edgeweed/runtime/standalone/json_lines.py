@@ -14,7 +14,7 @@ MAX_AHEAD_MS = 5000
 MAX_LENGTH_MS = 1000
 
 
-class Command(Settings):
+class LineCommand(Settings):
     cmd: Literal["arm", "disarm", "beat", "cancel", "pulse"] = Field(description="arm, disarm, beat, cancel or pulse")
     id: int | str | None = None  # comes back in the answer
     lane: int | None = Field(None, ge=0, le=63)
@@ -23,7 +23,7 @@ class Command(Settings):
     length_ms: float | None = Field(None, gt=0, le=MAX_LENGTH_MS)
 
     @model_validator(mode="after")
-    def _has_its_keys(self) -> "Command":
+    def _has_its_keys(self) -> "LineCommand":
         if self.cmd != "pulse" and self.model_fields_set - {"cmd", "id"}:
             raise ValueError(f"{self.cmd} applies to all lanes at once; give it no key but id")
         starts = (self.in_ms, self.at_host_s)
@@ -44,7 +44,7 @@ class Command(Settings):
         return Pulse(self.lane, start_s, start_s + self.length_ms / 1000)
 
 
-def parse_command(line: bytes) -> Command:
+def parse_command(line: bytes) -> LineCommand:
     if len(line) > MAX_LINE_BYTES:
         raise InputError(f"it is over the limit of {MAX_LINE_BYTES} bytes; send one command a line")
     try:
@@ -53,7 +53,7 @@ def parse_command(line: bytes) -> Command:
         values = None
     if not isinstance(values, dict):
         raise InputError('it is not a JSON object; send one a line, such as {"cmd": "arm"}')
-    return validate(Command, values)
+    return validate(LineCommand, values)
 
 
 class LineReader:

@@ -2,18 +2,18 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable
 from contextlib import ExitStack
 
-from edgeweed.actuation.bridge.link import NOT_CLOSED, Bridge
+from edgeweed.actuation.bridge.process import start_bridge
 from edgeweed.config.robot import BridgeConfig
-from edgeweed.control.lane_test import Clicks
-from edgeweed.control.weeder import TICK_S
-from edgeweed.core.clock import now_s
-from edgeweed.core.errors import EdgeweedError, InputError
-from edgeweed.core.motion import Motion
-from edgeweed.core.orders import Orders
+from edgeweed.control.commands import StartLaneTest
+from edgeweed.control.lane_test import why_not_still
+from edgeweed.control.reasons import Cause, Reason
+from edgeweed.control.safety import SafetyMachine, State
+from edgeweed.core.clock import now_s, sleep_until
+from edgeweed.core.errors import EdgeweedError
+from edgeweed.core.orders import TICK_S, BoardReport
 from edgeweed.odometry.sources.kinds import make_source
 from edgeweed.runtime.inputs.speed import SpeedInput
 
@@ -23,71 +23,76 @@ _READY_WITHIN_S = 10.0
 _SPEED_WITHIN_S = 3.0
 
 
-class LaneTest:
+class StandaloneLaneTest:
     def __init__(self, config: BridgeConfig, keep_going: Callable[[], bool]) -> None:
         self._config, self._keep_going = config, keep_going
+        self._safety = SafetyMachine(config.tool.lanes, config.tool.min_on_ms)
         self._speed: SpeedInput | None = None
-        self._speed_known = False
+        self._board = BoardReport()
+        self._not_still: Cause | None = None
 
     def run(self, clicking: Callable[[int], None]) -> None:
         """`clicking` is told of each lane as its turn comes."""
         tool = self._config.tool
         with ExitStack() as stack:
             self._open_speed(stack)
-            self._bridge = bridge = Bridge(self._config.board.link(tool.lanes), tool.min_on_ms / 1000)
+            self._link = start_bridge(self._config.board.link(tool.lanes), tool.min_on_ms / 1000)
             try:
-                if not self._wait(_READY_WITHIN_S, lambda: bridge.ready):
-                    raise EdgeweedError(bridge.trouble or "the board did not become ready; check its cable")
-                if not (self._speed and self._wait(_SPEED_WITHIN_S, lambda: self._speed_known)):
-                    log.warning("no speed is known, so only your word says that the robot stands still")
-                self._click(Clicks(tool.lanes, tool.min_on_ms), clicking)
+                self._start()
+                while self._safety.state == State.TESTING:
+                    for lane in self._step():
+                        clicking(lane)
             finally:
-                closed = bridge.close()
-        if not closed:
-            raise EdgeweedError(NOT_CLOSED)
+                all_off = self._link.close()
+        if not all_off:
+            raise EdgeweedError(str(Cause(Reason.NOT_CLOSED)))
+        if (progress := self._safety.lane_test) and progress.failure:
+            raise EdgeweedError(f"the lane test was stopped: {progress.failure}")
 
     def _open_speed(self, stack: ExitStack) -> None:
         odometry = self._config.odometry
         if odometry is None or odometry.source in ("fixed", "visual"):
+            log.warning("no speed is known, so only your word says that the robot stands still")
             return
         # No shot is being placed, so any rate of reports will do.
         source = make_source(odometry, min_speed_m_s=0.2, margin_mm=1e6, view_width_mm=0.0, start_host_s=now_s())
-        speed = SpeedInput(source, odometry, self._config.board)
-        try:
-            speed.open(stack)
-        except InputError as error:
-            log.warning("odometry: %s", error)
-            return
-        self._speed, stop = speed, threading.Event()
+        self._speed, stop = SpeedInput(source, odometry, self._config.board), threading.Event()
+        stack.callback(source.close)
+        source.open()
+        self._speed.connect_counters(lambda _, link: start_bridge(link, 0.0, "[odometry]"), stack)
         for loop in source.loops.values():
             thread = threading.Thread(target=loop, args=(stop,), daemon=True)
             thread.start()
             stack.callback(thread.join)
         stack.callback(stop.set)
 
-    def _click(self, clicks: Clicks, clicking: Callable[[int], None]) -> None:
-        while clicks.running:
-            motion, switched = self._poll(), self._bridge.switched
-            self._bridge.send(orders := clicks.step(now_s(), motion, switched))
-            switched.clear()
-            if orders.pulses:
-                clicking(clicks.lane)
-            time.sleep(TICK_S)
-        if clicks.failure:
-            raise EdgeweedError(clicks.failure)
+    def _start(self) -> None:
+        self._wait(_READY_WITHIN_S, lambda: self._board.ready or self._board.stop_pressed)
+        self._wait(_SPEED_WITHIN_S, lambda: not self._not_still or self._not_still.reason == Reason.MOVING)
+        if not (self._board.ready or self._board.stop_pressed):
+            raise EdgeweedError(self._board.trouble or "the board did not become ready; check its cable")
+        if refusal := self._safety.start_lane_test(StartLaneTest(), now_s(), self._not_still):
+            failed = refusal.reason == Reason.SPEED_SENSOR_FAILED
+            mend = "; mend it, or test with a config that has no [odometry] table" if failed else ""
+            raise EdgeweedError(f"the lane test will not start: {refusal}{mend}")
 
-    def _wait(self, seconds: float, done: Callable[[], bool]) -> bool:
+    def _wait(self, seconds: float, done: Callable[[], bool]) -> None:
         end_host_s = now_s() + seconds
         while now_s() < end_host_s and not done():
-            self._speed_known = self._poll() is not None
-            self._bridge.send(Orders())
-            time.sleep(TICK_S)
-        return done()
+            self._step()
 
-    def _poll(self) -> Motion | None:
-        if fault := self._bridge.check() or (None if self._keep_going() else "interrupted"):
-            raise EdgeweedError(f"the lane test was stopped: {fault}")
-        if self._speed is None:
-            return None
-        self._speed.poll(self._bridge)
-        return self._speed.source.odometer.motion_at(now_s())
+    def _step(self) -> list[int]:
+        """Returns the lanes that it has ordered open."""
+        sleep_until(now_s() + TICK_S)
+        self._board = board = self._link.poll()
+        if stop := self._safety.hear(board) or (None if self._keep_going() else "interrupted"):
+            raise EdgeweedError(f"the lane test was stopped: {stop}")
+        if speed := self._speed:
+            speed.poll(board)
+            odometer = speed.source.odometer
+            self._not_still = why_not_still(
+                odometer.motion_at(now_s()), speed.port_trouble or odometer.trouble(now_s())
+            )
+        self._safety.update(now_s(), inputs_healthy=False, not_still=self._not_still)
+        self._link.send(orders := self._safety.orders())
+        return [pulse.lane for pulse in orders.pulses]

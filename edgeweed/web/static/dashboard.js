@@ -1,7 +1,7 @@
 import { $, api, attempt, fillTable, make, showPicture, sleep } from "./common.js";
 
 const STATUS_MS = 200, VIDEO_MS = 100, LOST_MS = 1500;
-let heardAt = performance.now(), shots = [], knobsShown = false, troublesShown = "";
+let heardAt = performance.now(), shots = [], knobsShown = false, troublesShown = "", ticket = "";
 
 function banner(look, state, detail) {
   $("banner").className = look;
@@ -94,20 +94,21 @@ async function repeat(periodMs, step) {
 }
 
 $("no").onclick = () => $("sure").close();
-$("arm").onclick = () => confirmThen("Arm? Valves will open over weeds.", () => attempt("Not armed", () => post("arm")));
+$("arm").onclick = () => confirmThen("Arm? Valves will open over weeds.", () => attempt("Not armed", () => post(`arm?ticket=${ticket}`)));
 $("disarm").onclick = () => {
   $("sure").close();
   attempt("NOT DISARMED. Use the emergency stop", () => post("disarm"));
 };
 $("test").onclick = () => confirmThen(
   "Every valve will open in turn. Is the robot standing still, with only water in the tank and nobody at the tool?",
-  () => attempt("No lane test", () => post("lane-test", { confirm: true })),
+  () => attempt("No lane test", () => post(`lane-test?ticket=${ticket}`, { confirm: true })),
 );
 $("save").onclick = () => attempt("Not saved", async () => showKnobs(await post("tuning/save")));
 
 repeat(STATUS_MS, async () => {
   const status = await (await api("status", { waitMs: LOST_MS })).json();
   heardAt = performance.now();
+  ticket = status.ticket; // an order names the status that it was given on, so that it cannot act late
   [showState, showLanes, showFigures].forEach((show) => show(status));
   if (!knobsShown && document.activeElement.type !== "range") showKnobs(await (await api("tuning")).json());
 });

@@ -1,0 +1,47 @@
+"""What an operator or a program can ask. Commands are obeyed in the order in which they arrive."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from edgeweed.control.reasons import Cause
+
+
+@dataclass(frozen=True)
+class OpeningCommand:
+    """One that can lead to an open valve, and so must not act late."""
+
+    expires_host_s: float = math.inf
+    stops_seen: int | None = None  # the status's `stops` when it was asked for; any stop since then overrules it
+
+
+@dataclass(frozen=True)
+class Arm(OpeningCommand):
+    """Clear any fault, and arm as soon as the inputs are healthy. It changes nothing while armed."""
+
+
+@dataclass(frozen=True)
+class StartLaneTest(OpeningCommand):
+    """Open each valve in turn, to check the wiring."""
+
+
+@dataclass(frozen=True)
+class Disarm:
+    """It is never refused."""
+
+
+@dataclass(frozen=True)
+class Latch:
+    """A fault that the control step cannot see for itself."""
+
+    fault: Cause
+
+
+@dataclass(frozen=True)
+class Tune:
+    """Set keys that `config.tuning` allows: all of them, or none."""
+
+    values: Mapping[str, object]
+
+
+Command = Arm | StartLaneTest | Disarm | Latch | Tune

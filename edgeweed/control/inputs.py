@@ -1,0 +1,61 @@
+"""What a `Weeder` is told of the world, besides sightings and motion. These are facts; it draws the conclusions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from edgeweed.core.orders import BoardReport
+
+
+@dataclass(frozen=True)
+class Equipment:
+    """What holds for the whole run."""
+
+    backend: str = "none"
+    gives_scores: bool = False
+    model: str = ""  # its name, or none for `green`
+    protected: tuple[str, ...] = ()  # class names
+    treated: tuple[str, ...] = ()
+    dry_run: bool = False  # no valve is connected
+    measures_speed: bool = True
+    speed_from_board: bool = False  # the speed comes only once a board has started
+    recorded_source: bool = False  # a camera is a video or a folder of photos
+    role_error: str | None = None  # a class is not known to be crop, weed or neither
+
+
+@dataclass(frozen=True)
+class CameraReport:
+    name: str = ""
+    trouble: str | None = None
+    ended: bool = False  # it is a recording, and has been played
+    count: int = 0  # the frames that it has given
+    period_s: float | None = None
+
+
+@dataclass(frozen=True)
+class BadOutputs:
+    """An unbroken series of one camera's frames for which the model gave nonsense."""
+
+    first_host_s: float
+    last_host_s: float
+    cause: str
+
+
+@dataclass(frozen=True)
+class ModelReport:
+    busy_since_host_s: float | None = None
+    compiling: bool = False  # that is what it is busy with
+    answered: frozenset[int] = frozenset()  # the cameras whose last frame gave a result
+    bad: Mapping[int, BadOutputs] = field(default_factory=dict)  # by camera, until it gives a result again
+    last_bad: BadOutputs | None = None
+    bad_count: int = 0
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """For one step."""
+
+    board: BoardReport
+    cameras: tuple[CameraReport, ...]
+    model: ModelReport
+    speed_port_trouble: str | None = None
+    other_troubles: Mapping[str, str | None] = field(default_factory=dict)  # by subject; none of them closes a lane

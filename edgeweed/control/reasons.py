@@ -1,0 +1,92 @@
+"""Every reason for a closed lane, a fault or a refused command, and its words."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+
+class Reason(str, Enum):
+    """A value is the short name that the status, the metrics and recordings use."""
+
+    # These close lanes for as long as they last.
+    DISARMED = "disarmed"
+    SPEED_UNKNOWN = "speed unknown"
+    REVERSING = "reversing"
+    TOO_SLOW = "too slow"
+    WAITING_FOR_CROP = "waiting for crop"
+    OUT_OF_VIEW = "out of view"
+    CAMERA_LOST = "camera lost"
+    UNSEEN = "unseen"
+    INSIDE_A_TURN = "inside a turn"
+
+    # These latch.
+    EMERGENCY_STOP = "emergency stop"
+    BOARD_FAULT = "board fault"
+    BRIDGE_LOST = "bridge lost"
+    NOT_CLOSED = "not closed"
+    MODEL_HUNG = "model hung"
+    MODEL_OUTPUT = "bad model output"
+    CROP_LOST = "crop lost"
+    CLIENT_SILENT = "client silent"
+    EARLIER_FAULT = "earlier fault"
+    RECORDED_FAULT = "recorded fault"
+
+    # These refuse a command, or stop a lane test.
+    EXPIRED = "expired"
+    OVERTAKEN = "overtaken"
+    NO_ROLE = "no role"
+    MOTION_ASSUMED = "motion assumed"
+    TESTING = "testing"
+    NOT_DISARMED = "not disarmed"
+    BOARD_NOT_READY = "board not ready"
+    MOVING = "moving"
+    SPEED_SENSOR_FAILED = "speed sensor failed"
+    NOT_SWITCHED = "not switched"
+    BAD_VALUE = "bad value"
+
+
+WORDS = {
+    Reason.DISARMED: "it was disarmed",
+    Reason.SPEED_UNKNOWN: "the speed is not known",
+    Reason.REVERSING: "the robot is taken to be reversing; if it is not, stop, disarm, arm, and drive forward",
+    Reason.TOO_SLOW: "the robot is slower than [tool] min_speed_m_s",
+    Reason.WAITING_FOR_CROP: "nothing is treated until crop has been seen",
+    Reason.OUT_OF_VIEW: "no camera sees the whole of the lane",
+    Reason.CAMERA_LOST: "the lane's camera gives no usable frames",
+    Reason.UNSEEN: "the ground under the lane was not seen",
+    Reason.INSIDE_A_TURN: "the lane moves too slowly, on the inside of a turn",
+    Reason.EMERGENCY_STOP: "the emergency stop was pressed, or its wire to the board is open",
+    Reason.BOARD_FAULT: "{}",
+    Reason.BRIDGE_LOST: "{}",
+    Reason.NOT_CLOSED: "the board could not be told to switch off; a valve may be open",
+    Reason.MODEL_HUNG: "the model has not answered for {} s",
+    Reason.MODEL_OUTPUT: "{}",
+    Reason.CROP_LOST: "no crop seen for {}; check the model, the lens and the light",
+    Reason.CLIENT_SILENT: 'no command came for {}; while armed, send one at least every 100 ms, if only {{"cmd": "beat"}}',
+    Reason.EARLIER_FAULT: "before this start, {}",
+    Reason.RECORDED_FAULT: "{}",
+    Reason.EXPIRED: "the request was held up on its way, and is too old; ask again",
+    Reason.OVERTAKEN: "the robot was disarmed or stopped after this request was made; ask again",
+    Reason.NO_ROLE: "{}",
+    Reason.MOTION_ASSUMED: (
+        "will not arm a real board on {}, which cannot tell whether the robot moves; "
+        "for a test with water, set bench_test = true under [safety]"
+    ),
+    Reason.TESTING: "will not arm during the lane test; wait for it, or disarm to stop it",
+    Reason.NOT_DISARMED: "the lane test needs a disarmed robot; disarm it first",
+    Reason.BOARD_NOT_READY: "the board is not ready",
+    Reason.MOVING: "the robot is moving at {} m/s; stop it first",
+    Reason.SPEED_SENSOR_FAILED: "the speed sensor does not show that the robot stands still ({})",
+    Reason.NOT_SWITCHED: "lane {} was not switched; check the board's cable, and try again",
+    Reason.BAD_VALUE: "{}",
+}
+
+
+@dataclass(frozen=True)
+class Cause:
+    """A reason, with the particulars that its words leave a place for."""
+
+    reason: Reason
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return WORDS[self.reason].format(self.detail)

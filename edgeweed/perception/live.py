@@ -1,0 +1,90 @@
+"""From a live camera's frame and a band hint to `Plants`."""
+
+from typing import Protocol
+
+from edgeweed.config.perception import PerceptionSettings
+from edgeweed.config.robot import Config
+from edgeweed.core.vision.band import Band
+from edgeweed.core.vision.frame import Frame
+from edgeweed.core.vision.plants import Plants
+from edgeweed.ground.band_hint import BandHint, is_sharp_enough
+from edgeweed.ground.view import View, make_view
+from edgeweed.perception.perceiver import Perceiver
+
+
+class FrameDetector(Protocol):
+    """A model, or whatever stands in for one in the simulator."""
+
+    def prepare(self, frame: Frame) -> tuple[Band, ...]:
+        """Compile for frames of this size. Returns the bands that they can be cut to, the lowest first."""
+
+    def detect(self, frame: Frame, band: Band | None) -> Plants:
+        """None is the whole frame."""
+
+    def tune(self, settings: PerceptionSettings) -> None: ...
+
+
+class PerceiverDetector:
+    """One perceiver for all the cameras, each at its own scale."""
+
+    def __init__(self, perceiver: Perceiver, config: Config) -> None:
+        if config.perception.bands:
+            perceiver.compile_bands()
+        self._by_camera = [perceiver.at_scale(camera.view_width_mm) for camera in config.camera]
+
+    def prepare(self, frame: Frame) -> tuple[Band, ...]:
+        return self._by_camera[frame.camera].prepare_bands(frame.image)
+
+    def detect(self, frame: Frame, band: Band | None) -> Plants:
+        return self._by_camera[frame.camera](frame.image, band)
+
+    def tune(self, settings: PerceptionSettings) -> None:
+        for each in self._by_camera:
+            each.settings = settings.model_copy(update={"view_width_mm": each.settings.view_width_mm})
+
+
+class LivePerception:
+    def __init__(self, detector: FrameDetector, config: Config) -> None:
+        self._detector, self._cameras, self._settings = detector, config.camera, config.perception
+        self._bands: dict[object, tuple[Band, ...]] = {}  # for each kind of frame that has been prepared for
+        self._met: set[object] = set()  # the kinds of frame that have been given to the detector
+        self._has_table: set[object] = set()
+
+    def is_prepared(self, frame: Frame) -> bool:
+        return self._kind(frame) in self._bands
+
+    def is_new(self, frame: Frame) -> bool:
+        """Whether the detector may have to compile for this frame, which can take long."""
+        return not self.is_prepared(frame) and self._kind(frame) not in self._met
+
+    def prepare(self, frame: Frame) -> bool:
+        """Returns whether frames of this kind have bands."""
+        view, offered = self._view(frame), self._detector.prepare(frame)
+        bands = tuple(band for band in offered if self._settings.bands and is_sharp_enough(band, view))
+        self._bands[self._kind(frame)] = bands
+        for band in bands if self._cameras[frame.camera].calibration else ():
+            self._make_table(frame, self._detector.detect(frame, band))
+        return bool(bands)
+
+    def perceive(self, frame: Frame, hint: BandHint, settings: PerceptionSettings) -> Plants:
+        if settings is not self._settings:
+            self._detector.tune(settings)
+            self._settings = settings
+        kind = self._kind(frame)
+        self._met.add(kind)
+        plants = self._detector.detect(frame, hint.choose(self._bands.get(kind, ()), frame.exposed_host_s))
+        if self._cameras[frame.camera].calibration and kind not in self._has_table:
+            self._has_table.add(kind)
+            self._make_table(frame, plants)
+        return plants
+
+    def _kind(self, frame: Frame) -> object:
+        """Cameras that look straight down can share what has been prepared for their size of frame."""
+        return frame.image.shape, frame.camera if self._cameras[frame.camera].calibration else None
+
+    def _view(self, frame: Frame) -> View:
+        return make_view(self._cameras[frame.camera], frame.image.shape[1], frame.image.shape[0])
+
+    def _make_table(self, frame: Frame, plants: Plants) -> None:
+        """A calibrated view makes a table for each shape of result, which would be too slow in a control step."""
+        self._view(frame).top_down(plants.weed, plants.rows)

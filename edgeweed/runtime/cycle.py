@@ -1,0 +1,141 @@
+"""One turn of the control loop: gather the inputs, step the `Weeder`, send its orders and publish its status.
+
+The daemon runs it on a thread, the simulator in virtual time, and a user's program by calling `step`.
+"""
+
+import functools
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import Protocol, TypeVar
+
+from edgeweed.cameras.camera import Camera
+from edgeweed.cameras.capture import Capture
+from edgeweed.control.commands import Command, Latch
+from edgeweed.control.inputs import CameraReport, Inputs
+from edgeweed.control.reasons import Cause, Reason
+from edgeweed.control.records import StageTimings
+from edgeweed.control.safety import State
+from edgeweed.control.weeder import Weeder
+from edgeweed.core.clock import Clock
+from edgeweed.core.orders import BoardReport, Orders
+from edgeweed.link.nmea import Position
+from edgeweed.perception.live import FrameDetector, LivePerception
+from edgeweed.runtime.inputs.perception_loop import Guidance, PerceptionLoop, Sighting
+from edgeweed.runtime.inputs.speed import SharedFrames, SpeedInput
+from edgeweed.runtime.watchers.camera_views import CameraView, CameraViews
+
+T = TypeVar("T")
+
+
+class ValveLink(Protocol):
+    """A `BridgeLink`, or a user's program that switches its own valves."""
+
+    def poll(self) -> BoardReport: ...
+
+    def send(self, orders: Orders) -> None: ...
+
+
+class ControlCycle:
+    """Other threads may use `status`, `submit`, `views` and `clock`, and nothing else."""
+
+    def __init__(
+        self, weeder: Weeder, cameras: Sequence[Camera], detector: FrameDetector, speed: SpeedInput, clock: Clock
+    ) -> None:
+        self.weeder, self.speed, self.clock = weeder, speed, clock
+        self.status = weeder.status()
+        self.views = CameraViews(len(cameras))
+        self.frames = SharedFrames(speed.source)
+        self.captures = [Capture(camera, self._speed_mm_s, self.frames, index) for index, camera in enumerate(cameras)]
+        self.perception = PerceptionLoop(
+            LivePerception(detector, weeder.config),
+            self._guidance(),
+            clock,
+            lambda camera: self.captures[camera].want_another(),
+        )
+        self.other_troubles: dict[str, Callable[[], str | None]] = {}  # by subject; none of these may wait
+        self._commands: deque[tuple[Command, Future[Cause | None]]] = deque()
+        self._position: Position | None = None
+
+    def submit(self, command: Command) -> "Future[Cause | None]":
+        """Queue a command for the next turn. The result is its refusal, if any, and comes once `status` shows it."""
+        self._commands.append((command, answer := Future[Cause | None]()))
+        return answer
+
+    def run_once(self, link: ValveLink) -> None:
+        weeder, clock = self.weeder, self.clock
+        self.speed.poll(board := link.poll())
+        answers = [(answer, weeder.command(command, clock())) for command, answer in _take_all(self._commands)]
+        placings = [self._place(sighting) for sighting in _take_all(self.perception.sightings)]
+        inputs, stepped_s = self._inputs(board), clock()
+        link.send(weeder.step(stepped_s, inputs))
+        sent_s = clock()
+
+        for placing in placings:
+            self._count(*placing, stepped_s, sent_s)
+        if (position := self.speed.source.position) and position is not self._position:
+            self._position = position
+            weeder.journal(position)
+        self._publish()
+        for sighting, *_ in placings:
+            self.views.offer(sighting.frame.camera, functools.partial(self._view_of, sighting))
+        for answer, refusal in answers:
+            answer.set_result(refusal)
+
+    def finish(self, all_off: bool) -> None:
+        """The link has been closed, and this is whether every valve is known to be closed."""
+        if not all_off:
+            self.weeder.command(Latch(Cause(Reason.NOT_CLOSED)), self.clock())
+        self._publish()
+
+    def _publish(self) -> None:
+        self.status = self.weeder.status()
+        self.perception.guidance = self._guidance()
+
+    def _guidance(self) -> Guidance:
+        hints = tuple(map(self.weeder.band_hint, range(len(self.status.cameras))))
+        return Guidance(hints, self.status.config.perception, may_compile=self.status.state != State.ARMED)
+
+    def _speed_mm_s(self) -> float | None:
+        motion = self.status.motion
+        return motion.speed_mm_s if motion else None
+
+    def _inputs(self, board: BoardReport) -> Inputs:
+        cameras = tuple(
+            CameraReport(each.camera.name, each.trouble, each.ended, each.count, each.period_s())
+            for each in self.captures
+        )
+        others = {subject: ask() for subject, ask in self.other_troubles.items()}
+        return Inputs(board, cameras, self.perception.report, self.speed.port_trouble, others)
+
+    def _place(self, sighting: Sighting) -> tuple[Sighting, bool, float, float]:
+        """With the sighting come whether it reached the map, and when that work began and ended."""
+        frame, began_s = sighting.frame, self.clock()
+        self.weeder.journal(frame)
+        placed = self.weeder.add_sighting(sighting.plants, frame.exposed_host_s, frame.camera)
+        return sighting, placed, began_s, self.clock()
+
+    def _count(
+        self, sighting: Sighting, placed: bool, began_s: float, mapped_s: float, stepped_s: float, sent_s: float
+    ) -> None:
+        frame = sighting.frame
+        stages_s = {
+            "capture": frame.arrived_host_s - frame.exposed_host_s,
+            "queues": sighting.started_host_s - frame.arrived_host_s + began_s - sighting.finished_host_s,
+            **sighting.plants.stages_s,
+            "map": mapped_s - began_s,
+            "schedule": sent_s - stepped_s,
+            "decided": sent_s - frame.arrived_host_s,
+            "total": sent_s - frame.exposed_host_s,
+        }
+        self.weeder.frames.add(frame.camera, frame.sequence, sighting.plants, placed, stages_s)
+        self.weeder.journal(StageTimings(frame.camera, stages_s))
+
+    def _view_of(self, sighting: Sighting) -> CameraView:
+        planner = self.weeder.planner
+        return CameraView.of(sighting, planner.views[sighting.frame.camera], self.status.motion, planner.ground)
+
+
+def _take_all(queue: deque[T]) -> list[T]:
+    """What arrives meanwhile is left, or the step might never run."""
+    return [queue.popleft() for _ in range(len(queue))]

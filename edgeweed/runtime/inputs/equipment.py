@@ -1,0 +1,38 @@
+"""Describe a run's model, cameras and speed source to the control step."""
+
+from collections.abc import Sequence
+
+from edgeweed.cameras.camera import Camera
+from edgeweed.config.robot import Config
+from edgeweed.control.inputs import Equipment
+from edgeweed.core.errors import InputError
+from edgeweed.odometry.sources.source import SpeedSource
+from edgeweed.perception.perceiver import Perceiver
+
+
+def describe_equipment(
+    config: Config, perceiver: Perceiver, source: SpeedSource, cameras: Sequence[Camera] = ()
+) -> Equipment:
+    try:
+        perceiver.check_roles()
+        role_error = None
+    except InputError as error:
+        role_error = str(error)
+    settings, roles = perceiver.settings, list(zip(perceiver.classes, perceiver.roles, strict=True))
+    treated = {
+        "model": tuple(name for name, role in roles if role == "weed"),
+        "indirect": ("all other green plants",),
+        "green": ("all green plants",),
+    }
+    return Equipment(
+        backend=perceiver.backend,
+        gives_scores=perceiver.gives_scores,
+        model=settings.model.name if settings.model else "",
+        protected=tuple(name for name, role in roles if role == "crop"),
+        treated=treated[settings.mode],
+        dry_run=config.board.kind == "none",
+        measures_speed=source.knows_motion,
+        speed_from_board=source.needs_counts,
+        recorded_source=any(camera.recorded for camera in cameras),
+        role_error=role_error,
+    )

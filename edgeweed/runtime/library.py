@@ -1,0 +1,159 @@
+"""`edgeweed.Weeder`: the control loop for a user's own program, with frames and motion in, and pulses out."""
+
+import math
+import os
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgeweed.cameras.camera import CameraLost, Picture
+from edgeweed.cameras.playback import Playback
+from edgeweed.config.file import load_library_config
+from edgeweed.config.robot import Config
+from edgeweed.control.commands import Arm, Disarm
+from edgeweed.control.status import Status
+from edgeweed.control.weeder import Weeder
+from edgeweed.core.errors import InputError
+from edgeweed.core.orders import BoardReport, Edge, Orders, Pulse
+from edgeweed.odometry.estimation.rate import Tolerance
+from edgeweed.odometry.sensors.reported import ReportedOdometer
+from edgeweed.odometry.sources.source import SpeedSource
+from edgeweed.perception.live import PerceiverDetector
+from edgeweed.perception.perceiver import check_frame, make_perceiver
+from edgeweed.runtime.cycle import ControlCycle
+from edgeweed.runtime.inputs.equipment import describe_equipment
+from edgeweed.runtime.inputs.speed import SpeedInput
+
+
+@dataclass(frozen=True)
+class ToolPulse(Pulse):
+    tool: str = "tool"  # the name of its table in the config
+
+
+@dataclass(frozen=True)
+class Step:
+    pulses: tuple[ToolPulse, ...]  # new ones: when to switch, with the valve's lag allowed for
+    cancel: bool  # close every lane now, and drop all earlier pulses
+    _status: Status = field(repr=False)
+    targets: tuple[()] = ()  # a tool of lanes has none
+
+    @cached_property
+    def status(self) -> dict[str, Any]:
+        """What the dashboard's `/api/status` gives."""
+        return self._status.as_json()
+
+
+class EmbeddedWeeder:
+    """It opens no camera, port or thread. Times are in seconds, on any one monotonic clock.
+
+    One thread may call `add_frame`, and any threads `add_motion`, `arm` and `disarm`, while another calls `step`.
+    """
+
+    def __init__(self, config: str | os.PathLike[str] | Mapping[str, Any]) -> None:
+        """`config` is a robot's TOML file, or the same tables as a dict."""
+        settings = load_library_config(config if isinstance(config, Mapping) else Path(config))
+        perceiver, self._speed = make_perceiver(settings.perception), _ReportedSpeed(settings)
+        equipment = replace(describe_equipment(settings, perceiver, self._speed), dry_run=False)
+        weeder = Weeder(settings, self._speed.odometer, equipment)
+        cameras = [_CallersCamera() for _ in settings.camera]
+        speed = SpeedInput(self._speed, settings.odometry, settings.board)
+        self._valves = _CallersValves()
+        self._cycle = ControlCycle(weeder, cameras, PerceiverDetector(perceiver, settings), speed, self._valves.clock)
+
+    def arm(self) -> None:
+        """Clear any fault, and arm at the first step at which the frames and the motion are healthy."""
+        if bar := self._cycle.weeder.arming_bar:
+            raise InputError(str(bar))
+        self._cycle.submit(Arm())
+
+    def disarm(self) -> None:
+        """The next step cancels whatever is open or planned."""
+        self._cycle.submit(Disarm())
+
+    def add_motion(self, host_s: float, speed_m_s: float, turn_rad_s: float = 0.0) -> None:
+        """What held at `host_s`. The speed is negative in reverse, and a turn to the left is positive."""
+        self._speed.readings.append((_time(host_s, "host_s"), float(speed_m_s), float(turn_rad_s)))
+
+    def add_frame(self, frame: np.ndarray, exposed_host_s: float, camera: int = 0) -> None:
+        """Infer on a BGR frame, in the caller's thread. The next step puts the result on the map."""
+        check_frame(frame)
+        captures, exposed_host_s = self._cycle.captures, _time(exposed_host_s, "exposed_host_s")
+        if not 0 <= camera < len(captures):
+            raise InputError(f"there is no camera {camera}; the config has {len(captures)}, counted from 0")
+        self._valves.exposed_host_s = exposed_host_s
+        try:
+            # It is copied, since a caller may fill the same array again, and a repeated picture must be noticed.
+            captures[camera].accept(Picture(frame.copy(), exposed_host_s), max(exposed_host_s, self._valves.host_s))
+        except CameraLost as lost:
+            captures[camera].trouble = str(lost)
+        if accepted := self._cycle.frames.take(0.0):
+            self._cycle.perception.perceive(accepted)
+
+    def step(self, host_s: float) -> Step:
+        """Call it about every 10 ms."""
+        if (host_s := _time(host_s, "host_s")) < self._valves.host_s:
+            raise InputError(f"host_s went back from {self._valves.host_s} to {host_s}; use a monotonic clock")
+        self._valves.host_s = host_s
+        self._cycle.run_once(self._valves)
+        orders = self._valves.orders
+        pulses = tuple(ToolPulse(pulse.lane, pulse.start_host_s, pulse.end_host_s) for pulse in orders.pulses)
+        return Step(pulses, orders.cancel, self._cycle.status)
+
+
+def _time(value: float, name: str) -> float:
+    if not math.isfinite(value):
+        raise InputError(f"{name} is {value}; give seconds on a monotonic clock")
+    return float(value)
+
+
+class _ReportedSpeed(SpeedSource):
+    odometer: ReportedOdometer
+
+    def __init__(self, config: Config) -> None:
+        tolerance = Tolerance(config.tool.margin_mm, config.odometry.max_accel_m_s2)
+        self.odometer = ReportedOdometer(tolerance, config.odometry.axle_ahead_mm)
+        self.readings: deque[tuple[float, float, float]] = deque(maxlen=4096)
+
+    def poll(self) -> None:
+        while self.readings:
+            self.odometer.add(*self.readings.popleft())
+
+
+class _CallersCamera(Playback):
+    """Its pictures are handed straight to its `Capture`."""
+
+    recorded = False
+
+    def __init__(self) -> None:
+        super().__init__("of add_frame", iter(()))
+
+
+class _CallersValves:
+    """A `ValveLink` that takes each pulse to be switched as it was given."""
+
+    def __init__(self) -> None:
+        self.host_s = -math.inf  # of the last step
+        self.exposed_host_s = 0.0  # of the last frame, which stands in for the time until there has been a step
+        self.orders = Orders()
+        self._pulses: list[Pulse] = []
+        self._open: set[int] = set()
+
+    def clock(self) -> float:
+        return self.host_s if math.isfinite(self.host_s) else self.exposed_host_s
+
+    def poll(self) -> BoardReport:
+        now_s, was_open = self.host_s, self._open
+        begun = {pulse.lane for pulse in self._pulses if pulse.start_host_s <= now_s}
+        self._pulses = [pulse for pulse in self._pulses if pulse.end_host_s > now_s]
+        self._open = {pulse.lane for pulse in self._pulses if pulse.start_host_s <= now_s}
+        switched: list[Edge] = [(now_s, lane, True) for lane in begun - was_open]
+        return BoardReport(ready=True, open_lanes=sorted(self._open), switched=switched)
+
+    def send(self, orders: Orders) -> None:
+        self.orders = orders
+        self._pulses = [*([] if orders.cancel else self._pulses), *orders.pulses]

@@ -1,0 +1,51 @@
+"""The status as Prometheus reads it."""
+
+import math
+from collections.abc import Callable, Iterator
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.utils import floatToGoString
+
+from edgeweed.control.area_accounts import NO_WEED, TREATED, TREATED_BEFORE
+from edgeweed.control.status import Status
+
+_BOUNDS_S = (0.0005, 0.001, 0.002, 0.003, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.5, 1.0, math.inf)
+
+
+class Metrics:
+    """A Prometheus collector."""
+
+    def __init__(self, latest: Callable[[], Status]) -> None:
+        self._latest = latest
+
+    def collect(self) -> Iterator[Metric]:
+        status = self._latest()
+        now = status.as_json()
+        latency = HistogramMetricFamily("edgeweed_latency_seconds", "Of each stage of a frame", labels=["stage"])
+        for stage, histogram in status.latency.stages.items():
+            buckets = zip(map(floatToGoString, _BOUNDS_S), histogram.counts_up_to(_BOUNDS_S), strict=True)
+            latency.add_metric([stage], list(buckets), histogram.sum_s)
+        yield latency
+        areas_m2 = status.ground_m2
+        left_m2 = {why: m2 for why, m2 in areas_m2.items() if why not in (TREATED, TREATED_BEFORE, NO_WEED)}
+        cameras = dict(enumerate(status.cameras, 1))
+        for name, meaning, label, values in (
+            ("frames", "Frames that reached the map", "camera", {n: each.frames.used for n, each in cameras.items()}),
+            ("frames_dropped", "Frames passed over", "camera", {n: each.dropped for n, each in cameras.items()}),
+            ("pulses", "Pulses that the board started", "lane", dict(enumerate(status.shots_by_lane))),
+            ("ground_square_meters", "All ground that passed the tool", "outcome", areas_m2),
+            ("untreated_square_meters", "Ground that was unseen, or whose weeds were left", "reason", left_m2),
+        ):
+            family = CounterMetricFamily(f"edgeweed_{name}", meaning, labels=[label])
+            for key, value in values.items():
+                family.add_metric([str(key)], value)
+            yield family
+        yield CounterMetricFamily("edgeweed_late_pulses", "Pulses over before they could start", now["pulses_dropped"])
+        for name, meaning, reading in (
+            ("armed", "1 while armed", now["armed"]),
+            ("fault", "1 while a fault is latched", now["fault"] is not None),
+            ("troubles", "Inputs that are in trouble now", len(now["troubles"])),
+            ("speed_meters_per_second", "Over the ground", now["speed_m_s"]),
+            ("top_speed_meters_per_second", "The most that latency and geometry allow", now["top_speed_m_s"]),
+        ):
+            yield GaugeMetricFamily(f"edgeweed_{name}", meaning, math.nan if reading is None else float(reading))
