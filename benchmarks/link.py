@@ -219,7 +219,8 @@ def measure_drift(folder: Path) -> list[bool]:
 def measure_uno(folder: Path) -> list[bool]:
     results = []
     for together, name in ((False, "Uno, lanes apart"), (True, "Uno, lanes together")):
-        with closing(SimulatedUno(build(folder, "simulated_uno"), build(folder, "edgeweed_board.elf"))) as uno:
+        simulator, image = (build(folder, target, "ACTIVE_LOW=0") for target in ("simulated_uno", "edgeweed_board.elf"))
+        with closing(SimulatedUno(simulator, image)) as uno:
             planned, pulses, errors_s = under_load(uno, 20, together)
         worst_ms, p99_ms = np.abs(errors_s).max() * 1000, np.percentile(np.abs(errors_s), 99) * 1000
         figure = f"{worst_ms:.3f} ({p99_ms:.3f}) ms"

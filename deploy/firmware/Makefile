@@ -1,4 +1,5 @@
-# `make` builds the Uno/Nano image, and `make flash PORT=...` writes it. docs/boards.md explains OPTIONS.
+# `make OPTIONS=...` builds the Uno/Nano image, and `make flash OPTIONS=... PORT=...` builds and writes it.
+# OPTIONS must state ACTIVE_LOW, unless options.h does. docs/boards.md explains them all.
 OPTIONS ?=
 BUILD ?= build
 ARDUINO ?= /usr/share/arduino/hardware/arduino/avr
@@ -11,25 +12,32 @@ DEFINES := $(addprefix -DEW_,$(OPTIONS))
 KNOWN := LANES BAUD ACTIVE_LOW SHIFT_REGISTERS ESTOP ENCODER_CHANNELS LONGEST_ON_MS
 $(foreach option,$(filter-out $(addsuffix =%,$(KNOWN)),$(OPTIONS)),\
 	$(error $(option) is not an option; write NAME=VALUE with one of $(KNOWN)))
+$(foreach name,$(KNOWN),$(if $(filter command,$(origin $(name))),\
+	$(error $(name) has no effect outside OPTIONS; write OPTIONS="$(strip $(OPTIONS) $(name)=$($(name)))")))
 
-WARNINGS := -Wall -Wextra -Werror
+WARNINGS := -Wall -Wextra -Werror -Wfatal-errors
 AVR := -mmcu=atmega328p -DF_CPU=16000000L -DARDUINO=10807 -O2 -flto -ffunction-sections -fdata-sections \
 	-I$(ARDUINO)/cores/arduino -I$(ARDUINO)/variants/standard -I$(ARDUINO)/libraries/SPI/src
 AVR_CXX := avr-g++ $(AVR) -std=gnu++11 -fno-exceptions -fno-threadsafe-statics
 # Only the parts of the Arduino core that the sketch uses.
 ARDUINO_PARTS := wiring.c wiring_digital.c WInterrupts.c hooks.c main.cpp abi.cpp Print.cpp \
 	HardwareSerial.cpp HardwareSerial0.cpp SPI.cpp
-OBJECTS := $(patsubst %,$(BUILD)/%.o,$(notdir $(CORE)) $(SKETCH).ino $(ARDUINO_PARTS))
+OUR_OBJECTS := $(patsubst %,$(BUILD)/%.o,$(notdir $(CORE)) $(SKETCH).ino)
+OBJECTS := $(OUR_OBJECTS) $(patsubst %,$(BUILD)/%.o,$(ARDUINO_PARTS))
 OURS := $(wildcard $(SKETCH)/*.h) $(BUILD)/options
 vpath %.c $(SKETCH) $(ARDUINO)/cores/arduino
 vpath %.cpp $(ARDUINO)/cores/arduino $(ARDUINO)/libraries/SPI/src
 
 .PHONY: image flash clean always
 
-image: $(BUILD)/$(SKETCH).hex
+# The image is always built afresh. File times cannot show that it is stale on a robot whose clock starts in 1970,
+# and a build that fails must not leave an older image to be flashed.
+image:
+	@rm -f $(OUR_OBJECTS) $(BUILD)/$(SKETCH).elf $(BUILD)/$(SKETCH).hex
+	@$(MAKE) --no-print-directory $(BUILD)/$(SKETCH).hex
 
-flash: $(BUILD)/$(SKETCH).hex
-	avrdude -p atmega328p -c arduino -P $(PORT) -b $(FLASH_BAUD) -U flash:w:$<:i
+flash: image
+	avrdude -p atmega328p -c arduino -P $(PORT) -b $(FLASH_BAUD) -U flash:w:$(BUILD)/$(SKETCH).hex:i
 
 clean:
 	rm -rf $(BUILD)

@@ -47,7 +47,7 @@ def boot(request):
 def uno(built, stack):
     require(missing_for_uno())
 
-    def uno(options="", **wiring):
+    def uno(options="ACTIVE_LOW=0", **wiring):
         board = SimulatedUno(built("simulated_uno"), built("edgeweed_board.elf", options), **wiring)
         return stack.enter_context(contextlib.closing(board))
 

@@ -2,6 +2,13 @@
 #include "ew_board.h"
 #include "shim.h"
 
+// The check is here and not in options.h, because the portable core drives no pin and needs no polarity.
+#if !EW_IS_0_OR_1(EW_ACTIVE_LOW)
+#error "State ACTIVE_LOW as 1 if a low input opens your valves, as on most relay modules, or as 0 if a high one does. \
+The wrong value opens every valve at rest. Run make with OPTIONS=ACTIVE_LOW=1 or OPTIONS=ACTIVE_LOW=0; \
+in the Arduino IDE, choose it at the top of options.h."
+#endif
+
 #if EW_SHIFT_REGISTERS
 #include <SPI.h>
 #endif
