@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import edgeweed
-from benchmarks import photos
 from benchmarks.report import report
 from edgeweed.backends.choose import CPU_BACKENDS
+from edgeweed.rigs import photos
 
 LIMITS = {"worst box px": (0, 1), "worst score": (0, 0.01), "weed IoU": (0.95, 1), "crop IoU": (0.95, 1)}
 MOST_LOSS = {"fp16": 0.002, "int8": 0.01}

@@ -16,30 +16,9 @@ from edgeweed.config.editing import ConfigFile
 from edgeweed.config.file import load_config
 from edgeweed.core.errors import InputError
 from edgeweed.ground.view import make_view
-from edgeweed.rigs.board_photos import LENSES, Studio, save_photos
+from edgeweed.rigs.board_photos import CONFIG, LENSES, Studio, save_photos
 
 TARGET_MM = 2.0
-CONFIG = """\
-[[camera]]
-source = "/dev/video0"
-
-[perception]
-mode = "green"
-
-[odometry]
-source = "encoder"
-counts_per_m = 1000
-
-[tool]
-lanes = 8
-lane_width_mm = 80
-open_ms = 20
-close_ms = 10
-
-[board]
-kind = "edgeweed"
-port = "usb"
-"""
 STUDIOS = {f"{lens}, 1280x720": Studio(lens) for lens in LENSES} | {
     "strong barrel, 640x480": Studio(size_px=(640, 480)),
     "wide fisheye, 1920x1080, A3": Studio("fisheye", (1920, 1080), 0.62, square_mm=40),

@@ -20,15 +20,11 @@ from edgeweed.core.vision.frame import Frame
 from edgeweed.datasets.open import open_dataset
 from edgeweed.evaluation.shots import ShotScore
 from edgeweed.perception.perceiver import make_perceiver
+from edgeweed.rigs.sim_robots import CREEPING, ENCODER, TWO_WHEELS, config_of
 from edgeweed.sim.detectors import TrueMasks
-from edgeweed.sim.robot import robot_config
 from edgeweed.sim.scenario import Scenario
 from edgeweed.sim.trial import Trial
 
-ENCODER = {"source": "encoder", "port": "", "counts_per_m": 2000}
-TWO_WHEELS = ENCODER | {"right_port": "right", "right_counts_per_m": 2000, "track_mm": 1200, "axle_ahead_mm": 300}
-FAST_VALVES = {"open_ms": 8, "close_ms": 8, "min_on_ms": 3, "min_off_ms": 2}
-CREEPING = {"tool": {"min_speed_m_s": 0.03}}
 BENDS = {"speed_m_s": 2, "turn_radius_m": 3}
 WIDE = {"camera": {"view_width_mm": 960, "width_px": 960, "height_px": 480}}
 SEES_BUFFER = {"camera": {"view_width_mm": 700}}  # the tool, and the crop buffer on each side of it
@@ -103,13 +99,6 @@ class Tally:
             print(" " * 36 + "; ".join(f"{count} {reason}" for reason, count in self.reasons.most_common()))
         sys.stdout.flush()
         return met
-
-
-def config_of(*changes: dict[str, Any]) -> Any:
-    tables: dict[str, dict[str, Any]] = {"odometry": ENCODER, "tool": FAST_VALVES, "board": {"kind": "edgeweed"}}
-    for name, keys in itertools.chain.from_iterable(change.items() for change in changes):
-        tables[name] = keys if name == "odometry" else tables.get(name, {}) | keys
-    return robot_config(**tables)
 
 
 def fields(ours: Tally, weeds: int, first_seed: int) -> Iterator[int]:

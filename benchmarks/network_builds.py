@@ -24,6 +24,7 @@ from edgeweed.networks.checkpoint import load_checkpoint, save_checkpoint
 from edgeweed.perception.model_file import open_model
 from edgeweed.perception.reference import TOLERANCE, difference, fingerprint, pattern
 from edgeweed.rigs.photos import PEANUT, PUBLISHED
+from edgeweed.rigs.rtx import build_with_rtx
 from edgeweed.rigs.stand_ins import stand_in
 from edgeweed.training.export import export_checkpoint
 
@@ -61,8 +62,6 @@ def lower_with_no_gate(exported: Path, precision: Precision, target: Target) -> 
 
 
 def check(exported: Path, precision: Precision, target: Target, photos: Path | None) -> bool:
-    from tests.gpu.rtx import build_with_rtx
-
     name, results = f"{exported.stem}, {precision} for a {target.upper()}", []
     try:
         if photos:

@@ -24,11 +24,11 @@ from edgeweed.core.vision.plants import Plants
 from edgeweed.odometry.estimation.odometer import FixedOdometer
 from edgeweed.perception.instances import describe
 from edgeweed.perception.overlay import draw_overlay
+from edgeweed.rigs.constant_model import constant_model
 from edgeweed.rigs.photos import BEET, MODELS, PEANUT, PEANUT_TRAIN, require_shared
 from edgeweed.rigs.recorded import RecordedDrive
 from edgeweed.sim.robot import robot_config
 from edgeweed.sim.virtual import VirtualRun
-from tests.support import constant_model
 
 SIZES = ((320, 240), (1280, 720), (3840, 2160))
 COMMAND = [sys.executable, "-m", "edgeweed"]

@@ -34,21 +34,24 @@ def build(folder: Path, target: str, options: str = "") -> Path:
 class _Program:
     def __init__(self, *command: Path) -> None:
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        assert self._process.stdin
+        assert self._process.stdout
+        self._path, self._input, self._output = command[0], self._process.stdin, self._process.stdout
 
     def tell(self, line: str) -> None:
-        self._process.stdin.write(line + "\n")
+        self._input.write(line + "\n")
 
     def ask(self, line: str) -> list[str]:
         self.tell(line)
-        self._process.stdin.flush()
-        if not (answer := self._process.stdout.readline()):
-            raise RuntimeError(f"{self._process.args[0]} ended with status {self._process.wait()}")
+        self._input.flush()
+        if not (answer := self._output.readline()):
+            raise RuntimeError(f"{self._path} ended with status {self._process.wait()}")
         return answer.split()
 
     def close(self) -> None:
         self._process.communicate()
         if self._process.returncode:
-            raise RuntimeError(f"{self._process.args[0]} ended with status {self._process.returncode}")
+            raise RuntimeError(f"{self._path} ended with status {self._process.returncode}")
 
 
 class CoreFirmware(_Program):

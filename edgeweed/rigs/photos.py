@@ -1,4 +1,4 @@
-"""The real photos and models, and scores on them. The tests use these too."""
+"""The real photos and models, and scores on them."""
 
 import json
 import subprocess
@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -43,15 +44,17 @@ def photos(folder: Path) -> Iterator[tuple[Path, np.ndarray]]:
 def vegetation_score(see: Perceiver, folder: Path) -> CellScore:
     cells = CellScore()
     for sample in labelled(folder).samples:
-        cells.add(see(sample.image()).weed_mask, sample.labels().class_map != SOIL)
+        cells.add(see(sample.image()).weed_mask, np.asarray(sample.labels().class_map != SOIL))
     return cells
 
 
 def weed_f1(see: Perceiver) -> float:
-    return score(see, labelled(PEANUT), see.settings.conf).cells.weed_f1
+    f1 = score(see, labelled(PEANUT), see.settings.conf).cells.weed_f1
+    assert f1 is not None, "the peanut photos have weeds"
+    return f1
 
 
-def edgeweed_json(*arguments) -> dict:
+def edgeweed_json(*arguments: object) -> dict:
     """Run a command as a user would."""
     command = [sys.executable, "-m", "edgeweed", *map(str, arguments), "--json"]
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
@@ -73,7 +76,7 @@ def agreement(see: Perceiver, name: str) -> dict[str, float]:
     overlaps = {"weed": np.zeros(2), "crop": np.zeros(2)}
     for path, image in photos(PEANUT):
         plants = see(image)
-        ours = [{"class": d.name, "score": d.score, "box": d.box} for d in plants.detections]
+        ours: list[dict[str, Any]] = [{"class": d.name, "score": d.score, "box": d.box} for d in plants.detections]
         theirs = recorded.get(path.name, [])
         for boxes, others in ((ours, theirs), (theirs, ours)):
             for box in (box for box in boxes if box["score"] > CONF + 0.01):  # one at the threshold may come or go
@@ -85,7 +88,7 @@ def agreement(see: Perceiver, name: str) -> dict[str, float]:
                 nearest = min(gaps, default=(np.inf, np.inf))
                 box_px, worst, compared = max(box_px, nearest[0]), max(worst, nearest[1]), compared + 1
         if (png := expected / f"{path.stem}.png").exists():
-            _, green, red = cv2.split(cv2.imread(str(png)))
+            _, green, red = cv2.split(read_photo(png))
             for role, mask, truth in (("weed", plants.weed_mask, red > 0), ("crop", plants.crop_mask, green > 0)):
                 overlaps[role] += (mask & truth).sum(), (mask | truth).sum()
     result = {"worst box px": box_px, "worst score": worst} if compared else {}

@@ -6,6 +6,7 @@ import cv2
 import torch
 from torch import nn
 
+from edgeweed.core.vision.plants import Role
 from edgeweed.networks.checkpoint import Checkpoint
 from edgeweed.networks.outputs import BINS
 from edgeweed.networks.registry import find_network
@@ -24,7 +25,7 @@ def stand_in(name: str, size: tuple[int, int], auxiliary: bool = False) -> Check
     """It sees "crop" and "weed" in some parts of a test pattern, and not in others."""
     spec = find_network(name)
     semantic = spec.task == "semantic"
-    classes = ("soil", "crop", "weed") if semantic else ("crop", "weed")
+    classes: tuple[Role, ...] = ("soil", "crop", "weed") if semantic else ("crop", "weed")
     with torch.random.fork_rng(), torch.no_grad():
         torch.manual_seed(0)
         network, images = (
@@ -53,10 +54,11 @@ def _scramble(network: nn.Module, images: torch.Tensor) -> None:
             values.normal_(0, 0.05)
     norms = [layer for layer in network.modules() if isinstance(layer, nn.BatchNorm2d)]
     for norm in norms:
-        norm.bias += _NORM_SHIFT
+        norm.bias.add_(_NORM_SHIFT)
         norm.momentum = 1.0
     network(images)  # each norm takes its input's statistics, so the signal does not fade
     for norm in norms:
+        assert norm.running_var is not None
         norm.running_var.mul_(torch.empty_like(norm.bias).uniform_(1, 1.2)).add_(0.01)
 
 

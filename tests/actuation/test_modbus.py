@@ -10,11 +10,11 @@ import pytest
 from pymodbus.server import ModbusSerialServer
 from pymodbus.simulator import DataType, SimData, SimDevice
 
-from benchmarks.link import LinkRun, fired
 from edgeweed.actuation.bridge.board_port import BoardPort, make_driver
 from edgeweed.core.clock import now_s
 from edgeweed.core.orders import Pulse
 from edgeweed.link.boards import BoardLink
+from edgeweed.rigs.link_run import LinkRun, fired
 from edgeweed.rigs.outside import wait_for
 from edgeweed.sim.boards import ModbusBoard
 from edgeweed.sim.rig import Pty

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.link import LinkRun
 from edgeweed.control.planning.scheduler import Scheduler
 from edgeweed.core.motion import Motion, Pose
 from edgeweed.ground.lookahead import LaneLookahead
+from edgeweed.rigs.link_run import LinkRun
 from edgeweed.sim.field import Field
 from edgeweed.sim.robot import robot_config
 from edgeweed.sim.world import Drive, World

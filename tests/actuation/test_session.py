@@ -4,10 +4,11 @@ import random
 
 import pytest
 
-from benchmarks.link import LinkRun, fired, jittery_board
 from edgeweed.actuation.drivers.clock_fit import ClockFit
 from edgeweed.link import messages
 from edgeweed.link.frames import FrameReader
+from edgeweed.rigs.bad_links import jittery_board
+from edgeweed.rigs.link_run import LinkRun, fired
 from edgeweed.sim.boards import TimedBoard
 from edgeweed.sim.firmware import PythonFirmware
 

@@ -2,9 +2,8 @@ import sys
 
 import pytest
 
-from benchmarks.calibration import CONFIG
 from edgeweed.cli.main import main
-from edgeweed.rigs.board_photos import Studio
+from edgeweed.rigs.board_photos import CONFIG, Studio
 
 
 @pytest.fixture(scope="session")

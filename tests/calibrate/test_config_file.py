@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.calibration import CONFIG
 from edgeweed.calibrate.dialogue import number, numbers
 from edgeweed.config.editing import Change, ConfigFile
 from edgeweed.core.errors import InputError
+from edgeweed.rigs.board_photos import CONFIG
 from tests.ground.test_view import calibration
 
 TEXT = "# Räder\n" + CONFIG.replace(

@@ -10,7 +10,6 @@ from hypothesis.extra.numpy import arrays
 from pycocotools import mask as reference
 
 import edgeweed
-from benchmarks.coco_agreement import our_figures, their_figures
 from edgeweed.config.perception import PerceptionSettings
 from edgeweed.core.errors import InputError
 from edgeweed.core.masks.patch import Patch
@@ -23,6 +22,7 @@ from edgeweed.perception.decode import Boxes
 from edgeweed.perception.findings import Instances
 from edgeweed.perception.letterbox import Letterbox
 from edgeweed.perception.perceiver import Perceiver, Survey
+from edgeweed.rigs.coco_reference import our_figures, their_figures
 from edgeweed.rigs.photos import MODELS, PEANUT
 from tests.labelled import make, mask, outline
 from tests.support import constant_model, raw, soil

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.link import drifting, lossy, noisy
+from edgeweed.rigs.bad_links import drifting, lossy, noisy
 
 
 def test_noise_fires_nothing_that_was_not_sent_and_the_link_recovers(c_core):

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from benchmarks.link import LinkRun, fired, under_load
+from edgeweed.rigs.bad_links import under_load
 from edgeweed.rigs.firmware import ENCODER_A_PIN, ENCODER_B_PIN, ESTOP_PIN
+from edgeweed.rigs.link_run import LinkRun, fired
 
 
 def spraying(board, lanes=8):

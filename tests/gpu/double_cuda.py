@@ -187,7 +187,7 @@ class Driver:
         return 0 if b".entry " + ctypes.string_at(name) in self.live[module] else INVALID_VALUE
 
     def cuLaunchKernel(self, function, blocks, gy, gz, threads, by, bz, shared, stream, parameters, extra):
-        """The one kernel of benchmarks/gpu_check.py, which inverts a byte in each thread."""
+        """The one kernel of edgeweed/rigs/gpu_check.py, which inverts a byte in each thread."""
         count = (blocks & _WORD) * (threads & _WORD)
         source, target = (c_size_t.from_address(int(at)).value for at in view(parameters, 2, np.uint64))
         assert count <= min(self.on_device[source], self.on_device[target])

@@ -1,33 +1,9 @@
-"""Real engine builds with no GPU: TensorRT for RTX compiles on the CPU. It cannot load what it builds."""
+"""Real engine builds, for tests that are skipped where TensorRT for RTX is missing."""
 
-import sys
-import tempfile
-from pathlib import Path
-
-from edgeweed.backends.tensorrt_build import build_engine
-from edgeweed.core.errors import InputError
-from tests.gpu.needs import need_module, python
+from edgeweed.rigs import rtx
+from tests.gpu.needs import need_module
 
 
 def build_with_rtx(graph: bytes) -> bytes:
-    """The engine that edgeweed's own builder makes. Raises its InputError if TensorRT refuses the graph."""
     need_module("tensorrt_rtx", "tensorrt-rtx-cu13")
-    with tempfile.TemporaryDirectory() as folder:
-        source, engine = Path(folder, "graph.onnx"), Path(folder, "graph.engine")
-        source.write_bytes(graph)
-        done = python("-m", "tests.gpu.rtx", source, engine)
-        if done.returncode == InputError.exit_status:
-            raise InputError(done.stdout.strip())
-        if done.returncode:
-            raise RuntimeError(f"the build ended with status {done.returncode}: {done.stderr}")
-        return engine.read_bytes()
-
-
-if __name__ == "__main__":
-    import tensorrt_rtx
-
-    try:
-        Path(sys.argv[2]).write_bytes(build_engine(tensorrt_rtx, Path(sys.argv[1]).read_bytes())[0])
-    except InputError as refusal:
-        print(refusal)
-        sys.exit(refusal.exit_status)
+    return rtx.build_with_rtx(graph)

@@ -11,11 +11,11 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from benchmarks import gpu_check
 from edgeweed.backends import tensorrt_build
 from edgeweed.backends.cuda_driver import GpuError, open_gpu
 from edgeweed.backends.tensorrt_gpu import TensorRtRunner, tensorrt_available
 from edgeweed.core.errors import InputError
+from edgeweed.rigs import gpu_check
 from tests.gpu import double_cuda, double_tensorrt
 from tests.gpu.graphs import REFUSED_BY_ALL, detector
 

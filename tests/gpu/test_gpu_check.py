@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import edgeweed
-from benchmarks import gpu_check
 from edgeweed.core.vision.plants import Plants
+from edgeweed.rigs import gpu_check
 from tests.gpu.needs import python
 
 

@@ -2,9 +2,9 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.visual_odometry import FOLDERS, Drive, lay_ground, measure
 from edgeweed.core.vision.frame import Frame
 from edgeweed.odometry.sensors.visual import GroundTracker, VisualOdometer
+from edgeweed.rigs.moving_ground import FOLDERS, Drive, lay_ground, measure
 
 RANDOM = np.random.default_rng(0)
 SOIL = cv2.resize(RANDOM.integers(40, 200, (2000, 80, 3), np.uint8), (320, 8000), interpolation=cv2.INTER_CUBIC)

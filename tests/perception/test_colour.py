@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import edgeweed
-from benchmarks.colour import plain_cells
 from edgeweed.core.errors import InputError
 from edgeweed.core.masks.bits import Bits
 from edgeweed.core.masks.regions import Regions
@@ -20,6 +19,7 @@ from edgeweed.perception.colour import (
     vegetation_outside,
 )
 from edgeweed.rigs.photos import MODELS, PEANUT, photos
+from edgeweed.rigs.plain_colour import plain_cells
 from tests.support import constant_model, raw, soil
 
 GREEN = (40, 120, 60)

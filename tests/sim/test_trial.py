@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.field import CREEPING, ENCODER, FAST_VALVES, TWO_WHEELS, config_of
 from edgeweed.config.robot import Config
 from edgeweed.core.errors import InputError
 from edgeweed.core.settings import validate
 from edgeweed.datasets.open import open_dataset
+from edgeweed.rigs.sim_robots import CREEPING, ENCODER, FAST_VALVES, TWO_WHEELS, config_of
 from edgeweed.sim.camera import CROP, WEED
 from edgeweed.sim.report import describe, describe_sweep
 from edgeweed.sim.robot import robot_tables
