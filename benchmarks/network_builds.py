@@ -14,7 +14,7 @@ from benchmarks.report import report
 from edgeweed.backends.choose import CPU_BACKENDS, start_backend
 from edgeweed.compiler.build import BuildOptions, build_model
 from edgeweed.compiler.ranges import measure_ranges
-from edgeweed.compiler.recipe import Recipe, Target, uses_half
+from edgeweed.compiler.recipe import PrecisionPlan, Target, uses_half
 from edgeweed.config.perception import PerceptionSettings
 from edgeweed.core.errors import EdgeweedError
 from edgeweed.core.vision.manifest import Precision
@@ -49,7 +49,7 @@ def lower_with_no_gate(exported: Path, precision: Precision, target: Target) -> 
     file = open_model(exported, PerceptionSettings(mode="model", model=exported))
     graph = file.static_graph(file.size, fold=not uses_half(precision, target))
     ranges = measure_ranges(graph.model, [pattern(seed) for seed in range(4)], file.manifest)
-    recipe = Recipe(graph, ranges, precision, target)
+    recipe = PrecisionPlan(graph, ranges, precision, target)
     lowered = recipe.apply((), next(iter(recipe.hard_swish_options), ()))
 
     def run(model: onnx.ModelProto, backend: str) -> list[list[float]]:

@@ -34,7 +34,9 @@ def test_tests_and_benchmarks_may_import_only_the_product(tmp_path, importer, im
 
 def test_every_benchmark_finds_its_imports():
     """A peer runs in an environment of its own."""
-    names = [path.stem for path in sorted((ROOT / "benchmarks").glob("*.py")) if not path.stem.startswith("peer_")]
+    names = [
+        path.stem for path in sorted((ROOT / "benchmarks").glob("*.py")) if not path.stem.startswith(("peer_", "_"))
+    ]
     command = [sys.executable, "-c", f"from benchmarks import {', '.join(names)}"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
