@@ -8,7 +8,7 @@ import numpy as np
 from edgeweed.calibrate.corners import PARTS, Corners, PoorPhoto
 from edgeweed.calibrate.dialogue import prompt, say
 from edgeweed.calibrate.survey import new_corners
-from edgeweed.cameras.camera import Camera, CameraLost
+from edgeweed.cameras.camera import Camera, CameraLost, check_opens
 from edgeweed.core.clock import now_s
 from edgeweed.core.errors import InputError
 from edgeweed.core.folders import write_whole
@@ -33,6 +33,7 @@ class Shoot:
     """Keeps each good photo in `folder`, so that a later run can take them with --photos."""
 
     def __init__(self, camera: Camera, folder: Path) -> None:
+        check_opens(camera)
         self._camera, self._folder = camera, folder
         self.photos: list[Corners] = []
         self.ground = folder / f"{GROUND_NAME}.png"
@@ -56,7 +57,7 @@ class Shoot:
                 write_whole(self._folder / ".latest.png", data)
                 corners = new_corners(path.name, image, self.photos)
             except CameraLost as lost:
-                say(f"  No photo from {self._camera.name}: {lost}; check it, and that edgeweed run is stopped.")
+                say(f"  No photo from {self._camera.name}: {lost}.")
             except PoorPhoto as cause:
                 say(f"  Not kept: {cause}.")
             else:

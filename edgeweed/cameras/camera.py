@@ -5,6 +5,10 @@ from typing import Protocol
 
 import numpy as np
 
+from edgeweed.core.errors import InputError
+
+CHECK_THE_CAMERA = "check its cable, its power and [[camera]] source"
+
 
 @dataclass(frozen=True)
 class Picture:
@@ -14,7 +18,7 @@ class Picture:
 
 
 class CameraLost(Exception):
-    """The camera cannot be read now. The message says why."""
+    """The camera cannot be read now. The message gives the cause, and after a semicolon any mend."""
 
 
 class Camera(Protocol):
@@ -28,3 +32,14 @@ class Camera(Protocol):
         """Wait for the next picture. None at the end of a recording. Raises CameraLost."""
 
     def close(self) -> None: ...
+
+
+def check_opens(camera: Camera) -> None:
+    """For a command that a person is watching, which should fail at once where the daemon would wait."""
+    try:
+        camera.open()
+    except CameraLost as lost:
+        cause, _, mend = str(lost).partition("; ")
+        raise InputError(f"cannot use the camera {camera.name}: {cause}; {mend or CHECK_THE_CAMERA}") from None
+    finally:
+        camera.close()

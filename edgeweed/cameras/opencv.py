@@ -6,7 +6,7 @@ import os
 import cv2
 import numpy as np
 
-from edgeweed.cameras.camera import CameraLost, Picture
+from edgeweed.cameras.camera import CHECK_THE_CAMERA, CameraLost, Picture
 from edgeweed.config.camera import CameraSettings
 from edgeweed.core.clock import now_s
 
@@ -23,6 +23,7 @@ class OpenCvCamera:
     recorded = False
     _api: int
     _parameters: list[int] = _TIMEOUTS
+    _cannot_open = "it cannot be opened"
 
     def __init__(self, name: str, address: str, settings: CameraSettings) -> None:
         self.name, self._address, self._settings = name, address, settings
@@ -30,7 +31,7 @@ class OpenCvCamera:
 
     def open(self) -> None:
         if not self._capture.open(self._address, self._api, self._parameters):
-            raise CameraLost("it cannot be opened")
+            raise CameraLost(self._cannot_open)
 
     def read(self) -> Picture:
         return Picture(*self._next())
@@ -43,7 +44,7 @@ class OpenCvCamera:
         exposed_host_s = self._exposure_host_s(now_s())  # before the slow part, which is conversion to BGR
         good, image = self._capture.retrieve() if grabbed else (False, None)
         if not good or image is None:
-            raise CameraLost("it stopped sending frames")
+            raise CameraLost(f"it stopped sending frames; {CHECK_THE_CAMERA}")
         return (cv2.cvtColor(image, cv2.COLOR_GRAY2BGR) if image.ndim == 2 else image), exposed_host_s
 
     def _exposure_host_s(self, arrived_host_s: float) -> float:
@@ -56,11 +57,16 @@ class OpenCvCamera:
 class V4l2Camera(OpenCvCamera):
     _api = cv2.CAP_V4L2
     _parameters = []  # noqa: RUF012 - V4L2 takes no timeouts
+    _cannot_open = "it is in use, or gives no video; close what else uses it, such as edgeweed run, and check source"
     _MAX_STAMP_AGE_S = 2.0
     _FIXED_EXPOSURES = (1, 2)  # V4L2's manual, and shutter priority
     exposure_ms: float | None = None  # where it is fixed. An automatic one is not reported truly
 
     def open(self) -> None:
+        if not os.path.exists(self._address):
+            raise CameraLost("it does not exist; plug it in, or look in /dev/v4l/by-path/ for its name")
+        if not os.access(self._address, os.R_OK | os.W_OK):
+            raise CameraLost("there is no permission to open it; add this user to the video group")
         super().open()
         wanted = {
             cv2.CAP_PROP_FOURCC: cv2.VideoWriter.fourcc(*"MJPG") if self._settings.width_px else None,
@@ -75,7 +81,10 @@ class V4l2Camera(OpenCvCamera):
         size = self._capture.get(cv2.CAP_PROP_FRAME_WIDTH), self._capture.get(cv2.CAP_PROP_FRAME_HEIGHT)
         # Another mode may crop the sensor, and then view_width_mm would be wrong.
         if size != (self._settings.width_px or size[0], self._settings.height_px or size[1]):
-            raise CameraLost(f"it gives {size[0]:.0f}x{size[1]:.0f}, not the width_px and height_px asked for")
+            raise CameraLost(
+                f"it gives {size[0]:.0f}x{size[1]:.0f}, not the width_px and height_px asked for; "
+                "choose a mode that v4l2-ctl --list-formats-ext shows"
+            )
         if self._capture.get(cv2.CAP_PROP_AUTO_EXPOSURE) in self._FIXED_EXPOSURES:
             self.exposure_ms = max(0.0, self._capture.get(cv2.CAP_PROP_EXPOSURE)) / 10
 

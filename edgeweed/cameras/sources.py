@@ -9,7 +9,7 @@ from pathlib import Path
 
 import cv2
 
-from edgeweed.cameras.camera import Camera, CameraLost
+from edgeweed.cameras.camera import Camera
 from edgeweed.cameras.files import is_photo, read_video
 from edgeweed.cameras.mjpeg import MjpegCamera
 from edgeweed.cameras.opencv import GStreamerCamera, RtspCamera, V4l2Camera, csi_pipeline
@@ -29,7 +29,8 @@ _NETWORK: dict[str, Callable[[str, str, CameraSettings], Camera]] = {
 def make_camera(settings: CameraSettings) -> Camera:
     source = settings.source
     if is_path(source):
-        return _device(source, settings) if source.startswith("/dev/") and not _is_file(source) else _file(settings)
+        is_device = source.startswith("/dev/") and not _is_file(source)
+        return V4l2Camera(source, source, settings) if is_device else _file(settings)
     if source.startswith("gst:"):
         return _gstreamer("gst:" + source[4:].strip().partition(" ")[0], source[4:], settings)
     if sensor := re.fullmatch(r"csi://(\d+)", source):
@@ -45,24 +46,8 @@ def make_camera(settings: CameraSettings) -> Camera:
 
 
 def _is_file(source: str) -> bool:
-    return os.path.isfile(source) or os.path.isdir(source)
-
-
-def _device(source: str, settings: CameraSettings) -> Camera:
-    if not os.path.exists(source):
-        raise InputError(f"the camera {source} does not exist; plug it in, or look in /dev/v4l/by-id/ for its name")
-    if not os.access(source, os.R_OK | os.W_OK):
-        raise InputError(f"no permission to open the camera {source}; add this user to the video group")
-    camera = V4l2Camera(source, source, settings)
-    try:
-        camera.open()
-    except CameraLost as lost:
-        raise InputError(
-            f"camera {source}: {lost}; close what else uses it, and see v4l2-ctl --list-formats-ext"
-        ) from None
-    finally:
-        camera.close()
-    return camera
+    """/dev/shm holds ordinary files, and a missing one will not be plugged in."""
+    return source.startswith("/dev/shm/") or os.path.isfile(source) or os.path.isdir(source)
 
 
 def _gstreamer(name: str, pipeline: str, settings: CameraSettings) -> Camera:

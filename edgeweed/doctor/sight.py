@@ -10,6 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from edgeweed.cameras.camera import CHECK_THE_CAMERA, check_opens
 from edgeweed.cameras.capture import Capture
 from edgeweed.cameras.sources import make_camera
 from edgeweed.config.camera import CameraSettings
@@ -58,6 +59,7 @@ def camera(name: str, settings: CameraSettings, drive: PlannedDrive, frames: lis
     stop = threading.Event()
     try:
         capture = Capture(make_camera(settings), is_moving=lambda: False)
+        check_opens(capture.camera)
         (thread := threading.Thread(target=capture.run, args=(stop,), daemon=True)).start()
         if frame := capture.frames.take(_FIRST_FRAME_S):
             counted, started_s = capture.count, now_s()
@@ -72,7 +74,7 @@ def camera(name: str, settings: CameraSettings, drive: PlannedDrive, frames: lis
         stop.set()
     thread.join(_FIRST_FRAME_S)
     if not frame:
-        yield Finding.of_error(name, Exception(capture.trouble), "check its cable, its power and [[camera]] source")
+        yield Finding.of_error(name, Exception(capture.trouble), CHECK_THE_CAMERA)
         return
     frames.append(frame.image)
     yield Finding(name, "ok", f"{capture.camera.name} gives {view.width_px}x{view.height_px}")

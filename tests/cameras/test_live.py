@@ -123,7 +123,7 @@ def driven(camera, monkeypatch, arrivals_and_stamps):
 
 @pytest.mark.parametrize(("stamp_s", "exposed_s"), [(499.97, 499.97), (0, 499.9), (1.7e9, 499.9)])
 def test_a_drivers_stamp_is_used_only_if_it_is_on_our_clock(monkeypatch, stamp_s, exposed_s):
-    camera = driven(opencv.V4l2Camera("", "", settings("0", latency_ms=100)), monkeypatch, [(500, stamp_s)])
+    camera = driven(opencv.V4l2Camera("", "/dev/null", settings("0", latency_ms=100)), monkeypatch, [(500, stamp_s)])
     assert camera.read().exposed_host_s == pytest.approx(exposed_s)
 
 
@@ -135,7 +135,7 @@ def test_rtsp_goes_by_arrival_and_drops_frames_that_were_held_up(monkeypatch):
 
 @pytest.mark.parametrize(
     ("source", "words"),
-    [(97, "/dev/video97 does not exist"), ("ftp://a/b", "valid address"), ("http://a:b", "valid"), ("no.mp4", "exist")],
+    [("/dev/shm/no.mp4", "exist"), ("ftp://a/b", "valid address"), ("http://a:b", "valid"), ("no.mp4", "exist")],
 )
 def test_a_source_that_cannot_work_is_refused(source, words):
     with pytest.raises(InputError, match=words):
