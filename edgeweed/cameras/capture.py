@@ -8,23 +8,34 @@ from collections.abc import Callable
 import numpy as np
 
 from edgeweed.cameras.camera import Camera, CameraLost, Picture
+from edgeweed.cameras.v4l2 import V4l2Camera
 from edgeweed.core.clock import now_s
 from edgeweed.core.mailbox import LatestMailbox
 from edgeweed.core.vision.frame import Frame
 
 _RETRY_S = 0.25
 _FROZEN_AFTER_S = 1.0
+_MOVING_MM_S = 100.0
 _BLACK_LEVEL = 20  # video black is 16
 _SPARSE = np.s_[::16, ::16]
 
 
 class Capture:
-    """`is_moving` tells a frozen camera from a still scene. Several cameras share `frames`, each by its `index`."""
+    """Several cameras share `frames`, each by its `index`.
+
+    `speed_mm_s` gives None where it is unknown. It tells a frozen camera from a still scene, and bounds the exposure.
+    """
 
     def __init__(
-        self, camera: Camera, is_moving: Callable[[], bool], frames: LatestMailbox[Frame] | None = None, index: int = 0
+        self,
+        camera: Camera,
+        speed_mm_s: Callable[[], float | None],
+        frames: LatestMailbox[Frame] | None = None,
+        index: int = 0,
     ) -> None:
-        self.camera, self._is_moving, self.index = camera, is_moving, index
+        self.camera, self._speed_mm_s, self.index = camera, speed_mm_s, index
+        if isinstance(camera, V4l2Camera):
+            camera.speed_mm_s = speed_mm_s
         self.frames: LatestMailbox[Frame] = frames or LatestMailbox()
         self.trouble: str | None = "no frame yet"
         self.ended = False
@@ -72,6 +83,9 @@ class Capture:
             self._changed_host_s, self.trouble, self._wants_another = arrived_host_s, None, False
             frame = Frame(picture.image, self.count - 1, picture.exposed_host_s, arrived_host_s, self.index)
             self.frames.put(frame, self.index)
+
+    def _is_moving(self) -> bool:
+        return abs(self._speed_mm_s() or 0.0) > _MOVING_MM_S
 
 
 def _same(a: np.ndarray, b: np.ndarray) -> bool:

@@ -1,4 +1,4 @@
-"""Live cameras that OpenCV reads: V4L2, GStreamer and RTSP."""
+"""Live cameras that OpenCV reads: their base, GStreamer and RTSP."""
 
 import math
 import os
@@ -54,62 +54,12 @@ class OpenCvCamera:
         return self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
 
 
-class V4l2Camera(OpenCvCamera):
-    _api = cv2.CAP_V4L2
-    _parameters = []  # noqa: RUF012 - V4L2 takes no timeouts
-    _cannot_open = "it is in use, or gives no video; close what else uses it, such as edgeweed run, and check source"
-    _MAX_STAMP_AGE_S = 2.0
-    _FIXED_EXPOSURES = (1, 2)  # V4L2's manual, and shutter priority
-    exposure_ms: float | None = None  # where it is fixed. An automatic one is not reported truly
-
-    def open(self) -> None:
-        if not os.path.exists(self._address):
-            raise CameraLost("it does not exist; plug it in, or look in /dev/v4l/by-path/ for its name")
-        if not os.access(self._address, os.R_OK | os.W_OK):
-            raise CameraLost("there is no permission to open it; add this user to the video group")
-        super().open()
-        wanted = {
-            cv2.CAP_PROP_FOURCC: cv2.VideoWriter.fourcc(*"MJPG") if self._settings.width_px else None,
-            cv2.CAP_PROP_FRAME_WIDTH: self._settings.width_px,
-            cv2.CAP_PROP_FRAME_HEIGHT: self._settings.height_px,
-            cv2.CAP_PROP_FPS: self._settings.fps,
-            cv2.CAP_PROP_BUFFERSIZE: 2,  # one being filled and one being read, so that none can wait and grow old
-        }
-        for key, value in wanted.items():
-            if value is not None:
-                self._capture.set(key, value)
-        size = self._capture.get(cv2.CAP_PROP_FRAME_WIDTH), self._capture.get(cv2.CAP_PROP_FRAME_HEIGHT)
-        # Another mode may crop the sensor, and then view_width_mm would be wrong.
-        if size != (self._settings.width_px or size[0], self._settings.height_px or size[1]):
-            raise CameraLost(
-                f"it gives {size[0]:.0f}x{size[1]:.0f}, not the width_px and height_px asked for; "
-                "choose a mode that v4l2-ctl --list-formats-ext shows"
-            )
-        if self._capture.get(cv2.CAP_PROP_AUTO_EXPOSURE) in self._FIXED_EXPOSURES:
-            self.exposure_ms = max(0.0, self._capture.get(cv2.CAP_PROP_EXPOSURE)) / 10
-
-    def _exposure_host_s(self, arrived_host_s: float) -> float:
-        """OpenCV passes on the buffer's own stamp. It is true where the driver keeps it on the monotonic clock."""
-        stamp_s = self._stamp_s()
-        if 0 <= arrived_host_s - stamp_s < self._MAX_STAMP_AGE_S:
-            return stamp_s
-        return super()._exposure_host_s(arrived_host_s)
-
-
 class GStreamerCamera(OpenCvCamera):
     _api = cv2.CAP_GSTREAMER
     _parameters = _TIMEOUTS if _IS_RECENT else []
 
     def __init__(self, name: str, address: str, settings: CameraSettings) -> None:
         super().__init__(name, address if "appsink" in address else f"{address} ! {_APPSINK}", settings)
-
-
-def csi_pipeline(sensor: int, settings: CameraSettings) -> str:
-    size = f"width={settings.width_px or 1280},height={settings.height_px or 720}"
-    return (
-        f"nvarguscamerasrc sensor-id={sensor} ! video/x-raw(memory:NVMM),{size},framerate={round(settings.fps or 30)}/1"
-        " ! nvvidconv ! video/x-raw,format=BGRx"
-    )
 
 
 class RtspCamera(OpenCvCamera):

@@ -18,12 +18,12 @@ _MAX_BEHIND_S = 0.1
 
 
 class Playback:
-    """`frames` gives each image with its time in seconds from the start."""
+    """`frames` gives each image with its time in seconds from the start. Each is handed over `latency_s` later."""
 
     recorded = True
 
-    def __init__(self, name: str, frames: Iterator[tuple[float, np.ndarray]]) -> None:
-        self.name, self._frames = name, frames
+    def __init__(self, name: str, frames: Iterator[tuple[float, np.ndarray]], latency_s: float = 0.0) -> None:
+        self.name, self._frames, self._latency_s = name, frames, latency_s
         self._start_host_s: float | None = None
 
     def open(self) -> None:
@@ -33,7 +33,7 @@ class Playback:
         for skipped, (at_s, image) in enumerate(self._frames):
             if self._start_host_s is None:
                 self._start_host_s = now_s() - at_s
-            early_s = self._start_host_s + at_s - now_s()
+            early_s = self._start_host_s + at_s + self._latency_s - now_s()
             # Skip to catch up, but never every frame, as that would blind a machine that decodes slowly.
             if early_s > -_MAX_BEHIND_S or skipped:
                 time.sleep(max(0.0, early_s))

@@ -3,15 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from edgeweed.cli.options import Json
 from edgeweed.cli.output import print_json
-
-if TYPE_CHECKING:
-    import numpy as np
 
 
 def doctor(
@@ -30,12 +27,12 @@ def doctor(
     settings, root = load_config(config), Path("/")
 
     def checks() -> Iterator[Finding]:
-        frames: list[np.ndarray] = []
+        samples: list[sight.CameraSample] = []
         yield from (sight.gstreamer(settings), sight.coverage(settings))
         for number, camera in enumerate(settings.camera, 1):
             name = f"camera {number}" if len(settings.camera) > 1 else "camera"
-            yield from sight.camera(name, camera, sight.PlannedDrive(speed_m_s, exposure_ms), frames)
-        yield from sight.model(settings, frames, root)
+            yield from sight.camera(name, camera, sight.PlannedDrive(speed_m_s, exposure_ms), samples)
+        yield from sight.model(settings, samples, root)
         yield from machine.ports(settings)
         yield from (machine.brltty(root), machine.power(root), machine.temperature(root))
         yield machine.disk(settings, config.absolute().parent)

@@ -1,7 +1,7 @@
 """A `[[camera]]` table."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -12,6 +12,20 @@ from edgeweed.core.settings import Settings, validate
 
 def _device_for_index(value: Any) -> Any:
     return f"/dev/video{value}" if isinstance(value, int | str) and str(value).isdecimal() else value
+
+
+def _number_or(least: float, most: float, *words: str) -> BeforeValidator:
+    """One plain error, where a union would give one for each of its members."""
+
+    def check(value: Any) -> Any:
+        if value is None or value in words:
+            return value
+        if type(value) in (int, float) and least <= value <= most:
+            return float(value)
+        choices = " or ".join(f'"{word}"' for word in words)
+        raise ValueError(f"= {value!r}: it should be a number from {least:g} to {most:g}, or {choices}")
+
+    return BeforeValidator(check)
 
 
 class CameraSettings(Settings):
@@ -28,6 +42,16 @@ class CameraSettings(Settings):
     width_px: int | None = Field(None, ge=16, le=8192)
     height_px: int | None = Field(None, ge=16, le=8192)
     fps: float | None = Field(None, ge=0.1, le=1000)
+    # Left out, the first two are "auto" on a source that has controls, and the white balance is not touched.
+    exposure_ms: Annotated[float | Literal["auto", "camera"] | None, _number_or(0.1, 300, "auto", "camera")] = None
+    gain: Annotated[float | Literal["auto"] | None, _number_or(0, 65535, "auto")] = None
+    white_balance_k: Annotated[float | Literal["auto"] | None, _number_or(2000, 10000, "auto")] = None
+
+    @model_validator(mode="after")
+    def _gain_needs_the_exposure(self) -> "CameraSettings":
+        if self.exposure_ms == "camera" and self.gain is not None:
+            raise ValueError('exposure_ms = "camera" leaves the gain to the camera too; remove gain')
+        return self
 
     @model_validator(mode="before")
     @classmethod

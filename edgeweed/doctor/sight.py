@@ -1,18 +1,23 @@
 """The cameras and the model, as they really run."""
 
+import math
 import os
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from edgeweed.cameras.camera import CHECK_THE_CAMERA, check_opens
+from edgeweed.cameras.camera import CHECK_THE_CAMERA, Camera, check_opens
 from edgeweed.cameras.capture import Capture
+from edgeweed.cameras.csi import CsiCamera
+from edgeweed.cameras.exposure import most_blur_mm
 from edgeweed.cameras.sources import make_camera
+from edgeweed.cameras.v4l2 import V4l2Camera
 from edgeweed.config.camera import CameraSettings
 from edgeweed.config.coverage import lanes_text
 from edgeweed.config.robot import Config
@@ -21,10 +26,11 @@ from edgeweed.core.clock import now_s
 from edgeweed.core.errors import EdgeweedError
 from edgeweed.doctor.finding import Finding
 from edgeweed.ground.view import make_view
-from edgeweed.perception.perceiver import make_perceiver
+from edgeweed.perception.perceiver import Perceiver, make_perceiver
 
 _FIRST_FRAME_S, _MEASURE_S = 6.0, 2.0
-_MOST_BLUR_MM = 3.0  # about the width of a seedling's leaf
+_SAMPLE_EVERY_S = 0.4
+_LEAST_SEEN_SHARE = 0.5
 _RUNS = 10
 
 
@@ -32,6 +38,13 @@ _RUNS = 10
 class PlannedDrive:
     speed_m_s: float
     exposure_ms: float | None  # where the user states it
+
+
+@dataclass(frozen=True)
+class CameraSample:
+    name: str
+    view_width_mm: float
+    images: list[np.ndarray]
 
 
 def gstreamer(config: Config) -> Finding:
@@ -54,32 +67,45 @@ def coverage(config: Config) -> Finding:
     return Finding("view", "ok", "every lane is in view")
 
 
-def camera(name: str, settings: CameraSettings, drive: PlannedDrive, frames: list[np.ndarray]) -> Iterator[Finding]:
-    """Adds one of its frames to `frames`."""
-    stop = threading.Event()
+def camera(name: str, settings: CameraSettings, drive: PlannedDrive, samples: list[CameraSample]) -> Iterator[Finding]:
+    """Adds a few of its frames to `samples`."""
     try:
-        capture = Capture(make_camera(settings), is_moving=lambda: False)
-        check_opens(capture.camera)
-        (thread := threading.Thread(target=capture.run, args=(stop,), daemon=True)).start()
-        if frame := capture.frames.take(_FIRST_FRAME_S):
-            counted, started_s = capture.count, now_s()
-            while now_s() - started_s < _MEASURE_S and not capture.ended:
-                time.sleep(0.05)
-            fps = (capture.count - counted) / max(now_s() - started_s, 1e-3)
-            view = make_view(settings, frame.image.shape[1], frame.image.shape[0])
+        capture = Capture(source := make_camera(settings), speed_mm_s=lambda: 0.0)
+        if isinstance(source, V4l2Camera):  # the robot stands, but the picture should be as it will be on the move
+            source.speed_mm_s = lambda: 1000 * drive.speed_m_s
+        check_opens(source)
+        images, fps = _watch(capture)
+        if not images:
+            yield Finding.of_error(name, Exception(capture.trouble), CHECK_THE_CAMERA)
+            return
+        view = make_view(settings, images[0].shape[1], images[0].shape[0])
     except EdgeweedError as error:
         yield Finding.of_error(name, error)
         return
+    samples.append(CameraSample(name, settings.view_width_mm, images))
+    yield Finding(name, "ok", f"{source.name} gives {view.width_px}x{view.height_px}")
+    yield _frame_rate(f"{name} rate", fps, settings.fps, 1000 * drive.speed_m_s / view.length_mm, drive.speed_m_s)
+    yield _blur(f"{name} blur", source, settings, drive)
+    for shortcoming in source.controls.shortcomings() if isinstance(source, V4l2Camera) else ():
+        yield replace(Finding.of_error(f"{name} controls", Exception(shortcoming)), level="warning")
+
+
+def _watch(capture: Capture) -> tuple[list[np.ndarray], float]:
+    """A few of its frames, and its rate."""
+    stop = threading.Event()
+    (thread := threading.Thread(target=capture.run, args=(stop,), daemon=True)).start()
+    try:
+        if not (frame := capture.frames.take(_FIRST_FRAME_S)):
+            return [], 0.0
+        images, counted, started_s = [frame.image], capture.count, now_s()
+        while now_s() - started_s < _MEASURE_S and not capture.ended:
+            time.sleep(0.05)
+            if now_s() - started_s > len(images) * _SAMPLE_EVERY_S and (frame := capture.frames.take(0)):
+                images.append(frame.image)
+        return images, (capture.count - counted) / max(now_s() - started_s, 1e-3)
     finally:
         stop.set()
-    thread.join(_FIRST_FRAME_S)
-    if not frame:
-        yield Finding.of_error(name, Exception(capture.trouble), CHECK_THE_CAMERA)
-        return
-    frames.append(frame.image)
-    yield Finding(name, "ok", f"{capture.camera.name} gives {view.width_px}x{view.height_px}")
-    yield _frame_rate(f"{name} rate", fps, settings.fps, 1000 * drive.speed_m_s / view.length_mm, drive.speed_m_s)
-    yield _blur(f"{name} blur", drive.exposure_ms or getattr(capture.camera, "exposure_ms", None), drive.speed_m_s)
+        thread.join(_FIRST_FRAME_S)
 
 
 def _frame_rate(check: str, fps: float, asked_fps: float | None, views_a_s: float, m_s: float) -> Finding:
@@ -92,23 +118,35 @@ def _frame_rate(check: str, fps: float, asked_fps: float | None, views_a_s: floa
     return Finding(check, "ok", found)
 
 
-def _blur(check: str, exposure_ms: float | None, m_s: float) -> Finding:
-    limit = f"{_MOST_BLUR_MM / m_s:.1f} ms"
-    if not exposure_ms:
-        found = f"its exposure is automatic or not told; at {m_s:g} m/s it must be under {limit}"
-        return Finding(check, "unknown", found, "fix the exposure, or state it with --exposure-ms")
+def _blur(check: str, source: Camera, settings: CameraSettings, drive: PlannedDrive) -> Finding:
+    m_s, most_mm = drive.speed_m_s, most_blur_mm(settings.view_width_mm)
+    exposure_ms, limit_ms = None, most_mm / m_s
+    fixed = f"exposure_ms = {max(0.1, math.floor(10 * limit_ms) / 10):g}"
+    mend = f"set the camera's own shutter to {limit_ms:.1f} ms or less, and state it with --exposure-ms"
+    if isinstance(source, V4l2Camera):
+        exposure_ms = source.controls.exposure_ms
+        if settings.exposure_ms not in (None, "auto"):
+            mend = f'set exposure_ms = "auto" or {fixed} in [[camera]], and add light or gain'
+        else:
+            mend = "drive more slowly, or use a camera whose exposure can be set shorter"
+    elif isinstance(source, CsiCamera):
+        exposure_ms, mend = source.longest_exposure_ms, f"set {fixed} in [[camera]], and add light or gain"
+    if not (exposure_ms := drive.exposure_ms or exposure_ms):
+        found = f"its exposure is its own choice, or not told; at {m_s:g} m/s it must be under {limit_ms:.1f} ms"
+        return Finding(check, "unknown", found, mend)
     found = f"{exposure_ms * m_s:.1f} mm, from {exposure_ms:g} ms at {m_s:g} m/s"
-    if exposure_ms * m_s > _MOST_BLUR_MM:
-        return Finding(check, "warning", found, f"shorten the exposure to {limit}, and add light or gain")
-    return Finding(check, "ok", found)
+    if isinstance(source, CsiCamera):
+        found += "; that is the most asked of it, as a CSI camera cannot be read back or follow the speed"
+    return Finding(check, "warning", found, mend) if exposure_ms > limit_ms else Finding(check, "ok", found)
 
 
-def model(config: Config, frames: list[np.ndarray], root: Path) -> Iterator[Finding]:
+def model(config: Config, samples: list[CameraSample], root: Path) -> Iterator[Finding]:
     try:
         see = make_perceiver(config.scaled_perception())
         see.check_roles()
-        image = frames[0] if frames else np.full((480, 640, 3), 100, np.uint8)
+        image = samples[0].images[0] if samples else np.full((480, 640, 3), 100, np.uint8)
         ms = 1000 * np.median([sum(see(image).stages_s.values()) for _ in range(_RUNS)])
+        pictures = [_picture(sample, see.at_scale(sample.view_width_mm)) for sample in samples]
     except EdgeweedError as error:
         yield Finding.of_error("back end", error, "check [perception]")
         return
@@ -119,3 +157,34 @@ def model(config: Config, frames: list[np.ndarray], root: Path) -> Iterator[Find
         yield Finding("back end", "warning", f"{found}, on the CPU, though there is an NVIDIA GPU", mend)
     else:
         yield Finding("back end", "ok", found)
+    yield _classes(see)
+    yield from pictures
+
+
+def _classes(see: Perceiver) -> Finding:
+    crop, weed = (
+        ", ".join(name for name, role in zip(see.classes, see.roles, strict=True) if role == wanted) or "nothing"
+        for wanted in ("crop", "weed")
+    )
+    treated = {"model": weed, "indirect": "all other green", "green": "all green, crop too"}[see.settings.mode]
+    found = f"protects {crop}; treats {treated}"
+    if see.settings.mode != "green" and "crop" not in see.roles:
+        return Finding(
+            "classes", "warning", found, "unless the field is bare, list its crop under crop in [perception]"
+        )
+    return Finding("classes", "ok", found)
+
+
+def _picture(sample: CameraSample, see: Perceiver) -> Finding:
+    check, results = f"{sample.name} picture", [see(image) for image in sample.images]
+    doubts = Counter(plants.doubt for plants in results if plants.doubt)
+    if not doubts:
+        return Finding(check, "ok", "all of it can be trusted")
+    seen_share = np.mean([plants.seen_mask.mean() for plants in results])
+    cause, _, mend = doubts.most_common(1)[0][0].partition("; ")
+    return Finding(
+        check,
+        "failed" if seen_share < _LEAST_SEEN_SHARE else "warning",
+        f"{1 - seen_share:.0%} of it is not seen, and will not be treated: {cause}",
+        mend or "point it at the field in working light, clean the lens, and check exposure_ms and white_balance_k",
+    )

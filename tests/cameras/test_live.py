@@ -13,6 +13,7 @@ from edgeweed.cameras.camera import CameraLost, Picture
 from edgeweed.cameras.capture import Capture
 from edgeweed.cameras.jpeg_stream import JpegSplitter
 from edgeweed.cameras.sources import make_camera
+from edgeweed.cameras.v4l2 import V4l2Camera
 from edgeweed.config.camera import CameraSettings
 from edgeweed.core.errors import InputError
 from edgeweed.rigs.outside import mjpeg_server, wait_for
@@ -57,7 +58,7 @@ def test_an_image_is_stamped_as_it_begins_to_arrive():
 
 
 def test_only_the_newest_frame_is_handed_over_with_its_number():
-    capture = Capture(LIVE, lambda: True)
+    capture = Capture(LIVE, lambda: 1000)
     capture.accept(Picture(noise(0), 1.0), 1.01)
     capture.accept(Picture(noise(1), 1.3, skipped=2), 1.31)
     frame = capture.frames.take(0)
@@ -67,7 +68,7 @@ def test_only_the_newest_frame_is_handed_over_with_its_number():
 
 def test_a_repeated_frame_is_held_back_and_is_a_fault_only_on_the_move():
     moving = []
-    capture = Capture(LIVE, lambda: bool(moving))
+    capture = Capture(LIVE, lambda: -1000 if moving else 50)
     capture.accept(Picture(noise(0), 0), 0)
     assert capture.frames.take(0)
     capture.accept(Picture(noise(0), 9), 9)
@@ -79,7 +80,7 @@ def test_a_repeated_frame_is_held_back_and_is_a_fault_only_on_the_move():
 
 
 def test_black_frames_are_held_back():
-    capture = Capture(LIVE, lambda: True)
+    capture = Capture(LIVE, lambda: 1000)
     capture.accept(Picture(noise(0) // 16, 0), 0)
     assert capture.frames.take(0) is None
     assert "black" in capture.trouble
@@ -93,7 +94,7 @@ def test_mjpeg_reconnects_when_the_stream_ends():
         hang_up.acquire()
 
     with mjpeg_server(one_image) as url:
-        capture = Capture(make_camera(settings(url.replace("//", "//me:secret@"), latency_ms=500)), lambda: True)
+        capture = Capture(make_camera(settings(url.replace("//", "//me:secret@"), latency_ms=500)), lambda: 1000)
         assert "secret" not in capture.camera.name
         threading.Thread(target=capture.run, args=(stop,), daemon=True).start()
         first = capture.frames.take(30)
@@ -115,7 +116,7 @@ def driven(camera, monkeypatch, arrivals_and_stamps):
         set=lambda *_: True,
         grab=lambda: current.__setitem__(slice(None), next(times)) or True,
         retrieve=lambda: (True, noise(0)),
-        get=lambda _: current[1] * 1000,
+        get=lambda key: current[1] * 1000 if key == cv2.CAP_PROP_POS_MSEC else -1,
     )
     camera.open()
     return camera
@@ -123,7 +124,7 @@ def driven(camera, monkeypatch, arrivals_and_stamps):
 
 @pytest.mark.parametrize(("stamp_s", "exposed_s"), [(499.97, 499.97), (0, 499.9), (1.7e9, 499.9)])
 def test_a_drivers_stamp_is_used_only_if_it_is_on_our_clock(monkeypatch, stamp_s, exposed_s):
-    camera = driven(opencv.V4l2Camera("", "/dev/null", settings("0", latency_ms=100)), monkeypatch, [(500, stamp_s)])
+    camera = driven(V4l2Camera("", "/dev/null", settings("0", latency_ms=100)), monkeypatch, [(500, stamp_s)])
     assert camera.read().exposed_host_s == pytest.approx(exposed_s)
 
 

@@ -20,7 +20,6 @@ from edgeweed.runtime.inputs.perception_loop import PerceptionLoop, Sighting
 from edgeweed.runtime.inputs.speed import SharedFrames
 
 WAIT_FOR_CAMERAS_S = 3.0  # once one camera works, arming waits this long for those that give no frames
-_MOVING_MM_S = 100.0
 
 
 class Eye(Protocol):
@@ -62,7 +61,7 @@ class Vision:
         self._settings, self._use_bands = config.camera, config.perception.bands
         self.wake = threading.Event()
         self.frames = SharedFrames(source)
-        self.captures = [Capture(camera, self._is_moving, self.frames, index) for index, camera in enumerate(cameras)]
+        self.captures = [Capture(camera, self._speed_mm_s, self.frames, index) for index, camera in enumerate(cameras)]
         self.perception = PerceptionLoop(self._look, self.frames, self.wake)
         self._choosers = [BandChooser() for _ in cameras]
         self._bands: dict[object, tuple[Band, ...]] = {}
@@ -90,9 +89,9 @@ class Vision:
     def _era(self) -> object:
         return self._odometer.epoch, *self._controller.views
 
-    def _is_moving(self) -> bool:
+    def _speed_mm_s(self) -> float | None:
         motion = self._controller.motion
-        return motion is not None and abs(motion.speed_mm_s) > _MOVING_MM_S
+        return motion.speed_mm_s if motion else None
 
     def _look(self, frame: Frame) -> Plants | None:
         calibrated = self._settings[frame.camera].calibration is not None

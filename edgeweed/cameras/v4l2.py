@@ -1,0 +1,90 @@
+"""A V4L2 camera, such as one on USB."""
+
+import math
+import os
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from edgeweed.cameras.camera import CameraLost, Picture
+from edgeweed.cameras.opencv import OpenCvCamera
+from edgeweed.cameras.v4l2_controls import V4l2Controls
+from edgeweed.config.camera import CameraSettings
+
+_MAX_STAMP_AGE_S = 2.0
+_MOST_SETTLING_S = 2.0
+
+
+class V4l2Camera(OpenCvCamera):
+    _api = cv2.CAP_V4L2
+    _parameters = []  # noqa: RUF012 - V4L2 takes no timeouts
+    _cannot_open = "it is in use, or gives no video; close what else uses it, such as edgeweed run, and check source"
+
+    def __init__(self, name: str, address: str, settings: CameraSettings) -> None:
+        super().__init__(name, address, settings)
+        self.controls = V4l2Controls(name, settings)
+        self.speed_mm_s: Callable[[], float | None] = lambda: 0.0  # what the exposure must be short enough for
+        self._has_controls = False
+        self._last_image: np.ndarray | None = None
+
+    def open(self) -> None:
+        if not os.path.exists(self._address):
+            raise CameraLost("it does not exist; plug it in, or look in /dev/v4l/by-path/ for its name")
+        if not os.access(self._address, os.R_OK | os.W_OK):
+            raise CameraLost("there is no permission to open it; add this user to the video group")
+        super().open()
+        self._set_mode()
+        self._has_controls, self._last_image = True, None
+        self.controls.take(self._capture)
+
+    def read(self) -> Picture:
+        """The first pictures are held back until the exposure has settled, as they may be many stops out."""
+        frames = math.ceil(_MOST_SETTLING_S * self.controls.fps) if self._last_image is None else 1
+        for _ in range(frames):
+            # A control is slow to write over USB, so that waits until the last picture has been handed over.
+            if self._last_image is not None:
+                self.controls.adjust(self._last_image, self.speed_mm_s())
+            picture = super().read()
+            self._last_image = picture.image
+            if self.controls.is_settled:
+                break
+        return picture
+
+    def close(self) -> None:
+        if self._has_controls:
+            self._has_controls = False
+            self.controls.give_back()
+        super().close()
+
+    def _set_mode(self) -> None:
+        width_px, height_px = self._settings.width_px, self._settings.height_px
+        shape = self._size_px()
+        wanted = {
+            cv2.CAP_PROP_FOURCC: cv2.VideoWriter.fourcc(*"MJPG") if width_px or height_px else None,
+            # OpenCV changes the size only once it has both sides.
+            cv2.CAP_PROP_FRAME_WIDTH: width_px or (height_px and height_px * shape[0] / shape[1]),
+            cv2.CAP_PROP_FRAME_HEIGHT: height_px or (width_px and width_px * shape[1] / shape[0]),
+            cv2.CAP_PROP_FPS: self._settings.fps,
+            cv2.CAP_PROP_BUFFERSIZE: 2,  # one being filled and one being read, so that none can wait and grow old
+        }
+        for key, value in wanted.items():
+            if value is not None:
+                self._capture.set(key, value)
+        size = self._size_px()
+        # Another mode may crop the sensor, and then view_width_mm would be wrong.
+        if size != (width_px or size[0], height_px or size[1]):
+            raise CameraLost(
+                f"it gives {size[0]:.0f}x{size[1]:.0f}, not the width_px and height_px asked for; "
+                "choose a mode that v4l2-ctl --list-formats-ext shows"
+            )
+
+    def _size_px(self) -> tuple[float, float]:
+        return self._capture.get(cv2.CAP_PROP_FRAME_WIDTH), self._capture.get(cv2.CAP_PROP_FRAME_HEIGHT)
+
+    def _exposure_host_s(self, arrived_host_s: float) -> float:
+        """OpenCV passes on the buffer's own stamp. It is true where the driver keeps it on the monotonic clock."""
+        stamp_s = self._stamp_s()
+        if 0 <= arrived_host_s - stamp_s < _MAX_STAMP_AGE_S:
+            return stamp_s
+        return super()._exposure_host_s(arrived_host_s)
