@@ -58,29 +58,30 @@ def robot(changes: dict, strip_file: str) -> None:
     from edgeweed.control.records import StageTimings
     from edgeweed.perception.perceiver import make_perceiver
     from edgeweed.runtime.pipeline import Pipeline
-    from edgeweed.runtime.watchers.run_log import Monitor
+    from edgeweed.runtime.watchers.run_log import RunLog
+    from edgeweed.runtime.watchers.watch import summarise, watch
     from edgeweed.sim.robot import robot_config
 
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     config, decided_ms = robot_config(**changes), []
     camera = Playback("photos", moving_frames(np.load(strip_file), FPS, SPEED_M_S, VIEW_WIDTH_MM))
-    pipeline = Pipeline(config, camera, make_perceiver(config.perception))
+    pipeline = Pipeline(config, [camera], make_perceiver(config.perception))
+    pipeline.arm_at_start()
     with running(pipeline):
-        monitor, note = Monitor(pipeline), pipeline.controller.journal
+        note = pipeline.weeder.journal
 
         def note_and_time(entry: object) -> None:
             note(entry)
             if isinstance(entry, StageTimings):
                 decided_ms.append(1000 * entry.stages_s["decided"])
 
-        pipeline.arm()
-        monitor.watch(4)
-        pipeline.controller.journal, before = note_and_time, usage(os.getpid())
-        monitor.watch(4 + SECONDS)
+        watch(pipeline, 4, run_log := RunLog())
+        pipeline.weeder.journal, before = note_and_time, usage(os.getpid())
+        watch(pipeline, 4 + SECONDS, run_log)
         used = usage(os.getpid())
-        troubles = [ask() for ask in pipeline.side_troubles.values()]
+        troubles = [ask() for ask in pipeline.cycle.other_troubles.values()]
     result = {"decided_ms": decided_ms, "cores": (used["cpu_s"] - before["cpu_s"]) / SECONDS, "troubles": troubles}
-    print(json.dumps(result | monitor.summary() | used))
+    print(json.dumps(result | summarise(pipeline.cycle.status) | used))
 
 
 @contextlib.contextmanager
@@ -88,7 +89,7 @@ def viewers(port: int) -> Iterator[list[int]]:
     """Two ask as the page does. The third asks for pictures without end, and reads none."""
     stop, pictures = threading.Event(), []
 
-    def watch(path: str, period_s: float) -> None:
+    def ask_often(path: str, period_s: float) -> None:
         with contextlib.suppress(OSError), contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as line:
             due_s = time.monotonic()
             while not stop.wait((due_s := max(due_s + period_s, time.monotonic())) - time.monotonic()):
@@ -97,7 +98,7 @@ def viewers(port: int) -> Iterator[list[int]]:
                     pictures.append(1)
 
     asks = [("/api/status", 0.2), ("/api/preview/1.jpg", 0.1)] * 2
-    threads = [threading.Thread(target=watch, args=ask) for ask in asks]
+    threads = [threading.Thread(target=ask_often, args=ask) for ask in asks]
     with socket.create_connection(("127.0.0.1", port)) as stalled:
         stalled.sendall(b"GET /api/preview/1.jpg HTTP/1.1\r\nHost: localhost\r\n\r\n" * 500)
         for thread in threads:

@@ -19,7 +19,10 @@ import numpy as np
 
 import edgeweed
 from benchmarks.soak import EndlessWorld, see_the_strip
-from edgeweed.control.weeder import Controller
+from edgeweed.control.commands import Arm
+from edgeweed.control.inputs import CameraReport, Equipment, Inputs, ModelReport
+from edgeweed.control.weeder import Weeder
+from edgeweed.core.orders import BoardReport
 from edgeweed.core.vision.plants import Plants
 from edgeweed.odometry.estimation.odometer import FixedOdometer
 from edgeweed.perception.instances import describe
@@ -45,9 +48,10 @@ def median_ms(work: Callable[[], object], runs: int = 15) -> float:
 
 def control_ms(plants: Plants) -> float:
     """To put one result on the map and take one control step, at 2 m/s and 30 fps."""
-    controller, times_s = Controller(robot_config(), FixedOdometer(2, 0)), itertools.count(0, 1 / 30)
-    controller.request_arm()
-    return median_ms(lambda: (controller.see(plants, at_s := next(times_s)), controller.step(at_s, True)), 40)
+    weeder, times_s = Weeder(robot_config(), FixedOdometer(2, 0), Equipment()), itertools.count(0, 1 / 30)
+    weeder.command(Arm(), 0.0)
+    inputs = Inputs(BoardReport(ready=True), (CameraReport(),), ModelReport(answered=frozenset([0])))
+    return median_ms(lambda: (weeder.add_sighting(plants, at_s := next(times_s)), weeder.step(at_s, inputs)), 40)
 
 
 def command(*arguments: object) -> str:

@@ -4,32 +4,28 @@ python -m benchmarks.soak live [MINUTES]   a real daemon, with its recorder and 
 python -m benchmarks.soak virtual [HOURS]  the same logic in virtual time
 """
 
-import contextlib
 import functools
 import math
 import os
 import random
 import sys
-import tempfile
 import urllib.request
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable
 
 import numpy as np
 
 from benchmarks.daemon import usage
-from benchmarks.faults import CASES, Case, latches, wait_until
 from benchmarks.report import report
 from edgeweed.config.robot import Config
 from edgeweed.core.errors import ModelOutputError
+from edgeweed.core.orders import Pulse
 from edgeweed.core.vision.plants import Plants
-from edgeweed.recording.messages import Values
-from edgeweed.recording.reader import Recording
-from edgeweed.recording.schemas import PULSES
-from edgeweed.rigs.breakable import GlaringWorld, RealRobot, Robot, VirtualRobot, real_robot
+from edgeweed.rigs.breakable import GlaringWorld, Robot, VirtualRobot, real_robot
 from edgeweed.rigs.course import STRIP_LANE
+from edgeweed.rigs.faults import CASES, Case, latches, wait_until
 from edgeweed.rigs.outside import dashboard_address
+from edgeweed.rigs.recorded import pulses_of
 from edgeweed.sim.field import SOIL_BGR, WEED_BGR, Field
 from edgeweed.sim.robot import robot_config
 from edgeweed.sim.virtual import VirtualRun
@@ -76,8 +72,8 @@ class Tally:
         self._opened_s: dict[int, float] = {}
         self.ordered_s: dict[int, list[list[float]]] = defaultdict(list)
 
-    def order(self, lane: int, start_s: float, end_s: float) -> None:
-        spans_s = self.ordered_s[lane]
+    def order(self, pulse: Pulse) -> None:
+        spans_s, start_s, end_s = self.ordered_s[pulse.lane], pulse.start_host_s, pulse.end_host_s
         if spans_s and spans_s[-1][0] <= start_s <= spans_s[-1][1]:
             spans_s[-1][1] = max(spans_s[-1][1], end_s)
         else:
@@ -156,14 +152,15 @@ def see_the_strip(image: np.ndarray) -> Plants:
 def virtual(hours: float = 12) -> bool:
     run = VirtualRun(EndlessWorld(robot_config(board={"kind": "edgeweed"}), 1), see_the_strip, fps=10)
     tally = Tally(VirtualRobot(run))
-    run.after_step.append(lambda orders: [tally.order(**_span(vars(pulse))) for pulse in orders.pulses])
+    run.listeners.append(lambda entry: [tally.order(pulse) for pulse in pulses_of(entry)])
     rise_mb = tally.soak(3600 * hours, 120, lambda: usage(os.getpid())["data_mb"], tally.check_valves)
     print(f"{run.now_s / 3600:.1f} hours, {run.world.drive.x_mm(run.now_s) / 1e6:.1f} km")
     return tally.verdict(rise_mb)
 
 
 def live(minutes: float = 30) -> bool:
-    with _daemon() as (robot, folder):
+    tables = {"board": {"kind": "edgeweed"}, "web": {"port": 0}, "record": {}, "seconds": 1e6}
+    with real_robot(lambda world: None, False, functools.partial(EndlessWorld, scale=10), **tables) as robot:
         tally, address = Tally(robot), dashboard_address(robot.outside)
 
         def look() -> None:
@@ -171,25 +168,10 @@ def live(minutes: float = 30) -> bool:
                 urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address + path).read()
 
         rise_mb = tally.soak(60 * minutes, 10, lambda: usage(robot.outside.process.pid)["data_mb"], look)
-        robot.outside.process.terminate()
-        robot.outside.process.wait()
-        for item in Recording(folder).items([PULSES]):
-            for pulse in item.values.get("pulses", ()):
-                tally.order(**_span(pulse))
+        for pulse in robot.ordered_pulses():
+            tally.order(pulse)
         tally.check_valves()
     return tally.verdict(rise_mb)
-
-
-def _span(pulse: Values) -> Values:
-    return {"lane": pulse["lane"], "start_s": pulse["start_host_s"], "end_s": pulse["end_host_s"]}
-
-
-@contextlib.contextmanager
-def _daemon() -> Iterator[tuple[RealRobot, Path]]:
-    with tempfile.TemporaryDirectory() as folder:
-        tables = {"board": {"kind": "edgeweed"}, "web": {"port": 0}, "record": {"folder": folder}, "seconds": 1e6}
-        with real_robot(lambda world: None, False, functools.partial(EndlessWorld, scale=10), **tables) as robot:
-            yield robot, Path(folder)
 
 
 if __name__ == "__main__":

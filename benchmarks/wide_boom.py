@@ -12,10 +12,11 @@ from benchmarks.report import report
 from benchmarks.strips import moving_frames, photo_strips
 from edgeweed.cameras.playback import Playback
 from edgeweed.config.robot import Config
+from edgeweed.control.safety import State
 from edgeweed.core.clock import now_s
 from edgeweed.core.settings import validate
 from edgeweed.runtime.pipeline import Pipeline
-from edgeweed.runtime.watchers.run_log import Monitor
+from edgeweed.runtime.watchers.watch import summarise, watch
 
 CAMERAS, FPS = 4, 30
 LANES, LANE_MM, VIEW_WIDTH_MM, SPEED_M_S = 32, 80, 700, 3.0
@@ -39,16 +40,17 @@ def boom(model: str) -> Config:
 def main(model: str = "starter", seconds: str = "30") -> bool:
     strips = photo_strips(CAMERAS, PHOTOS_A_STRIP)
     cameras = [Playback("photos", moving_frames(strip, FPS, SPEED_M_S, VIEW_WIDTH_MM)) for strip in strips]
-    with Pipeline(boom(model), cameras, edgeweed.load(model)) as pipeline:
-        monitor, controller = Monitor(pipeline, advise=False), pipeline.controller
-        pipeline.arm()
-        monitor.watch(60, lambda: not controller.safety.armed)
+    pipeline = Pipeline(boom(model), cameras, edgeweed.load(model))
+    pipeline.arm_at_start()
+    with pipeline:
+        cycle = pipeline.cycle
+        watch(pipeline, 60, keep_going=lambda: cycle.status.state != State.ARMED)
         time.sleep(SETTLE_S)
-        before_m2, started_s, started_cpu_s = controller.ledger.area_m2.copy(), now_s(), time.process_time()
-        monitor.watch(None, lambda: now_s() - started_s < float(seconds))
+        before_m2, started_s, started_cpu_s = cycle.status.ground_m2, now_s(), time.process_time()
+        watch(pipeline, cycle.status.seconds + float(seconds))
         cores = (time.process_time() - started_cpu_s) / (now_s() - started_s)
-    summary = monitor.summary()
-    ground_m2 = {outcome: m2 - before_m2[outcome] for outcome, m2 in controller.ledger.area_m2.items()}
+    summary = summarise(cycle.status)
+    ground_m2 = {outcome: m2 - before_m2.get(outcome, 0.0) for outcome, m2 in cycle.status.ground_m2.items()}
     for number, camera in enumerate(summary["cameras"], 1):
         print(
             f"camera {number}: {camera['frames']} frames, {camera['frames_dropped']} dropped, "
@@ -56,7 +58,10 @@ def main(model: str = "starter", seconds: str = "30") -> bool:
         )
     print("p50, ms:", ", ".join(f"{stage} {ms['p50']:.2f}" for stage, ms in summary["latency_ms"].items()))
     print(f"{cores:.2f} cores on {summary['backend']}; {summary['pulses']} pulses; fault: {summary['fault']}")
-    unseen_m2, total_m2 = ground_m2.get("unseen", 0.0), sum(ground_m2.values())
+    unseen_m2, total_m2 = (
+        sum(m2 for outcome, m2 in ground_m2.items() if outcome.startswith("unseen")),
+        sum(ground_m2.values()),
+    )
     met = summary["armed"] and total_m2 > 0 and unseen_m2 == 0
     return report("wide boom: ground unseen at 3 m/s", f"{unseen_m2:.3f} of {total_m2:.0f} m2", "0", met)
 

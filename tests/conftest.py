@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
+from edgeweed.rigs import clock_settings
 from edgeweed.rigs.photos import SHARED
 from tests.support import need
 
@@ -16,3 +17,10 @@ settings.load_profile("seeded")
 def shared():
     need(SHARED.is_dir(), "needs the real photos and models in ../shared")
     return SHARED
+
+
+@pytest.fixture
+def slow_clock():
+    """For a test of real processes, which must pass however busy the machine is."""
+    with clock_settings.slow_clock():
+        yield

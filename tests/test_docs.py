@@ -68,7 +68,7 @@ def desk(tmp_path_factory):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if lines(page) or blocks(page, "python")], ids=lambda p: p.stem
 )
-def test_a_pages_examples(page, desk, tmp_path, monkeypatch):
+def test_a_pages_examples(page, desk, tmp_path, monkeypatch, slow_clock):
     monkeypatch.chdir(shutil.copytree(desk, tmp_path / "desk"))
     if page.stem == "evaluation":  # its model is a detector whose classes state their roles
         constant_model("weeds.onnx", [raw(6, [10, 20, 8, 8, 0.9, 0], [40, 40, 8, 8, 0, 0.8])])

@@ -1,7 +1,6 @@
 """A recording, paced as a camera would give it."""
 
 import logging
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from edgeweed.cameras.camera import Picture
 from edgeweed.cameras.files import list_photos, read_photo
-from edgeweed.core.clock import now_s
+from edgeweed.core.clock import now_s, sleep_until
 from edgeweed.core.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -36,7 +35,7 @@ class Playback:
             early_s = self._start_host_s + at_s + self._latency_s - now_s()
             # Skip to catch up, but never every frame, as that would blind a machine that decodes slowly.
             if early_s > -_MAX_BEHIND_S or skipped:
-                time.sleep(max(0.0, early_s))
+                sleep_until(self._start_host_s + at_s + self._latency_s)
                 return Picture(image, self._start_host_s + at_s, skipped)
         return None
 

@@ -24,7 +24,7 @@ from edgeweed.runtime.watchers.latch_keeper import LatchKeeper
 from edgeweed.runtime.watchers.log_writer import log_without_waiting
 from edgeweed.runtime.watchers.run_log import RunLog
 from edgeweed.runtime.watchers.systemd import Watchdog
-from edgeweed.runtime.watchers.watch import summary, watch
+from edgeweed.runtime.watchers.watch import summarise, watch
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 def run_robot(config_path: Path, arm: bool, seconds: float | None, signals: deque[int]) -> dict[str, Any]:
     """Returns the run's summary. `signals` receives each SIGUSR1 and SIGUSR2.
 
-    Until the valves are closed this thread waits for neither a terminal nor a disk, since it is the one that takes signals.
+    This thread takes the signals, so until the valves are closed it waits for neither a terminal nor a disk.
     """
     config = load_config(config_path)
     cameras = [make_camera(camera) for camera in config.camera]
@@ -56,7 +56,7 @@ def run_robot(config_path: Path, arm: bool, seconds: float | None, signals: dequ
                 latch(pipeline.cycle.status)
                 run_log(pipeline.cycle.status)
     end_on_signal()
-    return summary(pipeline.cycle.status)
+    return summarise(pipeline.cycle.status)
 
 
 def _begin(pipeline: Pipeline, latch: LatchKeeper, arm: bool) -> str:

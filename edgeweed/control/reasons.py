@@ -61,7 +61,9 @@ WORDS = {
     Reason.MODEL_HUNG: "the model has not answered for {} s",
     Reason.MODEL_OUTPUT: "{}",
     Reason.CROP_LOST: "no crop seen for {}; check the model, the lens and the light",
-    Reason.CLIENT_SILENT: 'no command came for {}; while armed, send one at least every 100 ms, if only {{"cmd": "beat"}}',
+    Reason.CLIENT_SILENT: (
+        'no command came for {}; while armed, send one at least every 100 ms, if only {{"cmd": "beat"}}'
+    ),
     Reason.EARLIER_FAULT: "before this start, {}",
     Reason.RECORDED_FAULT: "{}",
     Reason.EXPIRED: "the request was held up on its way, and is too old; ask again",

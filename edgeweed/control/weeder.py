@@ -118,7 +118,7 @@ class Weeder:
         self._now_s, self._first_host_s = now_s, self._first_host_s if self._steps else now_s
         self._steps += 1
         planned = self._plan(now_s, motion)
-        held, fault = self._held and self._held.value, safety.fault and str(safety.fault)
+        held, fault = self._held and self._held.value, str(safety.fault) if safety.fault else None
         healthy &= inputs.board.ready
         self.journal(StepRecord(now_s, healthy, self._epoch, motion, self._is_arming_or_armed, held, fault, planned))
         return safety.orders(planned.pulses, planned.cancel)

@@ -60,7 +60,7 @@ def priority() -> Finding:
     if is_real_time:
         return Finding("priority", "ok", "the bridge and the control thread may run in real time")
     found = "this user may not run in real time, so a busy computer can make shots late"
-    mend = f"run it as the service, or give this user rtprio {BRIDGE_PRIORITY} in /etc/security/limits.conf and log in again"
+    mend = f"run it as the service, or give this user rtprio {BRIDGE_PRIORITY} in /etc/security/limits.conf"
     return Finding("priority", "warning", found, mend)
 
 

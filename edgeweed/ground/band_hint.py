@@ -14,7 +14,7 @@ _MAX_COARSER = 1.5  # the ground in a band's rows, over that in as many at the f
 
 @dataclass(frozen=True)
 class BandHint:
-    """For one camera. A band lies at the far end of the view, and must reach back to the ground that lay there at `since`."""
+    """For one camera. A band at the view's far end must reach back to the ground that lay there at `since`."""
 
     view: View
     motion: Motion | None = None  # at the last control step

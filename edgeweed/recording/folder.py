@@ -1,6 +1,7 @@
 """The names of a run's files, and which of them may be deleted."""
 
 import contextlib
+import itertools
 import logging
 import re
 import shutil
@@ -41,18 +42,18 @@ def is_recording(path: Path) -> bool:
     return any(path.glob(f"*{SUFFIX}")) if path.is_dir() else path.suffix.lower() == SUFFIX
 
 
-def find_run(path: Path) -> list[Path]:
-    """Every part of the run that a file belongs to, or of a folder's newest run."""
+def find_runs(path: Path) -> list[list[Path]]:
+    """The parts of the run that a file belongs to, or those of each of a folder's runs, the newest first."""
     try:
         if path.is_dir():
             parts = parts_in(path) or sorted(path.glob(f"*{SUFFIX}"))
             if not parts:
                 raise InputError(f"{path} holds no recording; give an {SUFFIX} file, or the folder that [record] names")
-            path = parts[-1]
+            return [list(run) for _, run in itertools.groupby(parts, run_of)][::-1]
         path.stat()
         if not _PART.fullmatch(path.name):
-            return [path]
-        return [part for part in parts_in(path.parent) if run_of(part) == run_of(path)]
+            return [[path]]
+        return [[part for part in parts_in(path.parent) if run_of(part) == run_of(path)]]
     except OSError as error:
         raise InputError(f"cannot read {path}: {first_line(error)}; check the path") from None
 

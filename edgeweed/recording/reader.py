@@ -17,10 +17,10 @@ from mcap.writer import MCAP0_MAGIC
 from zstandard import ZstdError, frame_content_size
 
 from edgeweed.core.errors import InputError, first_line
-from edgeweed.recording.folder import LIBRARY, find_run, run_of
+from edgeweed.recording.folder import LIBRARY, find_runs, run_of
 from edgeweed.recording.messages import Values, read_image
 from edgeweed.recording.part import RECORDING_VERSION
-from edgeweed.recording.schemas import IMAGE, family
+from edgeweed.recording.schemas import IMAGE, STEP, family
 
 log = logging.getLogger(__name__)
 
@@ -37,8 +37,17 @@ class Item(NamedTuple):
 
 class Recording:
     def __init__(self, path: Path) -> None:
-        """`path` is any part of a run, or a folder, for its newest run."""
-        self.parts = find_run(path)
+        """`path` is any part of a run, or a folder, for its newest run that got as far as a control step."""
+        runs = find_runs(path)
+        for parts in runs if len(runs) > 1 else ():
+            self._choose(parts)
+            with self.reading():
+                if any(item.topic == STEP for item in self.items([STEP])):
+                    return
+        self._choose(runs[0])
+
+    def _choose(self, parts: list[Path]) -> None:
+        self.parts = parts
         self.name = run_of(self.parts[0])
         self.started = ""  # by the robot's clock
         self.about: dict[str, str] = {}  # the first part's metadata, once it has been read

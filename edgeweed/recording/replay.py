@@ -9,7 +9,7 @@ from typing import Any
 
 from edgeweed.config.robot import Config
 from edgeweed.control.area_accounts import AreaTotals, Block
-from edgeweed.control.commands import Arm, Disarm, Latch
+from edgeweed.control.commands import Arm, Command, Disarm, Latch
 from edgeweed.control.inputs import CameraReport, Equipment, Inputs, ModelReport
 from edgeweed.control.reasons import Cause, Reason
 from edgeweed.control.records import Entry
@@ -117,8 +117,8 @@ class Replay:
             self._image = values
         elif topic == topics.COMMAND:
             fault = Latch(Cause(Reason.RECORDED_FAULT, values["reason"]))
-            command = {"arm": Arm(), "disarm": Disarm(), "fault": fault}[values["command"]]
-            self._current().command(command, self._seconds[1])
+            commands: dict[str, Command] = {"arm": Arm(), "disarm": Disarm(), "fault": fault}
+            self._current().command(commands[values["command"]], self._seconds[1])
         else:
             self._poses.epoch, self._poses.motion = values["epoch"], read_motion(values)
             self._step(values) if topic == topics.STEP else self._sight(values)

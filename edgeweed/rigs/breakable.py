@@ -5,6 +5,7 @@ import os
 import signal
 import tempfile
 import time
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,21 +15,29 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from edgeweed.config.robot import Config
+from edgeweed.control.commands import Arm
 from edgeweed.core.clock import now_s
+from edgeweed.core.orders import Pulse
 from edgeweed.perception.perceiver import make_perceiver
+from edgeweed.recording.reader import Recording
+from edgeweed.recording.schemas import PULSES
+from edgeweed.rigs.clock_settings import stepping_wall_clock
 from edgeweed.rigs.course import STRIP_LANE, round_plant
 from edgeweed.rigs.outside import Outside, bridge_pid, running_robot
+from edgeweed.rigs.recorded import pulses_of
 from edgeweed.sim.field import CROP_BGR, SOIL_BGR, WEED_BGR, Field
 from edgeweed.sim.robot import robot_config
 from edgeweed.sim.virtual import VirtualRun
 from edgeweed.sim.world import Drive, World, swinging
+
+ROW_LANE = 6
 
 
 class GlaringWorld(World):
     """A strip of weed in one lane, and in another, crop and weeds in turn, where a misplaced shot hits crop."""
 
     def __init__(self, config: Config, rest_s: float) -> None:
-        strip_mm, row_mm = (config.tool.lane_left_mm(lane) for lane in (STRIP_LANE, 6))
+        strip_mm, row_mm = (config.tool.lane_left_mm(lane) for lane in (STRIP_LANE, ROW_LANE))
         plants = [round_plant(x_mm, strip_mm, 40) for x_mm in range(600, 20_000, 20)]
         plants += [round_plant(700 + 110 * n, row_mm, is_crop=n % 2 == 0) for n in range(170)]
         super().__init__(config, Field(plants), Drive(swinging(1.0, 1.3, 5, rest_s), 30))
@@ -75,44 +84,53 @@ class VirtualRobot:
     lock = contextlib.nullcontext()
 
     def __init__(self, run: VirtualRun) -> None:
-        self._run, self.world, self._troubles = run, run.world, set()
+        self.run, self.world = run, run.world
+        self._troubles: set[str] = set()
+        self._events_forgotten = 0
+        self._pulses: deque[Pulse] = deque(maxlen=1000)
+        run.listeners.append(lambda entry: self._pulses.extend(pulses_of(entry)))
 
     def now_s(self) -> float:
-        return self._run.now_s
+        return self.run.now_s
 
     def wait(self, seconds: float) -> None:
-        run, end_s = self._run, self._run.now_s + seconds
+        run, end_s = self.run, self.run.now_s + seconds
         while run.now_s < end_s:
             run.run_until(min(end_s, run.now_s + 0.05))
-            self._troubles |= {
-                run.capture.trouble and f"camera: {run.capture.trouble}",
-                run.perception.trouble(run.now_s),
-                run.speed.odometer.trouble(run.now_s),
-            }
+            self._troubles |= {f"{subject}: {words}" for subject, words in run.status.troubles.items()}
 
     def log(self) -> list[str]:
-        return [*self._run.controller.events, *filter(None, self._troubles)]
+        server = self.run.bridge.server
+        events = [event for number, event in self.run.status.events if number > self._events_forgotten]
+        last_words = server.last_words() if server.has_ended else None
+        return [*events, *self._troubles, *filter(None, [last_words])]
 
     def forget_log(self) -> None:
         self._troubles.clear()
-        self._run.controller.events.clear()
+        self._events_forgotten = max((number for number, _ in self.run.status.events), default=0)
+
+    def ordered_pulses(self) -> list[Pulse]:
+        return list(self._pulses)
 
     def kill(self, *parts: str) -> None:
-        self._run.bridge_ended |= "bridge" in parts
+        self.run.bridge.killed |= "bridge" in parts
         if "pipeline" in parts:
-            self._run.kill_pipeline()
+            self.run.kill_pipeline()
 
     def freeze(self, part: str, frozen: bool) -> None:
-        setattr(self._run, "bridge_frozen" if part == "bridge" else "control_frozen", frozen)
+        if part == "bridge":
+            self.run.bridge.frozen = frozen
+        else:
+            self.run.control_frozen = frozen
 
     def lose(self, part: str, lost: bool) -> None:
-        setattr(self._run, "camera_lost" if part == "camera" else "receiver_silent", lost)
+        setattr(self.run, "camera_lost" if part == "camera" else "receiver_silent", lost)
 
     def stall(self, seconds: float) -> None:
-        self._run.stall_s = seconds
+        self.run.stall_s = seconds
 
     def arm(self) -> None:
-        self._run.controller.request_arm()
+        self.run.cycle.submit(Arm())
 
 
 class RealRobot:
@@ -128,6 +146,13 @@ class RealRobot:
 
     def forget_log(self) -> None:
         self.outside.log.clear()
+
+    def ordered_pulses(self) -> list[Pulse]:
+        """From its recording, so the process is ended first."""
+        self.outside.process.terminate()
+        self.outside.process.wait()
+        items = Recording(self.outside.path.with_name("recordings")).items([PULSES])
+        return [Pulse(**pulse) for item in items for pulse in item.values.get("pulses", ())]
 
     def kill(self, *parts: str) -> None:
         for number in (signal.SIGSTOP, signal.SIGKILL):  # stopped first, so that neither can see the other die
@@ -174,9 +199,9 @@ def real_robot(prepare: Any, stepping_clock: bool, kind: Any = None, **tables: A
         return world
 
     with tempfile.TemporaryDirectory() as folder:
-        stall_file, here = Path(folder) / "stall", Path(__file__).parent
-        paths = [here.parents[1], *[here / "stepping_clock"] * stepping_clock]
-        environment = os.environ | {"STALL_FILE": str(stall_file), "PYTHONPATH": os.pathsep.join(map(str, paths))}
+        stall_file = Path(folder) / "stall"
+        environment = os.environ | {"STALL_FILE": str(stall_file)} | (stepping_wall_clock() if stepping_clock else {})
+        tables = {"record": {"frames_per_s": 0}} | tables
         with running_robot(
             make_world, "edgeweed.rigs.stalling", environment, **_tables(Path(folder), tables)
         ) as outside:

@@ -6,11 +6,10 @@ from collections.abc import Callable
 import numpy as np
 
 from edgeweed.actuation.bridge.board_port import make_driver
-from edgeweed.control.weeder import TICK_S
-from edgeweed.core.orders import Pulse
+from edgeweed.core.orders import TICK_S, Pulse
 from edgeweed.link.boards import DEFAULT_BAUD, BoardLink
 from edgeweed.sim.boards import Board
-from edgeweed.sim.virtual import exchange
+from edgeweed.sim.bridge import SimulatedBoardPort
 
 NOTICE_S = 0.04  # the least that the scheduler gives
 
@@ -23,6 +22,8 @@ class LinkRun:
     ) -> None:
         self.board, self.now_s = board, now_s
         self.driver = make_driver(BoardLink(kind, "the port", DEFAULT_BAUD[kind], lanes), min_on_s)
+        self._port = SimulatedBoardPort(self.driver, board, lambda: self.now_s)
+        self._port.open()
         self.beating = self.serving = True
         self.faults: list[str | None] = []
         self._tick_s = now_s
@@ -36,7 +37,10 @@ class LinkRun:
                 self._tick_s += TICK_S
                 if self.beating and self.serving:
                     self.driver.beat(self.now_s)
-            exchange(self.driver if self.serving else None, self.board, self.now_s)
+            if self.serving:
+                self._port.service()
+            else:
+                self.board.read(self.now_s)
 
     def arm(self) -> "LinkRun":
         give_up_s = self.now_s + 30

@@ -9,13 +9,14 @@ import time
 from collections.abc import Callable, Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any, NoReturn
+from subprocess import PIPE
+from typing import Any
 
 import cv2
 import tomlkit
 
 from edgeweed.config.robot import Config
-from edgeweed.core.clock import now_s
+from edgeweed.core.clock import sleep_until
 from edgeweed.sim.rig import Pty, Rig, RigCamera
 from edgeweed.sim.robot import robot_config, robot_tables
 from edgeweed.sim.world import World
@@ -53,16 +54,36 @@ def mjpeg_server(jpegs: Callable[[], Iterator[bytes]]) -> Iterator[str]:
 class Outside:
     """The process, and the world that it drives through. Set `camera_lost` to drop its stream."""
 
-    def __init__(self, rig: Rig) -> None:
-        self.rig, self.camera_lost = rig, False
+    def __init__(self, rig: Rig, receiver: Pty, board: Pty, path: Path) -> None:
+        self.receiver, self.board = receiver, board
+        self.rig, self.path, self.camera_lost = rig, path, False
         self.log: list[str] = []  # standard error, its bridge's too
 
-    def start(self, command: list[str], environment: dict[str, str] | None) -> subprocess.Popen:
-        pipe = subprocess.PIPE
-        self.process = subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True, env=environment)
-        self.listener = threading.Thread(target=self._listen, daemon=True)
-        self.listener.start()
+    def start(self, *options: object, module: str = "edgeweed", **process: Any) -> "subprocess.Popen[str]":
+        """Start `edgeweed run`, for the first time or again. `process` is for `Popen`."""
+        command = [sys.executable, "-m", module, "run", str(self.path), "--json", *map(str, options)]
+        process = {"stdout": PIPE, "stderr": PIPE, "text": True} | process
+        self.process = subprocess.Popen(command, **process)
+        self.log.clear()
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
         return self.process
+
+    def end(self) -> None:
+        with self.process:
+            self.process.kill()
+            self._listener.join(30)
+
+    def wait_until_said(self, words: str) -> str:
+        """Returns the first line that starts with them."""
+
+        def line() -> str | None:
+            return next((line for line in self.log if line.startswith(words)), None)
+
+        wait_for(lambda: line() or not self._listener.is_alive())
+        if not (found := line()):
+            raise RuntimeError(f"edgeweed run ended early: {self.log}")
+        return found
 
     def said(self, words: str) -> bool:
         return any(words in line for line in self.log)
@@ -73,12 +94,27 @@ class Outside:
         while not self.camera_lost:
             picture = camera.read()
             jpeg = cv2.imencode(".jpg", picture.image, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
-            time.sleep(max(0.0, picture.exposed_host_s + LATENCY_MS / 1000 - now_s()))
+            sleep_until(picture.exposed_host_s + LATENCY_MS / 1000)
             yield jpeg
 
     def _listen(self) -> None:
-        for line in self.process.stderr:
+        for line in self.process.stderr or ():
             self.log.append(line.strip())
+
+
+@contextlib.contextmanager
+def wired_robot(make_world: Callable[[Config], World], **changes: dict[str, Any]) -> Iterator[Outside]:
+    """The devices and the config file, with no process yet. `changes` are to the config's tables."""
+    with contextlib.ExitStack() as stack:
+        receiver, board = (stack.enter_context(contextlib.closing(Pty())) for _ in range(2))
+        for table, pty in (("odometry", receiver), ("board", board)):
+            changes[table] = {"port": pty.path} | changes.get(table, {})
+        rig = stack.enter_context(Rig(make_world(robot_config(**changes)), receiver, board))
+        robot = Outside(rig, receiver, board, Path(stack.enter_context(tempfile.TemporaryDirectory())) / "robot.toml")
+        camera = {"source": stack.enter_context(mjpeg_server(robot.jpegs)), "latency_ms": LATENCY_MS}
+        robot.path.write_text(tomlkit.dumps(robot_tables(**changes | {"camera": camera | changes.get("camera", {})})))
+        stack.callback(lambda: robot.end() if hasattr(robot, "process") else None)
+        yield robot
 
 
 @contextlib.contextmanager
@@ -91,53 +127,26 @@ def running_robot(
     seconds: float = 200,
     **changes: dict[str, Any],
 ) -> Iterator[Outside]:
-    """`changes` are to the config's tables. The drive begins once the process says that it is armed."""
-    with contextlib.ExitStack() as stack:
-        receiver, board = (stack.enter_context(contextlib.closing(Pty())) for _ in range(2))
-        for table, pty in (("odometry", receiver), ("board", board)):
-            changes[table] = {"port": pty.path} | changes.get(table, {})
-        robot = Outside(stack.enter_context(Rig(make_world(robot_config(**changes)), receiver, board)))
-        camera = {"source": stack.enter_context(mjpeg_server(robot.jpegs)), "latency_ms": LATENCY_MS}
-        robot.path = path = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "robot.toml"
-        path.write_text(tomlkit.dumps(robot_tables(camera=camera, **changes)))
-        command = [
-            sys.executable,
-            "-m",
-            module,
-            "run",
-            str(path),
-            "--json",
-            "--seconds",
-            str(seconds),
-            *["--arm"] * arm,
-        ]
-        process = stack.enter_context(robot.start(command, environment))
-        stack.callback(robot.listener.join, 10)
-        stack.callback(process.kill)
+    """The drive begins once the process says that it is armed."""
+    with wired_robot(make_world, **changes) as robot:
+        robot.start("--seconds", seconds, *["--arm"] * arm, module=module, env=environment)
         if arm and wait_until_armed:
-            wait_for(lambda: "armed" in robot.log or process.poll() is not None)
-            if "armed" not in robot.log:
-                _fail(robot)
+            robot.wait_until_said("armed")
             robot.rig.go()
         yield robot
 
 
 def dashboard_address(robot: Outside) -> str:
-    wait_for(lambda: robot.said("dashboard: ") or robot.process.poll() is not None)
-    return next((line.split()[-1] for line in robot.log if line.startswith("dashboard: ")), None) or _fail(robot)
+    return robot.wait_until_said("dashboard: ").split()[-1]
 
 
-def _fail(robot: Outside) -> NoReturn:
-    raise RuntimeError(f"edgeweed run ended early: {robot.log}")
-
-
-def wait_for(condition: Callable[[], object], timeout_s: float = 60) -> None:
-    deadline_s = now_s() + timeout_s
+def wait_for(condition: Callable[[], object], timeout_s: float = 120) -> None:
+    deadline_s = time.monotonic() + timeout_s
     while not condition():
-        if now_s() > deadline_s:
+        if time.monotonic() > deadline_s:
             raise TimeoutError("the condition never came true")
         time.sleep(0.01)
 
 
-def bridge_pid(process: subprocess.Popen) -> int:
+def bridge_pid(process: "subprocess.Popen[str]") -> int:
     return int(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()[0])

@@ -4,21 +4,26 @@ import contextlib
 import os
 import time
 from pathlib import Path
+from unittest import mock
+
+import numpy as np
 
 from edgeweed.cli.main import main
+from edgeweed.core.vision.band import Band
+from edgeweed.core.vision.plants import Plants
 from edgeweed.perception.perceiver import Perceiver
 
 _see, _stall_file = Perceiver.__call__, Path(os.environ["STALL_FILE"])
 
 
-def _stall_and_see(self, *arguments):
+def _stall_and_see(self: Perceiver, frame: np.ndarray, band: Band | None = None) -> Plants:
     with contextlib.suppress(FileNotFoundError, ValueError):
         stall_s = float(_stall_file.read_text())
         _stall_file.unlink()
         time.sleep(stall_s)
-    return _see(self, *arguments)
+    return _see(self, frame, band)
 
 
 if __name__ == "__main__":
-    Perceiver.__call__ = _stall_and_see
-    main()
+    with mock.patch.object(Perceiver, "__call__", _stall_and_see):
+        main()

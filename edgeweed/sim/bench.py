@@ -10,7 +10,7 @@ import numpy as np
 from edgeweed.cameras.playback import Playback, folder_frames
 from edgeweed.perception.perceiver import Perceiver
 from edgeweed.runtime.pipeline import Pipeline
-from edgeweed.runtime.watchers.watch import summary, watch
+from edgeweed.runtime.watchers.watch import summarise, watch
 from edgeweed.sim.field import Field, row_crop
 from edgeweed.sim.robot import robot_config
 from edgeweed.sim.world import FRAME_PX
@@ -44,6 +44,6 @@ def run_bench(
     pipeline.arm_at_start()
     with pipeline:
         watch(pipeline, seconds, keep_going=keep_going)
-    result = summary(pipeline.cycle.status)
+    result = summarise(pipeline.cycle.status)
     keys = ("backend", "seconds", "fault", "frames", "frames_in_bands", "frames_dropped", "latency_ms")
     return {"width": images[0].shape[1], "height": images[0].shape[0], "fps": fps} | {key: result[key] for key in keys}

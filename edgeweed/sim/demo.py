@@ -14,7 +14,7 @@ from edgeweed.perception.perceiver import make_perceiver
 from edgeweed.runtime.cycle import ControlCycle
 from edgeweed.runtime.pipeline import Pipeline
 from edgeweed.runtime.watchers.run_log import RunLog
-from edgeweed.runtime.watchers.watch import summary, watch
+from edgeweed.runtime.watchers.watch import summarise, watch
 from edgeweed.sim.field import Field, row_crop
 from edgeweed.sim.picture import draw_shots
 from edgeweed.sim.rig import Pty, Rig, RigCamera
@@ -72,5 +72,5 @@ def run_demo(
                 until_s = rig.drive_s()
     score = world.score(until_s)
     passed_mm = drive.x_mm(until_s)
-    result = {**score.summary(), "metres": round(passed_mm / 1000, 1), **summary(pipeline.cycle.status)}
+    result = {**score.summary(), "metres": round(passed_mm / 1000, 1), **summarise(pipeline.cycle.status)}
     return DemoResult(result, draw_shots(world, world.stretches(until_s), score, passed_mm))

@@ -68,7 +68,7 @@ class Dashboard:
         status, age_s = self._cycle.status, self._cycle.clock() - self._cycle.status.host_s
         answer = status.as_json() | {"ticket": f"{status.stops}/{status.host_s:.3f}"}
         if age_s > _OBEY_WITHIN_S:  # the bridge has closed the valves, and no step has run to say so
-            answer |= {"working": "none", "troubles": answer["troubles"] | {"control": _STUCK}}
+            answer |= {"working": "none", "troubles": {**status.troubles, "control": _STUCK}}
         return Json(answer)
 
     async def _preview(self, request: Request) -> Response:

@@ -10,7 +10,8 @@ import pytest
 from pymodbus.server import ModbusSerialServer
 from pymodbus.simulator import DataType, SimData, SimDevice
 
-from edgeweed.actuation.bridge.board_port import BoardPort, make_driver
+from edgeweed.actuation.bridge.board_port import make_driver
+from edgeweed.actuation.bridge.serial_port import SerialBoardPort
 from edgeweed.core.clock import now_s
 from edgeweed.core.orders import Pulse
 from edgeweed.link.boards import BoardLink
@@ -110,10 +111,11 @@ def serve_until(port, condition):
     wait_for(served)
 
 
-def test_against_pymodbus():
+def test_against_pymodbus(slow_clock):
     with pymodbus_relays(address=7, coils=16) as (path, energised):
         assert len(energised()) == 16
-        port = BoardPort(make_driver(BoardLink("modbus", path, 9600, 16, pause_s=0.1, address=7), 0.02))
+        port = SerialBoardPort(make_driver(BoardLink("modbus", path, 9600, 16, pause_s=0.1, address=7), 0.02))
+        port.open()
         serve_until(port, lambda: port.driver.ready)
         assert energised() == set()
         port.driver.arm(now_s())
@@ -124,9 +126,10 @@ def test_against_pymodbus():
         assert energised() == set()
 
 
-def test_pymodbus_refuses_more_lanes_than_it_has_relays():
+def test_pymodbus_refuses_more_lanes_than_it_has_relays(slow_clock):
     with pymodbus_relays(address=1, coils=16) as (path, _):
-        port = BoardPort(make_driver(BoardLink("modbus", path, 9600, 64, pause_s=0.1), 0.02))
+        port = SerialBoardPort(make_driver(BoardLink("modbus", path, 9600, 64, pause_s=0.1), 0.02))
+        port.open()
         serve_until(port, lambda: "refused" in port.driver.trouble)
         assert "fewer relays" in port.driver.trouble
         assert not port.shut()

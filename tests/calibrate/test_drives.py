@@ -1,21 +1,20 @@
 """The encoder's scale and the timing of shots, each taken round the loop through the production code."""
 
 import json
-import time
 
 import numpy as np
 import pytest
 import tomlkit
+from tests.runtime.test_driving import by_colour, steady
 
 from edgeweed.config.file import load_config
-from edgeweed.core.clock import now_s
+from edgeweed.core.clock import now_s, sleep_until
 from edgeweed.rigs.course import round_plant
 from edgeweed.sim.field import Field
 from edgeweed.sim.robot import robot_config, robot_tables
 from edgeweed.sim.virtual import VirtualRun
 from edgeweed.sim.world import Drive, World
 from tests.cli.test_bridge import plugged_in
-from tests.runtime.test_driving import by_colour, steady
 
 TABLES = {"odometry": {"source": "encoder", "port": "", "counts_per_m": 2000}, "board": {"kind": "edgeweed"}}
 STREAM = "rtsp://camera.invalid/"  # never opened
@@ -99,17 +98,17 @@ def test_typed_counts_give_the_scale_to_a_config_that_lacks_it(calibrate, config
 
 
 @pytest.mark.parametrize("reset", [False, True])
-def test_the_board_is_counted_live_across_its_wrap_and_never_armed(calibrate, config, monkeypatch, reset):
+def test_the_board_is_counted_live_across_its_wrap_and_never_armed(calibrate, config, monkeypatch, slow_clock, reset):
     write(config, board={"kind": "edgeweed", "port": "usb"}, tool={"lanes": 3})
     with plugged_in(config.parent, "edgeweed") as board:
         board.encoder_count = lambda _: 2**31 - 5000
-        monkeypatch.setattr("edgeweed.actuation.bridge.protocol.PipelineEnd.message", never_arming)
+        monkeypatch.setattr("edgeweed.actuation.bridge.process.BridgeProcess.send", never_arming)
 
         def drive():
             board.encoder_count = lambda _: 2**31 - 5000 + 19_500
             if reset:
                 board.reset(now_s())
-            time.sleep(0.3)
+            sleep_until(now_s() + 0.3)
             return ""
 
         status, _, said = calibrate("encoder", config, answers=["10 m", "", drive])
@@ -117,6 +116,5 @@ def test_the_board_is_counted_live_across_its_wrap_and_never_armed(calibrate, co
     assert ("was reset" in said, board.switches) == (reset, [])
 
 
-def never_arming(_, orders):
-    assert not orders.armed
-    return {}
+def never_arming(_, message):
+    assert message == {}

@@ -14,6 +14,7 @@ from edgeweed.sim.boards import make_board
 from edgeweed.sim.rig import LiveBoard, Pty
 from tests.support import assert_refused, edgeweed_command
 
+pytestmark = pytest.mark.usefixtures("slow_clock")
 KINDS = ["edgeweed", "modbus", "lcus"]
 
 
@@ -146,3 +147,11 @@ def test_the_lane_test_opens_nothing_on_a_moving_robot(tmp_path):
         result = edgeweed_command("bridge", path, "--test-lanes", input="yes\n")
     assert (result.returncode, board.switches) == (1, [])
     assert "the robot is moving" in result.stderr
+
+
+def test_the_lane_test_opens_nothing_when_the_speed_sensor_has_failed(tmp_path):
+    path = config(tmp_path, "lcus", more='[odometry]\nsource = "nmea"\nport = "unplugged"')
+    with plugged_in(tmp_path, "lcus") as board:
+        result = edgeweed_command("bridge", path, "--test-lanes", input="yes\n")
+    assert (result.returncode, board.switches) == (1, [])
+    assert "unplugged does not exist" in result.stderr

@@ -1,8 +1,12 @@
 import json
+import os
 
 import cv2
+import pytest
 
 from tests.support import edgeweed_command
+
+pytestmark = pytest.mark.usefixtures("slow_clock")
 
 
 def test_demo_scores_a_drive_and_draws_it(tmp_path):
@@ -22,3 +26,11 @@ def test_bench_reports_every_stage_and_the_drops(tmp_path):
         assert stage["count"] == report["frames"]
     assert report["frames_dropped"] > 0
     assert cv2.imread(str(tmp_path / "latency.png")) is not None
+
+
+def test_the_demo_deletes_none_of_a_robots_recordings(tmp_path):
+    (robots := tmp_path / "edgeweed-0001-20250101-0000-001.mcap").write_bytes(b"\x89MCAP0\r\n edgeweed")
+    os.truncate(robots, 12 * 10**9)  # a sparse file, which takes no room
+    assert edgeweed_command("demo", "--seconds", 1, "--record", "--out", tmp_path).returncode == 0
+    assert robots.stat().st_size == 12 * 10**9
+    assert len(list(tmp_path.glob("*.mcap"))) == 2

@@ -4,14 +4,16 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
-from edgeweed.control.safety import Safety
+import pytest
+
 from edgeweed.rigs.outside import bridge_pid, running_robot, wait_for
 from edgeweed.runtime.watchers import systemd
 from tests.cli.test_run import on_the_strip
+from tests.control.strip import spraying
 from tests.support import edgeweed_command, need
 
+pytestmark = pytest.mark.usefixtures("slow_clock")
 DEPLOY = Path(__file__).parents[2] / "deploy"
 
 
@@ -34,18 +36,18 @@ def test_the_install_script_is_sound_and_refuses_another_machine():
         assert (result.returncode, "not a Jetson" in result.stderr) == (2, True)
 
 
-def test_the_watchdog_is_fed_only_while_the_pipeline_makes_progress(monkeypatch):
-    world, sent = SimpleNamespace(now_s=0.0, hung=False), []
-    perception = SimpleNamespace(is_hung=lambda _: world.hung)
-    parts = {"vision": SimpleNamespace(perception=perception), "controller": SimpleNamespace(safety=Safety(print))}
-    pipeline = SimpleNamespace(ticks=0, **parts)
+@pytest.mark.parametrize(("trouble", "stops_at_s"), [("control", 3), ("model", 8), ("model, from its first frame", 5)])
+def test_the_watchdog_is_fed_only_while_the_pipeline_makes_progress(monkeypatch, trouble, stops_at_s):
+    run, fed_s = spraying(), []
     monkeypatch.setenv("NOTIFY_SOCKET", "@nobody")
-    monkeypatch.setattr(systemd, "now_s", lambda: world.now_s)
-    monkeypatch.setattr(systemd.Watchdog, "_send", lambda _, text: sent.append(world.now_s))
-    watchdog = systemd.Watchdog(pipeline)
-    for world.now_s, (pipeline.ticks, world.hung) in enumerate([(0, 0), (5, 0), (5, 0), (9, 1), (12, 0)]):
-        watchdog.poll()
-    assert sent == [1, 4]
+    monkeypatch.setattr(systemd.Watchdog, "_send", lambda _, text: fed_s.append(run.now_s))
+    watchdog = systemd.Watchdog()
+    for tenths in range(100):
+        if tenths == (0 if "first" in trouble else 30):
+            run.control_frozen, run.stall_s = trouble == "control", 99
+        run.run_until(tenths / 10)
+        watchdog(run.status)
+    assert fed_s[-1] == pytest.approx(stops_at_s - 0.3, abs=0.4)
 
 
 def test_a_stop_signals_both_processes_and_is_no_failure():
@@ -56,6 +58,7 @@ def test_a_stop_signals_both_processes_and_is_no_failure():
             os.kill(pid, signal.SIGTERM)
         assert robot.process.wait(60) == 0
         wait_for(lambda: not robot.rig.world.board.open_lanes)
+        assert not list(robot.path.parent.glob("*.latch"))
 
 
 def test_the_units_last_command_closes_a_relay_that_was_left_open():

@@ -74,3 +74,10 @@ def test_cut_lines_and_binary_messages_cost_no_whole_sentence(cut, binary, chunk
         data = sentence("GNRMC")[:cut] + binary + sentence("GNRMC", n / 10) + sentence("GNGGA")[cut:]
         count += sum(len(parser.feed(data[at : at + chunk], n / 10)) for at in range(0, len(data), chunk))
     assert count == 3
+
+
+@pytest.mark.parametrize(("quality", "position"), [(4, (-33.5, -70.25)), (0, None)])
+def test_a_position_from_gga_comes_with_the_next_speed(quality, position):
+    gga = nmea_sentence(f"GNGGA,120000.00,3330.0000,S,07015.0000,W,{quality},12,0.8,500.0,M,30.0,M,,")
+    (fix,) = NmeaParser().feed(gga + nmea_sentence("GNVTG,84.4,T,,M,3.9,N,7.2,K,A"), 1.0)
+    assert (fix.position and (fix.position.latitude_deg, fix.position.longitude_deg)) == position

@@ -62,7 +62,7 @@ def feed_until(source, speed_mm_s, feed):
 )
 def test_one_set_of_calls_drives_each_kind_in_virtual_time(keys):
     source = source_of(**keys)
-    source.on_arm()
+    source.odometer.assume_forward()
     for index in range(10):
         source.push_count(index * 0.04, index * 20)
         source.push_frame(frame(index))

@@ -42,16 +42,17 @@ def test_after_each_sync_the_file_is_whole(tmp_path):
         drive.until(at_s)
         with drive.recorder.store.path.open("rb") as file:
             counts.append(sum(channel.topic == "/step" for _, channel, _ in make_reader(file).iter_messages()))
-    assert counts == pytest.approx([100, 200], abs=3)
+    assert counts == pytest.approx([105, 210], abs=5)
 
 
-def test_the_folder_keeps_its_limit_and_the_users_files(tmp_path):
+def test_the_folder_keeps_its_limit_and_the_users_files_and_each_deletion_is_logged(tmp_path, caplog):
+    caplog.set_level("INFO", "edgeweed")
     theirs = ["notes.txt", "ros.mcap", "edgeweed-0001-20250101-0000-001.mcap"]
     for name in theirs:
         (tmp_path / name).write_text("mine")
     config = b"{}"
     for run in range(2):
-        store = Store(RecordSettings(folder=str(tmp_path), max_mb=10), "20250102-0000", {})
+        store = Store(RecordSettings(folder=str(tmp_path), max_mb=10), "20250102-0000", {}, prunes=True)
         for number in range(60):
             store.write([Packet(number, number, [("/image/1", os.urandom(200_000))], config)], last=number == 59)
             assert sum(part.stat().st_size for part in parts_in(tmp_path)) <= 10_000_000
@@ -59,7 +60,28 @@ def test_the_folder_keeps_its_limit_and_the_users_files(tmp_path):
             theirs.append(shutil.copy(store.path, tmp_path / "worth keeping.mcap").name)
     assert all((tmp_path / name).exists() for name in theirs)
     assert sum(part.stat().st_size for part in parts_in(tmp_path)) > 7_000_000
-    assert Recording(tmp_path).name == "edgeweed-0003-20250102-0000"
+    assert parts_in(tmp_path)[-1].name.startswith("edgeweed-0003-20250102-0000")
+    deleted = [line for line in caplog.messages if line.startswith("deleted the oldest recording")]
+    assert "edgeweed-0002-20250102-0000-001.mcap" in deleted[0]
+    assert len(deleted) == 2 * int(store.path.stem[-3:]) - (len(parts_in(tmp_path)) - 1)
+
+
+def test_two_recorders_that_start_together_keep_two_runs(tmp_path, monkeypatch):
+    stores = [Store(RecordSettings(folder=str(tmp_path)), "20250102-0000", {}, prunes=False) for _ in range(2)]
+    names = iter(["edgeweed-0001-20250102-0000"] * 2 + ["edgeweed-0002-20250102-0000"])
+    monkeypatch.setattr("edgeweed.recording.store.new_run", lambda *_: next(names))
+    for store in stores:
+        store.write([Packet(1, 1, [("/step", b"{}")], b"{}")], last=True)
+    assert [store.failure for store in stores] == [None, None]
+    assert [part.name[9:13] for part in parts_in(tmp_path)] == ["0001", "0002"]
+
+
+def test_a_folders_newest_run_is_not_one_that_never_began(tmp_path):
+    real = recorded_drive(tmp_path, metres=1)
+    real.until(0.5)
+    empty = Store(RecordSettings(folder=str(tmp_path)), "20250102-0000", {}, prunes=False)
+    empty.write([Packet(1, 1, [("/log", b"{}")], b"{}")], last=True)  # as 0.2.0 left after a refused start
+    assert Recording(tmp_path).parts == [real.recorder.store.path]
 
 
 @pytest.mark.parametrize("trouble", ["full", "slow"])

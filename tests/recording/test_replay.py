@@ -39,7 +39,7 @@ def test_a_replay_gives_the_very_pulses_of_the_run(drive):
     assert pulses == drive[1].pulses
     assert (result["exact"], result["gaps"], result["cut_short"]) == (True, 0, False)
     assert result["recorded"] == result["replayed"]
-    assert result["replayed"]["pulses"] == drive[1].trial.run.controller.scheduler.shots
+    assert result["replayed"]["pulses"] == drive[1].trial.run.status.pulses
     assert result["recorded"]["ground_m2"]["weed while disarmed"] > 0
 
 

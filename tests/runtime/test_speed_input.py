@@ -19,6 +19,7 @@ from edgeweed.sim.robot import robot_config
 from edgeweed.sim.virtual import VirtualRun
 from edgeweed.sim.world import Drive, World, swinging
 
+pytestmark = pytest.mark.usefixtures("slow_clock")
 ENCODER = {"source": "encoder", "counts_per_m": 1000}
 STRIP = Field([round_plant(x_mm, 40) for x_mm in range(500, 40_000, 20)])
 
@@ -40,18 +41,18 @@ def test_aim(odometry):
 def test_an_encoder_knows_that_the_first_movement_is_backwards():
     run = drive(STRIP, lambda at_s: np.interp(at_s, (1.5, 2), (0, -1)), ENCODER)
     run.run_until(3)
-    assert run.controller.held == "reversing"
+    assert run.status.held == "reversing"
 
 
 def test_the_count_that_a_reset_clears_is_no_movement():
     run = drive(STRIP, swinging(1, 1, 6, rest_s=1.3), ENCODER)
     run.run_until(3)
-    epoch, travelled_mm = run.speed.odometer.epoch, run.controller.motion.travelled_mm
+    epoch, travelled_mm = run.speed.odometer.epoch, run.status.motion.travelled_mm
     run.world.board.reset(3)
     run.run_until(4.5)
     assert run.speed.odometer.epoch > epoch
-    assert run.controller.motion.speed_mm_s == pytest.approx(1000, rel=0.05)
-    assert run.controller.motion.travelled_mm >= travelled_mm
+    assert run.status.motion.speed_mm_s == pytest.approx(1000, rel=0.05)
+    assert run.status.motion.travelled_mm >= travelled_mm
 
 
 @pytest.mark.parametrize("port", ["", "board"])
@@ -88,11 +89,11 @@ def test_a_slow_receiver_refuses_to_arm_and_says_why():
 def live(odometry):
     config = robot_config(board={"kind": "none"}, odometry=odometry)
     frames = ((n / 30, STRIP.photograph(n * 20, 0, 640, 640, 480)) for n in itertools.count())
-    return Pipeline(config, Playback("drawn", frames), make_perceiver(config.scaled_perception()))
+    return Pipeline(config, [Playback("drawn", frames)], make_perceiver(config.scaled_perception()))
 
 
 def moving_at(pipeline, mm_s):
-    return (motion := pipeline.controller.motion) and motion.speed_mm_s == pytest.approx(mm_s, rel=0.05)
+    return (motion := pipeline.cycle.status.motion) and motion.speed_mm_s == pytest.approx(mm_s, rel=0.05)
 
 
 def test_frames_reach_visual_odometry_on_a_thread_of_its_own():

@@ -73,8 +73,8 @@ def test_ground_is_not_treated_twice_after_backing_beyond_the_map(odometry):
     trial = driven(
         {"odometry": odometry}, CREEPING, metres=4.5, speed_m_s=1.5, stop_every_m=3.5, reverse_m=3.2, accel_m_s2=1.5
     )
-    assert trial.run.controller.held_s["reversing"] > 2
-    assert trial.run.controller.ledger.area_m2["treated before reversing"] > 0.05
+    assert trial.run.status.closed_s["reversing"] > 2
+    assert trial.run.status.ground_m2["treated before reversing"] > 0.05
     assert (trial.score.hit_twice, trial.score.crops_hit) == ([], [])
     assert len(trial.score.hit) > 10 * len(trial.score.missed)
 

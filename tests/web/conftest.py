@@ -5,13 +5,9 @@ import shutil
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
-from edgeweed.rigs.outside import dashboard_address, running_robot
-from edgeweed.sim.field import Field, row_crop
-from edgeweed.sim.world import Drive, World
 from tests.support import constant_model, need, raw
 
 SIZES = {"phone": {"width": 360, "height": 740}, "desktop": {"width": 1400, "height": 900}}
@@ -35,23 +31,6 @@ def page(browser, request):
         yield page
         assert errors == []
         assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
-
-
-@pytest.fixture(scope="session")
-def start_robot():
-    """Disarmed, and standing still until its rig is told to go."""
-
-    @contextlib.contextmanager
-    def start(**tables):
-        def world(config):
-            return World(config, Field(row_crop(600, 60_000, 640, 0)), Drive(lambda s: np.minimum(s, 0.4), 150))
-
-        tables = {"web": {"port": 0}, "board": {"kind": "edgeweed"}} | tables
-        with running_robot(world, arm=False, **tables) as robot:
-            robot.address = dashboard_address(robot)
-            yield robot
-
-    return start
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,6 @@
 """The pages in a real Chromium, at a phone's size and a desktop's."""
 
 import re
-import signal
 
 import cv2
 import httpx
@@ -9,6 +8,7 @@ import tomlkit
 from playwright.sync_api import expect
 
 from edgeweed.rigs.outside import mjpeg_server, wait_for
+from edgeweed.rigs.virtual_dashboard import served_robot
 from tests.support import soil
 
 expect.set_options(timeout=30_000)
@@ -20,9 +20,9 @@ def confirm(page, button):
     page.click("#yes")
 
 
-def test_an_operator_tests_arms_tunes_disarms_and_sees_a_fault(page, start_robot):
-    with start_robot() as robot:
-        asked, state, board = [], page.locator("#state"), robot.rig.world.board
+def test_an_operator_tests_arms_tunes_disarms_and_sees_a_fault(page):
+    with served_robot() as robot:
+        asked, state, board = [], page.locator("#state"), robot.board
         page.on("request", lambda request: asked.append(request.url))
         page.goto(robot.address)
         expect(state).to_have_text("DISARMED")
@@ -33,7 +33,7 @@ def test_an_operator_tests_arms_tunes_disarms_and_sees_a_fault(page, start_robot
 
         confirm(page, "#arm")
         expect(state).to_have_text("ARMED")
-        robot.rig.go()
+        robot.drive_at(0.4)
         expect(page.locator("#lanes .firing").first).to_be_visible()
         expect(page.locator("#video")).to_have_js_property("naturalWidth", 480)
         expect(page.locator("#saved")).to_contain_text("%")
@@ -55,15 +55,18 @@ def test_an_operator_tests_arms_tunes_disarms_and_sees_a_fault(page, start_robot
 
         confirm(page, "#arm")
         expect(state).to_have_text("ARMED")
-        robot.process.send_signal(signal.SIGSTOP)
+        robot.run.control_frozen = True
+        robot.skip(1)
+        page.context.set_offline(True)
         expect(state).to_have_text("NO CONTACT")
-        robot.process.send_signal(signal.SIGCONT)
+        robot.run.control_frozen = False
+        page.context.set_offline(False)
         expect(state).to_have_text("FAULT, DISARMED")
         expect(page.locator("#troubles .fault")).to_contain_text("200 ms")
         assert all(url.startswith((robot.address, "blob:")) for url in asked)
 
 
-def test_another_site_can_neither_arm_nor_read(browser, start_robot):
+def test_another_site_can_neither_arm_nor_read(browser):
     attack = """async (address) => {
         const tried = (promise) => promise.then((got) => got.type ?? "loaded", () => "refused");
         const image = Object.assign(new Image(), { src: address + "api/preview/1.jpg" });
@@ -76,7 +79,7 @@ def test_another_site_can_neither_arm_nor_read(browser, start_robot):
             image.decode(),
         ].map(tried));
     }"""
-    with start_robot() as robot, mjpeg_server(lambda: iter(())) as elsewhere, browser.new_page() as page:
+    with served_robot() as robot, mjpeg_server(lambda: iter(())) as elsewhere, browser.new_page() as page:
         page.route(elsewhere, lambda route: route.fulfill(content_type="text/html", body="<body>another site"))
         page.goto(elsewhere)
         assert page.evaluate(attack, robot.address) == ["refused"] * 3

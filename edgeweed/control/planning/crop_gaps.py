@@ -17,7 +17,7 @@ class CropGaps:
         self.tight_mm: float | None = None  # one weed in ten stands in a shorter gap; None where crop sets no limit
 
     def add(self, weed: np.ndarray, near_crop: np.ndarray, step_mm: float) -> None:
-        """Take the next few centimetres of ground, as [row, lane]. A gap that lies wholly within them is passed over."""
+        """Take the next few centimetres of ground, as [row, lane]. A gap shorter than that may be passed over."""
         if not len(weed):
             return
         ends, before = near_crop.any(axis=0), ~np.logical_or.accumulate(near_crop)

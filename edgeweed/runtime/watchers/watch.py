@@ -37,7 +37,7 @@ def watch(
         raise pipeline.crash
 
 
-def summary(status: Status) -> dict[str, Any]:
+def summarise(status: Status) -> dict[str, Any]:
     cameras = [_camera_summary(camera) for camera in status.cameras]
     return {
         "seconds": round(status.seconds, 2),

@@ -11,17 +11,24 @@ from hypothesis import strategies as st
 from edgeweed.cameras.camera import Picture
 from edgeweed.cameras.playback import Playback
 from edgeweed.config.robot import Config
-from edgeweed.control.band_hints import VOTES, BandChooser, is_sharp_enough
-from edgeweed.control.weeder import Controller
+from edgeweed.control.band_hints import VOTES, BandHistory
+from edgeweed.control.commands import Arm, Disarm
+from edgeweed.control.inputs import Equipment
+from edgeweed.control.sight_watch import WAIT_FOR_CAMERAS_S
+from edgeweed.control.weeder import Weeder
 from edgeweed.core.errors import ModelOutputError
 from edgeweed.core.mailbox import LatestMailbox
 from edgeweed.core.motion import Motion, Pose
+from edgeweed.core.orders import BoardReport
 from edgeweed.core.settings import validate
 from edgeweed.core.vision.band import make_bands
 from edgeweed.core.vision.plants import Plants
+from edgeweed.ground.band_hint import is_sharp_enough
 from edgeweed.ground.view import View, make_view
 from edgeweed.odometry.sources.kinds import speed_source
-from edgeweed.runtime.inputs.vision import WAIT_FOR_CAMERAS_S, Vision
+from edgeweed.runtime.cycle import ControlCycle
+from edgeweed.runtime.inputs.speed import SpeedInput
+from edgeweed.sim.detectors import StandIn
 from edgeweed.sim.robot import robot_tables
 from tests.ground.test_view import calibration, camera
 
@@ -31,8 +38,8 @@ IMAGE = np.full((12, 16, 3), 100, np.uint8)
 ALL_WEED = np.ones((96, 128), bool)
 
 
-class Boom:
-    """Cameras side by side, each over four lanes of nothing but weed. It is its own eye."""
+class Boom(StandIn):
+    """Cameras side by side, each over four lanes of nothing but weed. It is its own detector, and its own valves."""
 
     def __init__(self, cameras=1, speed_m_s=2.0, fps=60, ahead_mm=700, tilt_deg=None, **perception):
         tables = robot_tables(
@@ -45,39 +52,47 @@ class Boom:
         if tilt_deg:
             tables["camera"] = [{"source": "tilted", "calibration": calibration(tilt_deg)}]
         config = validate(Config, tables | {"camera": [tables["camera"][0] | place for place in places]})
-        source = speed_source(config, 0.0)
-        self.controller = Controller(config, source.odometer)
-        self.vision = Vision(config, [Playback("", iter(()))] * cameras, self, self.controller, source)
-        self.controller.request_arm()
         self.now_s, self.period_s, self.failing, self.looks, self.compiled_armed = 0.0, 1 / fps, False, [], []
+        speed = SpeedInput(speed_source(config, 0.0), config.odometry, config.board)
+        weeder = Weeder(config, speed.source.odometer, Equipment())
+        self.cycle = ControlCycle(weeder, [Playback("", iter(()))] * cameras, self, speed, lambda: self.now_s)
+        self.cycle.submit(Arm())
 
-    def bands(self, frame):
-        self.compiled_armed.append(self.controller.safety.armed)
+    @property
+    def armed(self):
+        return self.cycle.status.state == "armed"
+
+    def prepare(self, frame):
+        self.compiled_armed.append(self.armed)
         return BANDS
 
-    def look(self, frame, band):
+    def detect(self, frame, band):
         if self.failing:
             raise ModelOutputError("NaN")
         self.looks.append(band)
         whole = Plants(*frame.image.shape[1::-1], ALL_WEED, ~ALL_WEED)
         return whole.in_rows(band.rows) if band else whole
 
+    def poll(self):
+        return BoardReport(ready=True)
+
+    def send(self, orders):
+        self.fired |= {pulse.lane for pulse in orders.pulses}
+
     def drive(self, seconds, lost=(), image=IMAGE):
         """Returns the lanes that were fired."""
-        vision, fired = self.vision, set()
+        cycle, self.fired = self.cycle, set()
         for _ in range(round(seconds / self.period_s)):
             self.now_s += self.period_s
-            for capture in vision.captures:
+            for capture in cycle.captures:
                 capture.accept(Picture(image * (capture.index not in lost), self.now_s - 0.01), self.now_s)
-            while frame := vision.frames.take(0):
-                vision.perception.perceive(frame, self.now_s)
-            while vision.perception.sightings:
-                vision.place(vision.perception.sightings.popleft())
-            fired |= {pulse.lane for pulse in self.controller.step(self.now_s, vision.healthy(self.now_s)).pulses}
-        return fired
+            while frame := cycle.frames.take(0):
+                cycle.perception.perceive(frame)
+            cycle.run_once(self)
+        return self.fired
 
     def unseen_m2(self):
-        return self.controller.ledger.area_m2["unseen"]
+        return self.cycle.status.ground_m2["unseen"]
 
 
 def test_cameras_take_turns_however_fast_one_is():
@@ -96,7 +111,9 @@ def test_a_lost_camera_closes_only_its_lanes_and_comes_back():
     fired = boom.drive(0.7, lost={1})
     assert {0, 1, 2, 9, 10, 11} <= fired
     assert not fired & {4, 5, 6, 7}
-    assert boom.controller.safety.armed
+    shown = boom.cycle.status.as_json()
+    assert (shown["working"], [lane["closed_by"] for lane in shown["lanes"][4:8]]) == ("some", ["camera lost"] * 4)
+    assert boom.armed
     assert boom.drive(1) == set(range(12))
 
 
@@ -104,9 +121,9 @@ def test_arming_waits_a_while_for_a_camera_that_is_missing_and_for_ever_for_the_
     boom = Boom(cameras=2, fps=10, speed_m_s=0.5)
     boom.drive(2 * WAIT_FOR_CAMERAS_S, lost={0, 1})
     boom.drive(WAIT_FOR_CAMERAS_S - 0.2, lost={1})
-    assert not boom.controller.safety.armed
+    assert not boom.armed
     boom.drive(0.6, lost={1})
-    assert boom.controller.safety.armed
+    assert boom.armed
 
 
 def test_bands_are_the_default_and_leave_no_ground_unseen_when_frames_are_lost():
@@ -141,18 +158,29 @@ def test_compiling_waits_until_the_tool_is_disarmed():
     boom.looks.clear()
     boom.drive(0.2, image=np.full((24, 32, 3), 100, np.uint8))
     assert (boom.compiled_armed, set(boom.looks)) == ([False], {None})
-    boom.controller.safety.disarm()
-    boom.bands = lambda frame: boom.looks.append((boom.vision.perception.fault(99), boom.vision.healthy(99))) or BANDS
+    boom.cycle.submit(Disarm())
+    boom.drive(1 / 60)
+
+    def compile_for_long(frame):
+        boom.cycle.submit(Arm())
+        for boom.now_s in (boom.now_s + 0.1, boom.now_s + 20):
+            boom.cycle.run_once(boom)
+        boom.looks.append(boom.cycle.status.state)
+        return BANDS
+
+    boom.prepare = compile_for_long
     boom.drive(0.2, image=np.full((24, 32, 3), 100, np.uint8))
-    assert (None, False) in boom.looks  # a long compile is no hang, and nothing arms meanwhile
-    assert boom.looks[-1] == BANDS[0]
+    assert "arming" in boom.looks  # a long compile is no hang, and nothing arms meanwhile
+    assert (boom.looks[-1], boom.armed) == (BANDS[0], True)
 
 
-def choices(motions, eras=None):
-    chooser = BandChooser()
-    for motion, era in zip(motions, eras or [0] * len(motions), strict=True):
-        band = chooser.choose(BANDS, motion, VIEW, era, 0.0)
-        chooser.placed(motion, VIEW, era, band is None)
+def choices(motions, wiped_at=None):
+    history = BandHistory()
+    for index, motion in enumerate(motions):
+        if index == wiped_at:
+            history.forget()
+        band = history.hint(VIEW, motion, math.inf).choose(BANDS, motion.host_s)
+        history.add(motion, VIEW, band is None)
         yield band
 
 
@@ -184,7 +212,7 @@ def test_a_turn_takes_whole_frames_as_often_as_it_is_sharp():
 
 
 def test_a_wiped_map_is_filled_from_whole_frames():
-    assert list(choices(along([33] * 10), [0] * 5 + [1] * 5)) == ([None] * VOTES + [BANDS[0]] * 2) * 2
+    assert list(choices(along([33] * 10), wiped_at=5)) == ([None] * VOTES + [BANDS[0]] * 2) * 2
 
 
 def test_a_tilted_camera_gets_bands_unless_its_far_end_is_too_coarse():

@@ -4,8 +4,8 @@ import dataclasses
 
 import pytest
 
-from benchmarks.faults import CASES, title
 from edgeweed.rigs.breakable import virtual_robot
+from edgeweed.rigs.faults import CASES, title
 
 BY_TITLE = {title(case): case for case in CASES}
 

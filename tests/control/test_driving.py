@@ -61,7 +61,7 @@ def test_the_demo_field(kind):
     score = scored(run, 15)
     assert score["weeds_hit"] >= 0.98 * score["weeds"] > 130
     assert score["crops_hit"] == 0
-    ledger = run.controller.ledger.area_m2
+    ledger = run.status.ground_m2
     assert sum(ledger.values()) == pytest.approx(run.world.drive.x_mm(15) * 640e-6, rel=0.01)
     assert ledger["treated"] == pytest.approx(run.world.score(15).treated_mm2 / 1e6, rel=0.03)
     assert ledger["weed in crop buffer"] > 0
@@ -94,11 +94,11 @@ def test_a_lost_input_hits_no_crop_and_only_a_freeze_latches(fault):
     setattr(run, fault, False)
     assert scored(run, 7)["crops_hit"] == 0
     resumed = run.world.board.switches[-1][0] > 5
-    assert resumed == (run.controller.safety.fault is None) == (fault != "control_frozen")
+    assert resumed == (run.status.fault is None) == (fault != "control_frozen")
     if fault == "receiver_silent":
-        assert run.controller.held_s["speed unknown"] == pytest.approx(0.7, abs=0.1)
+        assert run.status.closed_s["speed unknown"] == pytest.approx(0.7, abs=0.1)
     else:
-        assert run.controller.ledger.area_m2["unseen"] > 0.5
+        assert run.status.ground_m2["unseen"] > 0.5
 
 
 def test_latency_does_not_move_a_shot():
@@ -111,7 +111,7 @@ def test_the_stated_top_speed_is_near_the_true_one(fps, latency_s):
     weeds = [round_plant(x_mm, 280 - 80 * (x_mm // 130 % 8)) for x_mm in range(3000, 12_000, 130)]
     probe = start(weeds, steady(1), fps=fps, latency_s=latency_s)
     probe.run_until(1)
-    top_m_s = probe.controller.top_speed(latency_s, 1 / fps).m_s
+    top_m_s = probe.weeder.top_speed(latency_s, 1 / fps).m_s
     at_top, over = (
         scored(start(weeds, steady(m_s), fps=fps, latency_s=latency_s), 12 / m_s) for m_s in (top_m_s, 1.5 * top_m_s)
     )
@@ -123,7 +123,7 @@ def test_closed_below_the_minimum_speed():
     run = start([round_plant(600, 40)], steady(0.19))
     assert scored(run, 4)["weeds"] == 1
     assert run.world.board.switches == []
-    assert run.controller.ledger.area_m2["weed while too slow"] > 0
+    assert run.status.ground_m2["weed while too slow"] > 0
 
 
 def test_a_stop_closes_the_valve_and_ground_is_treated_once():
@@ -138,7 +138,7 @@ def test_a_stop_closes_the_valve_and_ground_is_treated_once():
 def test_reversing_stays_closed():
     run = start(weed_strip(TOOL), through((2, 1), (3, 0), (3.5, 0), (4.5, -1)))
     run.run_until(6)
-    assert run.controller.held == "reversing"
+    assert run.status.held == "reversing"
     assert run.world.board.switches[-1][0] < 3
 
 
@@ -146,21 +146,21 @@ def test_indirect_treats_nothing_before_crop_and_faults_3_m_after_the_last():
     weeds = [round_plant(x_mm, 200) for x_mm in range(800, 9000, 300)]
     run = start([*weeds, round_plant(2500, -200, is_crop=True)], steady(1), **INDIRECT)
     run.run_until(4.9)
-    assert run.controller.safety.fault is None
+    assert run.status.fault is None
     assert run.world.stretches(4.9)[0].start_mm > 2000
     run.run_until(8)
-    assert "no crop seen for 3 m" in run.controller.safety.fault
+    assert "no crop seen for 3 m" in str(run.status.fault)
     assert run.world.board.switches[-1][0] < 5.2
 
 
 def test_a_detector_that_is_blind_from_the_start_never_fires():
     run = start([round_plant(x_mm, 200) for x_mm in range(800, 9000, 300)], steady(1), **INDIRECT)
     run.run_until(4)
-    assert run.controller.safety.fault
+    assert run.status.fault
     assert run.world.board.switches == []
 
 
 def test_a_camera_with_no_noise_arms_at_rest_though_its_first_frame_went_to_preparing_bands():
     run = start([], lambda at_s: np.zeros_like(at_s), edgeweed.load("starter"))
     run.run_until(2)
-    assert run.controller.safety.armed
+    assert run.status.state == "armed"

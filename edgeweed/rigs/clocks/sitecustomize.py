@@ -1,0 +1,25 @@
+"""On PYTHONPATH, this changes the clocks of every Python process that starts. See `edgeweed.rigs.clock_settings`."""
+
+import os
+import select
+import time
+from typing import Any
+
+_true_wall_ns, _true_monotonic, _true_sleep, _true_select = time.time_ns, time.monotonic, time.sleep, select.select
+_SLOWER = float(os.environ.get("RIG_CLOCK_SLOWER", 1))
+
+
+def _stepping_ns() -> int:
+    """It steps by an hour every 250 ms, back and forth."""
+    return _true_wall_ns() + 3600 * 10**9 * (time.monotonic_ns() // 250_000_000 % 3 - 1)
+
+
+def _slow_select(readers: Any, writers: Any, errors: Any, timeout_s: float | None = None) -> Any:
+    return _true_select(readers, writers, errors, timeout_s and timeout_s * _SLOWER)
+
+
+if os.environ.get("RIG_CLOCK_STEPS"):
+    vars(time).update(time_ns=_stepping_ns, time=lambda: _stepping_ns() / 1e9)
+if _SLOWER != 1:
+    vars(time).update(monotonic=lambda: _true_monotonic() / _SLOWER, sleep=lambda s: _true_sleep(s * _SLOWER))
+    vars(select).update(select=_slow_select)
