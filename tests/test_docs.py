@@ -51,6 +51,7 @@ def desk(tmp_path_factory):
         video.write(image)
     video.release()
     labelled.write(folder / "photo.jpg", images[0])
+    labelled.write(folder / "ground.jpg", field.photograph(1250, 0, 640, 640, 2500))
     for split in ("train", "valid"):
         labelled.photo(folder / f"soy/{split}/a.jpg")
         coco = labelled.coco(names=("soy_plant", "grassy_weed"))

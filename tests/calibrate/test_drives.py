@@ -5,7 +5,6 @@ import json
 import numpy as np
 import pytest
 import tomlkit
-from tests.runtime.test_driving import by_colour, steady
 
 from edgeweed.config.file import load_config
 from edgeweed.core.clock import now_s, sleep_until
@@ -15,6 +14,7 @@ from edgeweed.sim.robot import robot_config, robot_tables
 from edgeweed.sim.virtual import VirtualRun
 from edgeweed.sim.world import Drive, World
 from tests.cli.test_bridge import plugged_in
+from tests.control.test_driving import by_colour, steady
 
 TABLES = {"odometry": {"source": "encoder", "port": "", "counts_per_m": 2000}, "board": {"kind": "edgeweed"}}
 STREAM = "rtsp://camera.invalid/"  # never opened

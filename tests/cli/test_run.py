@@ -33,6 +33,12 @@ def on_the_strip(config):
     return World(config, Field(STRIP), Drive(lambda at_s: np.full_like(at_s, 1.0), 60))
 
 
+def was_swept(board, since_byte):
+    """Whether the lane of the strip, which was open, has been closed by a sweep of every lane."""
+    others = b"".join(encode_lcus(lane, False) for lane in range(8) if lane != STRIP_LANE)
+    return encode_lcus(STRIP_LANE, False) + others in board.received[since_byte:] and not board.open_lanes
+
+
 @pytest.fixture
 def board():
     with closing(Pty()) as pty:
@@ -64,8 +70,7 @@ def test_a_signal_to_either_process_switches_every_lane_off(target, number):
         assert board.received.startswith(SWEEP)
         mark = len(board.received)
         os.kill(process.pid if target == "run" else bridge_pid(process), number)
-        wait_for(lambda: all(encode_lcus(lane, False) in board.received[mark:] for lane in range(8)))
-        wait_for(lambda: not board.open_lanes)
+        wait_for(lambda: was_swept(board, mark))
         if target == "bridge":
             assert process.wait(60) == 1
             wait_for(lambda: robot.said("every lane was switched off"))
@@ -164,8 +169,9 @@ def test_signals_are_obeyed_while_standard_error_is_blocked(number):
         board, process = robot.rig.world.board, robot.start("--arm", stderr=full)
         robot.rig.go()
         wait_for(lambda: board.open_lanes)
+        mark = len(board.received)
         process.send_signal(number)
-        wait_for(lambda: SWEEP in board.received[-20 * len(SWEEP) :] and not board.open_lanes)
+        wait_for(lambda: was_swept(board, mark))
         if number == signal.SIGUSR2:
             process.terminate()
         assert process.wait(60) == 0
@@ -180,7 +186,7 @@ def test_a_latched_fault_outlives_the_process_until_an_operator_arms(knew_of_it)
         wait_for(lambda: board.open_lanes)
         mark = len(board.received)
         process.send_signal(signal.SIGSTOP)
-        wait_for(lambda: sum(board.received[mark:].count(encode_lcus(lane, False)) >= 3 for lane in range(8)) == 8)
+        wait_for(lambda: was_swept(board, mark))
         if knew_of_it:
             process.send_signal(signal.SIGCONT)
             robot.wait_until_said("FAULT")

@@ -163,7 +163,8 @@ def test_compiling_waits_until_the_tool_is_disarmed():
 
     def compile_for_long(frame):
         boom.cycle.submit(Arm())
-        for boom.now_s in (boom.now_s + 0.1, boom.now_s + 20):
+        for seconds in (0.1, 20):
+            boom.now_s += seconds
             boom.cycle.run_once(boom)
         boom.looks.append(boom.cycle.status.state)
         return BANDS

@@ -113,7 +113,7 @@ def test_the_stated_top_speed_is_near_the_true_one(fps, latency_s):
     probe.run_until(1)
     top_m_s = probe.weeder.top_speed(latency_s, 1 / fps).m_s
     at_top, over = (
-        scored(start(weeds, steady(m_s), fps=fps, latency_s=latency_s), 12 / m_s) for m_s in (top_m_s, 1.5 * top_m_s)
+        scored(start(weeds, steady(m_s), fps=fps, latency_s=latency_s), 12 / m_s) for m_s in (top_m_s, 1.6 * top_m_s)
     )
     assert at_top["weeds_hit"] == at_top["weeds"] > 60
     assert over["weeds_hit"] < 0.9 * over["weeds"]

@@ -63,7 +63,7 @@ def test_an_error_counts_at_once_and_mends_by_itself(bad):
 def test_with_no_direction_a_stop_needs_the_operators_word():
     bus = Bus()
     assert [bus.carry(message) for message in (STOPPED, ROLLING, STOPPED)] == [0, 1200, 0]
-    assert "arm again" in bus.carry(ROLLING, times=1)
+    assert "disarm and arm" in bus.carry(ROLLING, times=1)
     bus.odometer.assume_forward()
     assert bus.carry(ROLLING) == 1200
 

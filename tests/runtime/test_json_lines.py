@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from edgeweed.core.errors import InputError
 from edgeweed.core.orders import Pulse
-from edgeweed.runtime.standalone.json_lines import Command, LineReader, parse_command
+from edgeweed.runtime.standalone.json_lines import LineCommand, LineReader, parse_command
 
 
 def pulse(line):
@@ -41,7 +41,9 @@ def test_a_mistake_is_named(keys, words):
 
 
 VALUES = st.sampled_from(["pulse", "arm", 0, 3, 50, 100.1, 10**400, None]) | st.floats() | st.lists(st.text(max_size=3))
-OBJECTS = st.dictionaries(st.sampled_from([*Command.model_fields, ""]), VALUES).map(lambda v: json.dumps(v).encode())
+OBJECTS = st.dictionaries(st.sampled_from([*LineCommand.model_fields, ""]), VALUES).map(
+    lambda v: json.dumps(v).encode()
+)
 
 
 @given(st.binary(max_size=600) | OBJECTS)

@@ -14,6 +14,13 @@ def _stepping_ns() -> int:
     return _true_wall_ns() + 3600 * 10**9 * (time.monotonic_ns() // 250_000_000 % 3 - 1)
 
 
+class _SlowMonotonic:
+    """It is no function, because pyserial keeps it in a class, where a function would become a method."""
+
+    def __call__(self) -> float:
+        return _true_monotonic() / _SLOWER
+
+
 def _slow_select(readers: Any, writers: Any, errors: Any, timeout_s: float | None = None) -> Any:
     return _true_select(readers, writers, errors, timeout_s and timeout_s * _SLOWER)
 
@@ -21,5 +28,5 @@ def _slow_select(readers: Any, writers: Any, errors: Any, timeout_s: float | Non
 if os.environ.get("RIG_CLOCK_STEPS"):
     vars(time).update(time_ns=_stepping_ns, time=lambda: _stepping_ns() / 1e9)
 if _SLOWER != 1:
-    vars(time).update(monotonic=lambda: _true_monotonic() / _SLOWER, sleep=lambda s: _true_sleep(s * _SLOWER))
+    vars(time).update(monotonic=_SlowMonotonic(), sleep=lambda s: _true_sleep(s * _SLOWER))
     vars(select).update(select=_slow_select)
