@@ -7,7 +7,8 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from edgeweed.core.errors import InputError, ManyInputErrors, first_line
+from edgeweed.core.errors import InputError, ManyInputErrors
+from edgeweed.core.outputs import OutFolder
 
 if TYPE_CHECKING:
     import numpy as np
@@ -51,21 +52,19 @@ def check_model_out(out: Path, source: Path, verb: str) -> None:
     raise InputError(f"{out} exists and is not an earlier {verb}; choose another name with --out")
 
 
-def make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot make the folder {folder}: {first_line(error)}; choose another with --out") from None
+def make_folder(folder: Path) -> OutFolder:
+    return OutFolder(folder)
 
 
-def write_file(path: Path, data: bytes) -> None:
-    try:
-        path.write_bytes(data)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {first_line(error)}; choose another folder with --out") from None
+def write_file(path: Path, data: bytes) -> Path:
+    return OutFolder(path.parent).write(path.name, data)
 
 
-def write_picture(path: Path, image: "np.ndarray") -> None:
+def write_picture(path: Path, image: "np.ndarray") -> Path:
+    return write_file(path, png(image))
+
+
+def png(image: "np.ndarray") -> bytes:
     import cv2
 
-    write_file(path, cv2.imencode(path.suffix, image)[1].tobytes())
+    return cv2.imencode(".png", image)[1].tobytes()
