@@ -1,6 +1,6 @@
 """`edgeweed eval`."""
 
-import json as json_module
+import contextlib
 import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,17 +10,14 @@ import typer
 import edgeweed
 from edgeweed.cli import options
 from edgeweed.cli.options import given
-from edgeweed.cli.output import make_folder, print_json
+from edgeweed.cli.output import print_json
 from edgeweed.core.errors import InputError, suggest
 
 if TYPE_CHECKING:
     from edgeweed.datasets.dataset import Dataset
-    from edgeweed.evaluation.study import Study
     from edgeweed.perception.perceiver import Perceiver
 
 log = logging.getLogger(__name__)
-
-_REPORT = "report.json"
 
 
 def evaluate(
@@ -44,6 +41,7 @@ def evaluate(
     """Score a model, or a mode, on labelled photos."""
     from edgeweed.compiler.progress import progress
     from edgeweed.evaluation.photo import Examiner
+    from edgeweed.evaluation.saving import open_folder, save_study
     from edgeweed.evaluation.score import MAP_CONF, ROBOT_CONF
     from edgeweed.evaluation.study import THRESHOLDS, make_study
     from edgeweed.evaluation.tables import as_json, as_text
@@ -58,19 +56,19 @@ def evaluate(
     options.warn_of_unstated(see)
     if out:
         _check_out(out, data, dataset)
-        make_folder(out)
-    log.info("%s: %s", data, dataset.format)
-    study = make_study([examiner.examine(sample) for sample in progress(dataset.samples, "scoring")], examiner)
-    record = {"data": str(data), "format": dataset.format, **as_json(study)}
-    if json:
-        print_json(record)
-    else:
-        at = f", at conf {conf:g}" if study.trials else ""
-        print(
-            f"{len(dataset.samples)} photos, in mode {see.settings.mode}{at}\n", *as_text(study), sep="\n", flush=True
-        )
-    if out:
-        _write(out, study, record)
+    folder = open_folder(out) if out else None
+    with folder.held() if folder else contextlib.nullcontext():
+        log.info("%s: %s", data, dataset.format)
+        study = make_study([examiner.examine(sample) for sample in progress(dataset.samples, "scoring")], examiner)
+        record = {"data": str(data), "format": dataset.format, **as_json(study)}
+        if json:
+            print_json(record)
+        else:
+            at = f", at conf {conf:g}" if study.trials else ""
+            title = f"{len(dataset.samples)} photos, in mode {see.settings.mode}{at}\n"
+            print(title, *as_text(study), sep="\n", flush=True)
+        if folder:
+            log.info("wrote the charts and %s to %s", save_study(folder, study, record).name, out)
 
 
 def _open(
@@ -100,20 +98,8 @@ def _open(
 
 
 def _check_out(out: Path, data: Path, dataset: "Dataset") -> None:
+    from edgeweed.evaluation.saving import REPORT
+
     folders = {folder.resolve() for folder in {sample.photo.parent for sample in dataset.samples}}
-    if folders.intersection([out.resolve(), *out.resolve().parents]) or (out / _REPORT).resolve() == data.resolve():
+    if folders.intersection([out.resolve(), *out.resolve().parents]) or (out / REPORT).resolve() == data.resolve():
         raise InputError(f"--out {out} would put the results among the data; choose a folder outside it")
-
-
-def _write(out: Path, study: "Study", record: dict[str, Any]) -> None:
-    from edgeweed.core.folders import write_whole
-    from edgeweed.evaluation.plots import render
-
-    earlier_run = (out / _REPORT).is_file()
-    write_whole(out / _REPORT, json_module.dumps(record, indent=1).encode())
-    for name, picture in render(study):
-        if picture:
-            write_whole(out / name, picture)
-        elif earlier_run and (out / name).is_file():  # another model's chart would pass for this one's
-            (out / name).unlink()
-    log.info("wrote the charts and %s to %s", _REPORT, out)

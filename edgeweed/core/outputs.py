@@ -110,21 +110,21 @@ def _write_all(folder: Path, files: Mapping[str, bytes | None], may_replace: IsO
                 with explaining_write(folder / name):
                     partials[name] = stack.enter_context(staged(folder / name, sealed(data)))
         stack.enter_context(locked(folder))
-        for name in files:
-            with explaining_write(path := folder / name):
-                if name in partials:
-                    written[name] = partials[name].replace(_free_path(path, may_replace))
-                elif may_replace(path):
-                    path.unlink()
+        for name, data in files.items():
+            with explaining_write(wanted := folder / name):
+                path = _free_path(wanted, may_replace)
+                if data is None:
+                    path.unlink(missing_ok=True)
+                    continue
+                written[name] = partials[name].replace(path)
+            if path != wanted:
+                log.warning("%s is not this command's to replace, so the new one is %s", wanted, path.name)
     return written
 
 
 def _free_path(wanted: Path, may_replace: IsOurs) -> Path:
     others = (wanted.with_stem(f"{wanted.stem}_{copy}") for copy in itertools.count(2))
-    path = next(path for path in itertools.chain([wanted], others) if not os.path.lexists(path) or may_replace(path))
-    if path != wanted:
-        log.info("%s is taken, so this one is %s", wanted, path.name)
-    return path
+    return next(path for path in itertools.chain([wanted], others) if not os.path.lexists(path) or may_replace(path))
 
 
 def _is_replaceable(path: Path, is_ours: IsOurs) -> bool:
