@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from edgeweed.backends.tensorrt_library import logger_for, take_reason
 from edgeweed.core.clock import now_s
-from edgeweed.core.errors import InputError
+from edgeweed.core.errors import InputError, first_line
 
 if TYPE_CHECKING:
     import tensorrt
@@ -67,7 +67,7 @@ def _serialised(timing_cache: tensorrt.ITimingCache) -> bytes:
 def _parser_reason(parser: tensorrt.OnnxParser) -> str:
     error: tensorrt.ParserError = parser.get_error(0)
     node = f"node {error.node_name()}: " if error.node() >= 0 else ""
-    return node + " ".join(error.desc().split())[:300]
+    return node + first_line(Exception(error.desc()))
 
 
 def _refusal(reason: str) -> InputError:

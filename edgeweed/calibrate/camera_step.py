@@ -19,8 +19,8 @@ from edgeweed.config.camera import CameraSettings
 from edgeweed.config.editing import Change, ConfigFile
 from edgeweed.config.tool import ToolSettings
 from edgeweed.core.errors import InputError
-from edgeweed.core.folders import write_whole
 from edgeweed.core.optics import check_resolution, read_calibration
+from edgeweed.core.outputs import OutFolder
 
 _SQUARE_MM = (10, 150)
 _LAY = """
@@ -62,9 +62,8 @@ def calibrate_camera(config: ConfigFile, index: int, options: CameraOptions) -> 
 
     text = calibration.model_dump_json(indent=2)
     path = config.saved_path(f"camera{index + 1}", text)
-    picture = path.with_suffix(".png")
-    write_whole(path, text.encode())
-    write_whole(picture, check_picture(read_photo(ground), plane, placing, square_mm, tool))
+    drawn = check_picture(read_photo(ground), plane, placing, square_mm, tool)
+    path, picture = OutFolder(path.parent).write_all({path.name: text.encode(), f"{path.stem}.png": drawn}).values()
     ahead_mm, left_mm = (round(mm, 1) for mm in plane.centre_mm)
     changes = [
         Change("camera", "calibration", config.spell(path), index, instead_of="view_width_mm"),

@@ -12,6 +12,7 @@ from edgeweed.cameras.camera import Camera, CameraLost
 from edgeweed.core.clock import now_s
 from edgeweed.core.errors import InputError
 from edgeweed.core.folders import write_whole
+from edgeweed.core.outputs import create_file
 
 GROUND_NAME = "ground"
 _SETTLE_S = 1.0  # for the exposure, and for frames that were waiting to pass
@@ -60,7 +61,7 @@ class Shoot:
             except PoorPhoto as cause:
                 say(f"  Not kept: {cause}.")
             else:
-                write_whole(path, data)
+                create_file(path, data)
                 self.photos.append(corners)
                 parts = ", ".join(sorted(corners.parts(), key=PARTS.index))
                 say(f"  Kept: {len(corners.ids)} corners, in the picture's {parts}.")

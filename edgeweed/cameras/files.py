@@ -14,6 +14,7 @@ from PIL import Image
 
 from edgeweed.cameras.jpeg_stream import is_cut_short
 from edgeweed.core.errors import InputError, first_line
+from edgeweed.core.inputs import check_plain_file, read_input
 
 log = logging.getLogger(__name__)
 
@@ -77,9 +78,7 @@ def decode_reduced(data: bytes, name: object, least_px: float | None) -> tuple[n
 
 def photo_bytes(path: Path) -> bytes:
     try:
-        if path.stat().st_size > _MAX_PHOTO_BYTES:
-            raise InputError(f"{path} is over the limit of {_MAX_PHOTO_BYTES >> 20} MB for a photo; save it as JPEG")
-        return path.read_bytes()
+        return read_input(path, "a photo", _MAX_PHOTO_BYTES, "save it as JPEG")
     except OSError as error:
         raise InputError(f"cannot read {path}: {first_line(error)}; check the path") from None
 
@@ -92,6 +91,8 @@ def read_photo(path: Path) -> np.ndarray:
 def open_picture(source: Path | io.BytesIO, name: object = None) -> Iterator[Image.Image]:
     """This reads only the header, so a picture that is too large is refused before it takes any memory."""
     name = name or source
+    if isinstance(source, Path):
+        check_plain_file(source, "a photo")
     too_large = InputError(f"{name} has over {MAX_MEGAPIXELS} megapixels; cut it into tiles")
     try:
         with Image.open(source, formats=_FORMATS) as picture:
@@ -114,6 +115,7 @@ def _damaged(name: object) -> InputError:
 
 def read_video(path: Path) -> Iterator[tuple[float, np.ndarray]]:
     """Every frame, with its time in seconds from the first."""
+    check_plain_file(path, "a video or photo")
     if not path.is_file():
         raise InputError(f"{path} does not exist; check the path")
     capture = cv2.VideoCapture(str(path.resolve()))

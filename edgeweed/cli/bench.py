@@ -8,10 +8,11 @@ from typing import Annotated, Any
 import typer
 
 import edgeweed
-from edgeweed.cli.options import Backend, Classes, Crop, Json, Layout, Mode, Model, Weed, given
-from edgeweed.cli.output import make_folder, print_json, print_latency, write_file
+from edgeweed.cli.options import Backend, Classes, Crop, Json, Layout, Mode, Model, Unused, Weed, given
+from edgeweed.cli.output import print_json, print_latency
 from edgeweed.cli.signals import until_signalled
 from edgeweed.core.errors import EdgeweedError
+from edgeweed.core.outputs import OutFolder
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +23,7 @@ def bench(
     mode: Mode = None,
     crop: Crop = None,
     weed: Weed = None,
+    ignore: Unused = None,
     backend: Backend = None,
     classes: Classes = None,
     layout: Layout = None,
@@ -39,9 +41,9 @@ def bench(
     if model is None and mode is None:
         model = Path(STARTER)
     see = edgeweed.load(
-        model, **given(mode=mode, crop=crop, weed=weed, backend=backend, classes=classes, layout=layout)
+        model, **given(mode=mode, crop=crop, weed=weed, ignore=ignore, backend=backend, classes=classes, layout=layout)
     )
-    make_folder(out)
+    folder = OutFolder(out)
     result = run_bench(see, frames, fps, seconds, until_signalled(), bands)
     result["model"] = model.name if model else mode
     if result["fault"] or not result["frames"]:
@@ -56,8 +58,7 @@ def bench(
     else:
         print(title)
         print_latency(result["latency_ms"])
-    write_file(out / "latency.png", _plot(title, result["latency_ms"]))
-    log.info("plot: %s", out / "latency.png")
+    log.info("plot: %s", folder.write("latency.png", _plot(title, result["latency_ms"])))
 
 
 def _plot(title: str, stages: dict[str, Any]) -> bytes:

@@ -7,8 +7,8 @@ from typing import Annotated, Any, cast
 import typer
 
 import edgeweed
-from edgeweed.cli.options import Classes, Crop, Json, Layout, Weed, given
-from edgeweed.cli.output import check_model_out, print_json
+from edgeweed.cli.options import Classes, Crop, Json, Layout, Unused, Weed, given
+from edgeweed.cli.output import model_out, print_json
 from edgeweed.core.errors import InputError, suggest
 
 log = logging.getLogger(__name__)
@@ -24,6 +24,7 @@ def build(
     target: Annotated[str | None, typer.Option(help="cpu or gpu.  [default: gpu where TensorRT can run]")] = None,
     crop: Crop = None,
     weed: Weed = None,
+    ignore: Unused = None,
     classes: Classes = None,
     layout: Layout = None,
     top_k: Annotated[
@@ -36,7 +37,7 @@ def build(
     from edgeweed.backends.tensorrt_gpu import tensorrt_available
     from edgeweed.compiler.build import BuildOptions, build_model
     from edgeweed.config.perception import PerceptionSettings, is_starter
-    from edgeweed.core.folders import calibration_folder, write_whole
+    from edgeweed.core.folders import calibration_folder
     from edgeweed.core.settings import validate
     from edgeweed.graphs.lint import MAX_TOP_K
     from edgeweed.graphs.select import DEFAULT_TOP_K
@@ -49,13 +50,13 @@ def build(
         raise InputError(f"--top-k {top_k} is not possible; give 1 to {MAX_TOP_K}, which is TensorRT's limit")
     out = out or model.with_name(f"{model.stem}-{precision}.onnx")
     model = FLOAT_FILE if is_starter(model) else model
-    check_model_out(out, model, "build")
-    keys = given(mode="model", model=model, crop=crop, weed=weed, classes=classes, layout=layout)
+    file = model_out(out, model, "build")
+    keys = given(mode="model", model=model, crop=crop, weed=weed, ignore=ignore, classes=classes, layout=layout)
     options = BuildOptions(
         cast(Any, precision), cast(Any, target), calibration, top_k or DEFAULT_TOP_K, cache or calibration_folder()
     )
     built, manifest = build_model(validate(PerceptionSettings, keys), options)
-    write_whole(out, built.SerializeToString())
+    out = file.write(built.SerializeToString())
     if has_gpu and target == "gpu":
         edgeweed.load(out, backend="tensorrt")  # builds the engine, and checks it against the reference
 

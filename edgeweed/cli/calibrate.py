@@ -74,13 +74,17 @@ def board(
     """Make the board's PDF."""
     from edgeweed.calibrate.board import board_pdf, paper_name
     from edgeweed.calibrate.dialogue import answer, on_terminal
-    from edgeweed.core.folders import calibration_folder, write_whole
+    from edgeweed.core.folders import calibration_folder
+    from edgeweed.core.outputs import OutFile, OutFolder, has_bytes
+    from edgeweed.core.seal import is_sealed
 
     question = "Which paper: a4, letter or a3? Choose a3 if the camera sees more than a metre across."
     paper = answer(paper or (None if on_terminal() else "a4"), "--paper", question, paper_name)
-    path = out or calibration_folder(Path())
-    path = path if path.suffix.lower() == ".pdf" else path / f"board-{paper}.pdf"
-    write_whole(path, board_pdf(paper))
+    place, pdf = out or calibration_folder(Path()), board_pdf(paper)
+    if place.suffix.lower() == ".pdf":
+        path = OutFile(place, "board", lambda file: is_sealed(file) or has_bytes(file, pdf)).write(pdf)
+    else:
+        path = OutFolder(place).write(f"board-{paper}.pdf", pdf)
     print(f"Print {path} at 100%, on matt paper, and glue it to something flat and stiff.")
 
 

@@ -31,7 +31,7 @@ def demo(
     with LiveView() as view:
         result = run_demo(seconds, seed, services, running, view.show, keep_going)
     picture = out / "shots.png"
-    write_picture(picture, result.picture)
+    picture = write_picture(picture, result.picture)
     summary = result.summary
     if json:
         print_json(summary | {"picture": str(picture)})

@@ -1,5 +1,6 @@
 """`edgeweed detect`."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,19 +21,23 @@ from edgeweed.cli.options import (
     Layout,
     Mode,
     Model,
+    Unused,
     ViewWidth,
     Weed,
     given,
     warn_of_unstated,
 )
-from edgeweed.cli.output import complain, make_folder, print_json, write_file
+from edgeweed.cli.output import complain, print_json
 from edgeweed.core.errors import InputError, ModelOutputError
+from edgeweed.core.outputs import OutFolder
 
 if TYPE_CHECKING:
     import numpy as np
 
     from edgeweed.core.vision.plants import CellRule
     from edgeweed.perception.perceiver import Perceiver
+
+log = logging.getLogger(__name__)
 
 _MANY_PHOTOS = 100
 
@@ -42,6 +47,14 @@ class _Input:
     path: Path
     frame: int | None = None  # of a video
     image: "np.ndarray | None" = None  # a photo is read later, on another thread
+
+    @property
+    def name(self) -> str:
+        return str(self.path) if self.frame is None else f"{self.path} frame {self.frame}"
+
+    @property
+    def overlay_name(self) -> str:
+        return self.path.stem + ("" if self.frame is None else f"_{self.frame:06d}") + "_weeds.jpg"
 
     def picture(self, least_px: float | None) -> tuple["np.ndarray", tuple[int, int]]:
         """It may be reduced, so its true width and height come with it."""
@@ -58,6 +71,7 @@ def detect(
     mode: Mode = None,
     crop: Crop = None,
     weed: Weed = None,
+    ignore: Unused = None,
     conf: Conf = None,
     iou: Iou = None,
     backend: Backend = None,
@@ -85,11 +99,10 @@ def detect(
     files = _list_files(inputs, faults)
     if not files:
         raise faults[0]
-    keys = given(mode=mode, crop=crop, weed=weed, conf=conf, iou=iou, backend=backend, classes=classes, layout=layout)
-    eyes = _load_for_threads(len(files), model, keys | {"view_width_mm": view_width_mm})
-    if out:
-        make_folder(out)
-    taken = {path.resolve() for path in files}
+    keys = given(mode=mode, crop=crop, weed=weed, ignore=ignore, conf=conf, iou=iou, backend=backend)
+    keys |= given(classes=classes, layout=layout, view_width_mm=view_width_mm)
+    eyes = _load_for_threads(len(files), model, keys)
+    folder = OutFolder(out, inputs=files) if out else None
     for fault in faults:
         complain(fault)
 
@@ -100,7 +113,7 @@ def detect(
             plants = see(image).at_size(*size)
         finally:
             eyes.put(see)
-        found = describe(plants, (rows, columns), rule)
+        found = describe(plants, (rows, columns), rule) | {"doubt": plants.doubt}
         if not out:
             return found, b""
         image = image if image.shape[1] == plants.width else read_photo(shot.path)
@@ -108,6 +121,7 @@ def detect(
         overlay = draw_overlay(image, plants, plants.weed_cells(rows, columns, rule), margin_px)
         return found, cv2.imencode(".jpg", overlay)[1].tobytes()
 
+    doubts: set[tuple[Path, str]] = set()  # a video has one warning for each reason
     for shot, done in prefetch(work, _shots(files, faults)):
         try:
             found, overlay = done.result()
@@ -115,12 +129,15 @@ def detect(
             complain(error if isinstance(error, InputError) else ModelOutputError(f"{shot.path}: {error}"))
             faults.append(error.with_traceback(None))
             continue
+        if (doubt := found["doubt"]) and (shot.path, doubt) not in doubts:
+            doubts.add((shot.path, doubt))
+            log.warning("%s: %s; no weed is reported where the picture cannot be trusted", shot.name, doubt)
         if json:
             print_json(given(image=shot.path.name, path=str(shot.path), frame=shot.frame) | found)
         else:
             print(_sentence(shot, found, rows * columns))
-        if out:
-            write_file(_free_name(out, shot, taken), overlay)
+        if folder:
+            folder.write(shot.overlay_name, overlay)
     raise typer.Exit(max((getattr(fault, "exit_status", 1) for fault in faults), default=0))
 
 
@@ -172,18 +189,6 @@ def _shots(files: list[Path], faults: list[Exception]) -> Iterator[_Input]:
 
 
 def _sentence(shot: _Input, found: dict[str, Any], cells: int) -> str:
-    name = str(shot.path) if shot.frame is None else f"{shot.path} frame {shot.frame}"
     counts = Counter(detection["class"] for detection in found["detections"])
     plants = "".join(f", {count} {kind}" for kind, count in counts.most_common())
-    return f"{name}: {len(found['weed_cells'])} of {cells} cells hold weed{plants}"
-
-
-def _free_name(folder: Path, shot: _Input, taken: set[Path]) -> Path:
-    """Never that of an input, or of another overlay of this run."""
-    stem = shot.path.stem + ("" if shot.frame is None else f"_{shot.frame:06d}") + "_weeds"
-    path, copy = folder / f"{stem}.jpg", 1
-    while path.resolve() in taken:
-        copy += 1
-        path = folder / f"{stem}_{copy}.jpg"
-    taken.add(path.resolve())
-    return path
+    return f"{shot.name}: {len(found['weed_cells'])} of {cells} cells hold weed{plants}"

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from edgeweed.cli.options import Json
-from edgeweed.cli.output import check_model_out, print_json
+from edgeweed.cli.output import model_out, print_json
 from edgeweed.core.extras import need_torch
 
 
@@ -20,7 +20,6 @@ def export(
 ) -> None:
     """Fold a trained network, write it as ONNX, and check that against PyTorch."""
     need_torch()
-    from edgeweed.core.folders import write_whole
     from edgeweed.networks.checkpoint import load_checkpoint
     from edgeweed.networks.sizes import parse_size
     from edgeweed.perception.model_file import naming
@@ -28,11 +27,10 @@ def export(
 
     trained = load_checkpoint(checkpoint)
     height_and_width = None if size is None else parse_size(size, trained.spec, trained.height_px / trained.width_px)
-    out = out or checkpoint.with_suffix(".onnx")
-    check_model_out(out, checkpoint, "export")
+    file = model_out(out or checkpoint.with_suffix(".onnx"), checkpoint, "export")
     with naming(checkpoint):
         exported = export_checkpoint(trained, height_and_width)
-    write_whole(out, exported.model.SerializeToString())
+    out = file.write(exported.model.SerializeToString())
 
     manifest = exported.manifest
     if json:

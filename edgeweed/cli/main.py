@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 from collections.abc import Callable
+from typing import Annotated
 
 import typer
 
@@ -27,7 +28,8 @@ from edgeweed.cli import (
 )
 from edgeweed.cli.eval import evaluate
 from edgeweed.cli.output import LogHandler, complain
-from edgeweed.core.errors import EdgeweedError
+from edgeweed.core.errors import EdgeweedError, first_line
+from edgeweed.core.folders import FULL_DISK
 
 app = typer.Typer(
     help="Real-time weed detection and spot spraying, from camera to valve.",
@@ -48,15 +50,49 @@ app.command("eval")(evaluate)
 app.add_typer(calibrate.app, name="calibrate")
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"edgeweed {version('edgeweed')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_verb(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
     log = logging.getLogger("edgeweed")
     log.handlers = [LogHandler()]
     log.setLevel(logging.INFO)
     try:
-        app(prog_name="edgeweed")
+        try:
+            app(prog_name="edgeweed")
+        finally:
+            print(end="", flush=True)  # here, where a failure can still be explained
     except EdgeweedError as error:
         complain(error)
         sys.exit(error.exit_status)
-    except BrokenPipeError:  # as with `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        # A broken pipe, as with `| head`, needs no message.
+        if error.errno in FULL_DISK:
+            where = error.filename or "the output"
+            complain(EdgeweedError(f"cannot write {where}: {first_line(error)}; free some space, or send it elsewhere"))
+        elif not isinstance(error, BrokenPipeError):
+            raise
         sys.exit(1)
+    finally:
+        _drop_unwritable_output()
+
+
+def _drop_unwritable_output() -> None:
+    """Python would try once more as it exits, and end with its own message and status."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

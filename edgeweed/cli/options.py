@@ -19,6 +19,7 @@ Crop = Annotated[str | None, typer.Option(metavar="NAMES", help="Classes to prot
 Weed = Annotated[str | None, typer.Option(metavar="NAMES", help="Classes to treat.")]
 Soil = Annotated[str | None, typer.Option(metavar="NAMES", help="Classes that are background.")]
 Ignore = Annotated[str | None, typer.Option(metavar="NAMES", help="Classes that are neither learnt nor scored.")]
+Unused = Annotated[str | None, typer.Option(metavar="NAMES", help="Classes that are neither treated nor protected.")]
 Backend = Annotated[
     str | None, typer.Option(help="auto (the default), cpu, onnxruntime, openvino, cuda, tensorrt or torch.")
 ]
@@ -36,4 +37,6 @@ def given(**options: Any) -> dict[str, Any]:
 
 def warn_of_unstated(see: "Perceiver") -> None:
     if see.unstated_classes and see.settings.mode == "model":
-        log.warning("no role for %s, so never treated; use --crop and --weed", ", ".join(see.unstated_classes))
+        log.warning(
+            "no role for %s, so never treated; use --crop and --weed, or --ignore", ", ".join(see.unstated_classes)
+        )

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from edgeweed.core.errors import InputError, ManyInputErrors
-from edgeweed.core.outputs import OutFolder
+from edgeweed.core.outputs import OutFile, OutFolder
 
 if TYPE_CHECKING:
     import numpy as np
@@ -18,12 +18,17 @@ class LogHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # sys.stderr is looked up each time, because a live view replaces it.
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+        _say(prefix + record.getMessage())
 
 
 def complain(error: Exception) -> None:
     message = str(error) if isinstance(error, ManyInputErrors) else " ".join(str(error).splitlines())
-    print(f"error: {message}", file=sys.stderr)
+    _say(f"error: {message}")
+
+
+def _say(line: str) -> None:
+    with contextlib.suppress(OSError):  # a log on a full disk must not end the work
+        print(line, file=sys.stderr, flush=True)
 
 
 def print_json(value: Any) -> None:
@@ -37,19 +42,19 @@ def print_latency(stages: dict[str, dict[str, float]]) -> None:
         print(f"{stage:<12}" + "".join(f"{figures[column]:>9.2f}" for column in columns))
 
 
-def check_model_out(out: Path, source: Path, verb: str) -> None:
+def model_out(out: Path, source: Path, verb: str) -> OutFile:
     """Only what the same verb wrote earlier may be replaced, since that can be made again."""
     from edgeweed.graphs.built import may_replace
     from edgeweed.graphs.read import read_model
 
+    def is_earlier(path: Path) -> bool:
+        with contextlib.suppress(InputError):
+            return path.resolve() != source.resolve() and may_replace(read_model(path), verb)
+        return False
+
     if out.suffix.lower() != ".onnx" or out.is_dir():
         raise InputError(f"--out {out} is not the name of an ONNX file; give one that ends in .onnx")
-    if not (out.exists() and out.stat().st_size):
-        return
-    with contextlib.suppress(InputError):
-        if out.resolve() != source.resolve() and may_replace(read_model(out), verb):
-            return
-    raise InputError(f"{out} exists and is not an earlier {verb}; choose another name with --out")
+    return OutFile(out, verb, is_earlier)
 
 
 def make_folder(folder: Path) -> OutFolder:

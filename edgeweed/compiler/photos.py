@@ -11,6 +11,7 @@ import numpy as np
 
 from edgeweed.cameras.files import list_photos, read_photo, read_video
 from edgeweed.core.errors import InputError
+from edgeweed.core.inputs import check_plain_file
 from edgeweed.core.vision.manifest import Manifest
 from edgeweed.perception.letterbox import Letterbox
 from edgeweed.recording.folder import is_recording
@@ -32,6 +33,7 @@ class Photos:
 
 
 def load_photos(source: Path, manifest: Manifest) -> Photos:
+    check_plain_file(source, "a video or a recording")
     digest, blank = hashlib.sha256(), 0
     images: list[np.ndarray] = []
     step, reader = 1, _recording if is_recording(source) else _folder if source.is_dir() else _video

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from edgeweed.compiler.probe import Probe
 from edgeweed.compiler.progress import progress
 from edgeweed.core.errors import InputError
-from edgeweed.core.folders import write_whole
+from edgeweed.core.folders import explaining_write, locked, write_whole
 from edgeweed.core.settings import Settings
 from edgeweed.core.vision.manifest import GateResult, Manifest
 from edgeweed.graphs.editor import Editor
@@ -78,12 +78,23 @@ def _summarise(peaks: list[float], samples: list[np.ndarray], means: list[np.nda
 
 def read_cache(path: Path, model: onnx.ModelProto) -> Calibration | None:
     """None where there is none, or where it is damaged or does not fit the graph."""
+    cache = _stored(path)
+    return cache if cache and cache.ranges.keys() >= set(body_tensors(model)) else None
+
+
+def write_cache(path: Path, cache: Calibration) -> None:
+    """What another build passed on the same photos meanwhile is kept."""
+    with explaining_write(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    with locked(path.parent):
+        if (stored := _stored(path)) and stored.photos_sha256 == cache.photos_sha256:
+            cache = cache.model_copy(update={"passed": stored.passed | cache.passed})
+        write_whole(path, cache.model_dump_json().encode())
+
+
+def _stored(path: Path) -> Calibration | None:
     try:
         cache = Calibration.model_validate_json(path.read_bytes())
     except (OSError, ValidationError):
         return None
-    return cache if cache.version == CACHE_VERSION and cache.ranges.keys() >= set(body_tensors(model)) else None
-
-
-def write_cache(path: Path, cache: Calibration) -> None:
-    write_whole(path, cache.model_dump_json().encode())
+    return cache if cache.version == CACHE_VERSION else None

@@ -19,11 +19,14 @@ from edgeweed.config.perception import PerceptionSettings
 from edgeweed.config.robot import Config
 from edgeweed.config.tool import ToolSettings
 from edgeweed.core.errors import InputError
-from edgeweed.core.folders import calibration_folder, write_whole
+from edgeweed.core.folders import calibration_folder, locked, write_whole
+from edgeweed.core.inputs import check_plain_file
+from edgeweed.core.outputs import OutFolder
 from edgeweed.core.settings import S, Settings, validate
 
 log = logging.getLogger(__name__)
 
+_RECORD_START = b'{\n  "version": 1,\n'
 _KINDS: dict[str, type[Settings]] = {
     "camera": CameraSettings,
     "perception": PerceptionSettings,
@@ -43,6 +46,7 @@ class Change:
 
 class ConfigFile:
     def __init__(self, path: Path, folder: Path | None = None) -> None:
+        check_plain_file(path, "a config that is to be updated")
         self.path, self._tables = path, read_tables(path)
         self.folder = folder or calibration_folder(path.absolute().parent)
         if not (os.access(path, os.W_OK) and os.access(path.resolve().parent, os.W_OK)):
@@ -77,11 +81,16 @@ class ConfigFile:
         changed = [
             asdict(change) | {"was": self.keys(change.table, change.index).get(change.key)} for change in changes
         ]
-        write_whole(path, json.dumps({"version": 1, **measured, "changes": changed}, indent=2).encode())
+        data = json.dumps({"version": 1, **measured, "changes": changed}, indent=2).encode()
+        path = OutFolder(path.parent, _is_record).write(path.name, data)
         return measured | {"file": str(path), "changes": self.apply(changes)}
 
     def apply(self, changes: list[Change]) -> list[dict[str, Any]]:
         """All of them or none. The file is read afresh, since the user may have edited it while measuring."""
+        with locked(self.path.resolve().parent):  # or one of two commands that save at once would undo the other
+            return self._apply(changes)
+
+    def _apply(self, changes: list[Change]) -> list[dict[str, Any]]:
         self._tables = read_tables(self.path)
         self._check(changes)
         data = self.path.read_bytes()
@@ -116,6 +125,11 @@ class ConfigFile:
             raise InputError(f"{self.path} is unchanged, since the result ({values}) will not do: {error}") from None
         if fault:
             log.warning("%s is not yet ready to run: %s", self.path, fault)
+
+
+def _is_record(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(_RECORD_START)) == _RECORD_START
 
 
 def _fault(tables: dict[str, Any]) -> str | None:

@@ -1,5 +1,6 @@
 """Read a config file."""
 
+import io
 import os
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from edgeweed.config.services import RecordSettings
 from edgeweed.config.tool import ToolSettings
 from edgeweed.core.errors import InputError, first_line
 from edgeweed.core.folders import engines_folder
+from edgeweed.core.inputs import read_input
 from edgeweed.core.settings import Settings, validate
 
 MAX_CONFIG_BYTES = 1 << 16
@@ -49,11 +51,8 @@ def _without(values: dict[str, Any], whole: type[Settings], part: type[Settings]
 def read_tables(path: Path) -> dict[str, Any]:
     """Unchecked, but with their paths made absolute."""
     try:
-        if path.stat().st_size > MAX_CONFIG_BYTES:
-            raise InputError(
-                f"{path} is over the limit of {MAX_CONFIG_BYTES >> 10} kB for a config; give the TOML file"
-            )
-        values = tomlkit.parse(path.read_text(encoding="utf-8-sig")).unwrap()
+        data = read_input(path, "a config", MAX_CONFIG_BYTES, "give the TOML file")
+        values = tomlkit.parse(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()).unwrap()
     except OSError as error:
         raise InputError(f"cannot read the config {path}: {first_line(error)}; check the path") from None
     except UnicodeDecodeError:

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from edgeweed.config.camera import CameraSettings
 from edgeweed.config.coverage import check_cameras, lanes_seen
+from edgeweed.config.map_size import check_map_size
 from edgeweed.config.odometry import OdometrySettings
 from edgeweed.config.perception import PerceptionSettings
 from edgeweed.config.ports import check_ports
@@ -33,6 +34,7 @@ class Config(Settings):
     @model_validator(mode="after")
     def _tables_agree(self) -> "Config":
         check_cameras(self.camera, self.tool)
+        check_map_size(self.camera, self.tool)
         if any(self.perception.view_width_mm not in (None, camera.view_width_mm) for camera in self.camera):
             raise ValueError("[perception] view_width_mm differs from the camera's; remove it from [perception]")
         if self.odometry.source == "visual" and self.camera[0].calibration:

@@ -1,7 +1,13 @@
 """The errors that edgeweed raises on purpose. Each message names the cause and, where there is one, the mend."""
 
 import difflib
+import re
 from collections.abc import Iterable
+
+# ONNX Runtime puts a C++ file, its line and a whole signature in front of the cause.
+_SOURCE_PLACE = re.compile(r"(?<!\S)/\S+\.(?:cc|cpp|h):\d+ [^()]{0,200}::[^()]{0,100}\([^()]{0,1000}\)(?: const)? ")
+_MOST_WORDS = 120
+_MOST_LETTERS = 200  # of a word
 
 
 class EdgeweedError(Exception):
@@ -32,7 +38,10 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 
 def first_line(error: BaseException) -> str:
-    """A library's error, cut down to fit in a one-line message."""
+    """A library's error, cut down to fit in a one-line message. A long one keeps its end, where the cause often is."""
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
-    return " ".join(str(error).split())[:300] or type(error).__name__
+    words = [word[:_MOST_LETTERS] for word in _SOURCE_PLACE.sub("", str(error)).split()]
+    if len(words) > _MOST_WORDS:
+        words[_MOST_WORDS // 2 : -_MOST_WORDS // 2] = ["..."]
+    return " ".join(words) or type(error).__name__

@@ -4,7 +4,6 @@ import contextlib
 import errno
 import fcntl
 import os
-import stat
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +11,7 @@ from pathlib import Path
 from edgeweed.core.errors import InputError, first_line
 
 _CHECKOUT = Path(__file__).resolve().parents[2]
+FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def engines_folder(config_folder: Path | None = None) -> Path:
@@ -24,7 +24,7 @@ def calibration_folder(config_folder: Path | None = None) -> Path:
 
 def replace_file(path: Path, data: bytes) -> None:
     """Write a file so that a crash leaves the old one or the new one, and never a part. Raises OSError."""
-    with staged(path, data) as partial:
+    with staged(path, data, like=path) as partial:
         partial.replace(path)
 
 
@@ -35,15 +35,18 @@ def write_whole(path: Path, data: bytes) -> None:
 
 
 @contextlib.contextmanager
-def staged(path: Path, data: bytes, mode: int = 0o666) -> Iterator[Path]:
-    """A hidden file beside `path`, with all of `data` on the disk. It is deleted unless the caller renames it."""
+def staged(path: Path, data: bytes, mode: int = 0o666, like: Path | None = None) -> Iterator[Path]:
+    """A hidden file beside `path`, with all of `data` on the disk. It is deleted unless the caller renames it.
+
+    It has the owner and the rights of the file `like`, if there is one.
+    """
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             # A config may hold a camera's password, so the new file takes the old one's rights before its text.
             with contextlib.suppress(OSError):
-                if stat.S_ISREG((old := path.stat()).st_mode):
+                if like and (old := like.stat()):
                     os.fchmod(file.fileno(), old.st_mode & 0o777)
                     os.fchown(file.fileno(), old.st_uid, old.st_gid)
             file.write(data)
@@ -60,7 +63,7 @@ def explaining_write(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        is_full = error.errno in FULL_DISK
         mend = "free some space, or choose another disk" if is_full else "choose a folder that can be written"
         raise InputError(f"cannot write {path}: {first_line(error)}; {mend}") from None
 

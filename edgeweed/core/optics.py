@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from pydantic import Field, model_validator
 
 from edgeweed.core.errors import InputError, first_line
+from edgeweed.core.inputs import read_input
 from edgeweed.core.settings import Settings, validate
 
 MAX_SLANT_DEG = 70.0  # from straight down; past it, a plant's own height moves it by nearly three times as much
@@ -140,8 +141,9 @@ class CameraCalibration(Settings):
 def read_calibration(path: Path) -> CameraCalibration:
     mend = "make it with edgeweed calibrate"
     try:
-        with path.open("rb") as file:
-            values = json.loads(file.read(_MAX_FILE_BYTES).decode("utf-8-sig"))
+        values = json.loads(read_input(path, "a calibration", _MAX_FILE_BYTES, mend).decode("utf-8-sig"))
+    except InputError:
+        raise
     except OSError as error:
         raise InputError(f"{path} cannot be read: {first_line(error)}; check the path, or {mend}") from None
     except (ValueError, RecursionError):

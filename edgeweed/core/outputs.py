@@ -20,6 +20,7 @@ import fcntl
 import itertools
 import logging
 import os
+import shutil
 import stat
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -31,6 +32,7 @@ from edgeweed.core.seal import is_sealed, sealed
 log = logging.getLogger(__name__)
 
 IsOurs = Callable[[Path], bool]
+_MayReplace = Callable[[Path, bytes | None], bool]
 BUSY_FILE = ".edgeweed-busy"
 
 
@@ -43,14 +45,20 @@ class OutFolder:
         except OSError as error:
             raise InputError(f"cannot make the folder {path}: {first_line(error)}; choose another with --out") from None
         self.path, self._is_ours = path, is_ours
-        self._at_start = {_version(path / name) for name in names} - set(map(_version, inputs))
+        self._in_use = set(map(_version, inputs))  # by this command, so another name needs no warning
+        self._at_start = {_version(path / name) for name in names} - self._in_use
 
     def write(self, name: str, data: bytes) -> Path:
         return self.write_all({name: data})[name]
 
     def write_all(self, files: Mapping[str, bytes | None]) -> dict[str, Path]:
         """Returns the path that each name was given."""
-        return _write_all(self.path, files, self._may_replace)
+        written = _write_all(self.path, files, self._may_replace)
+        for name, path in written.items():
+            if _version(self.path / name) not in self._in_use:
+                _warn_if_moved(self.path / name, path)
+            self._in_use.add(_version(path))
+        return written
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
@@ -72,8 +80,11 @@ class OutFolder:
                 with contextlib.suppress(OSError), locked(self.path):
                     marker.unlink()
 
-    def _may_replace(self, path: Path) -> bool:
-        return _version(path) in self._at_start and _is_replaceable(path, self._is_ours)
+    def _may_replace(self, path: Path, data: bytes | None) -> bool:
+        def is_spare(path: Path) -> bool:
+            return (data is not None and has_bytes(path, data)) or self._is_ours(path)
+
+        return _version(path) in self._at_start and _is_replaceable(path, is_spare)
 
 
 class OutFile:
@@ -84,10 +95,11 @@ class OutFile:
             raise InputError(f"{path} exists and is not an earlier {kind}; move it, or choose another name")
 
     def write(self, data: bytes) -> Path:
-        name = self.path.name
-        return _write_all(self.path.parent, {name: data}, self._may_replace)[name]
+        (path,) = _write_all(self.path.parent, {self.path.name: data}, self._may_replace).values()
+        _warn_if_moved(self.path, path)
+        return path
 
-    def _may_replace(self, path: Path) -> bool:
+    def _may_replace(self, path: Path, _: bytes | None) -> bool:
         return path == self.path and self._at_start is not None and _version(path) == self._at_start
 
 
@@ -102,7 +114,12 @@ def create_file(path: Path, data: bytes, mode: int = 0o666) -> None:
         partial.replace(path)
 
 
-def _write_all(folder: Path, files: Mapping[str, bytes | None], may_replace: IsOurs) -> dict[str, Path]:
+def has_bytes(path: Path, data: bytes) -> bool:
+    """Whoever made such a file, nothing is lost by writing it again."""
+    return path.stat().st_size == len(data) and path.read_bytes() == data
+
+
+def _write_all(folder: Path, files: Mapping[str, bytes | None], may_replace: _MayReplace) -> dict[str, Path]:
     partials, written = {}, {}
     with contextlib.ExitStack() as stack:
         for name, data in files.items():
@@ -112,19 +129,24 @@ def _write_all(folder: Path, files: Mapping[str, bytes | None], may_replace: IsO
         stack.enter_context(locked(folder))
         for name, data in files.items():
             with explaining_write(wanted := folder / name):
-                path = _free_path(wanted, may_replace)
+                path = next(path for path in _names(wanted) if not os.path.lexists(path) or may_replace(path, data))
                 if data is None:
                     path.unlink(missing_ok=True)
                     continue
+                with contextlib.suppress(OSError):
+                    shutil.copymode(path, partials[name])
                 written[name] = partials[name].replace(path)
-            if path != wanted:
-                log.warning("%s is not this command's to replace, so the new one is %s", wanted, path.name)
     return written
 
 
-def _free_path(wanted: Path, may_replace: IsOurs) -> Path:
-    others = (wanted.with_stem(f"{wanted.stem}_{copy}") for copy in itertools.count(2))
-    return next(path for path in itertools.chain([wanted], others) if not os.path.lexists(path) or may_replace(path))
+def _names(wanted: Path) -> Iterator[Path]:
+    yield wanted
+    yield from (wanted.with_stem(f"{wanted.stem}_{copy}") for copy in itertools.count(2))
+
+
+def _warn_if_moved(wanted: Path, path: Path) -> None:
+    if path != wanted:
+        log.warning("%s may be someone else's, so it stays, and the new one is %s", wanted, path.name)
 
 
 def _is_replaceable(path: Path, is_ours: IsOurs) -> bool:

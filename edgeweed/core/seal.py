@@ -26,6 +26,14 @@ def is_sealed(path: Path) -> bool:
     return bool(comment) and sealed(data.replace(comment, b"", 1)) == data
 
 
+def is_chart(path: Path) -> bool:
+    """A weaker sign, for a chart that has no seal and lies beside a file that is known to be ours."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return b"tEXtSoftware\0Matplotlib" in file.read(100)
+
+
 def _comment(data: bytes, text: bytes) -> tuple[int, bytes]:
     """Where the file's format allows a comment, and the comment's bytes."""
     if data.startswith(b"\x89PNG"):

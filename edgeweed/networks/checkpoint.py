@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from edgeweed.core.errors import InputError, first_line
 from edgeweed.core.folders import write_whole
+from edgeweed.core.inputs import check_plain_file
 from edgeweed.core.settings import Settings
 from edgeweed.core.vision.plants import Role
 from edgeweed.networks.registry import NetworkSpec, find_network
@@ -74,6 +75,7 @@ def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
 
 
 def load_checkpoint(path: Path) -> Checkpoint:
+    check_plain_file(Path(path), "a checkpoint")
     try:
         with open(path, "rb") as file:
             start = file.read(9)

@@ -1,6 +1,8 @@
 """A recording's frames as a data set, with a model's labels for someone to correct."""
 
 import base64
+import contextlib
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import cv2
@@ -10,7 +12,7 @@ import yaml
 
 from edgeweed.config.robot import Config
 from edgeweed.core.errors import InputError
-from edgeweed.core.folders import write_whole
+from edgeweed.core.outputs import BUSY_FILE, OutFolder, create_file
 from edgeweed.core.vision.plants import Plants
 from edgeweed.perception.findings import Instances
 from edgeweed.perception.perceiver import Perceiver
@@ -24,8 +26,37 @@ _MASK_BGR = {"soil": (0, 0, 0), "crop": (0, 255, 0), "weed": (0, 0, 255)}
 
 def export_frames(recording: Recording, config: Config, see: Perceiver, folder: Path) -> int:
     """YOLO boxes or outlines from a detector, and colour masks from all else. Returns the number of frames."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} is not empty, and may hold corrected labels; export into a new folder")
+    with _filling(folder) as write:
+        return _export(recording, config, see, write)
+
+
+@contextlib.contextmanager
+def _filling(folder: Path) -> Iterator[Callable[[str, bytes], None]]:
+    """A failure takes back what was written, since half a data set would pass for a whole one, and block a retry."""
+    with contextlib.ExitStack() as undo:
+
+        def write(name: str, data: bytes) -> None:
+            if not (path := folder / name).parent.exists():
+                undo.callback(_remove, path.parent)
+            create_file(path, data)
+            undo.callback(_remove, path)
+
+        if not folder.exists():
+            undo.callback(_remove, folder)
+        with OutFolder(folder).held():
+            if any(path.name != BUSY_FILE for path in folder.iterdir()):
+                raise InputError(f"{folder} is not empty, and may hold corrected labels; export into a new folder")
+            yield write
+        undo.pop_all()
+
+
+def _remove(path: Path) -> None:
+    """A folder goes only if it is empty."""
+    with contextlib.suppress(OSError):
+        path.rmdir() if path.is_dir() else path.unlink()
+
+
+def _export(recording: Recording, config: Config, see: Perceiver, write: Callable[[str, bytes], None]) -> int:
     count, as_yolo = 0, see.gives_scores and see.settings.mode == "model"
     with recording.reading():
         for item in recording.items([IMAGE]):
@@ -35,21 +66,21 @@ def export_frames(recording: Recording, config: Config, see: Perceiver, folder: 
             name = f"{recording.name}-camera{camera}-{count:06d}"
             survey = see.at_scale(config.camera[camera - 1].view_width_mm).survey(read_image(item.values))
             plants = survey.plants(0.0)
-            write_whole(folder / "images" / f"{name}.jpg", base64.b64decode(item.values["data"]))
+            write(f"images/{name}.jpg", base64.b64decode(item.values["data"]))
             if as_yolo and isinstance(survey.findings, Instances):
-                write_whole(folder / "labels" / f"{name}.txt", _yolo_lines(survey.findings, plants).encode())
+                write(f"labels/{name}.txt", _yolo_lines(survey.findings, plants).encode())
             else:
-                write_whole(folder / "masks" / f"{name}.png", _colour_mask(plants))
+                write(f"masks/{name}.png", _colour_mask(plants))
     if not count:
         raise InputError(f"{recording.name} holds no frames; set [record] frames_per_s above 0")
     note = _NOTE.format(run=recording.name)
-    write_whole(folder / "README.txt", note.encode())
+    write("README.txt", note.encode())
     if as_yolo:
         names = yaml.safe_dump({"train": "images", "names": dict(enumerate(see.classes))}, allow_unicode=True)
-        write_whole(folder / "data.yaml", names.encode())
+        write("data.yaml", names.encode())
     else:
         legend = {role: {role: "#" + bytes(bgr[::-1]).hex()} for role, bgr in _MASK_BGR.items()}
-        write_whole(folder / "classes.toml", tomlkit.dumps({"version": 1, **legend}).encode())
+        write("classes.toml", tomlkit.dumps({"version": 1, **legend}).encode())
     return count
 
 

@@ -1,12 +1,13 @@
 """Start a run, or take one up again."""
 
+import contextlib
 from collections.abc import Callable
 from pathlib import Path
 
 from edgeweed.core.errors import InputError
 from edgeweed.core.settings import validate
 from edgeweed.networks.checkpoint import Checkpoint, load_checkpoint
-from edgeweed.training.folder import LAST, claim_folder
+from edgeweed.training.folder import LAST, check_same_run, claim_folder, held_for_run
 from edgeweed.training.machine import Machine
 from edgeweed.training.plan import make_plan
 from edgeweed.training.report import announce, watching
@@ -26,8 +27,11 @@ def new_run(settings: TrainSettings, machine: Machine, out: Path | None) -> Run:
 def resumed_run(path: Path, machine: Machine) -> Run:
     """`path` is the run's folder, or its last checkpoint."""
     path = path / LAST if path.is_dir() else path
-    saved = load_checkpoint(path)
-    plan = make_plan(_settings(path, saved), machine.processes)
+    # Held while it is read, so that a run that is still going there is not taken up from a stale checkpoint.
+    with _held(path.parent, machine, is_new=False) if path.is_file() else contextlib.nullcontext():
+        saved = load_checkpoint(path)
+        plan = make_plan(_settings(path, saved), machine.processes)
+        check_same_run(path, saved)
     if (plan.classes, plan.size) != (saved.classes, (saved.height_px, saved.width_px)):
         raise InputError(f"the data's classes or shape have changed since {path}; begin a new run, with --start {path}")
     run = Run(plan, machine, path.parent, new_network(plan))
@@ -36,10 +40,15 @@ def resumed_run(path: Path, machine: Machine) -> Run:
 
 
 def carry_out(run: Run, keep_going: Callable[[], bool]) -> None:
-    if run.machine.leads:
-        announce(run)
-    with watching(run) as show:
-        run.train(show, keep_going)
+    with _held(run.folder, run.machine, is_new=not run.progress.step):
+        if run.machine.leads:
+            announce(run)
+        with watching(run) as show:
+            run.train(show, keep_going)
+
+
+def _held(folder: Path, machine: Machine, is_new: bool) -> contextlib.AbstractContextManager[None]:
+    return held_for_run(folder, is_new) if machine.leads else contextlib.nullcontext()
 
 
 def _settings(path: Path, saved: Checkpoint) -> TrainSettings:
