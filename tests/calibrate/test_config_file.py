@@ -1,4 +1,5 @@
 import contextlib
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given
@@ -81,3 +82,10 @@ def test_lists():
 def test_any_text_gives_numbers_in_range_or_a_refusal(text):
     with contextlib.suppress(InputError):
         assert all(-100 <= value <= 100 for value in numbers(-100, 100, "mm")(text))
+
+
+def test_saves_at_the_same_time_lose_no_change(config):
+    keys = ("open_ms", "close_ms", "margin_mm", "crop_buffer_mm", "min_on_ms", "min_off_ms")
+    with ThreadPoolExecutor(len(keys)) as pool:
+        list(pool.map(lambda key: ConfigFile(config).apply([Change("tool", key, 77.0)]), keys))
+    assert [ConfigFile(config).keys("tool").get(key) for key in keys] == [77] * len(keys)

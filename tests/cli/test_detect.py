@@ -39,7 +39,8 @@ def test_the_json_record(tmp_path):
     assert "back end: " in result.stderr
     detection = {"class": "grass", "role": "weed", "score": 0.75, "box": [100, 170, 300, 270]}
     expected = {"image": "a.png", "width": 640, "height": 480, "weed_cells": [[1, 1]], "detections": [detection]}
-    assert records(result) == [expected | {"path": str(tmp_path / "a.png")}]
+    doubt = edgeweed.load(model, crop="soy", weed="grass")(soil()).doubt
+    assert records(result) == [expected | {"path": str(tmp_path / "a.png"), "doubt": doubt}]
 
 
 def test_a_video_loses_no_frame(tmp_path):

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -11,7 +12,6 @@ import pytest
 import tomlkit
 
 import edgeweed
-from benchmarks.calibration import CONFIG
 from edgeweed.calibrate import camera_step
 from edgeweed.cli.main import app
 from edgeweed.rigs.board_photos import Studio, save_photos
@@ -19,7 +19,10 @@ from edgeweed.rigs.recorded import recorded_drive
 from edgeweed.sim.robot import robot_tables
 from tests.support import constant_model, raw, soil
 
-_TIMING = "--slow-m-s 0.5 --slow-mm {n}1,{n}1,{n}1 --fast-m-s 2 --fast-mm {n}1,{n}1,{n}1"
+CONFIG = tomlkit.dumps(
+    robot_tables(odometry={"source": "encoder", "counts_per_m": 1000, "port": ""}, board={"kind": "edgeweed"})
+)
+_TIMING = "--slow-m-s 0.5 --slow-mm '{n}1 {n}1 {n}1' --fast-m-s 2 --fast-mm '{n}1 {n}1 {n}1'"
 _BOARD = "--board-mm 252 --thickness-mm 5 --ahead-mm 70{n} --side 0"
 # {n} is 0 or 1, so that two copies have different results to lose.
 COMMANDS = {
@@ -65,7 +68,7 @@ def given(tmp_path_factory):
     weights = find_network("furrow-small").make(len(classes)).state_dict()
     trained = Checkpoint("furrow-small", classes, dict(zip(classes, classes, strict=True)), 64, 64, weights)
     save_checkpoint(folder / "trained.safetensors", trained)
-    (folder / "robot.toml").write_text(tomlkit.dumps(robot_tables()))
+    (folder / "robot.toml").write_text(CONFIG)
     save_photos(folder / "board", Studio(size_px=(960, 540)).photos(seed=1))
     recorded_drive(folder / "run", edgeweed.load(mode="green"), metres=1, fps=5).finish()
     return folder
@@ -76,8 +79,15 @@ def files_in(folder):
 
 
 def remembering(function):
+    """The same photos are surveyed five times, and finding their corners is the slow part."""
     results = []
-    return lambda *arguments: (results or results.append(function(*arguments)) or results)[0]
+
+    def remembered(*arguments):
+        if not results:
+            results.append(function(*arguments))
+        return results[0]
+
+    return remembered
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -89,7 +99,7 @@ def test_nothing_is_lost(name, given, command, tmp_path, monkeypatch):
             config.parent.mkdir()
             config.write_text(CONFIG)
         status, _, errors = command(
-            *(word.format(given=given, out=out, config=config, n=n) for word in COMMANDS[name].split())
+            *(word.format(given=given, out=out, config=config, n=n) for word in shlex.split(COMMANDS[name]))
         )
         if not status:
             shutil.rmtree(config.parent)
@@ -109,6 +119,7 @@ def test_nothing_is_lost(name, given, command, tmp_path, monkeypatch):
         patch.setattr(os, "fsync", fsync_with_a_second_copy)
         status, errors = run(out)
     after = files_in(out)
+    assert second, errors
     assert second["files"].items() <= after.items()
     assert sorted((status, second["status"])) in ([0, 0], [0, 2]), errors + second["errors"]
     assert status or len(after) > len(second["files"])
@@ -135,11 +146,11 @@ def test_nothing_is_lost(name, given, command, tmp_path, monkeypatch):
 
     # With room again it works, and takes the place of its own earlier result.
     status, errors = run(out)
-    assert (status, files_in(out).keys()) == (0, after.keys() if before else files_in(out).keys()), errors
+    assert (status, files_in(out).keys()) == (0, after.keys()), errors
 
     # Someone else's files have all the names that it uses.
     out = tmp_path / "foreign"
-    foreign = {path: b'{"notes": "mine"}' for path in after}
+    foreign = dict.fromkeys(after, b'{"notes": "mine"}')
     for path, data in foreign.items():
         (out / path).parent.mkdir(parents=True, exist_ok=True)
         (out / path).write_bytes(data)
