@@ -81,10 +81,11 @@ class OutFolder:
                     marker.unlink()
 
     def _may_replace(self, path: Path, data: bytes | None) -> bool:
-        def is_spare(path: Path) -> bool:
-            return (data is not None and has_bytes(path, data)) or self._is_ours(path)
-
-        return _version(path) in self._at_start and _is_replaceable(path, is_spare)
+        if _version(path) not in self._at_start:
+            return False
+        if data is None:
+            return _is_replaceable(path, self._is_ours) and path.stat().st_size > 0
+        return _is_replaceable(path, lambda path: has_bytes(path, data) or self._is_ours(path))
 
 
 class OutFile:

@@ -67,8 +67,9 @@ def test_a_file_that_appears_during_the_work_stays(tmp_path):
 def test_only_our_own_stale_files_are_deleted(tmp_path):
     OutFolder(tmp_path).write("ours.png", picture())
     (tmp_path / "theirs.png").write_bytes(picture())
-    OutFolder(tmp_path).write_all(dict.fromkeys(("ours.png", "theirs.png", "none.png")))
-    assert os.listdir(tmp_path) == ["theirs.png"]
+    (tmp_path / "empty.png").touch()
+    OutFolder(tmp_path).write_all(dict.fromkeys(("ours.png", "theirs.png", "empty.png", "none.png")))
+    assert sorted(os.listdir(tmp_path)) == ["empty.png", "theirs.png"]
 
 
 def test_a_folder_is_held_against_another_process_until_that_is_killed(tmp_path):
