@@ -1,9 +1,11 @@
 """Small labelled sets on disk, in each format."""
 
+import io
 import json
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from tests.support import soil
 
@@ -63,15 +65,34 @@ def voc(*objects, size=(WIDTH, HEIGHT)):
     return "\n".join([*lines, "</annotation>"])
 
 
+def labelme(kind="polygon"):
+    shapes = []
+    for name, box in (("crop", CROP_BOX), ("weed", WEED_BOX)):
+        points = np.reshape(outline(box) if kind == "polygon" else box[2:] + box[:2], (-1, 2)).tolist()
+        shapes.append({"label": name, "points": points, "shape_type": kind})
+    return {"shapes": shapes, "imagePath": "..\\old\\a.jpg", "imageWidth": WIDTH, "imageHeight": HEIGHT}
+
+
+def paletted(pixels, *colours):
+    picture, file = Image.fromarray(pixels), io.BytesIO()
+    picture.putpalette([value for colour in colours for value in colour])
+    picture.save(file, "PNG")
+    return file.getvalue()
+
+
 YOLO_BOXES = "0 0.2 0.3 0.2 0.4\n1 0.7 0.7 0.4 0.4\n"
-YOLO_POLYGONS = "0 0.1 0.1 0.3 0.1 0.3 0.5 0.1 0.5\n1 0.5 0.5 0.9 0.5 0.9 0.9 0.5 0.9\n"
+# A fifth corner on one side, since rows that all have four are rotated boxes.
+YOLO_POLYGONS = "0 0.1 0.1 0.2 0.1 0.3 0.1 0.3 0.5 0.1 0.5\n1 0.5 0.5 0.7 0.5 0.9 0.5 0.9 0.9 0.5 0.9\n"
+YOLO_CORNERS = "0 0.1 0.1 0.3 0.1 0.3 0.5 0.1 0.5\n1 0.7 0.5 0.9 0.7 0.7 0.9 0.5 0.7\n"
+COLOURS = mask((0, 255, 0), (0, 0, 255), (0, 0, 0))
+ROBOFLOW_CSV = "Pixel Value, Class\n0, background\n1, crop\n2, weed\n"
 NAMES_YAML = "names: [crop, weed]\n"
 CSV = "8,4,24,20,0,16,12\n40,20,72,36,1,56,28\n"
 
 # Each holds one photo with one crop plant and one weed. None stands for the photo.
 LAYOUTS = {
     "index masks": {"images/a.jpg": None, "masks/a.png": mask()},
-    "colour masks": {"images/a.jpg": None, "masks/a.png": mask((0, 255, 0), (0, 0, 255), (0, 0, 0))},
+    "colour masks": {"images/a.jpg": None, "masks/a.png": COLOURS},
     "named masks": {
         "images/a.jpg": None,
         "masks/a.png": mask((9, 9, 9), (3, 2, 1), (255, 255, 255)),
@@ -100,6 +121,59 @@ LAYOUTS = {
     "COCO 2017": {"val2017/a.jpg": None, "train2017/a.jpg": None, "annotations/instances_val2017.json": coco()},
     "LabelImg VOC": {"a.jpg": None, "a.xml": voc()},
     "VOC": {"JPEGImages/a.jpg": None, "Annotations/a.xml": voc(), "ImageSets/Main/val.txt": "a\n"},
+    "Weed-AI VOC": {"images/a.jpg": None, "voc/a.xml": voc()},
+    "Roboflow masks": {"train/a.jpg": None, "train/a_mask.png": mask(), "train/_classes.csv": ROBOFLOW_CSV},
+    "named YAML": {
+        "images/a.jpg": None,
+        "labels/a.txt": YOLO_BOXES,
+        "weeds.yaml": f"train: images\n{NAMES_YAML}",
+        "hyp.yaml": "lr0: 0.01\n",
+    },
+    "rotated boxes": {"images/a.jpg": None, "labels/a.txt": YOLO_CORNERS, "data.yaml": NAMES_YAML},
+    "CVAT YOLO": {
+        "obj_train_data/a.jpg": None,
+        "obj_train_data/a.txt": YOLO_BOXES,
+        "obj.names": "crop\nweed\n",
+        "train.txt": "data/obj_train_data/a.jpg\n",
+    },
+    "CVAT Ultralytics list": {
+        "images/train/a.jpg": None,
+        "labels/train/a.txt": YOLO_BOXES,
+        "train.txt": "data/images/train/a.jpg\n",
+        "data.yaml": f"path: .\ntrain: train.txt\n{NAMES_YAML}",
+    },
+    "Label Studio YOLO": {
+        "images/a.jpg": None,
+        "labels/a.txt": YOLO_BOXES,
+        "classes.txt": "crop\nweed\n",
+        "notes.json": json.dumps({"categories": [{"id": 1, "name": "weed"}, {"id": 0, "name": "crop"}]}),
+    },
+    "LabelMe": {"a.jpg": None, "a.json": json.dumps(labelme())},
+    "LabelMe boxes": {"images/a.jpg": None, "labels/a.json": labelme("rectangle")},
+    "labelme2voc": {
+        "JPEGImages/a.jpg": None,
+        "SegmentationClassPNG/a.png": paletted(mask(), (0, 0, 0), (128, 0, 0), (0, 128, 0)),
+        "SegmentationClassVisualization/a.jpg": None,
+        "class_names.txt": "_background_\ncrop\nweed\n",
+    },
+    "CWFID": {
+        "images/001_image.png": None,
+        "annotations/001_annotation.png": COLOURS,
+        "annotations/001_annotation.yaml": "filename: 001_image.png\nannotation: []\n",
+        "masks/001_mask.png": mask(0, 0, 255),
+    },
+    "PhenoBench": {
+        "val/images/a.png": None,
+        "val/semantics/a.png": mask(3, 4),
+        "val/plant_instances/a.png": mask(2, 1),
+        "val/leaf_visibility/a.png": mask(255, 255),
+    },
+    "Sugar Beets": {
+        "CKA_160523/images/rgb/a.png": None,
+        "CKA_160523/images/nir/a.png": None,
+        "CKA_160523/annotations/dlp/colorCleaned/a.png": COLOURS,
+        "CKA_160523/annotations/dlp/iMapCleaned/a.png": mask(2, 1),
+    },
     "CropAndWeed": {
         "images/a.jpg": None,
         "bboxes/CropOrWeed2/a.csv": CSV,

@@ -1,5 +1,6 @@
 """COCO's JSON, and WeedCOCO, whose category names state their roles."""
 
+import filecmp
 import os
 import re
 from collections import defaultdict
@@ -10,14 +11,17 @@ from faster_coco_eval.core import mask as coco_mask
 
 from edgeweed.core.errors import InputError
 from edgeweed.datasets.coco_file import Annotation, Category, CocoFile, Photo, Place, Runs
+from edgeweed.datasets.layout import split_named
+from edgeweed.datasets.names import LABEL_STUDIO_NAMES
 from edgeweed.datasets.photos import photo_size
 from edgeweed.datasets.reading import Entry, Faults, Listing, Richness, place, read_bytes
 from edgeweed.datasets.shapes import Shape, Shapes, bounds, checked_box, numbers, polygon
-from edgeweed.datasets.tree import Tree, split_named
+from edgeweed.datasets.tree import Tree
 
 _OUTLINE = re.compile(rb'"segmentation"\s*:\s*(\[\s*\[\s*[-\d]|\{)')
 _COCO_NAME = re.compile(r"coco$|^instances|^(train|val|valid|test)$", re.IGNORECASE)
 _COCO_KEY = re.compile(rb'"(images|categories)"\s*:\s*\[')
+_GIVE_PATH = "make file_name its path from the JSON file"
 _NO_PLANT = "none"  # WeedCOCO's category for a photo with neither crop nor weed
 
 
@@ -41,7 +45,7 @@ def read_json(path: Path, faults: Faults) -> Listing:
 
 def _files(tree: Tree) -> list[Path]:
     """Those cut short too, so that a split whose export failed is a fault and does not just vanish."""
-    files = [path for path in tree.files if path.suffix.lower() == ".json"]
+    files = [path for path in tree.files if path.suffix.lower() == ".json" and path.name != LABEL_STUDIO_NAMES]
     return [path for path in files if _COCO_NAME.search(path.stem) or _COCO_KEY.search(read_bytes(path))]
 
 
@@ -110,16 +114,26 @@ def _classes(file: CocoFile, used: set[Any], names: list[str], faults: Faults) -
 
 
 def _locate(written: str, json_path: Path, tree: Tree, split: str | None) -> Path:
+    """A path that leads out of the set may be that of the set it was copied from, so its own photos come first."""
     name = PurePosixPath(written.replace("\\", "/"))
+    outside = None
     for folder in (json_path.parent, json_path.parent / "images", tree.root):
-        if os.path.isfile(folder / name):
-            return Path(os.path.abspath(folder / name))
+        if os.path.isfile(path := Path(os.path.abspath(folder / name))):
+            if path.is_relative_to(tree.root):
+                return path
+            outside = outside or path
     found = tree.photos_named(name.name)
-    found = [path for path in found if path.parts[-len(name.parts) :] == name.parts] or found
+    for length in range(2, len(name.parts) + 1):  # the photos whose folders match the most of the written path
+        found = [path for path in found if path.parts[-length:] == name.parts[-length:]] or found
     found = [path for path in found if tree.split(path) in (split, None) or split is None]
+    if outside:
+        copies = [path for path in found if filecmp.cmp(path, outside, shallow=False)]
+        if found and not copies:
+            raise InputError(f"{outside} and {found[0]} differ, and either may be meant; {_GIVE_PATH}")
+        return copies[0] if copies else outside
     if len(found) != 1:
         count = "several photos are" if found else "no photo is"
-        raise InputError(f"{count} named {name.name} in {tree.root}; make file_name its path from the JSON file")
+        raise InputError(f"{count} named {name.name} in {tree.root}; {_GIVE_PATH}")
     return found[0]
 
 

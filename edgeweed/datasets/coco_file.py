@@ -10,7 +10,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, Field, ValidationError
 
 from edgeweed.core.errors import InputError
-from edgeweed.datasets.reading import Faults, read_text
+from edgeweed.datasets.reading import Faults, read_json, read_text
 
 _PUNCTUATION = re.compile(r"[\s,:]*")
 
@@ -49,14 +49,7 @@ R = TypeVar("R", bound=BaseModel)
 class CocoFile:
     def __init__(self, path: Path, faults: Faults) -> None:
         self.path, self._faults = path, faults
-        try:
-            self._document = json.loads(read_text(path))
-        except json.JSONDecodeError as error:
-            raise InputError(f"{path}, line {error.lineno}, column {error.colno}: {error.msg}; mend the JSON") from None
-        except InputError:
-            raise
-        except (RecursionError, ValueError):
-            raise InputError(f"{path} is nested too deeply or has an endless number; export it again") from None
+        self._document = read_json(path)
         for key in ("images", "categories", "annotations"):
             if not isinstance(self._document, dict) or not isinstance(self._document.get(key), list):
                 raise InputError(f"{path} has no list of {key}, so it is not a COCO file; export it as COCO JSON")

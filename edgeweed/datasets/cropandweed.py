@@ -9,8 +9,9 @@ from edgeweed.core.errors import InputError
 from edgeweed.core.masks.patch import Patch
 from edgeweed.core.vision.plants import Role
 from edgeweed.datasets.dataset import IGNORED, SOIL, Plant, Source
-from edgeweed.datasets.legend import Legend
+from edgeweed.datasets.legend_files import Legend
 from edgeweed.datasets.masks import MaskFile, size_with_mask, to_codes
+from edgeweed.datasets.palette import reads_by_colour
 from edgeweed.datasets.photos import photo_size
 from edgeweed.datasets.reading import Entry, Faults, Listing, Richness, numbered_lines, place
 from edgeweed.datasets.shapes import Shape, Shapes, checked_box, numbers
@@ -99,10 +100,11 @@ def _listing(root: Path, boxes: Path, masks: Path, variant: str, faults: Faults)
     legend = Legend(tuple(roles), values, roles, f"{variant} has 0 to {classes}", "use the masks of that variant")
     tables = tree.by_stem(boxes, (".csv",))
     pictures = tree.by_stem(masks, (".png",)) if masks.is_dir() else None
+    by_colour = reads_by_colour(list((pictures or {}).values()), legend)
 
     def entry(photo: Path) -> Entry:
         table, picture = tables.get(tree.stem(photo)), (pictures or {}).get(tree.stem(photo))
-        mask = MaskFile(picture, legend) if picture else None
+        mask = MaskFile(picture, legend, by_colour) if picture else None
         size, shapes = size_with_mask(photo, mask) if mask else photo_size(photo), []
         for number, line in numbered_lines(table) if table else ():
             if not line.strip('"').lower().startswith("left") and line.strip(",;"):

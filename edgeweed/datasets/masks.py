@@ -1,6 +1,7 @@
 """Index and colour masks. Each connected region of a class is a plant."""
 
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
 import cv2
@@ -10,14 +11,17 @@ from edgeweed.cameras.files import open_picture
 from edgeweed.core.errors import InputError
 from edgeweed.core.masks.patch import Patch
 from edgeweed.datasets.dataset import IGNORED, SOIL, Plant
-from edgeweed.datasets.legend import Legend, find_legend
+from edgeweed.datasets.layout import MASKS
+from edgeweed.datasets.legend import find_legend
+from edgeweed.datasets.legend_files import Legend
+from edgeweed.datasets.pairing import Pairing
+from edgeweed.datasets.palette import palette_colours, reads_by_colour
 from edgeweed.datasets.photos import photo_size
 from edgeweed.datasets.reading import Entry, Faults, Listing, Richness, place
 from edgeweed.datasets.shapes import MAX_PLANTS
-from edgeweed.datasets.tree import MASK_FOLDERS, Tree
+from edgeweed.datasets.tree import Tree
 
 MIN_REGION_PX = 16  # a smaller speck stays in the class map, but gets no box
-MASK_SUFFIXES = (".png", ".bmp", ".tif", ".tiff")
 _UNKNOWN = 255
 
 
@@ -25,6 +29,7 @@ _UNKNOWN = 255
 class MaskFile:
     path: Path
     legend: Legend
+    by_colour: bool  # how the set's palette PNGs are read
     has_masks = True
 
     def numbers(self) -> np.ndarray:
@@ -60,10 +65,8 @@ class MaskFile:
     def _pixels(self) -> np.ndarray:
         with open_picture(self.path) as picture:
             if picture.mode == "P":
-                # An optimiser orders a palette as it likes, so colours that the legend knows outrank their indices.
-                colours = picture.convert("RGBA").convert("RGB")
-                known = all(colour in self.legend.numbers for _, colour in colours.getcolors() or ())
-                return np.asarray(colours if known else picture)
+                indices = np.asarray(picture)
+                return palette_colours(picture)[indices] if self.by_colour else indices
             if picture.mode.startswith("I"):
                 wide = np.asarray(picture)
                 if wide.min() < 0 or wide.max() > 255:
@@ -73,22 +76,45 @@ class MaskFile:
 
 
 def offers(tree: Tree) -> Richness:
-    found = any(tree.label(photo, MASK_FOLDERS, MASK_SUFFIXES) for photo in tree.photos)
-    return Richness.CLASS_MAPS if found else Richness.NONE
+    return Richness.CLASS_MAPS if any(map(Pairing(tree, MASKS).candidates, tree.photos)) else Richness.NONE
 
 
 def read(tree: Tree, faults: Faults) -> Listing:
-    legend = find_legend(tree)
+    pairing = Pairing(tree, MASKS)
+    photos = pairing.labelled_photos()
+    pairing.check(photos, faults)
+    legend = find_legend(tree, pairing.folders(photos))
+    files: dict[Path, MaskFile] = {}
+    for layer in zip_longest(*map(pairing.candidates, photos)):  # each photo's first mask, then any second ones
+        paths = list(filter(None, layer))
+        by_colour = reads_by_colour(paths, legend)
+        files |= {path: MaskFile(path, legend, by_colour) for path in paths}
 
     def entry(photo: Path) -> Entry:
-        path = tree.label(photo, MASK_FOLDERS, MASK_SUFFIXES)
-        if path is None:
+        found = [files[path] for path in pairing.candidates(photo)]
+        if not found:
             raise InputError(f"{photo} has no mask; add one named {photo.stem}.png, all soil if it shows no plants")
-        mask = MaskFile(path, legend)
+        mask = found[0] if len(found) == 1 else _class_mask(found)
         return Entry(photo, size_with_mask(photo, mask), mask, tree.split(photo), tree.subset(photo))
 
-    entries = faults.each(entry, tree.labelled_photos(MASK_FOLDERS, MASK_SUFFIXES))
-    return Listing(f"masks, with {legend.origin}", legend.names, entries, legend.roles)
+    return Listing(f"masks, with {legend.origin}", legend.names, faults.each(entry, photos), legend.roles)
+
+
+def _class_mask(found: list[MaskFile]) -> MaskFile:
+    """One of a photo's several masks. Those with other values than the classes', as of all vegetation, do not count."""
+    readable, errors = [], []
+    for mask in found:
+        try:
+            readable.append((mask, mask.numbers()))
+        except InputError as error:
+            errors.append(str(error))
+    if not readable:
+        raise InputError(". Also, ".join(errors))
+    first, numbers = readable[0]
+    for other, its_numbers in readable[1:]:
+        if not np.array_equal(numbers, its_numbers):
+            raise InputError(f"{first.path} and {other.path} are masks of one photo, and differ; remove one")
+    return first
 
 
 def to_codes(numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edgeweed.core.errors import InputError, suggest
-from edgeweed.datasets import coco, cropandweed, masks, voc, yolo
+from edgeweed.datasets import coco, cropandweed, labelme, masks, voc, yolo
 from edgeweed.datasets.choice import ClassChoice, choose
 from edgeweed.datasets.dataset import Dataset, Sample, Source
+from edgeweed.datasets.layout import split_named
 from edgeweed.datasets.reading import Entry, Faults, Listing, Richness, place
 from edgeweed.datasets.shapes import BoxesOnly, Shapes
-from edgeweed.datasets.tree import Tree, split_named
+from edgeweed.datasets.tree import Tree
+from edgeweed.datasets.unpaired import why_unpaired
 
 __all__ = ["ClassChoice", "Splits", "open_dataset", "open_splits", "read_listing", "select"]
 
@@ -24,6 +26,7 @@ _FOLDER_FORMATS: list[tuple[Callable[[Tree], Richness], Callable[[Tree, Faults],
     (masks.offers, masks.read),
     (yolo.offers, yolo.read),
     (voc.offers, voc.read),
+    (labelme.offers, labelme.read),
 ]
 _FILE_FORMATS = {".yaml": yolo.read_yaml, ".yml": yolo.read_yaml, ".json": coco.read_json}
 _AS_LABELLED = ClassChoice()
@@ -78,7 +81,7 @@ def read_listing(path: Path | str) -> Listing:
         tree = Tree(path)
         richness, read = max(((offers(tree), read) for offers, read in _FOLDER_FORMATS), key=lambda pair: pair[0])
         if richness == Richness.NONE:
-            raise InputError(f"{path} holds no labelled photos; docs/data.md shows the layouts that can be read")
+            raise InputError(f"{path} holds no labelled photos{why_unpaired(tree)}")
         listing = read(tree, faults)
     elif not os.path.exists(path):
         raise InputError(f"{path} does not exist; check the path")

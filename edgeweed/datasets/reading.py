@@ -1,12 +1,14 @@
 """What the reader of every format shares: its result, its faults, and plain text."""
 
+import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from edgeweed.cameras.files import counting_order
 from edgeweed.core.errors import InputError, ManyInputErrors, first_line
@@ -16,6 +18,7 @@ from edgeweed.datasets.dataset import Source
 MAX_LABEL_FILE_MB = 1024
 _FAULTS_SHOWN = 50
 _THREADS = 4
+_JSON_TOKEN = re.compile(r'("(?:[^"\\]|\\.)*")(\s*:)?|[{}]')
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -114,3 +117,42 @@ def read_text(path: Path) -> str:
 def numbered_lines(path: Path) -> list[tuple[int, str]]:
     """The lines that are not blank."""
     return [(number, line.strip()) for number, line in enumerate(read_text(path).splitlines(), 1) if line.strip()]
+
+
+def read_json(path: Path) -> Any:
+    """A key that comes twice is refused, since the library would keep the last one without a word."""
+    text = read_text(path)
+
+    def once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        values = dict(pairs)
+        if len(values) < len(pairs):
+            raise repeated_key(path, *_repeated_json_key(text))
+        return values
+
+    try:
+        return json.loads(text, object_pairs_hook=once_each)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno}, column {error.colno}: {error.msg}; mend the JSON") from None
+    except InputError:
+        raise
+    except (RecursionError, ValueError):
+        raise InputError(f"{path} is nested too deeply or has an endless number; export it again") from None
+
+
+def repeated_key(path: Path, line: int, key: str) -> InputError:
+    return InputError(f"{path}, line {line}: the key {key[:40]!r} is given twice; keep the one that is right")
+
+
+def _repeated_json_key(text: str) -> tuple[int, str]:
+    """The line and the name of the first one."""
+    open_objects: list[set[str]] = []
+    for token in _JSON_TOKEN.finditer(text):
+        if token[0] == "{":
+            open_objects.append(set())
+        elif token[0] == "}":
+            open_objects.pop()
+        elif token[2]:
+            if (key := json.loads(token[1])) in open_objects[-1]:
+                return text.count("\n", 0, token.start()) + 1, key
+            open_objects[-1].add(key)
+    raise AssertionError("no key is repeated")

@@ -5,23 +5,28 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from edgeweed.core.errors import InputError
+from edgeweed.datasets.layout import VOC
+from edgeweed.datasets.pairing import Pairing
 from edgeweed.datasets.photos import photo_size
 from edgeweed.datasets.reading import Entry, Faults, Listing, Richness, place, read_bytes
 from edgeweed.datasets.shapes import Shape, Shapes, checked_box, numbers
 from edgeweed.datasets.tree import Tree
 
-_LABELS = ("annotations", "annotation", "labels", "xml", "xmls"), (".xml",)
 _SIDES = ("width", "height")
 _LINE = "edgeweed line"  # an attribute that no XML file can hold
 
 
 def offers(tree: Tree) -> Richness:
-    return Richness.BOXES if any(tree.label(photo, *_LABELS) for photo in tree.photos) else Richness.NONE
+    return Richness.BOXES if any(map(Pairing(tree, VOC).candidates, tree.photos)) else Richness.NONE
 
 
 def read(tree: Tree, faults: Faults) -> Listing:
+    pairing = Pairing(tree, VOC)
+    photos = pairing.labelled_photos()
+    pairing.check(photos, faults)
+
     def load(photo: Path) -> tuple[Path, tuple[int, int], Path | None, list[Element]]:
-        path = tree.label(photo, *_LABELS)
+        path = pairing.label(photo)
         if path is None:
             return photo, photo_size(photo), None, []
         root = _parse(path)
@@ -29,8 +34,7 @@ def read(tree: Tree, faults: Faults) -> Listing:
             width, height = (round(side) for side in numbers([root.findtext(f"size/{side}") or 0 for side in _SIDES]))
             return photo, photo_size(photo, (width, height) if width and height else None), path, root.findall("object")
 
-    loaded = faults.each(load, tree.labelled_photos(*_LABELS))
-    tree.warn_of_orphans(*_LABELS)
+    loaded = faults.each(load, photos)
     names = sorted({_name(element) for *_, elements in loaded for element in elements} - {""})
     entries = []
     for photo, size, path, elements in loaded:
@@ -51,6 +55,8 @@ def _shape(element: Element, names: list[str], size: tuple[int, int]) -> Shape:
     corners = [element.findtext(f"bndbox/{corner}") for corner in ("xmin", "ymin", "xmax", "ymax")]
     if not _name(element) or None in corners:
         raise InputError("an object needs a name, and a bndbox with xmin, ymin, xmax and ymax; mend or remove it")
+    if len(element.findall("name")) > 1 or len(element.findall("bndbox")) > 1:
+        raise InputError("an object has two names or two boxes; keep the one that is right")
     difficult = (element.findtext("difficult") or "").strip().lower() in ("1", "true")
     return Shape(names.index(_name(element)), checked_box(numbers(corners), size), crowd=difficult)
 

@@ -12,7 +12,7 @@ from pycocotools import mask as reference
 from edgeweed.core.errors import InputError
 from edgeweed.datasets.open import open_dataset
 from edgeweed.datasets.shapes import Shape
-from edgeweed.datasets.yolo import parse_line
+from edgeweed.datasets.yolo_rows import parse_line
 from tests.labelled import CROP_BOX, HEIGHT, LAYOUTS, WIDTH, YOLO_BOXES, coco, make, mask, voc, write
 
 

@@ -11,6 +11,8 @@ from edgeweed.datasets.open import open_dataset
 from tests.labelled import CROP_BOX, CSV, HEIGHT, LAYOUTS, WEED_BOX, WIDTH, YOLO_BOXES, coco, make, mask, outline, voc
 
 BOXES_ONLY = {"YOLO boxes", "Roboflow", "YOLO list", "LabelImg YOLO", "LabelImg VOC", "VOC"}
+BOXES_ONLY |= {"Weed-AI VOC", "named YAML", "rotated boxes", "LabelMe boxes"}
+BOXES_ONLY |= {"CVAT YOLO", "CVAT Ultralytics list", "Label Studio YOLO"}
 
 
 def assert_the_two_plants(dataset, has_masks):
@@ -26,8 +28,9 @@ def assert_the_two_plants(dataset, has_masks):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_every_layout_gives_the_same_labels(tmp_path, layout):
+def test_every_layout_gives_the_same_labels(tmp_path, layout, caplog):
     assert_the_two_plants(open_dataset(make(tmp_path, LAYOUTS[layout])), layout not in BOXES_ONLY)
+    assert not caplog.text
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -113,8 +116,8 @@ def test_a_folder_that_nobody_labelled_is_not_taken_for_bare_soil(tmp_path, capl
 
 
 def test_a_label_file_that_matches_no_photo_is_pointed_out(tmp_path, caplog):
-    open_dataset(make(tmp_path, LAYOUTS["YOLO boxes"] | {"images/b.jpg": None, "labels/b.jpg.txt": YOLO_BOXES}))
-    assert "b.jpg.txt" in caplog.text
+    open_dataset(make(tmp_path, LAYOUTS["YOLO boxes"] | {"images/b.jpg": None, "labels/b copy.txt": YOLO_BOXES}))
+    assert "b copy.txt" in caplog.text
 
 
 def test_the_smaller_plant_wins_an_overlap(tmp_path):
