@@ -13,7 +13,7 @@ from edgeweed.datasets.legend_files import Legend
 from edgeweed.datasets.masks import MaskFile, size_with_mask, to_codes
 from edgeweed.datasets.palette import reads_by_colour
 from edgeweed.datasets.photos import photo_size
-from edgeweed.datasets.reading import Entry, Faults, Listing, Richness, numbered_lines, place
+from edgeweed.datasets.reading import Entry, Faults, Listing, Richness, numbered_lines, place, split_row
 from edgeweed.datasets.shapes import Shape, Shapes, checked_box, numbers
 from edgeweed.datasets.tree import Tree
 
@@ -80,8 +80,7 @@ def read_variant(folder: Path, faults: Faults) -> Listing:
 
 
 def parse_row(line: str, classes: int, size: tuple[int, int]) -> Shape:
-    separator = next((mark for mark in ";\t" if mark in line), ",")  # as a spreadsheet may save it
-    fields = [field.strip('" ') for field in line.rstrip(separator).split(separator)]
+    fields = split_row(line)
     if len(fields) not in (5, 7):
         raise InputError("a row needs Left, Top, Right, Bottom, Label ID, Stem X and Stem Y; mend or remove it")
     *corners, label = numbers(fields[:5])

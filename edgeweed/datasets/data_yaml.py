@@ -15,7 +15,7 @@ from edgeweed.datasets.layout import folder_split, is_photo_folder
 from edgeweed.datasets.reading import read_bytes, read_text, repeated_key
 
 USUAL_STEMS = ("data", "dataset")
-_NAMES_KEY = re.compile(rb"""(?:^|^\xef\xbb\xbf|[{,]) *["']?names["']? *:""", re.MULTILINE)
+_NAMES_KEY = re.compile(rb"""(?:^|^\xef\xbb\xbf|[\r{,]) *["']?names["']? *:""", re.MULTILINE)
 _OUTSIDE = re.compile(r"/|\.\./|[A-Za-z]:/")
 _SPLIT_DEPTH = 3  # as in val/images/a.jpg
 

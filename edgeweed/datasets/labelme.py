@@ -1,6 +1,7 @@
 """LabelMe's JSON file for each photo, which AnyLabeling writes too."""
 
 import math
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,9 @@ from pydantic import BaseModel, Field, ValidationError
 from edgeweed.core.errors import InputError
 from edgeweed.datasets.layout import LABELME
 from edgeweed.datasets.pairing import Pairing
-from edgeweed.datasets.photos import photo_size
-from edgeweed.datasets.reading import Entry, Faults, Listing, Richness, place, read_bytes, read_json
-from edgeweed.datasets.shapes import Shape, Shapes, bounds, checked_box, numbers, polygon
+from edgeweed.datasets.per_photo import NamedShape, read_per_photo
+from edgeweed.datasets.reading import Faults, Listing, Richness, read_bytes, read_json
+from edgeweed.datasets.shapes import Shape, bounds, checked_box, numbers, polygon
 from edgeweed.datasets.tree import Tree
 
 
@@ -35,39 +36,21 @@ def offers(tree: Tree) -> Richness:
 
 
 def read(tree: Tree, faults: Faults) -> Listing:
-    pairing = Pairing(tree, LABELME)
-    photos = pairing.labelled_photos()
-    pairing.check(photos, faults)
-
-    def load(photo: Path) -> tuple[Path, tuple[int, int], Path | None, list[_Drawn]]:
-        path = pairing.label(photo)
-        if path is None:
-            return photo, photo_size(photo), None, []
-        file = _parse(path)
-        with place(path):
-            size = photo_size(photo, (file.width, file.height) if file.width and file.height else None)
-        return photo, size, path, file.shapes
-
-    loaded = faults.each(load, photos)
-    names = sorted({drawn.label.strip() for *_, drawings in loaded for drawn in drawings})
-    entries = []
-    for photo, size, path, drawings in loaded:
-        shapes = []
-        for index, drawn in enumerate(drawings):
-            with faults.at(f"{path}, shapes[{index}]"):
-                shapes.append(_shape(drawn, names.index(drawn.label.strip()), size))
-        with faults.at(path):
-            entries.append(Entry(photo, size, Shapes(tuple(shapes)), tree.split(photo), tree.subset(photo)))
-    return Listing("LabelMe", tuple(names), entries)
+    return read_per_photo(tree, LABELME, "LabelMe", _read_file, faults)
 
 
-def _parse(path: Path) -> _File:
+def _read_file(path: Path) -> tuple[int, int, list[NamedShape]]:
     try:
-        return _File.model_validate(read_json(path))
+        file = _File.model_validate(read_json(path))
     except ValidationError as error:
         fault = error.errors()[0]
         subject = ".".join(map(str, fault["loc"])) or "it"
         raise InputError(f"{path}: {subject}: {fault['msg']}; save it again from LabelMe") from None
+    shapes = [
+        NamedShape(f"shapes[{index}]", drawn.label.strip(), partial(_shape, drawn))
+        for index, drawn in enumerate(file.shapes)
+    ]
+    return file.width or 0, file.height or 0, shapes
 
 
 def _shape(drawn: _Drawn, number: int, size: tuple[int, int]) -> Shape:

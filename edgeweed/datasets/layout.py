@@ -41,11 +41,11 @@ BESIDE_PHOTO_FOLDERS = (*MASKS.folders, "nir")
 
 _KNOWN_FOLDERS = {*PHOTO_FOLDERS, *MASKS.folders, *YOLO.folders, *VOC.folders, *LABELME.folders}
 _SPLIT = re.compile(r"(train|val|test)(?:ing|id|idation)?\d*", re.IGNORECASE)
-_PHOTO_MARK = re.compile(r"^(?:image|img|rgb)[-_]|[-_.](?:image|img|rgb)$")
-_LABEL_MARK = re.compile(
-    r"^(?:mask|label|annotation|gt)[-_]"
-    r"|[-_.](?:masks?|labels?|annotation|gt|seg|segmentation|semantic|groundtruth(?:_color)?)$"
-)
+_PHOTO_PREFIX = re.compile(r"^(?:image|img|rgb)[-_]")
+_PHOTO_ENDING = re.compile(r"[-_.](?:image|img|rgb)$")
+_LABEL_PREFIX = re.compile(r"^(?:mask|label|annotation|gt)[-_]")
+_LABEL_ENDING = re.compile(r"[-_.](?:masks?|labels?|annotation|gt|seg|segmentation|semantic|groundtruth(?:_color)?)$")
+_PREFIXED = "/"  # stands for any label prefix in a key, so that img_7.jpg matches mask_7.png but not 7.png
 
 
 def split_named(words: Iterable[str]) -> str | None:
@@ -86,17 +86,20 @@ def one_spelling(name: str) -> str:
 
 
 def photo_keys(photo: Path) -> set[str]:
-    """The names that a photo's label file may be built on: 001_image.png gives 001_image and 001."""
+    """The values of `label_key` that fit a photo: 001_image.png gives 001_image and 001, among others."""
     stem = one_spelling(photo.stem).casefold()
-    return {stem, _PHOTO_MARK.sub("", stem, count=1)}
+    return {stem, _PHOTO_ENDING.sub("", stem), _PREFIXED + stem, _PHOTO_PREFIX.sub(_PREFIXED, stem)}
 
 
 def label_key(label: Path) -> str:
     """The name that a label file is built on: a_mask.png and a.jpg.txt both give a."""
-    stem = _LABEL_MARK.sub("", one_spelling(label.stem).casefold(), count=1)
+    stem, endings = _LABEL_ENDING.subn("", one_spelling(label.stem).casefold())
+    stem = stem if endings else _LABEL_PREFIX.sub(_PREFIXED, stem)
     bare, dot, suffix = stem.rpartition(".")
     return bare if dot + suffix in PHOTO_SUFFIXES else stem
 
 
 def is_marked_mask(path: Path) -> bool:
-    return path.suffix.lower() in MASKS.suffixes and _LABEL_MARK.search(path.stem.casefold()) is not None
+    if path.suffix.lower() not in MASKS.suffixes:
+        return False
+    return any(mark.search(path.stem.casefold()) for mark in (_LABEL_PREFIX, _LABEL_ENDING))

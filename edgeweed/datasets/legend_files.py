@@ -15,7 +15,7 @@ from edgeweed.core.vision.plants import Role
 from edgeweed.core.vision.roles import class_key
 from edgeweed.datasets.dataset import MAX_CLASSES
 from edgeweed.datasets.names import is_labelme_list
-from edgeweed.datasets.reading import numbered_lines, read_text
+from edgeweed.datasets.reading import numbered_lines, read_text, split_row
 
 LEGEND_FILE = "classes.toml"
 LEGEND_VERSION = 1
@@ -37,7 +37,6 @@ _UNREAD_FILES = (
     *("classes.csv", "class_dict.csv", "classes.json", "id2label.json", "label_colors.txt"),
     "obj_class_to_machine_color.json",
 )
-_CSV_ROW = re.compile(r"""[\s"]*(\d{1,3})[ "]*[,;\t][\s"]*([^\s",;].*?)[\s",;]*""")
 
 
 class _LegendFile(Settings):
@@ -81,12 +80,13 @@ def _read_csv(path: Path) -> Legend:
     """Roboflow's rows of pixel value and class, below a header."""
     named: dict[Colour, str] = {}
     for number, line in numbered_lines(path):
-        if not line.strip('",; \t') or line.strip('" ').lower().startswith("pixel"):
+        cells = split_row(line)
+        if not any(cells) or cells[0].lower().startswith("pixel"):
             continue
-        match = _CSV_ROW.fullmatch(line)
-        if not match or (value := int(match[1])) > 255 or (value, value, value) in named:
+        value = int(cells[0]) if re.fullmatch(r"\d{1,3}", cells[0]) else None
+        if value is None or value > 255 or (value, value, value) in named or not any(cells[1:2]):
             raise InputError(f"{path}, line {number}: write a pixel value of its own and a class, such as 1, weed")
-        named[value, value, value] = match[2]
+        named[value, value, value] = cells[1]
     return _from_names(path, named, {})
 
 

@@ -78,11 +78,7 @@ def read_listing(path: Path | str) -> Listing:
     if os.path.isdir(path) and cropandweed.is_variant(whole := Path(os.path.abspath(path))):
         listing = cropandweed.read_variant(whole, faults)
     elif os.path.isdir(path):
-        tree = Tree(path)
-        richness, read = max(((offers(tree), read) for offers, read in _FOLDER_FORMATS), key=lambda pair: pair[0])
-        if richness == Richness.NONE:
-            raise InputError(f"{path} holds no labelled photos{why_unpaired(tree)}")
-        listing = read(tree, faults)
+        listing = _read_folder(path, faults)
     elif not os.path.exists(path):
         raise InputError(f"{path} does not exist; check the path")
     elif path.suffix.lower() in _FILE_FORMATS:
@@ -93,6 +89,16 @@ def read_listing(path: Path | str) -> Listing:
     if not listing.entries:
         raise InputError(f"{path} lists no photos; check that it is the right file")
     return listing
+
+
+def _read_folder(path: Path, faults: Faults) -> Listing:
+    tree, richest, chosen = Tree(path), Richness.NONE, None
+    for offers, read in _FOLDER_FORMATS:
+        if richest < Richness.OUTLINES and (richness := offers(tree)) > richest:
+            richest, chosen = richness, read
+    if chosen is None:
+        raise InputError(f"{path} holds no labelled photos{why_unpaired(tree)}")
+    return chosen(tree, faults)
 
 
 def _hold_out(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:

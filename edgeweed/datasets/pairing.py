@@ -29,7 +29,7 @@ class Pairing:
 
     def __init__(self, tree: Tree, kind: LabelKind) -> None:
         self._tree, self._kind = tree, kind
-        self._by_folder: dict[Path, dict[Path, list[Path]]] = {}
+        self._by_folder: dict[Path, dict[str, list[Path]]] = {}
         self._in_label_folders: set[Path] = set()
 
     def candidates(self, photo: Path) -> list[Path]:
@@ -37,7 +37,7 @@ class Pairing:
         folder = photo.parent
         if folder not in self._by_folder:
             self._by_folder[folder] = self._pair(folder)
-        return self._by_folder[folder].get(photo, [])
+        return self._by_folder[folder].get(self._tree.stem(photo), [])
 
     def label(self, photo: Path) -> Path | None:
         found = self.candidates(photo)
@@ -75,7 +75,8 @@ class Pairing:
         if orphans := sorted(path for path in self._in_label_folders - claimed if not is_name_list(path)):
             log.warning("label files that match no photo are left out: %d, such as %s", len(orphans), orphans[0])
 
-    def _pair(self, folder: Path) -> dict[Path, list[Path]]:
+    def _pair(self, folder: Path) -> dict[str, list[Path]]:
+        """The label files for each stem among a folder's photos."""
         files = [
             path for home in dict.fromkeys(self._label_folders(folder)) if home != folder for path in self._files(home)
         ]
@@ -85,17 +86,15 @@ class Pairing:
         if not files:
             return {}
         # A file with a photo's very name is that photo's. Only the others are matched without their marks and case.
-        by_stem, by_key = defaultdict(list), defaultdict(list)
-        stems = {photo: self._tree.stem(photo) for photo in photos}
-        taken = set(stems.values())
+        by_stem = {self._tree.stem(photo): photo for photo in photos}
+        pairs, by_key = defaultdict(list), defaultdict(list)
         for path in files:
-            if (stem := self._tree.stem(path)) in taken:
-                by_stem[stem].append(path)
+            if (stem := self._tree.stem(path)) in by_stem:
+                pairs[stem].append(path)
             else:
                 by_key[label_key(path)].append(path)
-        pairs = {photo: list(by_stem[stem]) for photo, stem in stems.items()}
-        for photo in photos if by_key else ():
-            pairs[photo] += [path for key in sorted(photo_keys(photo)) for path in by_key[key]]
+        for stem, photo in by_stem.items() if by_key else ():
+            pairs[stem] += [path for key in sorted(photo_keys(photo)) for path in by_key[key]]
         return pairs
 
     def _files(self, folder: Path) -> list[Path]:

@@ -119,6 +119,12 @@ def numbered_lines(path: Path) -> list[tuple[int, str]]:
     return [(number, line.strip()) for number, line in enumerate(read_text(path).splitlines(), 1) if line.strip()]
 
 
+def split_row(line: str) -> list[str]:
+    """The cells of a CSV row whose values hold no separator, without empty ones at its end."""
+    separator = next((mark for mark in ";\t" if mark in line), ",")  # as a spreadsheet may save it
+    return [cell.strip('" ') for cell in line.rstrip(separator).split(separator)]
+
+
 def read_json(path: Path) -> Any:
     """A key that comes twice is refused, since the library would keep the last one without a word."""
     text = read_text(path)

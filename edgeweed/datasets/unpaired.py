@@ -5,6 +5,7 @@ from pathlib import Path
 from edgeweed.cameras.files import is_photo
 from edgeweed.datasets.layout import LABELME, MASKS, VOC, YOLO, folder_word, label_key, photo_keys
 from edgeweed.datasets.names import is_name_list
+from edgeweed.datasets.reading import read_bytes
 from edgeweed.datasets.tree import Tree
 
 _SEE_DOCS = "docs/data.md shows the layouts that can be read"
@@ -19,6 +20,8 @@ def why_unpaired(tree: Tree) -> str:
         if others:
             return f": it has {others[0]} but no photos; export the set with its images, or give the folder above"
         return f"; {_SEE_DOCS}"
+    if empty := next((path for path in others if path.suffix.lower() == ".json" and not read_bytes(path)), None):
+        return f": {empty} is empty; export it again"
     owners: dict[str, Path] = {}
     for photo in sorted(tree.photos, key=lambda path: (path.suffix.lower() in MASKS.suffixes, _names_masks(path))):
         for key in photo_keys(photo):

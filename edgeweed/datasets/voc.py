@@ -1,5 +1,6 @@
 """Pascal VOC's XML, as LabelImg writes it."""
 
+from functools import partial
 from pathlib import Path
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
@@ -7,9 +8,9 @@ from xml.parsers import expat
 from edgeweed.core.errors import InputError
 from edgeweed.datasets.layout import VOC
 from edgeweed.datasets.pairing import Pairing
-from edgeweed.datasets.photos import photo_size
-from edgeweed.datasets.reading import Entry, Faults, Listing, Richness, place, read_bytes
-from edgeweed.datasets.shapes import Shape, Shapes, checked_box, numbers
+from edgeweed.datasets.per_photo import NamedShape, read_per_photo
+from edgeweed.datasets.reading import Faults, Listing, Richness, place, read_bytes
+from edgeweed.datasets.shapes import Shape, checked_box, numbers
 from edgeweed.datasets.tree import Tree
 
 _SIDES = ("width", "height")
@@ -21,44 +22,29 @@ def offers(tree: Tree) -> Richness:
 
 
 def read(tree: Tree, faults: Faults) -> Listing:
-    pairing = Pairing(tree, VOC)
-    photos = pairing.labelled_photos()
-    pairing.check(photos, faults)
+    return read_per_photo(tree, VOC, "Pascal VOC", _read_file, faults)
 
-    def load(photo: Path) -> tuple[Path, tuple[int, int], Path | None, list[Element]]:
-        path = pairing.label(photo)
-        if path is None:
-            return photo, photo_size(photo), None, []
-        root = _parse(path)
-        with place(path):
-            width, height = (round(side) for side in numbers([root.findtext(f"size/{side}") or 0 for side in _SIDES]))
-            return photo, photo_size(photo, (width, height) if width and height else None), path, root.findall("object")
 
-    loaded = faults.each(load, photos)
-    names = sorted({_name(element) for *_, elements in loaded for element in elements} - {""})
-    entries = []
-    for photo, size, path, elements in loaded:
-        shapes = []
-        for element in elements:
-            with faults.at(f"{path}, line {element.get(_LINE)}"):
-                shapes.append(_shape(element, names, size))
-        with faults.at(path):
-            entries.append(Entry(photo, size, Shapes(tuple(shapes)), tree.split(photo), tree.subset(photo)))
-    return Listing("Pascal VOC", tuple(names), entries)
+def _read_file(path: Path) -> tuple[int, int, list[NamedShape]]:
+    root = _parse(path)
+    with place(path):
+        width, height = (round(side) for side in numbers([root.findtext(f"size/{side}") or 0 for side in _SIDES]))
+    objects = root.findall("object")
+    return width, height, [NamedShape(f"line {one.get(_LINE)}", _name(one), partial(_shape, one)) for one in objects]
 
 
 def _name(element: Element) -> str:
     return (element.findtext("name") or "").strip()
 
 
-def _shape(element: Element, names: list[str], size: tuple[int, int]) -> Shape:
+def _shape(element: Element, number: int, size: tuple[int, int]) -> Shape:
     corners = [element.findtext(f"bndbox/{corner}") for corner in ("xmin", "ymin", "xmax", "ymax")]
     if not _name(element) or None in corners:
         raise InputError("an object needs a name, and a bndbox with xmin, ymin, xmax and ymax; mend or remove it")
     if len(element.findall("name")) > 1 or len(element.findall("bndbox")) > 1:
         raise InputError("an object has two names or two boxes; keep the one that is right")
     difficult = (element.findtext("difficult") or "").strip().lower() in ("1", "true")
-    return Shape(names.index(_name(element)), checked_box(numbers(corners), size), crowd=difficult)
+    return Shape(number, checked_box(numbers(corners), size), crowd=difficult)
 
 
 def _parse(path: Path) -> Element:

@@ -94,6 +94,7 @@ def test_two_meanings_are_refused(tmp_path, layout, files, message):
         ("YOLO boxes", {"labels.txt": "__ignore__\n_background_\nweed\ncrop", "notes.json": "[]"}),
         ("YOLO boxes", {"labels.txt": "labels/a.txt", "images/a.txt": YOLO_BOXES}),
         ("YOLO boxes", {"runs/other/data.yaml": "names: [person]"}),
+        ("Roboflow masks", {"train/_classes.csv": ROBOFLOW_CSV.replace("\n", ",checked\n")}),
         ("LabelImg YOLO", {"classes.txt": "1: weed\n0: crop"}),
         ("Roboflow masks", {"train/a_mask.png": mask(2, 1), "train/_classes.csv": SWAPPED_CSV.replace(", ", ";")}),
         ("Roboflow masks", {"classes.toml": "[soil]\nsoil = 0\n[crop]\nmaize = 1\n[weed]\ngrass = 2"}),

@@ -16,6 +16,8 @@ CONTENTS = {"png": mask(), "txt": YOLO_BOXES, "xml": voc(), "json": labelme()}
         ("a.jpg", "masks/a.png"),
         ("rgb/a_rgb.png", "gt/a_GroundTruth_color.png"),
         ("images/image_7.jpg", "masks/mask_7.png"),
+        ("img_7_rgb.jpg", "img_7_mask.png"),
+        ("label_7.jpg", "label_7_mask.png"),
         ("img_dir/val/a.jpg", "ann_dir/val/a.png"),
         ("train/a.jpg", "train_labels/a.png"),
         ("train/a.jpg", "annotations/train/a.png"),
@@ -42,6 +44,12 @@ def test_a_label_with_a_photos_very_name_is_no_other_photos(tmp_path):
     assert [len(sample.labels().boxes) for sample in open_dataset(make(tmp_path, files)).samples] == [0, 2]
 
 
+def test_a_label_left_over_from_another_photo_is_not_taken(tmp_path, caplog):
+    files = LAYOUTS["YOLO boxes"] | {"images/img_7.jpg": None, "labels/7.txt": YOLO_BOXES}
+    assert [len(sample.labels().boxes) for sample in open_dataset(make(tmp_path, files)).samples] == [2, 0]
+    assert "7.txt" in caplog.text
+
+
 def test_a_split_may_share_its_folders_name(tmp_path):
     files = {"train_images/a.jpg": None, "train_masks/a.png": mask(), "val_images/a.jpg": None}
     splits = open_splits(make(tmp_path / "train_test", files | {"val_masks/a.png": mask(1, 0)}).parent)
@@ -61,6 +69,7 @@ def test_a_subset_whose_labels_are_misplaced_is_pointed_out(tmp_path, caplog):
         ({"images/a.jpg": None, "masks/a.jpg": COLOURS}, "masks/a.jpg is named like .* must be PNG"),
         ({"images/a.jpg": None, "boxes/a.xml": voc()}, "boxes/a.xml is named like .* put it beside the photo"),
         ({"images/a.jpg": None, "annotations.xml": "<annotations/>"}, "no photo has the name of .*annotations.xml"),
+        ({"a.jpg": None, "coco.json": ""}, "coco.json is empty"),
         ({"april/a.jpg": None, "may/a.jpg": None, "README.txt": "x"}, "no label file lies with"),
     ],
 )
