@@ -1,4 +1,4 @@
-"""Draw a result on its photo: plants, the crop buffer and the weed-cell grid."""
+"""Draw a result on its photo: plants, the crop buffer, the weed-cell grid and what was not seen."""
 
 import math
 
@@ -10,19 +10,28 @@ from edgeweed.core.vision.plants import Plants, grow_mask
 
 # BGR. Neither plant colour is green, so both show on leaves.
 WEED, CROP, BUFFER, CELL, OTHER = (40, 40, 255), (255, 140, 0), (255, 255, 0), (0, 215, 255), (235, 235, 235)
+UNSEEN = (255, 0, 255)
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
+_HATCH_LINES = 14  # from one stripe to the next, in line widths
 
 
 def draw_overlay(
-    image: np.ndarray, plants: Plants, cells: np.ndarray, crop_buffer_px: int, most_px: int | None = None
+    image: np.ndarray,
+    plants: Plants,
+    cells: np.ndarray,
+    crop_buffer_px: int,
+    most_px: int | None = None,
+    legend: bool = True,
 ) -> np.ndarray:
-    """`most_px` limits the picture's long side."""
+    """`most_px` limits the picture's long side. A page draws its own legend, which does not shrink with the picture."""
     scale = min(1.0, (most_px or math.inf) / max(image.shape[:2]))
     if scale < 1:
         plants = plants.at_size(max(1, round(plants.width * scale)), max(1, round(plants.height * scale)))
         image, crop_buffer_px = cv2.resize(image, (plants.width, plants.height)), round(crop_buffer_px * scale)
     line = max(1, round(max(image.shape[:2]) / 900))
     picture = tint(image, plants.weed_mask, plants.crop_mask)
+    if plants.doubt:
+        _hatch(picture, ~plants.seen_mask, line)
     buffer = grow_mask(plants.crop_mask, crop_buffer_px).view(np.uint8)
     cv2.drawContours(picture, cv2.findContours(buffer, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0], -1, BUFFER, line)
 
@@ -37,9 +46,10 @@ def draw_overlay(
         cv2.rectangle(picture, (x1, y1), (x2, y2), colour, line)
         if detection.score is not None:
             _label(picture, f"{detection.name} {detection.score:.2f}", x1, y1, colour, line)
-    x = 0
-    for text, colour in (("weed", WEED), ("crop", CROP), ("crop buffer", BUFFER), ("weed cell", CELL)):
-        x += _label(picture, text, x, plants.height, colour, line)
+    if legend:
+        left, keys = 0, [("weed", WEED), ("crop", CROP), ("crop buffer", BUFFER), ("weed cell", CELL)]
+        for text, colour in [*keys, ("not seen", UNSEEN)] if plants.doubt else keys:
+            left += _label(picture, text, left, plants.height, colour, line)
     return picture
 
 
@@ -49,6 +59,13 @@ def tint(image: np.ndarray, weed: np.ndarray, crop: np.ndarray, strength: float 
         where = np.ascontiguousarray(mask).view(np.uint8)
         cv2.add(cv2.subtract(tinted, tinted, tinted, where), np.array([*colour, 0.0]), tinted, where)
     return cv2.addWeighted(image, 1 - strength, tinted, strength, 0, tinted)
+
+
+def _hatch(picture: np.ndarray, where: np.ndarray, line: int) -> None:
+    (height, width), stripes = where.shape, np.zeros(where.shape, np.uint8)
+    for x in range(0, width + height, _HATCH_LINES * line):
+        cv2.line(stripes, (x, 0), (x - height, height), 1, line + 1)
+    picture[stripes.view(bool) & where] = UNSEEN
 
 
 def _label(picture: np.ndarray, text: str, left: int, bottom: int, colour: tuple[int, int, int], line: int) -> int:

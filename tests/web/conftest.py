@@ -13,6 +13,7 @@ from edgeweed.rigs.outside import dashboard_address, running_robot
 from edgeweed.sim.field import Field, row_crop
 from edgeweed.sim.world import Drive, World
 from tests.support import constant_model, need, raw
+from tests.web.phone import finger, link, phone  # noqa: F401  (fixtures)
 
 SIZES = {"phone": {"width": 360, "height": 740}, "desktop": {"width": 1400, "height": 900}}
 

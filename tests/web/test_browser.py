@@ -1,18 +1,14 @@
 """The pages in a real Chromium, at a phone's size and a desktop's."""
 
-import re
 import signal
 
-import cv2
 import httpx
 import tomlkit
 from playwright.sync_api import expect
 
 from edgeweed.rigs.outside import mjpeg_server, wait_for
-from tests.support import soil
 
 expect.set_options(timeout=30_000)
-TOKEN = "correct-horse-battery"
 
 
 def confirm(page, button):
@@ -82,32 +78,3 @@ def test_another_site_can_neither_arm_nor_read(browser, start_robot):
         assert page.evaluate(attack, robot.address) == ["refused"] * 3
         status = httpx.get(robot.address + "api/status").json()
         assert (status["armed"], status["arming"]) == (False, False)
-
-
-def test_a_scout_uploads_browses_exports_and_deletes(page, start_service, tmp_path):
-    name = "<b onmouseover=alert(1)>é.JPG"
-    files = [
-        {"name": "notes.jpg", "mimeType": "image/jpeg", "buffer": b"not a photo"},
-        {"name": name, "mimeType": "image/jpeg", "buffer": cv2.imencode(".jpg", soil())[1].tobytes()},
-    ]
-    with start_service(tmp_path / "history.sqlite", "--token", TOKEN) as address:
-        page.goto(address)
-        page.fill("#token", TOKEN)
-        page.click("#login button")
-        expect(page.locator("#limits")).to_contain_text("30 MB")
-        page.set_input_files("#files", files)
-        expect(page.locator("#name")).to_have_text(name)
-        expect(page.locator("#counts td")).to_have_text([start_service.weed, "2", "crop", "1"])
-        expect(page.locator("#overlay")).to_have_js_property("naturalWidth", 640)
-        expect(page.locator("#message")).to_contain_text("notes.jpg is damaged")
-        page.reload()
-        page.click("#history .open")
-        expect(page.locator("#history .open")).to_have_text(re.compile(f"^{re.escape(name)}.*onerror"))
-        expect(page.locator("#name")).to_have_text(name)
-        assert page.locator("main b, main img:not(#overlay)").count() == 0
-        with page.expect_download() as download:
-            page.click("#csv")
-        assert name in download.value.path().read_text(encoding="utf-8-sig")
-        page.on("dialog", lambda dialog: dialog.accept())
-        page.click("#history li >> text=Delete")
-        expect(page.locator("#total")).to_have_text("History: 0")

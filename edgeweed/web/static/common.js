@@ -1,5 +1,7 @@
 // What both pages share. Text from the server only ever goes into text nodes.
 
+import { withToken } from "./sign-in.js";
+
 export const $ = (id) => document.getElementById(id);
 export const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
 
@@ -20,28 +22,31 @@ export function say(words) {
   if (words) $("message").scrollIntoView({ block: "center" });
 }
 
-// A browser never sends an address's fragment, so a link may carry the token there.
-if (location.hash.startsWith("#token=")) {
-  localStorage.token = decodeURIComponent(location.hash.slice("#token=".length));
-  history.replaceState(null, "", location.pathname);
+// `status` is 0 if no answer came. A request that changes something may then have been carried out, or not.
+export class ApiError extends Error {
+  constructor(message, status, resultIsUnknown = false) {
+    super(message);
+    Object.assign(this, { status, resultIsUnknown });
+  }
 }
-$("login").onsubmit = (event) => {
-  event.preventDefault();
-  localStorage.token = $("token").value.trim();
-  location.reload();
-};
 
-export async function api(path, { method = "GET", body, waitMs = 3000 } = {}) {
-  const headers = /^[!-~]+$/.test(localStorage.token ?? "") ? { authorization: `Bearer ${localStorage.token}` } : {};
+// The response's body has arrived in full, so reading it cannot fail or hang.
+export async function api(path, { method = "GET", body, headers = {}, waitMs = 3000 } = {}) {
+  const timeout = new AbortController(), timer = setTimeout(() => timeout.abort(), waitMs);
   let response;
   try {
-    response = await fetch(`api/${path}`, { method, body, headers, signal: AbortSignal.timeout(waitMs) });
+    const request = { method, body, signal: timeout.signal };
+    response = await withToken((token) => fetch(`api/${path}`, { ...request, headers: { ...headers, ...token } }));
+    await response.clone().arrayBuffer();
   } catch {
-    throw new Error("there is no answer; check the connection");
+    throw new ApiError("there is no answer; check the connection", 0, method !== "GET");
+  } finally {
+    clearTimeout(timer);
   }
-  $("login").hidden = response.status !== 401;
-  if (!response.ok) throw new Error((await response.json()).error);
-  return response;
+  if (response.ok) return response;
+  if (response.status === 401) throw new ApiError("sign in with the token first", 401);
+  const ours = await response.json().catch(() => null); // a proxy's own errors are not JSON
+  throw new ApiError(ours?.error ?? `the server answered with error ${response.status}`, response.status, !ours && method !== "GET");
 }
 
 export async function showPicture(image, response) {
@@ -50,12 +55,15 @@ export async function showPicture(image, response) {
   await image.decode().finally(() => URL.revokeObjectURL(old));
 }
 
-// Run a user's action, and show why if it fails.
-export async function attempt(what, action) {
+// Run a user's action, and show why if it fails. `failure` is a verdict and then any advice, as in "Not disarmed. Use the
+// emergency stop". When no answer comes the verdict may be false, so only the advice is shown.
+export async function attempt(failure, action) {
   try {
     say("");
     await action();
   } catch (error) {
-    say(`${what}: ${error.message}`);
+    const advice = failure.split(". ").slice(1);
+    const unknown = ["No answer came, so the result is unknown", ...advice, "Check the connection."];
+    say(error.resultIsUnknown ? unknown.join(". ") : `${failure}: ${error.message}`);
   }
 }

@@ -1,66 +1,114 @@
-import { $, api, attempt, fillTable, make, showPicture } from "./common.js";
+// The scouting page. Its address holds the open photo, the search and the order, so Back, a reload and a link keep them.
 
-const LONG = { waitMs: 300_000 };
-let shownId, oldestId, maxUploadMb = Infinity;
+import { $, api, attempt, make, say, showPicture } from "./common.js";
+import { read } from "./scout-link.js";
+import { historyRow, showResult } from "./scout-result.js";
+import { startUploads } from "./scout-upload.js";
 
-async function show(photo) {
-  await showPicture($("overlay"), await api(`photos/${photo.id}/overlay.jpg`, LONG));
-  shownId = photo.id;
-  $("name").textContent = photo.image;
-  $("cover").textContent = `${photo.weed_cells.length} of ${photo.grid[0] * photo.grid[1]} cells hold weed. ` +
-    `Weed covers ${photo.weed_percent}% and crop ${photo.crop_percent}%.`;
-  fillTable($("counts"), ["Species", "Plants"], Object.entries(photo.counts));
-  $("result").hidden = false;
+const PAGE = 50, LONG = { waitMs: 300_000 };
+const wanted = (key) => new URLSearchParams(location.search).get(key) ?? "";
+let rows = new Map(), shownId = "", isListing = false, isListStale = false, showsUploads = false, setLimitMb;
+const limitMb = new Promise((resolve) => (setLimitMb = resolve));
+
+// `how` is "pushState" for a step that Back undoes, or "replaceState".
+function navigate(how, changes) {
+  const values = Object.entries({ ...Object.fromEntries(new URLSearchParams(location.search)), ...changes });
+  const query = String(new URLSearchParams(values.filter(([, value]) => value)));
+  history[how](null, "", query ? `?${query}` : location.pathname);
 }
 
-function entry(photo) {
-  const counts = Object.entries(photo.counts).map(([name, count]) => `${count} ${name}`).join(", ") || "no plants";
-  const about = make("small", {}, `${new Date(photo.time).toLocaleString()}: ${counts}`);
-  const open = make("button", { className: "open" }, photo.image, about), remove = make("button", {}, "Delete");
-  open.onclick = () => attempt("Not opened", async () => {
-    await show(await (await api(`photos/${photo.id}`, LONG)).json());
-    $("result").scrollIntoView({ block: "center" });
-  });
-  remove.onclick = () => erase(`Delete the result for ${photo.image}?`, photo.id);
-  return make("li", {}, open, remove);
+function complain(failure, error) {
+  if (error.status !== 401) say(`${failure}: ${error.message}`); // the sign-in form speaks for itself
 }
 
-async function list(older = false) {
-  const page = await (await api(older ? `photos?before=${oldestId}` : "photos", LONG)).json();
-  $("history")[older ? "append" : "replaceChildren"](...page.photos.map(entry));
-  oldestId = page.photos.at(-1)?.id;
-  maxUploadMb = page.max_upload_mb;
-  $("older").hidden = $("history").children.length >= page.total || !oldestId;
-  $("total").textContent = `History: ${page.total}`;
-  $("model").textContent = `Recognition with ${page.model}`;
-  $("limits").textContent = `JPEG, PNG, TIFF, WebP or BMP, up to ${maxUploadMb} MB and ${page.max_megapixels} megapixels each`;
-  for (const id of ["csv", "jsonl", "clear"]) $(id).disabled = !page.total;
+function markOpenRow() {
+  rows.forEach((row, id) => row.firstChild.setAttribute("aria-current", String(id) === wanted("photo")));
+}
+
+async function showPhoto() {
+  const id = wanted("photo"), isWanted = () => id === wanted("photo");
+  markOpenRow();
+  if (!id || id === shownId) {
+    $("result").hidden = !id;
+    return;
+  }
+  try {
+    const path = `photos/${encodeURIComponent(id)}`;
+    const [result, overlay] = await Promise.all([read(path, isWanted), read(`${path}/overlay.jpg`, isWanted)]);
+    const photo = await result?.json();
+    if (!isWanted() || !photo || !overlay) return;
+    shownId = id;
+    showResult(photo);
+    await showPicture($("overlay"), overlay);
+    if (isWanted()) $("result").hidden = false;
+  } catch (error) {
+    if (!isWanted()) return;
+    $("result").hidden = true;
+    complain("Not opened", error);
+  }
+}
+
+async function goToPhoto() {
+  showsUploads = false;
+  await showPhoto();
+  if ($("result").hidden) return;
+  // Beside the history the photo has its own scroll, and the history must not move.
+  if (getComputedStyle($("current")).position === "sticky") $("current").scrollTop = $("result").offsetTop;
+  else $("result").scrollIntoView();
+}
+
+function openPhoto(id) {
+  say("");
+  if (String(id) !== wanted("photo")) navigate("pushState", { photo: id });
+  goToPhoto();
+}
+
+function showPage(page) {
+  const makeRow = (photo) => historyRow(photo, () => openPhoto(photo.id), () => erase(`Delete the result for ${photo.image}?`, photo.id));
+  rows = new Map(page.photos.map((photo) => [photo.id, rows.get(photo.id) ?? makeRow(photo)]));
+  $("history").replaceChildren(...rows.values());
+  markOpenRow();
+  $("older").hidden = rows.size >= page.matching;
+  $("older").textContent = ["added", "taken"].includes($("sort").value) ? "Older" : "More";
+  $("total").textContent = wanted("search") ? `History: ${page.matching} of ${page.total}` : `History: ${page.total}`;
+  $("whole-history").hidden = !page.total;
+  $("model").textContent = `Scouting with ${page.model}`;
+  $("limits").textContent = `JPEG, PNG, TIFF, WebP or BMP, up to ${page.max_upload_mb} MB and ${page.max_megapixels} megapixels each`;
+  setLimitMb(page.max_upload_mb);
+}
+
+// The list is always fetched from its top, one request at a time, so no row can be repeated or skipped.
+async function showList() {
+  isListStale = true;
+  if (isListing) return;
+  isListing = true;
+  while (isListStale) {
+    isListStale = false;
+    const query = new URLSearchParams({ sort: $("sort").value, search: $("search").value, limit: Number(wanted("rows")) || PAGE });
+    await read(`photos?${query}`).then(async (page) => showPage(await page.json())).catch((error) => complain("No history", error));
+  }
+  isListing = false;
+}
+
+function showAddress() {
+  $("search").value = wanted("search");
+  $("sort").value = wanted("sort");
+  $("sort").value ||= "added";
+  goToPhoto();
+  showList();
 }
 
 function erase(question, id) {
   if (!confirm(question)) return;
   attempt("Not deleted", async () => {
-    await api(id ? `photos/${id}` : "photos", { method: "DELETE", ...LONG });
-    if (!id || id === shownId) $("result").hidden = true;
-    await list();
-  });
-}
-
-function upload(files) {
-  return attempt("Not recognised", async () => {
-    const failures = [];
-    for (const [index, file] of files.entries()) {
-      $("progress").textContent = `Photo ${index + 1} of ${files.length}`;
-      try {
-        if (file.size > maxUploadMb * 1e6) throw new Error(`it is over the limit of ${maxUploadMb} MB`);
-        await show(await (await api(`photos?name=${encodeURIComponent(file.name)}`, { method: "POST", body: file, ...LONG })).json());
-      } catch (error) {
-        failures.push(error.message.startsWith(file.name) ? error.message : `${file.name}: ${error.message}`);
-      }
+    try {
+      await api(id ? `photos/${id}` : "photos", { method: "DELETE", ...LONG });
+    } finally {
+      showList(); // if the answer was lost, the list shows what happened
     }
-    $("progress").textContent = `${files.length - failures.length} of ${files.length} done; drop more on this page`;
-    await list();
-    if (failures.length) throw new Error(failures.join(". "));
+    if (!id || String(id) === wanted("photo")) navigate("replaceState", { photo: "" });
+    shownId = "";
+    showPhoto();
   });
 }
 
@@ -71,11 +119,35 @@ for (const suffix of ["csv", "jsonl"]) {
   });
 }
 $("clear").onclick = () => erase("Delete the whole history?");
-$("older").onclick = () => attempt("No history", () => list(true));
-$("files").onchange = () => upload([...$("files").files]).then(() => ($("files").value = ""));
-document.ondragover = (event) => event.preventDefault();
-document.ondrop = (event) => {
-  event.preventDefault();
-  upload([...event.dataTransfer.files]);
+$("close").onclick = () => {
+  const row = rows.get(Number(wanted("photo")));
+  navigate("pushState", { photo: "" });
+  showAddress();
+  row?.scrollIntoView({ block: "nearest" });
 };
-attempt("No history", list);
+$("older").onclick = () => {
+  navigate("replaceState", { rows: rows.size + PAGE });
+  showList();
+};
+$("search").oninput = $("sort").onchange = () => {
+  navigate("replaceState", { search: $("search").value, sort: $("sort").value, rows: "" });
+  showList();
+};
+addEventListener("popstate", () => {
+  say("");
+  showAddress();
+});
+
+showAddress();
+startUploads({
+  limitMb,
+  onChosen: () => (showsUploads = true),
+  onResult({ id }) {
+    // Each new result is shown until the user opens or closes one. Back leaves a whole batch in one step.
+    if (showsUploads) {
+      navigate(wanted("photo") ? "replaceState" : "pushState", { photo: id });
+      showPhoto();
+    }
+    showList();
+  },
+});
