@@ -39,7 +39,7 @@ class PhotoPlants:
 
 def find_instances(see: Perceiver, image: np.ndarray) -> PhotoPlants:
     """Where there are only pixels, each connected region is a plant, with no score. Plants that touch are one."""
-    # A survey is made for scoring and doubts nothing, so only a call says what can be trusted.
+    # A call gives just what a robot would act on, doubts included. Only a survey says whether there are masks.
     plants, found = see(image), see.survey(image).findings
     layers, by_colour = list[tuple[str, Role, np.ndarray]](), see.settings.mode != "model"
     if isinstance(found, ClassMap):

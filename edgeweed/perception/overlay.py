@@ -22,14 +22,19 @@ def draw_overlay(
     crop_buffer_px: int,
     most_px: int | None = None,
     legend: bool = True,
+    leaves: Plants | None = None,
 ) -> np.ndarray:
-    """`most_px` limits the picture's long side. A page draws its own legend, which does not shrink with the picture."""
+    """`most_px` limits the picture's long side. `leaves` are tinted in place of the plants' whole boxes.
+
+    A page leaves the legend out and draws its own, which does not shrink with the picture.
+    """
     scale = min(1.0, (most_px or math.inf) / max(image.shape[:2]))
     if scale < 1:
         plants = plants.at_size(max(1, round(plants.width * scale)), max(1, round(plants.height * scale)))
         image, crop_buffer_px = cv2.resize(image, (plants.width, plants.height)), round(crop_buffer_px * scale)
     line = max(1, round(max(image.shape[:2]) / 900))
-    picture = tint(image, plants.weed_mask, plants.crop_mask)
+    tinted = (leaves or plants).at_size(plants.width, plants.height)
+    picture = tint(image, tinted.weed_mask, tinted.crop_mask)
     if plants.doubt:
         _hatch(picture, ~plants.seen_mask, line)
     buffer = grow_mask(plants.crop_mask, crop_buffer_px).view(np.uint8)

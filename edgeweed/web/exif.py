@@ -14,7 +14,7 @@ from edgeweed.cameras.files import open_picture
 from edgeweed.core.errors import InputError
 
 _YEARS = range(1971, 3000)  # a camera whose clock was never set writes 1970 or zeros
-_DAMAGED = (InputError, KeyError, TypeError, ValueError, ZeroDivisionError, struct.error)
+_DAMAGED = (InputError, LookupError, TypeError, ValueError, ArithmeticError, struct.error)
 
 # Pillow warns of each damaged tag. A photo is recognised without them, and its time or place is then None.
 warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")
@@ -34,7 +34,7 @@ def _time(tags: Mapping[int, Any]) -> dict[str, Any]:
     text = str(tags[Base.DateTimeOriginal]).strip("\0 ")
     taken = datetime.strptime(text, "%Y:%m:%d %H:%M:%S")
     with contextlib.suppress(*_DAMAGED):
-        taken = datetime.strptime(text + tags[Base.OffsetTimeOriginal].strip("\0 "), "%Y:%m:%d %H:%M:%S%z")
+        taken = datetime.strptime(text + str(tags[Base.OffsetTimeOriginal]).strip("\0 "), "%Y:%m:%d %H:%M:%S%z")
     return {"taken": taken.isoformat()} if taken.year in _YEARS else {}
 
 

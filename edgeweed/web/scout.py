@@ -91,10 +91,10 @@ class Scout:
             **time_and_place(data),
         }
         margin_px = self._see.settings.crop_margin_px(photo.plants.width)
-        overlay = draw_overlay(image, photo.leaves, cells, margin_px, _OVERLAY_PX, legend=False)
+        overlay = draw_overlay(image, photo.plants, cells, margin_px, _OVERLAY_PX, legend=False, leaves=photo.leaves)
         # The photo is part of the key, so a client that uses one key for two photos loses neither.
-        upload_key = client_key and hashlib.sha256(client_key.encode() + b"\n" + data).hexdigest()
-        return self._history.add(summary, {"grid": grid, **found}, _jpeg(overlay), upload_key or None)
+        upload_key = hashlib.sha256(f"{client_key}\n".encode() + data).hexdigest() if client_key else None
+        return self._history.add(summary, {"grid": grid, **found}, _jpeg(overlay), upload_key)
 
     def _list(self, request: Request) -> Response:
         before = _whole_number(request, "before", 10**19 - 1, "a photo's id")

@@ -10,7 +10,8 @@ from PIL.ExifTags import GPS, IFD, Base
 
 from edgeweed.config.perception import PerceptionSettings
 from edgeweed.config.services import WebSettings
-from edgeweed.perception.perceiver import GreenPerceiver
+from edgeweed.core.vision.plants import Plants
+from edgeweed.perception.perceiver import Survey
 from edgeweed.web.history import History
 from edgeweed.web.scout import Scout
 from edgeweed.web.server import Server
@@ -19,14 +20,18 @@ from tests.support import soil
 LEAF = (40, 160, 60)
 
 
-class DoubtsTheDark(GreenPerceiver):
-    def __init__(self):
-        super().__init__(PerceptionSettings(mode="green"))
+class DoubtsTheDark:
+    """A perceiver with exact results: LEAF is weed, and black is not seen."""
 
-    def __call__(self, frame, band=None):
-        dark = frame.max(axis=2) < 10
-        plants = super()._survey(frame).plants(0)
-        return plants.doubting(dark, "it is too dark") if dark.any() else plants
+    settings = PerceptionSettings(mode="green")
+
+    def __call__(self, frame):
+        weed, seen = (frame == LEAF).all(axis=2), frame.max(axis=2) >= 10
+        doubt = None if seen.all() else "it is too dark"
+        return Plants(frame.shape[1], frame.shape[0], weed, np.zeros_like(weed), seen=seen, doubt=doubt)
+
+    def survey(self, frame):
+        return Survey(None, lambda conf: self(frame))
 
 
 @contextlib.contextmanager

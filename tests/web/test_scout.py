@@ -116,7 +116,7 @@ def test_cover_is_a_share_of_what_was_seen_and_an_unseen_photo_has_none(tmp_path
 def test_a_photo_that_fills_the_detectors_rows_has_no_cover(tmp_path):
     model = constant_model(tmp_path / "m.onnx", [rows(300, 6, *[[8, 8, 24, 24, 0.9, 1]] * 300)])
     cover = find_instances(edgeweed.load(model, layout="final", backend="onnxruntime"), soil()).cover()
-    assert (cover["weed_percent"], "filled all 300" in cover["doubt"]) == (None, True)
+    assert (cover["weed_percent"], "max_det" in cover["doubt"]) == (None, True)
 
 
 def test_the_overlay_hatches_what_was_not_seen():
@@ -156,6 +156,7 @@ def test_a_photo_keeps_its_own_time_and_place_in_the_exports_too(tmp_path, kind)
         ({}, {}),
         ({"taken": "2026:05:03 09:12:44", "offset": "   :  "}, {"taken": "2026-05-03T09:12:44"}),
         ({"taken": "0000:00:00 00:00:00", "gps": gps_tags(north="N")}, {"latitude_deg": 33.86, "longitude_deg": -70.5}),
+        ({"taken": "2026:05:03 09:12:44", "offset": (1, 2)}, {"taken": "2026-05-03T09:12:44"}),
         ({"taken": "1970:01:01 00:00:03"}, {}),
         ({"gps": gps_tags(latitude=(0, 0, 0), longitude=(0, 0, 0))}, {}),
         ({"gps": gps_tags(status="V")}, {}),
@@ -167,6 +168,7 @@ def test_a_time_or_place_that_the_camera_did_not_know_is_not_made_up(tags, state
     assert {key: value for key, value in time_and_place(photo(**tags)).items() if value is not None} == stated
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @settings(max_examples=200, deadline=None, derandomize=True)
 @given(st.dictionaries(st.integers(0, 240), st.integers(0, 255), max_size=6))
 def test_damaged_exif_never_stops_a_photo(damage):

@@ -51,10 +51,8 @@ async function showPhoto() {
 async function goToPhoto() {
   showsUploads = false;
   await showPhoto();
-  if ($("result").hidden) return;
-  // Beside the history the photo has its own scroll, and the history must not move.
-  if (getComputedStyle($("current")).position === "sticky") $("current").scrollTop = $("result").offsetTop;
-  else $("result").scrollIntoView();
+  const isBesideHistory = getComputedStyle($("viewer")).position === "sticky";
+  if (!$("result").hidden && !isBesideHistory) $("result").scrollIntoView();
 }
 
 function openPhoto(id) {
@@ -141,7 +139,10 @@ addEventListener("popstate", () => {
 showAddress();
 startUploads({
   limitMb,
-  onChosen: () => (showsUploads = true),
+  onChosen() {
+    showsUploads = true;
+    showList(); // it gives the limit, and may have failed before
+  },
   onResult({ id }) {
     // Each new result is shown until the user opens or closes one. Back leaves a whole batch in one step.
     if (showsUploads) {
