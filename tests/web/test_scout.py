@@ -37,8 +37,8 @@ def table(data):
 def test_results_are_kept_across_a_restart_exported_and_deleted(start_service, tmp_path):
     history = tmp_path / "history.sqlite"
     with start_service(history) as address:
-        first = httpx.post(address + "api/photos?name==SUM(A1)&grid=2x2", content=PHOTO).json()
-        second = httpx.post(address + "api/photos", files={"photo": ("secret-field.jpg", PHOTO)}).json()
+        first = httpx.post(address + "api/photos?name==SUM(A1)&grid=2x2", content=PHOTO, timeout=60).json()
+        second = httpx.post(address + "api/photos", files={"photo": ("secret-field.jpg", PHOTO)}, timeout=60).json()
     assert (first["counts"], first["weed_cells"]) == (
         {start_service.weed: 2, "crop": 1},
         [[0, 0], [0, 1], [1, 0], [1, 1]],

@@ -48,11 +48,13 @@ async function showPhoto() {
   }
 }
 
+// On a narrow screen the photo is above the history. Leaving it returns to its row.
 async function goToPhoto() {
   showsUploads = false;
   await showPhoto();
-  const isBesideHistory = getComputedStyle($("viewer")).position === "sticky";
-  if (!$("result").hidden && !isBesideHistory) $("result").scrollIntoView();
+  if (getComputedStyle($("viewer")).position === "sticky") return;
+  if ($("result").hidden) rows.get(Number(shownId))?.scrollIntoView({ block: "center" });
+  else $("result").scrollIntoView();
 }
 
 function openPhoto(id) {
@@ -118,10 +120,8 @@ for (const suffix of ["csv", "jsonl"]) {
 }
 $("clear").onclick = () => erase("Delete the whole history?");
 $("close").onclick = () => {
-  const row = rows.get(Number(wanted("photo")));
   navigate("pushState", { photo: "" });
-  showAddress();
-  row?.scrollIntoView({ block: "nearest" });
+  goToPhoto();
 };
 $("older").onclick = () => {
   navigate("replaceState", { rows: rows.size + PAGE });
@@ -136,6 +136,7 @@ addEventListener("popstate", () => {
   showAddress();
 });
 
+history.scrollRestoration = "manual"; // the browser's own would race with the photo that appears or goes
 showAddress();
 startUploads({
   limitMb,
