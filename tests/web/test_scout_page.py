@@ -59,13 +59,15 @@ def test_a_reload_keeps_the_open_photo_and_back_returns_to_its_place_in_the_hist
     for number in range(12):
         post(http, f"{number}.png", photo(number))
     phone.goto(http.address)
-    row = "#history li:nth-child(10) .open"
+    row = "#history .open:has(.name:text-is('2.png'))"
     expect(phone.locator(row)).to_be_visible()
     finger.swipe("#history li:nth-child(2)", down_px=-200)
     finger.tap(row)
     expect(phone.locator("#overlay")).to_be_in_viewport()
+    post(http, "from elsewhere.png", photo())
     phone.go_back()
     expect(phone.locator("#result")).to_be_hidden()
+    expect(phone.locator("#total")).to_have_text("History: 13")
     expect(phone.locator(row)).to_be_in_viewport()
     phone.go_forward()
     phone.reload()

@@ -63,10 +63,19 @@ function openPhoto(id) {
   goToPhoto();
 }
 
+// Unlike replaceChildren, it leaves alone what is in place already. Taking a row out makes the page jump under a finger.
+function arrange(list, items) {
+  const kept = new Set(items);
+  for (const item of [...list.children]) if (!kept.has(item)) item.remove();
+  items.forEach((item, place) => {
+    if (list.children[place] !== item) list.insertBefore(item, list.children[place] ?? null);
+  });
+}
+
 function showPage(page) {
   const makeRow = (photo) => historyRow(photo, () => openPhoto(photo.id), () => erase(`Delete the result for ${photo.image}?`, photo.id));
   rows = new Map(page.photos.map((photo) => [photo.id, rows.get(photo.id) ?? makeRow(photo)]));
-  $("history").replaceChildren(...rows.values());
+  arrange($("history"), [...rows.values()]);
   markOpenRow();
   $("older").hidden = rows.size >= page.matching;
   $("older").textContent = ["added", "taken"].includes($("sort").value) ? "Older" : "More";
