@@ -6,8 +6,9 @@ from typing import Annotated, Any
 import typer
 
 from edgeweed.cli.options import Json
-from edgeweed.cli.output import make_folder, print_json, write_picture
+from edgeweed.cli.output import png, print_json
 from edgeweed.cli.signals import until_signalled
+from edgeweed.core.outputs import OutFolder
 
 
 def demo(
@@ -23,15 +24,14 @@ def demo(
     from edgeweed.cli.live_view import LiveView
     from edgeweed.sim.demo import run_demo
 
-    make_folder(out)
+    folder = OutFolder(out)
     keep_going = until_signalled()
     services: dict[str, Any] = {"web": {"port": port}} | (
         {"record": {"folder": str(out), "frames_per_s": 30}} if record else {}
     )
     with LiveView() as view:
         result = run_demo(seconds, seed, services, running, view.show, keep_going)
-    picture = out / "shots.png"
-    picture = write_picture(picture, result.picture)
+    picture = folder.write("shots.png", png(result.picture))
     summary = result.summary
     if json:
         print_json(summary | {"picture": str(picture)})

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from edgeweed import __version__
 from edgeweed.cli import (
     bench,
     bridge,
@@ -52,9 +53,7 @@ app.add_typer(calibrate.app, name="calibrate")
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        print(f"edgeweed {version('edgeweed')}")
+        print(f"edgeweed {__version__}")
         raise typer.Exit
 
 

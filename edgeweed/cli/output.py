@@ -22,8 +22,7 @@ class LogFormatter(logging.Formatter):
 class LogHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # sys.stderr is looked up each time, because a live view replaces it.
-        prefix = "warning: " if record.levelno >= logging.WARNING else ""
-        _say(prefix + record.getMessage())
+        _say(LogFormatter().format(record))
 
 
 def complain(error: Exception) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from edgeweed import __version__
-from edgeweed.cli.options import Crop, Json, Recorded, Weed, given
+from edgeweed.cli.options import Crop, Json, Recorded, Unused, Weed, given
 from edgeweed.cli.output import print_json
 from edgeweed.core.errors import InputError
 
@@ -25,6 +25,7 @@ def replay(
     model: Annotated[Path | None, typer.Option(help="Run this model on the recorded frames.")] = None,
     crop: Crop = None,
     weed: Weed = None,
+    ignore: Unused = None,
     report: Annotated[Path | None, typer.Option(help="Write the replay's maps to this HTML page.")] = None,
     export: Annotated[Path | None, typer.Option(help="Write the frames here as a data set, model-labelled.")] = None,
     json: Json = False,
@@ -34,7 +35,7 @@ def replay(
     from edgeweed.recording.reader import Recording
     from edgeweed.recording.replay import Replay, first_config
 
-    run, changes = Recording(recording), given(model=model, crop=crop, weed=weed)
+    run, changes = Recording(recording), given(model=model, crop=crop, weed=weed, ignore=ignore)
     other, anew = _other_config(first_config(run), config, changes) if config or changes else (None, False)
     if export:
         from edgeweed.recording.export import export_frames

@@ -16,7 +16,6 @@ from edgeweed.compiler.ranges import Calibration, Passed, measure_ranges, read_c
 from edgeweed.compiler.recipe import PrecisionPlan, Target, uses_half
 from edgeweed.config.perception import PerceptionSettings
 from edgeweed.core.errors import EdgeweedError, InputError, ModelOutputError
-from edgeweed.core.inputs import check_plain_file
 from edgeweed.core.vision.manifest import Build, GateResult, Manifest, Precision, Reference
 from edgeweed.core.vision.plants import Plants
 from edgeweed.graphs.built import stamp
@@ -48,7 +47,6 @@ def build_model(settings: PerceptionSettings, options: BuildOptions) -> tuple[on
     assert settings.model is not None
     if settings.model.suffix.lower() == CHECKPOINT_SUFFIX:
         raise InputError(f"{settings.model} is a checkpoint; run `edgeweed export` on it, and build the ONNX file")
-    check_plain_file(settings.model, "a model")  # it is read twice
     source = open_model(settings.model, settings)
     manifest = source.manifest.model_copy(update={"stride_px": None})  # a built file has one size
     photos = load_photos(options.photos, manifest) if options.photos else None

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from edgeweed.cameras.files import counting_order
 from edgeweed.core.errors import InputError, ManyInputErrors, first_line
+from edgeweed.core.inputs import read_input
 from edgeweed.core.vision.plants import Role
 from edgeweed.datasets.dataset import Source
 
@@ -100,9 +101,7 @@ def place(where: object) -> Iterator[None]:
 
 def read_bytes(path: Path) -> bytes:
     try:
-        if path.stat().st_size > MAX_LABEL_FILE_MB << 20:
-            raise InputError(f"{path} is over {MAX_LABEL_FILE_MB} MB; split it into several files")
-        return path.read_bytes()
+        return read_input(path, "labels", MAX_LABEL_FILE_MB << 20, "split it into several files")
     except OSError as error:
         raise InputError(f"cannot read {path}: {first_line(error)}; check the path") from None
 

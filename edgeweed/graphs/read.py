@@ -6,6 +6,7 @@ import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 
 from edgeweed.core.errors import InputError, first_line
+from edgeweed.core.inputs import check_plain_file
 
 CHECKPOINT_SUFFIX = ".safetensors"
 MAX_MODEL_BYTES = 1 << 30
@@ -15,6 +16,7 @@ _NOT_ONNX = {".pt": "a PyTorch checkpoint", ".pth": "a PyTorch checkpoint", ".en
 def read_model(path: Path) -> onnx.ModelProto:
     if kind := _NOT_ONNX.get(path.suffix.lower()):
         raise InputError(f"{path} is {kind}; export the model to ONNX first (yolo export format=onnx)")
+    check_plain_file(path, "a model")
     try:
         if path.stat().st_size > MAX_MODEL_BYTES:
             raise InputError(f"{path} is over the limit of {MAX_MODEL_BYTES >> 20} MB for a model; use a smaller one")

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from edgeweed.core.compiled import compiled
+from edgeweed.core.errors import InputError
 from edgeweed.core.motion import Pose
 from edgeweed.core.vision.plants import Plants
 from edgeweed.ground.view import View
@@ -17,6 +18,7 @@ DOTS = 8  # a square that crop's outline crosses has a bit for each of DOTS x DO
 _SLACK_MM = 400.0
 _FINEST_MM = 0.7
 _ROLL_SQUARES = 16
+_MOST_SQUARES = 8192
 _MOST_SIGHTINGS = 255
 # A sighting votes for the ground within a cell of its weeds too, since timing noise moves a weed from frame to frame.
 _NEAR = np.ones((2 * SQUARES_A_CELL + 1,) * 2, np.uint8)
@@ -33,6 +35,8 @@ class GroundMap:
     def __init__(self, square_mm: float, reach_mm: float, vote_share: float) -> None:
         self.square_mm, self.reach_mm, self.vote_share = square_mm, reach_mm, float(vote_share)
         self._size = size = 1 << math.ceil(math.log2(2 * ((reach_mm + _SLACK_MM) / square_mm + _ROLL_SQUARES)))
+        if size > _MOST_SQUARES:  # the config's own check cannot know the shape of a camera's frames
+            raise InputError(f"the map cannot reach {reach_mm / 1000:.1f} m in cells this fine; raise [tool] cell_mm")
         self.flags = np.zeros((size, size), np.uint8)
         self.dots = np.zeros((size, size), np.int64)
         self._counts = np.zeros((size, size, 2), np.uint8)  # sightings, and those of them that vote for a weed

@@ -17,7 +17,12 @@ from mcap.writer import MCAP0_MAGIC
 from zstandard import ZstdError, frame_content_size
 
 from edgeweed.core.errors import InputError, first_line
+<<<<<<< ours
 from edgeweed.recording.folder import LIBRARY, find_runs, run_of
+=======
+from edgeweed.core.inputs import check_plain_file
+from edgeweed.recording.folder import LIBRARY, find_run, run_of
+>>>>>>> theirs
 from edgeweed.recording.messages import Values, read_image
 from edgeweed.recording.part import RECORDING_VERSION
 from edgeweed.recording.schemas import IMAGE, STEP, family
@@ -85,6 +90,7 @@ class Recording:
     def _records(self, part: Path) -> Iterator[McapRecord]:
         foreign = InputError(f"{part} is not an edgeweed recording; give a file from the folder that [record] names")
         is_ours = False
+        check_plain_file(part, "a recording")
         try:
             with part.open("rb") as file:
                 if not MCAP0_MAGIC.startswith(file.read(len(MCAP0_MAGIC))):
