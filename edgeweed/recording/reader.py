@@ -17,12 +17,8 @@ from mcap.writer import MCAP0_MAGIC
 from zstandard import ZstdError, frame_content_size
 
 from edgeweed.core.errors import InputError, first_line
-<<<<<<< ours
-from edgeweed.recording.folder import LIBRARY, find_runs, run_of
-=======
 from edgeweed.core.inputs import check_plain_file
-from edgeweed.recording.folder import LIBRARY, find_run, run_of
->>>>>>> theirs
+from edgeweed.recording.folder import LIBRARY, find_runs, run_of
 from edgeweed.recording.messages import Values, read_image
 from edgeweed.recording.part import RECORDING_VERSION
 from edgeweed.recording.schemas import IMAGE, STEP, family

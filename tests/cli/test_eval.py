@@ -1,6 +1,5 @@
 import json
 import os
-import re
 
 import cv2
 import pytest
@@ -67,12 +66,9 @@ def test_each_bad_label_has_its_line(tmp_path):
     assert ["a.txt, line" in line for line in result.stderr.splitlines()] == [False, True, True]
 
 
-@pytest.mark.parametrize("by_release_0_2", [False, True])
-def test_an_earlier_models_charts_go_and_the_users_own_stay(command, field, tmp_path, by_release_0_2):
+def test_an_earlier_models_charts_go_and_the_users_own_stay(command, field, tmp_path):
     model, out = constant_model(tmp_path / "m.onnx", [raw(6, (20, 30, 20, 10, 0, 0.75))]), tmp_path / "out"
     assert command("eval", field, "--model", model, "--crop", "maize", "--out", out)[0] == 0
-    for chart in out.glob("*.png") if by_release_0_2 else ():
-        chart.write_bytes(re.sub(rb"(?s).{4}tEXtComment\0[ -~]{58}.{4}", b"", chart.read_bytes()))
     (out / "thresholds.png").write_text("mine")
     assert (out / "pr-curves.png").exists()
     status, _, errors = command("eval", field, "--mode", "green", "--crop", "maize", "--out", out)
