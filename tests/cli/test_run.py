@@ -34,9 +34,9 @@ def on_the_strip(config):
 
 
 def was_swept(board, since_byte):
-    """Whether the lane of the strip, which was open, has been closed by a sweep of every lane."""
-    others = b"".join(encode_lcus(lane, False) for lane in range(8) if lane != STRIP_LANE)
-    return encode_lcus(STRIP_LANE, False) + others in board.received[since_byte:] and not board.open_lanes
+    """Whether every lane has been switched off in one sweep, which starts with the strip's lane if that was open."""
+    strip_off, sent = encode_lcus(STRIP_LANE, False), board.received[since_byte:]
+    return (SWEEP in sent or strip_off + SWEEP.replace(strip_off, b"") in sent) and not board.open_lanes
 
 
 @pytest.fixture
