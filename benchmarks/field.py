@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.fixed_delay import FixedDelay
+from edgeweed.config.tool import ToolSettings
 from edgeweed.core.vision.frame import Frame
 from edgeweed.datasets.open import open_dataset
 from edgeweed.evaluation.shots import ShotScore
@@ -34,6 +35,12 @@ WIDE = {"camera": {"view_width_mm": 960, "width_px": 960, "height_px": 480}}
 SEES_BUFFER = {"camera": {"view_width_mm": 700}}  # the tool, and the crop buffer on each side of it
 BROAD = {"camera": {"view_width_mm": 1980, "width_px": 1920, "height_px": 480}, "tool": {"lanes": 24}}
 STOPS = {"speed_m_s": 2, "stop_every_m": 10, "accel_m_s2": 1}
+DEFAULT_PULSES = {key: ToolSettings.model_fields[key].default for key in ("min_on_ms", "min_off_ms")}
+FIRST_ROBOT = {  # the rig of docs/first-robot.md
+    "odometry": {"source": "nmea", "port": "receiver"},
+    "tool": {"open_ms": 20, "close_ms": 10, **DEFAULT_PULSES},
+    "board": {"kind": "lcus"},
+}
 
 # The scenario, the config's changes, and which targets apply: all four, hits and crop, or none.
 LINES: dict[str, tuple[dict[str, Any], dict[str, Any], int]] = {
@@ -51,6 +58,9 @@ LINES: dict[str, tuple[dict[str, Any], dict[str, Any], int]] = {
     "3 m bends, no heading": (BENDS, WIDE | {"odometry": ENCODER | {"axle_ahead_mm": 300}}, 0),
     "2% wheel slip": ({"speed_m_s": 2, "slip_percent": 2}, {}, 0),
     "view no wider than the tool": ({"speed_m_s": 2}, {"camera": {"view_width_mm": 640}}, 0),
+    "first robot, 1 m/s": ({"speed_m_s": 1}, FIRST_ROBOT, 0),
+    "first robot, 2 m/s": ({"speed_m_s": 2}, FIRST_ROBOT, 0),
+    "first robot, 4 m/s": ({"speed_m_s": 4}, FIRST_ROBOT, 0),
 }
 PEANUT_LINES: dict[str, dict[str, Any]] = {
     "whole frames": {"perception": {"bands": False}},
@@ -69,7 +79,9 @@ class Tally:
         self.errors_mm: list[float] = []
 
     def add(self, trial: Trial, score: ShotScore) -> None:
+        summary = score.summary()
         counts = {name: len(getattr(score, name)) for name in ("hit", "missed", "hit_twice", "crops", "crops_hit")}
+        counts |= {name: summary[name] for name in ("all_weeds", "all_weeds_hit")}
         areas = {name: getattr(score, name) for name in ("treated_mm2", "ideal_mm2", "crop_wet_mm2")}
         broadcast_mm2 = 1000 * trial.scenario.metres * trial.world.config.tool.width_mm
         self.sums.update(counts | areas | {"broadcast_mm2": broadcast_mm2})
@@ -94,7 +106,8 @@ class Tally:
         crop = f" ({self.ratio('crop_wet_mm2', 'crop_mm2'):.2%} of area)" if sums["crop_mm2"] else ""
         edges = f", edges p99 {self.p99_mm():.1f} mm, {sums['hit_twice']} twice" if self.errors_mm else ""
         print(
-            f"{name:<36}{self.ratio('hit', 'weeds'):7.2%} of {self.weeds} weeds, "
+            f"{name:<36}{self.ratio('all_weeds_hit', 'all_weeds'):6.1%} of all {sums['all_weeds']} weeds, "
+            f"{self.ratio('hit', 'weeds'):.2%} of {self.weeds} reachable, "
             f"{sums['crops_hit']} of {sums['crops']} crops{crop}, "
             f"{self.ratio('treated_mm2', 'ideal_mm2'):.2f} x ideal, "
             f"{self.ratio('treated_mm2', 'broadcast_mm2'):.1%} of broadcast{edges}{'' if met else '  MISSED'}"

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ class ShotScore:
     hit: list[TruePlant]  # reachable weeds
     missed: list[TruePlant]
     unreachable: list[TruePlant]  # within the tool's width, but in a crop buffer
+    unreachable_hit: list[TruePlant]  # those of them that a shot covered all the same
     hit_twice: list[TruePlant]  # by one lane
     crops: list[TruePlant]
     crops_hit: list[TruePlant]
@@ -25,10 +27,13 @@ class ShotScore:
     treated_mm2: float
     ideal_mm2: float
 
-    def summary(self) -> dict[str, float | None]:
+    def summary(self) -> dict[str, Any]:
+        """`weeds` are the reachable ones. `all_weeds` adds those in crop buffers, which a farmer still has."""
         return {
             "weeds": len(self.hit) + len(self.missed),
             "weeds_hit": len(self.hit),
+            "all_weeds": len(self.hit) + len(self.missed) + len(self.unreachable),
+            "all_weeds_hit": len(self.hit) + len(self.unreachable_hit),
             "crops": len(self.crops),
             "crops_hit": len(self.crops_hit),
             "centring_p95_mm": round(float(np.percentile(self.centring_mm, 95)), 1) if self.hit else None,
@@ -58,7 +63,8 @@ def score_shots(
     """Weeds count from `from_mm` until the last whose margin the tool has passed. Crop counts from the start."""
     wet, every_crop = WetGround(stretches, tool, course), [plant for plant in plants if plant.is_crop]
     crop_boxes = np.reshape([crop.box_mm for crop in every_crop], (-1, 4)).T.copy()
-    hit, missed, unreachable, hit_twice, crops, crops_hit, centring_mm = ([] for _ in range(7))  # type: ignore[var-annotated]
+    hit, missed, unreachable, unreachable_hit, hit_twice, crops, crops_hit = (list[TruePlant]() for _ in range(7))
+    centring_mm: list[float] = []
     ideal_mm2 = crop_wet_mm2 = 0.0
     for plant, at_mm, left_mm in zip(plants, *(values.tolist() for values in crossings(plants, course)), strict=True):
         touched = plant.is_crop and (wet_mm2 := _wet_mm2(plant, wet)) is not None
@@ -77,22 +83,22 @@ def score_shots(
         lane = lane_of(left_mm, tool)
         if not (0 <= lane < tool.lanes and from_mm <= at_mm <= passed_mm - far_mm - tool.margin_mm):
             continue
-        if _in_a_buffer(at_mm, lane, every_crop, crop_boxes, tool, course):
-            unreachable.append(plant)
-            continue
-        ideal_mm2 += (far_mm - near_mm + 2 * tool.margin_mm) * lanes * tool.lane_width_mm
         quads = wet.near(plant.box_mm)
         over = wet.covers(np.array([complex(plant.x_mm, plant.y_mm)]), quads)[0]
         shots = [stretches[index] for index in set(wet.owner[quads[over]].tolist())]
+        if _in_a_buffer(at_mm, lane, every_crop, crop_boxes, tool, course):
+            unreachable.append(plant)
+            unreachable_hit += [plant] * bool(shots)
+            continue
+        ideal_mm2 += (far_mm - near_mm + 2 * tool.margin_mm) * lanes * tool.lane_width_mm
         (hit if shots else missed).append(plant)
         hit_twice += [plant] * (len({shot.lane for shot in shots}) < len(shots))
         if shots:
             shot = min(shots, key=lambda shot: abs(shot.lane - lane))
             centring_mm.append(abs((shot.start_mm + shot.end_mm) / 2 - at_mm))
     treated_mm2 = wet.area_mm2(from_mm, passed_mm)
-    return ShotScore(
-        hit, missed, unreachable, hit_twice, crops, crops_hit, crop_wet_mm2, centring_mm, treated_mm2, float(ideal_mm2)
-    )
+    weeds = hit, missed, unreachable, unreachable_hit, hit_twice
+    return ShotScore(*weeds, crops, crops_hit, crop_wet_mm2, centring_mm, treated_mm2, float(ideal_mm2))
 
 
 def _wet_mm2(crop: TruePlant, wet: WetGround) -> float | None:

@@ -5,47 +5,63 @@ import math
 import cv2
 import numpy as np
 
-from edgeweed.evaluation.shots import ShotScore, crossings
+from edgeweed.evaluation.shots import ShotScore
 from edgeweed.evaluation.truth import Stretch, WetGround
 from edgeweed.sim.camera import CROP
 from edgeweed.sim.world import World
 
 _MM_PER_PX = 2.5
 _STRIP_PX = 1600
-_MOST_HEIGHT_PX = 2300
+_STRIP_MM = _STRIP_PX * _MM_PER_PX
+_SHRINKS = (1, 2, 4, 5, 8)  # each divides a strip's pixels
+_MOST_HEIGHT_PX = 8000  # of field, on a straight course
 _HEADER_PX = 26
 _SUBPIXEL_BITS = 4
-_SHOT, _MISSED, _CROP_HIT, _INK = (255, 170, 40), (0, 0, 255), (255, 0, 255), (255, 255, 255)
-_KEY = "Left to right. Blue: treated. Green outline: crop. Red ring: missed weed. Pink ring: crop hit."
-_CROP = (120, 255, 120)
+_SHOT, _CROP, _INK, _BACKGROUND = (255, 170, 40), (120, 255, 120), (255, 255, 255), (30, 30, 30)
+_SPARED, _MISSED, _CROP_HIT = (0, 220, 255), (0, 0, 255), (255, 0, 255)
+_KEY = (
+    "Left to right. Blue: treated. Green outline: crop. "
+    "Red ring: missed weed. Yellow ring: weed spared beside crop. Pink ring: crop hit."
+)
+
+Rings = dict[tuple[int, int, int], np.ndarray]  # by colour, the plants' centres as x_mm + i y_mm
 
 
 def draw_shots(
     world: World, stretches: list[Stretch], score: ShotScore, passed_mm: float, from_mm: float = 0.0
 ) -> np.ndarray:
-    """Strips of field, read like lines of text. Of a long drive, those with the most crop hit and weeds missed."""
-    course, strip_mm = world.drive.course, _STRIP_PX * _MM_PER_PX
-    count = max(1, math.ceil((passed_mm - from_mm) / strip_mm - 0.01))
-    faults = np.zeros(count)
-    for plants, weight in ((score.missed, 1), (score.crops_hit, 100)):
-        at_mm = np.nan_to_num(crossings(plants, course)[0])
-        np.add.at(faults, ((at_mm - from_mm) // strip_mm).clip(0, count - 1).astype(int), weight)
-    wet, strips, height_px = WetGround(stretches, world.config.tool, course), dict[int, np.ndarray](), 0
-    for index in np.argsort(-faults, kind="stable").tolist():
-        strip = _strip(world, wet, score, from_mm + index * strip_mm, passed_mm)
-        if (height_px := height_px + len(strip) + _HEADER_PX) > _MOST_HEIGHT_PX and strips:
-            break
-        strips[index] = strip
-    rows = [_header(_KEY)]
-    for index, strip in sorted(strips.items()):
-        rows += [_header(f"{index * strip_mm / 1000:g} to {(index + 1) * strip_mm / 1000:g} m"), strip]
-    return np.vstack(rows)
+    """The whole drive as strips of field, read like lines of text. A long drive is drawn at a smaller scale."""
+    tool = world.config.tool
+    count = max(1, math.ceil((passed_mm - from_mm - tool.cell_mm) / _STRIP_MM))
+    full_height_px = count * tool.width_mm / _MM_PER_PX
+    shrink = next((each for each in _SHRINKS if full_height_px / each**2 <= _MOST_HEIGHT_PX), _SHRINKS[-1])
+    spared = [weed for weed in score.unreachable if weed not in score.unreachable_hit]
+    rings: Rings = {
+        colour: np.array([complex(plant.x_mm, plant.y_mm) for plant in plants], complex)
+        for colour, plants in ((_SPARED, spared), (_MISSED, score.missed), (_CROP_HIT, score.crops_hit))
+    }
+    wet, lines = WetGround(stretches, tool, world.drive.course), [_header(_KEY)]
+    for first in range(0, count, shrink):
+        starts_mm = from_mm + _STRIP_MM * np.arange(first, min(first + shrink, count))
+        strips = [_strip(world, wet, rings, start_mm, passed_mm, shrink) for start_mm in starts_mm.tolist()]
+        end_mm = min(starts_mm[-1] + _STRIP_MM, passed_mm)
+        lines += [_header(f"{(starts_mm[0] - from_mm) / 1000:g} to {round((end_mm - from_mm) / 1000, 1):g} m")]
+        lines += [_side_by_side(strips)]
+    return np.vstack(lines)
 
 
-def _strip(world: World, wet: WetGround, score: ShotScore, start_mm: float, passed_mm: float) -> np.ndarray:
+def _side_by_side(strips: list[np.ndarray]) -> np.ndarray:
+    line = np.full((max(map(len, strips)), _STRIP_PX, 3), _BACKGROUND, np.uint8)
+    for index, strip in enumerate(strips):
+        height_px, width_px = strip.shape[:2]
+        line[:height_px, index * width_px : (index + 1) * width_px] = strip
+    return line
+
+
+def _strip(world: World, wet: WetGround, rings: Rings, start_mm: float, passed_mm: float, shrink: int) -> np.ndarray:
     """It lies along the chord of its part of the course."""
     course, half_mm = world.drive.course, world.config.tool.width_mm / 2
-    along_mm = start_mm + np.linspace(0, _STRIP_PX * _MM_PER_PX, 41)
+    along_mm = start_mm + np.linspace(0, _STRIP_MM, 41)
     middle = course.place(along_mm)
     forward = np.exp(1j * np.angle(middle[-1] - middle[0]))
     sides_mm = ((course.place(along_mm[:, None], 0, [-half_mm, half_mm]) - middle[0]) / forward).imag
@@ -65,17 +81,17 @@ def _strip(world: World, wet: WetGround, score: ShotScore, start_mm: float, pass
     field[sprayed > 0] = 0.7 * field[sprayed > 0] + 0.3 * np.array(_SHOT)
     for mask, colour in ((crop.view(np.uint8), _CROP), (sprayed, _SHOT)):
         cv2.drawContours(field, cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0], -1, colour)
-    for plants, colour in ((score.missed, _MISSED), (score.crops_hit, _CROP_HIT)):
-        for point in at(np.array([complex(plant.x_mm, plant.y_mm) for plant in plants], complex)) >> _SUBPIXEL_BITS:
-            cv2.circle(field, point.tolist(), 16, colour, 2, cv2.LINE_AA)
+    for colour, centres in rings.items():
+        for point in at(centres[np.abs(centres - centre) < _STRIP_MM + half_mm]) >> _SUBPIXEL_BITS:
+            cv2.circle(field, point.tolist(), 12 + 4 * shrink, colour, 1 + shrink, cv2.LINE_AA)
     swath = course.place(
         np.linspace(start_mm - 500, min(passed_mm, along_mm[-1] + 500), 100), 0, [[half_mm], [-half_mm]]
     )
     passed = cv2.fillPoly(np.zeros_like(sprayed), [at(np.append(swath[0], swath[1, ::-1]))], (1,), shift=_SUBPIXEL_BITS)
     field[passed == 0] //= 2
-    return field
+    return cv2.resize(field, (_STRIP_PX // shrink, max(1, height_px // shrink)), interpolation=cv2.INTER_AREA)
 
 
 def _header(text: str) -> np.ndarray:
-    band = np.full((_HEADER_PX, _STRIP_PX, 3), 30, np.uint8)
+    band = np.full((_HEADER_PX, _STRIP_PX, 3), _BACKGROUND, np.uint8)
     return cv2.putText(band, text, (8, _HEADER_PX - 8), cv2.FONT_HERSHEY_SIMPLEX, 0.55, _INK, 1, cv2.LINE_AA)

@@ -22,6 +22,7 @@ from edgeweed.sim.virtual import VirtualRun
 KM_H_PER_M_S = 3.6
 _USUAL_FPS = 30.0
 _CHUNK_S = 0.25
+_WEED_LISTS = ("hit", "missed", "unreachable", "unreachable_hit", "hit_twice")
 
 
 class Trial:
@@ -60,15 +61,16 @@ class Trial:
         )
         if not least_mm2:
             return score
-        lists = {name: getattr(score, name) for name in ("hit", "missed", "unreachable", "hit_twice")}
+        lists = {name: getattr(score, name) for name in _WEED_LISTS}
         large: dict[str, Any] = {name: [w for w in weeds if w.area_mm2 >= least_mm2] for name, weeds in lists.items()}
         centring_mm = [mm for weed, mm in zip(score.hit, score.centring_mm, strict=True) if weed.area_mm2 >= least_mm2]
         return replace(score, centring_mm=centring_mm, **large)
 
     def figures(self, score: ShotScore) -> dict[str, Any]:
-        weeds, crop_mm2 = len(score.hit) + len(score.missed), sum(crop.area_mm2 for crop in score.crops)
-        return score.summary() | {
-            "hit_percent": round(100 * len(score.hit) / weeds, 2) if weeds else None,
+        counts, crop_mm2 = score.summary(), sum(crop.area_mm2 for crop in score.crops)
+        return counts | {
+            "hit_percent": _percent(counts["weeds_hit"], counts["weeds"]),
+            "all_hit_percent": _percent(counts["all_weeds_hit"], counts["all_weeds"]),
             "weeds_hit_twice": len(score.hit_twice),
             "weeds_in_crop_buffers": len(score.unreachable),
             "crop_area_hit_percent": round(100 * score.crop_wet_mm2 / crop_mm2, 3) if crop_mm2 else None,
@@ -126,3 +128,7 @@ class Trial:
 
     def _driven_mm(self) -> float:
         return self.world.drive.x_mm(self.run.now_s) - self.from_mm
+
+
+def _percent(part: int, whole: int) -> float | None:
+    return round(100 * part / whole, 2) if whole else None
