@@ -1,7 +1,7 @@
 """`edgeweed report`."""
 
-import contextlib
 import json as json_text
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,8 +10,10 @@ import typer
 from edgeweed.cli.options import Json, Recorded
 from edgeweed.cli.output import print_json
 from edgeweed.core.errors import InputError
+from edgeweed.core.outputs import OutFile, OutFolder
 
 if TYPE_CHECKING:
+    from edgeweed.recording.coverage import Coverage
     from edgeweed.recording.facts import Facts
 
 _GEOJSON_START = b'{"generator": "edgeweed report", '
@@ -21,46 +23,61 @@ def report(
     recording: Recorded,
     out: Annotated[Path | None, typer.Option(help="The HTML page.  [default: the run's name, here]")] = None,
     litres_ha: Annotated[
-        float | None, typer.Option(min=0, max=1e5, help="Your broadcast rate, for litres saved.")
+        float | None, typer.Option(min=0, max=1e5, help="Your blanket spray's rate, for litres used and saved.")
     ] = None,
     json: Json = False,
 ) -> None:
     """Write a recorded run's maps and figures as one page, and with GNSS as GeoJSON too."""
+    from edgeweed.recording.coverage import Coverage
     from edgeweed.recording.facts import Facts
+    from edgeweed.recording.headline import lead, notices
     from edgeweed.recording.reader import Recording
     from edgeweed.recording.replay import first_config
-    from edgeweed.recording.report import figures
 
+    if litres_ha is not None and math.isnan(litres_ha):
+        raise InputError("--litres-ha nan is not a rate; give a number, such as 200")
     run = Recording(recording)
     check_page_out(out := out or Path(f"{run.name}.html"))
-    facts = Facts(first_config(run)).read(run)
-    about = f"Started {run.started}, by the robot's clock." + (" The recording is cut off." if run.cut_short else "")
-    written = write_report(run.name, about, facts, out, litres_ha)
+    coverage = Coverage(Facts(first_config(run)).read(run))
+    written = _write(run.name, "", coverage, out, litres_ha)
     if json:
-        print_json({"run": run.name, **figures(facts, litres_ha), **written})
+        print_json({"run": run.name, **coverage.figures(litres_ha), **written})
     else:
-        print(f"Wrote {out}" + (f" and {written['geojson']}" if written["geojson"] else "; with no GNSS, no GeoJSON"))
+        beside = f" and {written['geojson']}" if written["geojson"] else "; with no GNSS, no GeoJSON"
+        print(*notices(coverage.facts), lead(coverage), f"Wrote {written['page']}{beside}", sep="\n")
 
 
 def check_page_out(out: Path) -> None:
-    """Only an earlier report may be replaced."""
-    from edgeweed.recording.report import is_report
-
+    """Only an earlier report may be replaced. Call it before the work, so that a refusal comes at once."""
     if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
         raise InputError(f"{out} is not the name of a page; give one that ends in .html")
     for path in (out, out.with_suffix(".geojson")):
-        with contextlib.suppress(OSError), path.open("rb") as file:
-            if (start := file.read(1000)) and not (is_report(start) or start.startswith(_GEOJSON_START)):
-                raise InputError(f"{path} exists and is not an earlier report; choose another name")
+        OutFile(path, "report", _is_report)
 
 
-def write_report(title: str, about: str, facts: "Facts", out: Path, litres_ha: float | None) -> dict[str, Any]:
-    from edgeweed.core.folders import write_whole
+def write_report(title: str, notice: str, facts: "Facts", out: Path, litres_ha: float | None) -> dict[str, Any]:
+    from edgeweed.recording.coverage import Coverage
+
+    return _write(title, notice, Coverage(facts), out, litres_ha)
+
+
+def _write(title: str, notice: str, coverage: "Coverage", out: Path, litres_ha: float | None) -> dict[str, Any]:
+    """Without GNSS an earlier report's GeoJSON goes, or it would pass for this run's."""
     from edgeweed.recording.geo import geojson, place
     from edgeweed.recording.report import page
 
-    patches, beside = place(facts), out.with_suffix(".geojson")
-    write_whole(out, page(title, about, facts, patches, litres_ha).encode(errors="replace"))
+    folder, beside = OutFolder(out.parent, _is_report), out.with_suffix(".geojson").name
+    facts, patches, map_data = coverage.facts, place(coverage), None
     if patches:
-        write_whole(beside, _GEOJSON_START + json_text.dumps(geojson(patches, facts.stretches)).encode()[1:])
-    return {"page": str(out), "geojson": str(beside) if patches else None}
+        features = geojson(patches, facts.left.stretches, facts.is_dry_run)
+        map_data = _GEOJSON_START + json_text.dumps(features).encode()[1:]
+    page_data = page(title, notice, coverage, patches, litres_ha).encode(errors="replace")
+    paths = folder.write_all({out.name: page_data, beside: map_data})
+    return {"page": str(paths[out.name]), "geojson": str(paths[beside]) if patches else None}
+
+
+def _is_report(path: Path) -> bool:
+    from edgeweed.recording.markup import PAGE_START
+
+    with path.open("rb") as file:
+        return file.read(1000).startswith((PAGE_START.encode(), _GEOJSON_START))

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from edgeweed.cli.options import Json, given
-from edgeweed.cli.output import make_folder, print_json, write_file, write_picture
+from edgeweed.cli.output import png, print_json
 from edgeweed.core.errors import InputError
+from edgeweed.core.outputs import OutFolder
 
 if TYPE_CHECKING:
     from edgeweed.config.robot import Config
@@ -79,7 +80,7 @@ def sim(
     if see:
         see.check_roles()
     trial = Trial(settings, scenario, see, dataset)
-    make_folder(out)
+    folder = OutFolder(out)
     _warn(settings, turns=bool(turn_radius_m), green_on_crop=bool(see) and settings.perception.mode == "green")
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
@@ -94,11 +95,11 @@ def sim(
             highest_m_s = speed_m_s or min(max(_SWEEP_OVER_TOP * trial.top_speed_m_s(), _SWEEP_M_S[0]), _SWEEP_M_S[1])
             scenarios = (scenario.model_copy(update={"speed_m_s": m_s}) for m_s in sweep_speeds(highest_m_s))
             runs = [drive(Trial(settings, each, see, dataset)) for each in scenarios]
-            write_file(picture := out / "sweep.png", plot_sweep(runs))
+            picture = folder.write("sweep.png", plot_sweep(runs))
             result, text = {"sweep": runs}, describe_sweep(runs)
         else:
             runs = [result := drive(trial)]
-            write_picture(picture := out / "field.png", trial.picture())
+            picture = folder.write("field.png", png(trial.picture()))
             text = describe(result)
     print_json(result | {"picture": str(picture)}) if json else print(f"{text}\nPicture: {picture}")
     raise typer.Exit(1 if any(run["fault"] for run in runs) else 0)

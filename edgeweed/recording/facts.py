@@ -1,123 +1,160 @@
 """What a report needs of a run, gathered in one pass."""
 
 import array
+import bisect
+import json
 import math
 from collections import defaultdict
-from dataclasses import dataclass
-
-import numpy as np
+from datetime import datetime, tzinfo
 
 from edgeweed.config.robot import Config
-from edgeweed.control.area_accounts import IN_BUFFER, NO_WEED, TREATED, TREATED_BEFORE, UNSEEN, AreaTotals, Block
+from edgeweed.control.area_accounts import AreaTotals, Block
 from edgeweed.core.latency import Profile
 from edgeweed.recording import schemas as topics
-from edgeweed.recording.messages import read_block
+from edgeweed.recording.ground_rows import RowGatherer, is_left
+from edgeweed.recording.messages import Values, read_block
 from edgeweed.recording.reader import GAP, Item, Recording
+from edgeweed.recording.stretches import StretchJoiner
 
-LAYERS = ("weed", "treated", "weed left", "unseen")
-_ROW_MM = 100.0
-_JOIN_M = 0.5  # stretches with one reason that are closer than this are one
-_LEAST_M2 = 0.001
+FAULT = "fault"  # as a reason: disarmed, and not by the operator
+MOST_EVENTS = 200
+_TOPICS = (topics.TIMING, topics.STATE, topics.LOG, topics.GNSS, topics.BOARD, topics.POSE, topics.GROUND)
 _WARNING_LEVEL = 3
-_MOST_EVENTS = 200
-
-
-@dataclass
-class UntreatedStretch:
-    reason: str
-    start_m: float
-    end_m: float
-    lanes: set[int]
-    area_m2: float = 0.0
+_TOLD_BY_STATE = ("FAULT", "armed", "disarmed")
+_POSE_SILENCE_S = 0.5  # poses come ten times a second while the speed is known
 
 
 class Facts:
-    """The ground is in rows of about 100 mm, in the order driven. Each has the millimetres of each layer and lane."""
-
     def __init__(self, config: Config) -> None:
-        self.config, self.areas = config, AreaTotals(config.tool.lane_width_mm)
-        self._rows, self._ends = array.array("f"), array.array("d")
-        self._row, self._row_mm = np.zeros((len(LAYERS), config.tool.lanes), np.float32), 0.0
-        self._last_block: Block | None = None
-        self._open: dict[str, UntreatedStretch] = {}
-        self._state = -math.inf, ""
-        self.metres, self.gaps, self.late_pulses = 0.0, 0, 0
+        self.config, tool, perception = config, config.tool, config.perception
+        self.areas, self.ground = AreaTotals(tool.lane_width_mm), RowGatherer(tool.lanes)
+        self.left = StretchJoiner(tool.lane_width_mm)  # by outcome, in every pass
+        self.model = perception.model.name if perception.model else ""
+        self.protected, self.treated = list(perception.crop), list(perception.weed)  # empty where the model chose
+        self.release, self.is_replay, self.cut_short = "", False, False
+        self.gaps = self.late_pulses = self.events_left_out = 0
         self.first_unix_s = self.last_unix_s = math.nan
-        self._stretches: list[UntreatedStretch] = []
+        self.unix_from_host_s = self.speed_unknown_s = 0.0
         self.closed_s: dict[str, float] = defaultdict(float)
-        self.events: list[tuple[float, str]] = []  # seconds into the run, and the words
+        self.events: list[tuple[float, str]] = []  # unix_s, and the words
+        self.faults: list[tuple[float, str]] = []
         self.profile, self.latency_ms = Profile(), array.array("f")  # in pairs: seconds into the run, and the total
         self.positions = array.array("d")  # in threes: host_s, latitude, longitude
+        self.poses = array.array("d")  # in fours: unix_s, x_m, y_m, heading_rad
+        self._zone: tzinfo | None = None
+        self._state: Values = {"armed": False, "held": "", "fault": ""}
+        self._state_unix_s = self._pose_unix_s = self._running_unix_s = math.nan
+        self._fault_edges_unix_s: list[float] = []  # each fault's start, and then its end
 
     @property
-    def stretches(self) -> list[UntreatedStretch]:
-        """Without the slivers that a pulse's edge leaves of a weed."""
-        return [stretch for stretch in self._stretches if stretch.area_m2 >= _LEAST_M2]
+    def is_dry_run(self) -> bool:
+        return self.config.board.kind == "none"
+
+    @property
+    def has_sprayed(self) -> bool:
+        """Whether the shots were real."""
+        return not (self.is_dry_run or self.is_replay)
+
+    @property
+    def seconds(self) -> float:
+        return 0.0 if math.isnan(self.first_unix_s) else self.last_unix_s - self.first_unix_s
+
+    def local_time(self, unix_s: float) -> datetime:
+        """In the robot's time zone. A robot is often left on UTC, and then this computer's zone is nearer the truth."""
+        return datetime.fromtimestamp(unix_s, self._zone).astimezone(self._zone)
 
     def read(self, recording: Recording, with_ground: bool = True) -> "Facts":
-        wanted = [topics.TIMING, topics.STATE, topics.LOG, topics.GNSS, topics.BOARD, *[topics.GROUND] * with_ground]
+        """Without the recorded ground, a replay gives its own to `add`."""
+        self.is_replay = not with_ground
         with recording.reading():
-            for item in recording.items(wanted):
+            for item in recording.items(_TOPICS):
                 self._take(item)
+            self._end_pose_silence(self._running_unix_s)
+            self._take_about(recording.about)
+        self.cut_short = bool(recording.cut_short)
         return self
 
     def add(self, block: Block) -> None:
         self.areas.add(block)
-        start_m, self.metres = self.metres, self.metres + block.length_mm / 1000
-        self._row[0] += block.weed_mm
+        in_fault = bisect.bisect(self._fault_edges_unix_s, block.host_s + self.unix_from_host_s) % 2
+        start_m = self.ground.metres
+        self.ground.add(block, FAULT if block.held == "disarmed" and in_fault else block.held)
         for outcome, lanes_mm in block.outcomes_mm.items():
-            if outcome not in (NO_WEED, TREATED_BEFORE):
-                self._row[{TREATED: 1, UNSEEN: 3}.get(outcome, 2)] += lanes_mm
-            if outcome not in (NO_WEED, TREATED_BEFORE, TREATED, IN_BUFFER):
-                self._leave(outcome, start_m, lanes_mm)
-        self._row_mm, self._last_block = self._row_mm + block.length_mm, block
-        if self._row_mm >= _ROW_MM:
-            self._end_row()
+            if is_left(outcome):
+                self.left.add(outcome, block.host_s, start_m, self.ground.metres, lanes_mm)
 
-    def ground(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """[row, layer, lane] in millimetres; and the metres driven, and the host's time, at the end of each row."""
-        self._end_row()
-        ends = np.array(self._ends).reshape(-1, 2)
-        return np.array(self._rows).reshape(-1, *self._row.shape), ends[:, 0], ends[:, 1]
-
-    def _end_row(self) -> None:
-        if self._row_mm and self._last_block:
-            self._rows.frombytes(self._row.tobytes())
-            self._ends.extend((self.metres, self._last_block.host_s))
-            self._row[:], self._row_mm = 0, 0.0
-
-    def _leave(self, reason: str, start_m: float, lanes_mm: list[float]) -> None:
-        stretch = self._open.get(reason)
-        if stretch is None or start_m - stretch.end_m > _JOIN_M:
-            self._stretches.append(stretch := UntreatedStretch(reason, start_m, start_m, set()))
-            self._open[reason] = stretch
-        stretch.end_m = self.metres
-        stretch.lanes.update(lane for lane, mm in enumerate(lanes_mm) if mm)
-        stretch.area_m2 += sum(lanes_mm) * self.config.tool.lane_width_mm / 1e6
+    def _take_about(self, about: dict[str, str]) -> None:
+        if "started" in about and (started := datetime.fromisoformat(about["started"])).utcoffset():
+            self._zone = started.tzinfo
+        self.release = about.get("release", "")
+        if "model" in about and not self.is_replay:  # a replay may have run another model
+            self.model = about["model"]
+            self.protected = [str(name) for name in json.loads(about["protected"])]
+            self.treated = [str(name) for name in json.loads(about["treated"])]
 
     def _take(self, item: Item) -> None:
         topic, values, self.last_unix_s = item.topic, item.values, item.unix_s
         self.first_unix_s = item.unix_s if math.isnan(self.first_unix_s) else self.first_unix_s
-        at_s = item.unix_s - self.first_unix_s
+        if topic not in (GAP, topics.LOG):  # the log goes on after the last step
+            self._running_unix_s = item.unix_s
         if topic == topics.TIMING:
             self.profile.add({stage: ms / 1000 for stage, ms in values["ms"].items()})
-            self.latency_ms.extend((at_s, values["ms"]["total"]))
+            self.latency_ms.extend((item.unix_s - self.first_unix_s, values["ms"]["total"]))
         elif topic == topics.GROUND:
-            self.add(read_block(values))
+            self.unix_from_host_s = self.unix_from_host_s or item.unix_s - values["host_s"]
+            if not self.is_replay:
+                self.add(read_block(values))
+        elif topic == topics.POSE:
+            self._take_pose(item.unix_s, values["pose"]["position"], values["pose"]["orientation"])
         elif topic == topics.GNSS:
             self.positions.extend((values["host_s"], values["latitude"], values["longitude"]))
         elif topic == topics.BOARD:
             self.late_pulses = int(values["dropped"])
         elif topic == topics.STATE:
-            (since_s, held), self._state = self._state, (at_s, values["held"])
-            if held:
-                self.closed_s[held] += at_s - since_s
+            self._take_state(item.unix_s, values)
         elif topic == GAP:
-            self.gaps, self._state = self.gaps + 1, (at_s, "")
-            self._tell(at_s, "what came just before this was not recorded, or has been deleted")
-        elif values["level"] >= _WARNING_LEVEL or values["message"].startswith(("FAULT", "armed", "disarmed", "tuned")):
-            self._tell(at_s, values["message"])
+            self._end_pose_silence(self._running_unix_s)
+            self.gaps, self._state = self.gaps + 1, self._state | {"held": ""}
+            self._tell(item.unix_s, "What came just before this was not recorded, or has been deleted")
+        elif not (text := values["message"]).startswith(_TOLD_BY_STATE) and (
+            values["level"] >= _WARNING_LEVEL or text.startswith("tuned")
+        ):
+            self._tell(item.unix_s, text)
 
-    def _tell(self, at_s: float, text: str) -> None:
-        if len(self.events) < _MOST_EVENTS or text.startswith("FAULT"):
-            self.events.append((at_s, text))
+    def _take_pose(self, unix_s: float, position: Values, turn: Values) -> None:
+        self._end_pose_silence(unix_s)
+        self._pose_unix_s = unix_s
+        self.poses.extend((unix_s, position["x"], position["y"], 2 * math.atan2(turn["z"], turn["w"])))
+        if len(self.poses) == 8:
+            self._count_the_first_wait()
+
+    def _count_the_first_wait(self) -> None:
+        """A robot that waits for its receiver at rest loses no ground. One whose first poses move was under way."""
+        first, second = self.poses[:4], self.poses[4:]
+        m_s = math.dist(first[1:3], second[1:3]) / max(second[0] - first[0], 1e-3)
+        if m_s >= self.config.tool.min_speed_m_s and (wait_s := first[0] - self.first_unix_s) > _POSE_SILENCE_S:
+            self.speed_unknown_s += wait_s
+
+    def _end_pose_silence(self, unix_s: float) -> None:
+        if unix_s - self._pose_unix_s > _POSE_SILENCE_S:
+            self.speed_unknown_s += unix_s - self._pose_unix_s
+        self._pose_unix_s = math.nan
+
+    def _take_state(self, unix_s: float, state: Values) -> None:
+        before, self._state = self._state, state
+        if before["held"]:
+            self.closed_s[before["held"]] += unix_s - self._state_unix_s
+        self._state_unix_s = unix_s
+        if bool(state["fault"]) != bool(before["fault"]):
+            self._fault_edges_unix_s.append(unix_s)
+        if state["fault"] and state["fault"] != before["fault"]:
+            self.faults.append((unix_s, state["fault"]))
+            self.events.append((unix_s, f"Stopped by a fault: {state['fault']}"))
+        elif state["armed"] != before["armed"]:
+            self._tell(unix_s, "Armed" if state["armed"] else "Disarmed")
+
+    def _tell(self, unix_s: float, text: str) -> None:
+        if len(self.events) < MOST_EVENTS:
+            self.events.append((unix_s, text))
+        else:
+            self.events_left_out += 1

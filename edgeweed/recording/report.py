@@ -1,113 +1,80 @@
 """One run as one HTML page, which needs no other file and runs no script."""
 
-import base64
-import html
-import math
-from collections.abc import Iterable, Sequence
-from typing import Any
-
 from edgeweed.config.coverage import lanes_text
-from edgeweed.control.area_accounts import TREATED
+from edgeweed.recording import maps, words
+from edgeweed.recording.coverage import Coverage
 from edgeweed.recording.facts import Facts
 from edgeweed.recording.geo import Patches
-from edgeweed.recording.plots import applied_map, latency_plot, weed_map
+from edgeweed.recording.headline import Headline, lead, notices
+from edgeweed.recording.markup import HEAD, Number, picture, table, tag
+from edgeweed.recording.plots import along_the_track, latency_plot
+from edgeweed.recording.stretches import UntreatedStretch
 
 _LISTED = 50
-_HEAD = """<!doctype html><html lang="en"><meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta name="generator" content="edgeweed report">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<style>
-body { font: 16px/1.45 system-ui, sans-serif; color: #111; max-width: 72rem; margin: auto; padding: 1rem; }
-h1, td { overflow-wrap: anywhere; } h2 { margin-top: 2rem; } img { max-width: 100%; }
-table { border-collapse: collapse; }
-th, td { text-align: left; padding: .2rem 1.2rem .2rem 0; border-bottom: 1px solid #ccc; }
-.figures { display: flex; flex-wrap: wrap; gap: .6rem; } .figures b { display: block; font-size: 1.7rem; }
-.figures div { border: 1px solid #999; border-radius: .4rem; padding: .5rem 1rem; }
-</style>
-"""
 
 
-def is_report(start: bytes) -> bool:
-    return start.startswith(_HEAD[: _HEAD.index("<meta http")].encode())
-
-
-def figures(facts: Facts, litres_ha: float | None) -> dict[str, Any]:
-    areas, seconds = facts.areas, facts.last_unix_s - facts.first_unix_s
-    saved_m2 = areas.worked_m2 * (areas.saved_share or 0)
-    return {
-        "seconds": 0.0 if math.isnan(seconds) else round(seconds, 1),
-        "metres": round(facts.metres, 1),
-        "worked_m2": round(areas.worked_m2, 3),
-        "ground_m2": {outcome: round(m2, 4) for outcome, m2 in areas.area_m2.items()},
-        "saved_share": areas.saved_share,
-        "saved_litres": None if litres_ha is None else round(saved_m2 / 10_000 * litres_ha, 3),
-        "pulses_dropped": facts.late_pulses,
-        "gaps": facts.gaps,
-    }
-
-
-def page(title: str, about: str, facts: Facts, patches: Patches | None, litres_ha: float | None) -> str:
-    run, total_m2 = figures(facts, litres_ha), sum(facts.areas.area_m2.values())
-    headline = {
-        "herbicide saved against broadcast": "-" if run["saved_share"] is None else f"{run['saved_share']:.1%}",
-        **({} if litres_ha is None else {f"saved at {litres_ha:g} L/ha": f"{run['saved_litres']:.2f} L"}),
-        "worked": f"{run['worked_m2']:,.1f} m²",
-        "treated": f"{run['ground_m2'].get(TREATED, 0):,.2f} m²",
-        "driven": f"{run['metres']:,.1f} m",
-        "recorded": _clock(run["seconds"]),
-        "late pulses": run["pulses_dropped"],
-    }
-    cards = "".join(f"<div><b>{_text(value)}</b>{_text(name)}</div>" for name, value in headline.items())
-    parts = [_HEAD, f"<title>{_text(title)}</title><h1>{_text(title)}</h1><p>{_text(about)}</p>"]
-    parts += [
-        f'<div class="figures">{cards}</div>',
-        "<p>Worked ground was seen, and passed with the tool free to fire.",
-    ]
-    if facts.metres:
-        parts += ["<h2>Weed distribution</h2>", _picture(weed_map(facts, patches), "Where weeds were found")]
-        parts += ["<h2>As applied</h2>", _picture(applied_map(facts, patches), "Where the tool fired")]
-        parts += ["<p>This is what the robot ordered. Nothing measures what left the nozzles."]
-        outcomes = sorted(facts.areas.area_m2.items(), key=lambda outcome: -outcome[1])
-        parts += [_table(("Ground", "m²", "Share"), [(k, f"{m2:,.3f}", f"{m2 / total_m2:.1%}") for k, m2 in outcomes])]
+def page(title: str, notice: str, coverage: Coverage, patches: Patches | None, litres_ha: float | None) -> str:
+    """`notice`, unless it is empty, is the first thing that the reader is warned of."""
+    facts = coverage.facts
+    parts = [HEAD, tag("title", title), tag("h1", "Spraying report"), tag("small", words.when(facts))]
+    parts += [tag("p", text, "notice") for text in (notice, *notices(facts)) if text]
+    parts += [tag("p", lead(coverage), "lead")]
+    if coverage.totals.covered_m2:
+        parts += _ground(coverage, patches, litres_ha)
     else:
-        parts += ["<p>No ground passed the tool, so there is no map."]
-    parts += ["<h2>Untreated stretches</h2>", *_untreated(facts)]
-    if facts.latency_ms:
-        parts += ["<h2>Latency</h2>", _picture(latency_plot(facts), "Latency over the run, and by stage")]
-        columns, stages = ("p50", "p95", "p99", "max"), facts.profile.summary_ms().items()
-        parts += [_table(("Stage, ms", *columns), [(k, *(f"{ms[c]:.2f}" for c in columns)) for k, ms in stages])]
-    parts += ["<h2>Events</h2>", _table(("Time", "Event"), [(_clock(at_s), text) for at_s, text in facts.events])]
+        parts += [tag("p", words.model(facts))]
+    events = [(words.time_of_day(facts, unix_s), text) for unix_s, text in facts.events]
+    parts += [tag("h2", "Diary"), table(("Time", "Event"), events)]
+    if facts.events_left_out:
+        parts += [tag("small", f"Later events that are not listed: {facts.events_left_out:,}. Every fault is listed.")]
+    parts += ["<details>", tag("summary", "For the engineer"), *_engineering(title, facts), "</details>"]
     return "\n".join(parts) + "\n"
 
 
-def _untreated(facts: Facts) -> list[str]:
-    largest = sorted(sorted(facts.stretches, key=lambda each: -each.area_m2)[:_LISTED], key=lambda each: each.start_m)
-    rows = [(f"{s.start_m:.1f}", f"{s.end_m:.1f}", lanes_text(s.lanes), f"{s.area_m2:.3f}", s.reason) for s in largest]
-    count = f" These are the largest {_LISTED} of {len(facts.stretches)}." if len(facts.stretches) > _LISTED else ""
+def _ground(coverage: Coverage, patches: Patches | None, litres_ha: float | None) -> list[str]:
+    facts, headline, along = coverage.facts, Headline(coverage, litres_ha), along_the_track(coverage)
     return [
-        f"<p>Unseen ground, and weeds that were left for any reason but a crop buffer, from 10 cm² up.{count}",
-        _table(("From, m", "To, m", "Where", "m²", "Reason"), rows),
-        "<p>While the speed is unknown, so is the distance, and only the time is counted.",
-        _table(
-            ("The tool was closed", "Seconds"), [(why, f"{seconds:.1f}") for why, seconds in facts.closed_s.items()]
-        ),
+        headline.cards(),
+        tag("p", words.model(facts)),
+        tag("h2", "Ground and spray"),
+        *headline.ground_table(),
+        tag("h2", "Weeds"),
+        *headline.weed_table(),
+        *maps.weed_maps(coverage, along, patches),
+        tag("h2", "Spray map"),
+        *maps.spray_maps(coverage, along, patches, headline.sprayed),
+        tag("small", "Deeper colour is more. It shows what was ordered: nothing measures what left the nozzles."),
+        tag("h2", "Unworked stretches"),
+        *_stretches(facts, coverage.unworked),
     ]
 
 
-def _table(heads: Sequence[str], rows: Sequence[Iterable[object]]) -> str:
-    lines = ["".join(f"<th>{_text(head)}" for head in heads), *("".join(f"<td>{_text(c)}" for c in r) for r in rows)]
-    return f"<table>{''.join(f'<tr>{line}' for line in lines)}</table>" if rows else "<p>None."
+def _stretches(facts: Facts, stretches: list[UntreatedStretch]) -> list[str]:
+    rows, largest = [], sorted(stretches, key=lambda each: -each.area_m2)[:_LISTED]
+    for each in sorted(largest, key=lambda each: each.start_m):
+        lanes = "whole boom" if len(each.lanes) == facts.config.tool.lanes else lanes_text(each.lanes)
+        where = f"{each.start_m:,.1f} to {each.end_m:,.1f}\N{NO-BREAK SPACE}m"
+        time = words.time_of_day(facts, each.start_host_s + facts.unix_from_host_s)
+        details = f"{time}, {where}, {lanes}".replace("-", "\N{NON-BREAKING HYPHEN}")
+        rows.append(((words.reason(each.reason), details), words.amount(each.area_m2, "m²")))
+    count = [tag("small", f"These are the largest {_LISTED} of {len(stretches):,}.")] * (len(stretches) > _LISTED)
+    return [table(("Why, when and where", "Area"), rows), *count]
 
 
-def _picture(png: bytes, meaning: str) -> str:
-    return f'<img alt="{meaning}" src="data:image/png;base64,{base64.b64encode(png).decode()}">'
-
-
-def _clock(seconds: float) -> str:
-    minutes, seconds = divmod(round(seconds), 60)
-    return f"{minutes // 60}:{minutes % 60:02d}:{seconds:02d}"
-
-
-def _text(value: object) -> str:
-    return html.escape(str(value))
+def _engineering(title: str, facts: Facts) -> list[str]:
+    outcomes = sorted(facts.areas.area_m2.items(), key=lambda outcome: -outcome[1])
+    parts = [
+        tag("p", f"Run {title}" + (f", recorded by edgeweed {facts.release}." if facts.release else ".")),
+        tag("h3", "Outcomes, over all passes"),
+        table(("Outcome", "Area"), [(name, words.amount(m2, "m²")) for name, m2 in outcomes]),
+        tag("h3", "Unseen ground and missed weeds, from 10 cm² up"),
+        *_stretches(facts, facts.left.stretches),
+        tag("h3", "Time with the tool closed"),
+        table(("Reason", "Time"), [(why, words.duration(seconds)) for why, seconds in facts.closed_s.items()]),
+    ]
+    if facts.latency_ms:
+        columns, stages = ("p50", "p95", "p99", "max"), facts.profile.summary_ms().items()
+        rows = [(stage, *(Number(f"{ms[column]:.2f}") for column in columns)) for stage, ms in stages]
+        parts += [tag("h3", "Latency"), picture(latency_plot(facts), "Latency over the run", "chart")]
+        parts += [table(("Stage, ms", *columns), rows)]
+    return parts

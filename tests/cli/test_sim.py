@@ -20,6 +20,8 @@ def test_a_drive_is_reported_with_a_picture(config):
     report = json.loads(result.stdout)
     assert result.returncode == 0
     assert report["weeds_hit"] == report["weeds"] - len(report["misses"]) > 20
+    assert report["all_weeds"] == report["weeds"] + report["weeds_in_crop_buffers"] > report["weeds"]
+    assert report["all_hit_percent"] < report["hit_percent"]
     assert (report["crops_hit"], report["metres"]) == (0, 3)
     assert 0.03 < report["area_vs_broadcast"] < 0.2
     assert cv2.imread(str(config.parent / report["picture"])).shape[1] == 1600

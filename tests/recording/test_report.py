@@ -1,13 +1,12 @@
 import json
 import re
+import shutil
 
 import numpy as np
 import pytest
 
-from edgeweed.recording.facts import Facts
-from edgeweed.recording.reader import Recording
-from edgeweed.recording.replay import first_config
-from edgeweed.recording.report import page
+from edgeweed.cli.report import write_report
+from tests.recording.runs import made_up, visible_text
 from tests.support import assert_refused, edgeweed_command
 
 MM_A_DEGREE = 68_678_000, 111_267_400  # east and north, at 52 degrees north
@@ -20,12 +19,21 @@ def reported(drive, tmp_path_factory):
 
 
 def test_the_page_stands_alone_and_its_figures_are_the_runs(drive, reported):
-    (figures, out), ledger = reported, drive[1].trial.run.controller.ledger
-    assert figures["ground_m2"] == pytest.approx(ledger.area_m2, abs=1e-4)
-    assert figures["saved_litres"] == pytest.approx((ledger.worked_m2 - ledger.area_m2["treated"]) * 0.02, abs=1e-3)
-    text = out.read_text()
-    assert re.findall(r'(?:src|href)="(.{14})', text) == ["data:image/png"] * 3
-    assert "weed while disarmed" in text.partition("Untreated stretches")[2]
+    (figures, out), accounts = reported, drive[1].trial.run.controller.ledger
+    assert figures["ground_m2"] == pytest.approx(accounts.area_m2, abs=1e-4)
+    assert figures["covered_m2"] == pytest.approx(sum(accounts.area_m2.values()), abs=1e-3)
+    assert figures["saved_share"] == pytest.approx(accounts.saved_share)
+    saved_m2 = accounts.worked_m2 - accounts.area_m2["treated"]
+    assert figures["saved_litres"] == pytest.approx(saved_m2 * 0.02, abs=1e-3)
+    assert set(re.findall(r'(?:src|href)="(.{14})', out.read_text())) == {"data:image/png"}
+
+
+def test_a_fault_comes_before_the_figures_and_is_told_from_a_disarm(reported):
+    (figures, out), fault = reported, "<b>a made-up fault</b>"
+    assert figures["faults"] == [fault]
+    assert figures["unworked_by_reason_m2"]["fault"] == pytest.approx(0.64, rel=0.2)  # half a second at 2 m/s
+    assert fault in visible_text(out.read_text()).partition("The robot worked")[0]
+    assert fault not in out.read_text()
 
 
 def test_the_geojson_lies_on_the_true_course(drive, reported):
@@ -48,15 +56,17 @@ def test_the_geojson_lies_on_the_true_course(drive, reported):
     assert treated_m2 == pytest.approx(reported[0]["ground_m2"]["treated"], rel=0.1)
 
 
-def test_markup_stays_text(drive):
-    facts = Facts(first_config(Recording(drive[0])))
-    facts.events.append((1.0, "FAULT <script>alert(1)</script>"))
-    text = page("<img src=x>", "<b>", facts, None, None)
-    assert "&lt;script&gt;" in text
-    assert not re.search("<script|<img|<p><b>", text)
+def test_without_gnss_an_earlier_runs_geojson_is_not_left_beside_the_page(reported, tmp_path):
+    for suffix in (".html", ".geojson"):
+        shutil.copy(reported[1].with_suffix(suffix), tmp_path)
+    (facts := made_up((0, 3, None, {}))).positions = []
+    assert write_report("run", "", facts, tmp_path / "run.html", None)["geojson"] is None
+    assert not (tmp_path / "run.geojson").exists()
 
 
 def test_only_an_earlier_report_is_replaced(drive, reported, tmp_path):
     (tmp_path / "field.geojson").write_text('{"type": "FeatureCollection"}')
     assert_refused(edgeweed_command("report", drive[0], "--out", tmp_path / "field.html"), "not an earlier report")
-    assert edgeweed_command("report", drive[0], "--out", reported[1]).returncode == 0
+    again = edgeweed_command("report", drive[0], "--out", reported[1])
+    assert again.returncode == 0
+    assert "a made-up fault" in again.stdout.partition("The robot worked")[0]
