@@ -52,7 +52,9 @@ class RowGatherer:
         self._layers_mm, self._unseen_numbers, self._ends = array.array("f"), array.array("H"), array.array("d")
         self._unseen_outcomes, self._rows_held = {UNSEEN: 0}, list[str | None]()
         self._lanes, self._host_s = lanes, 0.0
-        self._start_row(None)
+        self._held: str | None = None
+        self._length_mm, self._weed_mm = 0.0, np.zeros(lanes)
+        self._outcomes_mm: dict[str, np.ndarray] = {}
 
     def add(self, block: Block, held: str | None) -> None:
         if held != self._held:
@@ -75,10 +77,6 @@ class RowGatherer:
         by_name_mm = dict(zip(LAYERS, layers_mm, strict=True))
         return GroundRows(by_name_mm, numbers, list(self._unseen_outcomes), list(self._rows_held), *ends.T)
 
-    def _start_row(self, held: str | None) -> None:
-        self._held, self._length_mm = held, 0.0
-        self._weed_mm, self._outcomes_mm = np.zeros(self._lanes), dict[str, np.ndarray]()
-
     def _end_row(self) -> None:
         if not self._length_mm:
             return
@@ -100,4 +98,4 @@ class RowGatherer:
         self._layers_mm.frombytes(row.tobytes())
         self._unseen_numbers.frombytes(numbers.tobytes())
         self._ends.extend((self.metres, self._host_s))
-        self._start_row(self._held)
+        self._length_mm, self._weed_mm, self._outcomes_mm = 0.0, np.zeros(self._lanes), {}

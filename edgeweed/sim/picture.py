@@ -35,7 +35,8 @@ def draw_shots(
     count = max(1, math.ceil((passed_mm - from_mm - tool.cell_mm) / _STRIP_MM))
     full_height_px = count * tool.width_mm / _MM_PER_PX
     shrink = next((each for each in _SHRINKS if full_height_px / each**2 <= _MOST_HEIGHT_PX), _SHRINKS[-1])
-    spared = [weed for weed in score.unreachable if weed not in score.unreachable_hit]
+    wetted = set(score.unreachable_hit)
+    spared = [weed for weed in score.unreachable if weed not in wetted]
     rings: Rings = {
         colour: np.array([complex(plant.x_mm, plant.y_mm) for plant in plants], complex)
         for colour, plants in ((_SPARED, spared), (_MISSED, score.missed), (_CROP_HIT, score.crops_hit))
