@@ -43,7 +43,7 @@ class Facts:
         self.poses = array.array("d")  # in fours: unix_s, x_m, y_m, heading_rad
         self._zone: tzinfo | None = None
         self._state: Values = {"armed": False, "held": "", "fault": ""}
-        self._state_unix_s = self._pose_unix_s = self._running_unix_s = math.nan
+        self._state_unix_s = self._pose_unix_s = math.nan
         self._fault_edges_unix_s: list[float] = []  # each fault's start, and then its end
 
     @property
@@ -69,7 +69,7 @@ class Facts:
         with recording.reading():
             for item in recording.items(_TOPICS):
                 self._take(item)
-            self._end_pose_silence(self._running_unix_s)
+            self._end_pose_silence(self._state_unix_s)
             self._take_about(recording.about)
         self.cut_short = bool(recording.cut_short)
         return self
@@ -95,8 +95,6 @@ class Facts:
     def _take(self, item: Item) -> None:
         topic, values, self.last_unix_s = item.topic, item.values, item.unix_s
         self.first_unix_s = item.unix_s if math.isnan(self.first_unix_s) else self.first_unix_s
-        if topic not in (GAP, topics.LOG):  # the log goes on after the last step
-            self._running_unix_s = item.unix_s
         if topic == topics.TIMING:
             self.profile.add({stage: ms / 1000 for stage, ms in values["ms"].items()})
             self.latency_ms.extend((item.unix_s - self.first_unix_s, values["ms"]["total"]))
@@ -113,7 +111,7 @@ class Facts:
         elif topic == topics.STATE:
             self._take_state(item.unix_s, values)
         elif topic == GAP:
-            self._end_pose_silence(self._running_unix_s)
+            self._end_pose_silence(self._state_unix_s)
             self.gaps, self._state = self.gaps + 1, self._state | {"held": ""}
             self._tell(item.unix_s, "What came just before this was not recorded, or has been deleted")
         elif not (text := values["message"]).startswith(_TOLD_BY_STATE) and (
@@ -132,13 +130,17 @@ class Facts:
         """A robot that waits for its receiver at rest loses no ground. One whose first poses move was under way."""
         first, second = self.poses[:4], self.poses[4:]
         m_s = math.dist(first[1:3], second[1:3]) / max(second[0] - first[0], 1e-3)
-        if m_s >= self.config.tool.min_speed_m_s and (wait_s := first[0] - self.first_unix_s) > _POSE_SILENCE_S:
-            self.speed_unknown_s += wait_s
+        if m_s >= self.config.tool.min_speed_m_s:
+            self._count_silence(self.first_unix_s, first[0])
 
     def _end_pose_silence(self, unix_s: float) -> None:
-        if unix_s - self._pose_unix_s > _POSE_SILENCE_S:
-            self.speed_unknown_s += unix_s - self._pose_unix_s
+        self._count_silence(self._pose_unix_s, unix_s)
         self._pose_unix_s = math.nan
+
+    def _count_silence(self, start_unix_s: float, end_unix_s: float) -> None:
+        if (seconds := end_unix_s - start_unix_s) > _POSE_SILENCE_S:
+            self.speed_unknown_s += seconds
+            self._tell(start_unix_s, f"No speed for {seconds:.1f}\N{NO-BREAK SPACE}s, so that ground is unworked")
 
     def _take_state(self, unix_s: float, state: Values) -> None:
         before, self._state = self._state, state

@@ -16,7 +16,7 @@ _MOST_PLAN_HEIGHT_REM = 28
 def weed_maps(coverage: Coverage, along: Shares, patches: Patches | None) -> list[str]:
     def key(top: float) -> str:
         ramp = f"linear-gradient(90deg, {', '.join(plots.WEED_RAMP)})"
-        weedy = f"From no weed to {top:.0%} of the ground" + (" or more" if top < 1 else "")
+        weedy = f"Weed, from none to {top:.0%}" + (" or more" if top < 1 else "")
         return _key(coverage, {weedy: ramp, "Not seen, so weeds unknown": plots.UNSEEN})
 
     meaning, parts = "Where weeds were found", []

@@ -23,7 +23,7 @@ def page(title: str, notice: str, coverage: Coverage, patches: Patches | None, l
         parts += _ground(coverage, patches, litres_ha)
     else:
         parts += [tag("p", words.model(facts))]
-    events = [(words.time_of_day(facts, unix_s), text) for unix_s, text in facts.events]
+    events = [(words.time_of_day(facts, unix_s), text) for unix_s, text in sorted(facts.events)]
     parts += [tag("h2", "Diary"), table(("Time", "Event"), events)]
     if facts.events_left_out:
         parts += [tag("small", f"Later events that are not listed: {facts.events_left_out:,}. Every fault is listed.")]

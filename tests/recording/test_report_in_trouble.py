@@ -58,7 +58,8 @@ def test_ground_behind_a_lost_camera_is_unworked_and_no_saving(tmp_path):
 def test_ground_that_passed_with_no_speed_is_owned_up_to(troubles, seconds, tmp_path):
     record(tmp_path, troubles)
     report = Report(read(tmp_path))
-    assert report.figures["speed_unknown_s"] == pytest.approx(seconds, abs=0.6)
+    assert report.figures["speed_unknown_s"] == pytest.approx(seconds, abs=1)  # the state is told each second
+    assert "No speed for" in report.text.partition("Diary")[2]
     assert report.figures["passed_again_m2"] == 0
     assert report.top.index("did not know its speed for") < report.top.index("that it could measure")
 
