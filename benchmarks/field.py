@@ -5,6 +5,7 @@ python -m benchmarks.field --peanut FOLDER [--model FILE]  real photos through a
 """
 
 import argparse
+import functools
 import itertools
 import math
 import sys
@@ -17,6 +18,7 @@ import numpy as np
 
 from benchmarks.fixed_delay import FixedDelay
 from edgeweed.config.tool import ToolSettings
+from edgeweed.control.records import Entry, SightingRecord
 from edgeweed.core.vision.frame import Frame
 from edgeweed.datasets.open import open_dataset
 from edgeweed.evaluation.shots import ShotScore
@@ -122,6 +124,11 @@ def baselines(trial: Trial) -> dict[str, FixedDelay]:
     return {"  fixed delay": FixedDelay(trial, False), "  fixed delay, sparing crop": FixedDelay(trial, True)}
 
 
+def show_sighting(rival: FixedDelay, entry: Entry) -> None:
+    if isinstance(entry, SightingRecord):
+        rival.see(entry.plants, entry.exposed_host_s)
+
+
 def true_masks(name: str, weeds: int, first_seed: int) -> bool:
     options, changes, targets = LINES[name]
     config, ours, theirs = config_of(SEES_BUFFER, changes), Tally(), dict[str, Tally]()
@@ -154,8 +161,7 @@ def peanut(folder: str, model: str, names: list[str], weeds: int, first_seed: in
             )
             trial = Trial(config, scenario, see, data)
             rivals = baselines(trial) if name == "whole frames" else {}
-            for rival in rivals.values():
-                trial.run.after_sighting.append(lambda s, rival=rival: rival.see(s.plants, s.frame.exposed_host_s))
+            trial.run.listeners += [functools.partial(show_sighting, rival) for rival in rivals.values()]
             ours.add(trial.drive(), trial.score)
             for title, rival in rivals.items():
                 theirs.setdefault(title, Tally()).add(trial, trial.judge(rival.stretches()))

@@ -66,10 +66,11 @@ def geojson(patches: Patches, stretches: list[UntreatedStretch], dry_run: bool) 
 
 def _percents(shares: Shares) -> Iterator[dict[str, float | None]]:
     """For each patch. Unseen ground has null for its weeds, since 0 would call it clean."""
-    weed = weed_share_of_seen(shares)
-    spared, missed = (np.where(np.isnan(weed), np.nan, shares[name]) for name in ("weed spared", "weed missed"))
+    of_seen, layers = weed_share_of_seen(shares), ("weed", "weed spared", "weed missed")
+    weed, spared, missed = (np.where(np.isnan(of_seen), np.nan, shares[name]) for name in layers)
     columns = {
         "weed_percent": weed,
+        "weed_of_seen_percent": of_seen,
         "treated_percent": shares["treated"],
         "weed_left_percent": spared + missed,
         "weed_spared_percent": spared,

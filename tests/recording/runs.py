@@ -6,6 +6,7 @@ import re
 import numpy as np
 
 from edgeweed.control.area_accounts import Block
+from edgeweed.control.commands import Disarm
 from edgeweed.recording.coverage import Coverage
 from edgeweed.recording.facts import Facts
 from edgeweed.recording.geo import geojson, place
@@ -15,10 +16,9 @@ from edgeweed.recording.report import page
 from edgeweed.rigs.recorded import recorded_drive
 from edgeweed.sim.robot import robot_config
 
-ENCODER = {"source": "encoder", "port": "", "counts_per_m": 2000}
 # No other code of the report's tests breaks a virtual run.
 _TROUBLES = {
-    "disarm": lambda run: run.controller.disarm(),
+    "disarm": lambda run: run.weeder.command(Disarm(), run.now_s),
     "lose camera": lambda run: setattr(run, "camera_lost", True),
     "lose speed": lambda run: setattr(run, "receiver_silent", True),
     "find speed": lambda run: setattr(run, "receiver_silent", False),

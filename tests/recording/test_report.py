@@ -19,11 +19,11 @@ def reported(drive, tmp_path_factory):
 
 
 def test_the_page_stands_alone_and_its_figures_are_the_runs(drive, reported):
-    (figures, out), accounts = reported, drive[1].trial.run.controller.ledger
-    assert figures["ground_m2"] == pytest.approx(accounts.area_m2, abs=1e-4)
-    assert figures["covered_m2"] == pytest.approx(sum(accounts.area_m2.values()), abs=1e-3)
-    assert figures["saved_share"] == pytest.approx(accounts.saved_share)
-    saved_m2 = accounts.worked_m2 - accounts.area_m2["treated"]
+    (figures, out), status = reported, drive[1].trial.run.status
+    assert figures["ground_m2"] == pytest.approx(dict(status.ground_m2), abs=1e-4)
+    assert figures["covered_m2"] == pytest.approx(sum(status.ground_m2.values()), abs=1e-3)
+    assert figures["saved_share"] == pytest.approx(status.saved_share)
+    saved_m2 = figures["worked_m2"] - status.ground_m2["treated"]
     assert figures["saved_litres"] == pytest.approx(saved_m2 * 0.02, abs=1e-3)
     assert set(re.findall(r'(?:src|href)="(.{14})', out.read_text())) == {"data:image/png"}
 

@@ -11,7 +11,8 @@ import pytest
 from matplotlib.colors import to_hex
 
 from edgeweed.recording import plots, words
-from tests.recording.runs import ENCODER, Report, made_up, read, record
+from edgeweed.rigs.sim_robots import ENCODER
+from tests.recording.runs import Report, made_up, read, record
 
 SPRAYING = {"treated": 20}
 SOY = {"mode": "model", "model": "/models/weeds.onnx", "crop": ["soy"], "weed": ["grass", "dock"]}
@@ -104,7 +105,7 @@ def test_unseen_ground_is_not_clean_and_its_cause_is_named():
     assert report.figures["unworked_by_reason_m2"] == pytest.approx({"unseen: too dark": 6.4, "unseen": 3.2})
     assert "not seen: too dark" in report.top
     half, dark = report.patches[0], report.patches[-1]
-    assert (half["weed_percent"], half["unseen_percent"]) == (10, 50)
+    assert (half["weed_percent"], half["weed_of_seen_percent"], half["unseen_percent"]) == (5, 10, 50)
     assert (dark["weed_percent"], dark["weed_left_percent"], dark["untreated"]) == (None, None, "unseen: too dark")
     colours = colours_of(report, "Where weeds were found, along the drive") / 255
     assert to_hex(colours[0, 0]) == to_hex(colours[7, -1]) == plots.UNSEEN != to_hex(colours[7, 0])
