@@ -66,13 +66,13 @@ def geojson(patches: Patches, stretches: list[UntreatedStretch], dry_run: bool) 
 
 def _percents(shares: Shares) -> Iterator[dict[str, float | None]]:
     """For each patch. Unseen ground has null for its weeds, since 0 would call it clean."""
-    of_seen, layers = weed_share_of_seen(shares), ("weed", "weed spared", "weed missed")
-    weed, spared, missed = (np.where(np.isnan(of_seen), np.nan, shares[name]) for name in layers)
+    of_seen, layers = weed_share_of_seen(shares), ("weed", "weed left", "weed spared", "weed missed")
+    weed, left, spared, missed = (np.where(np.isnan(of_seen), np.nan, shares[name]) for name in layers)
     columns = {
         "weed_percent": weed,
         "weed_of_seen_percent": of_seen,
         "treated_percent": shares["treated"],
-        "weed_left_percent": spared + missed,
+        "weed_left_percent": left,
         "weed_spared_percent": spared,
         "weed_missed_percent": missed,
         "unseen_percent": shares["unseen"],

@@ -7,9 +7,9 @@ import numpy as np
 
 from edgeweed.control.area_accounts import IN_BUFFER, NO_WEED, TREATED, TREATED_BEFORE, UNSEEN, Block
 
-# `unworked` is unseen, or passed with the tool held closed. Weed that is neither spared nor sprayed was missed.
-LAYERS = ("weed", "treated", "weed treated", "weed spared", "unseen", "unworked")
-_WEED, _TREATED, _WEED_TREATED, _SPARED, _UNSEEN, _UNWORKED = range(len(LAYERS))
+# `unworked` is unseen, or passed with the tool held closed. `weed left` is spared or missed, on seen ground.
+LAYERS = ("weed", "treated", "weed treated", "weed left", "weed spared", "unseen", "unworked")
+_WEED, _TREATED, _WEED_TREATED, _LEFT, _SPARED, _UNSEEN, _UNWORKED = range(len(LAYERS))
 _ROW_MM = 100.0
 
 
@@ -53,17 +53,17 @@ class RowGatherer:
         self._unseen_outcomes, self._rows_held = {UNSEEN: 0}, list[str | None]()
         self._lanes, self._host_s = lanes, 0.0
         self._held: str | None = None
-        self._length_mm, self._weed_mm = 0.0, np.zeros(lanes)
+        self._length_mm, self._weed_mm, self._held_mm = 0.0, np.zeros(lanes), np.zeros(lanes)
         self._outcomes_mm: dict[str, np.ndarray] = {}
 
     def add(self, block: Block, held: str | None) -> None:
-        if held != self._held:
-            self._end_row()
-            self._held = held
+        self._held = held or self._held
         self.metres += block.length_mm / 1000
         self._length_mm, self._host_s = self._length_mm + block.length_mm, block.host_s
         self._weed_mm += block.weed_mm
         for outcome, lanes_mm in block.outcomes_mm.items():
+            if held and outcome != TREATED and not is_unseen(outcome):
+                self._held_mm += lanes_mm
             if outcome != NO_WEED:
                 self._outcomes_mm[outcome] = np.add(self._outcomes_mm.get(outcome, 0.0), lanes_mm)
         if self._length_mm >= _ROW_MM:
@@ -81,21 +81,21 @@ class RowGatherer:
         if not self._length_mm:
             return
         row, numbers = np.zeros((len(LAYERS), self._lanes), np.float32), np.zeros(self._lanes, np.uint16)
-        weed_left_mm = np.zeros(self._lanes)
         for outcome, lanes_mm in self._outcomes_mm.items():
             if is_unseen(outcome):
                 row[_UNSEEN] += lanes_mm
                 numbers[lanes_mm > 0] = self._unseen_outcomes.setdefault(outcome, len(self._unseen_outcomes))
             elif outcome not in (TREATED, TREATED_BEFORE):
-                weed_left_mm += lanes_mm
+                row[_LEFT] += lanes_mm
         row[_WEED] = self._weed_mm
         row[_TREATED], row[_SPARED] = self._outcomes_mm.get(TREATED, 0), self._outcomes_mm.get(IN_BUFFER, 0)
         # A shot is longer than its weed, and a weed in a cell that is partly unseen has no outcome of its own.
         wet_mm = row[_TREATED] + self._outcomes_mm.get(TREATED_BEFORE, 0)
-        row[_WEED_TREATED] = np.minimum(self._weed_mm - weed_left_mm, wet_mm).clip(0)
-        row[_UNWORKED] = self._length_mm - row[_TREATED] if self._held else row[_UNSEEN]
+        row[_WEED_TREATED] = np.minimum(self._weed_mm - row[_LEFT], wet_mm).clip(0)
+        row[_UNWORKED] = row[_UNSEEN] + self._held_mm
         self._rows_held.append(self._held)
         self._layers_mm.frombytes(row.tobytes())
         self._unseen_numbers.frombytes(numbers.tobytes())
         self._ends.extend((self.metres, self._host_s))
-        self._length_mm, self._weed_mm, self._outcomes_mm = 0.0, np.zeros(self._lanes), {}
+        self._length_mm, self._held, self._outcomes_mm = 0.0, None, {}
+        self._weed_mm[:] = self._held_mm[:] = 0
