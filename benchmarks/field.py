@@ -125,7 +125,7 @@ def baselines(trial: Trial) -> dict[str, FixedDelay]:
 
 
 def show_sighting(rival: FixedDelay, entry: Entry) -> None:
-    if isinstance(entry, SightingRecord):
+    if isinstance(entry, SightingRecord) and entry.motion:
         rival.see(entry.plants, entry.exposed_host_s)
 
 
@@ -137,9 +137,9 @@ def true_masks(name: str, weeds: int, first_seed: int) -> bool:
         trial = Trial(config, Scenario(**options, metres=metres, weed_mm=30, seed=seed), None).drive()
         ours.add(trial, trial.score)
         if targets:
-            rivals, eye = baselines(trial), TrueMasks(trial.world)
+            rivals, masks = baselines(trial), TrueMasks(trial.world)
             for at_s in np.arange(0, trial.until_s, 1 / trial.fps[0]).tolist():
-                plants = eye.look(Frame(np.empty(0), 0, at_s, at_s), None)
+                plants = masks.detect(Frame(np.empty(0), 0, at_s, at_s), None)
                 for rival in rivals.values():
                     rival.see(plants, at_s)
             for title, rival in rivals.items():
