@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from edgeweed.core.errors import InputError
 from edgeweed.core.settings import Settings
 from edgeweed.core.vision.manifest import ExportLayout
 from edgeweed.core.vision.roles import split_names
@@ -13,7 +14,15 @@ from edgeweed.core.vision.roles import split_names
 BackendName = Literal["auto", "cpu", "onnxruntime", "openvino", "cuda", "tensorrt", "torch"]
 STARTER = "starter"  # the name of the bundled model
 EXG_THRESHOLD = 0.1
+MIN_WEED_MM2, CROP_MARGIN_MM = 10.8, 4.0  # for the modes that find weed by its colour
 PUBLISHED_MM_PER_PX = 0.268  # the rig of the RCW-YOLOv10 paper; it stands in where no view width is known
+
+# Every other key works in every mode, or is a limit that the mode keeps anyway, as `threads` and `bands` are.
+_IDLE_KEYS = {
+    "model": (),
+    "indirect": ("weed_conf",),
+    "green": ("weed", "soil", "ignore", "conf", "weed_conf", "iou", "classes", "layout", "crop_margin_mm"),
+}
 
 
 def _as_names(value: Any) -> Any:
@@ -47,9 +56,10 @@ class PerceptionSettings(Settings):
     layout: ExportLayout | None = None
     bands: bool = True
     exg_threshold: Annotated[float, Field(gt=0, lt=2)] | Literal["otsu"] | None = None
-    min_weed_mm2: float = Field(10.8, ge=0, le=1e6)
-    crop_margin_mm: float = Field(4.0, ge=0, le=1000)
+    min_weed_mm2: float | None = Field(None, ge=0, le=1e6)
+    crop_margin_mm: float | None = Field(None, ge=0, le=1000)
     view_width_mm: float | None = Field(None, ge=10, le=20_000)
+    picture_checks: Literal["strict", "lenient", "off"] | None = None  # None leaves it to the model
 
     @model_validator(mode="after")
     def _model_fits_mode(self) -> "PerceptionSettings":
@@ -65,14 +75,29 @@ class PerceptionSettings(Settings):
             raise ValueError('exg_threshold = "otsu" would split bare soil in two; in mode "green", give a number')
         return self
 
+    def refuse_idle_keys(self) -> None:
+        """This is no part of validation, because a recording of any config that once ran must still open.
+
+        Recordings also store every default, so a key at its default passes.
+        """
+        defaults = {key: (known.default,) for key, known in type(self).model_fields.items()}
+        defaults["crop_margin_mm"] += (CROP_MARGIN_MM,)
+        idle = [key for key in _IDLE_KEYS[self.mode] if getattr(self, key) not in defaults[key]]
+        if self.mode == "green" and self.backend not in ("auto", "cpu"):
+            idle.append("backend")
+        if idle:
+            raise InputError(f'{idle[0]} has no effect in mode "{self.mode}"; remove {", ".join(idle)}')
+
     def mm_per_px(self, width_px: int) -> float:
         return self.view_width_mm / width_px if self.view_width_mm else PUBLISHED_MM_PER_PX
 
     def crop_margin_px(self, width_px: int) -> int:
-        return round(self.crop_margin_mm / self.mm_per_px(width_px))
+        margin_mm = CROP_MARGIN_MM if self.crop_margin_mm is None else self.crop_margin_mm
+        return round(margin_mm / self.mm_per_px(width_px))
 
     def min_weed_px(self, width_px: int) -> int:
-        return round(self.min_weed_mm2 / self.mm_per_px(width_px) ** 2)
+        least_mm2 = MIN_WEED_MM2 if self.min_weed_mm2 is None else self.min_weed_mm2
+        return round(least_mm2 / self.mm_per_px(width_px) ** 2)
 
 
 def is_starter(model: Path | str) -> bool:

@@ -1,7 +1,6 @@
 """The three modes of perception. Each is a function from a frame to Plants."""
 
 import copy
-import logging
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -10,25 +9,27 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from edgeweed.config.perception import PerceptionSettings
+from edgeweed.config.perception import PerceptionSettings, is_starter
 from edgeweed.core.errors import InputError
 from edgeweed.core.latency import Stopwatch
 from edgeweed.core.vision.band import WRONG_BAND, Band
-from edgeweed.core.vision.plants import Detection, Plants, Role
-from edgeweed.perception.decode import decode_boxes
+from edgeweed.core.vision.doubt import Doubt
+from edgeweed.core.vision.plants import Plants, Role
+from edgeweed.perception.decode import Boxes, decode_boxes
 from edgeweed.perception.findings import ClassMap, Findings, Instances
+from edgeweed.perception.painting import paint_findings, paint_spared, without_unlikely_weed
+from edgeweed.perception.picture_checks import Fault, check_picture
 from edgeweed.perception.rasters import class_map
 
 if TYPE_CHECKING:
     from edgeweed.perception.model_file import ModelFile
 
-log = logging.getLogger(__name__)
-
 _FOR_MORE_ROWS = {"final": "export it with a higher max_det", "candidates": "build it with a higher --top-k"}
 _SPARE_DETAIL = 1.5
 _FAINTEST_PLANT = 0.05  # scoring looks far below any threshold that a robot uses, and full rows there lose no plant
 
-Evidence = tuple[np.ndarray, np.ndarray, tuple[Detection, ...]]  # weed, crop, detections
+Rows = tuple[float, float]
+_WHOLE = (0.0, 1.0)
 
 
 @dataclass(frozen=True)
@@ -48,21 +49,27 @@ class Perceiver(ABC):
     classes: tuple[str, ...] = ()
     roles: tuple[Role, ...] = ()  # of each class
     unstated_classes: tuple[str, ...] = ()
+    _usual_checks = "lenient"
 
     def __init__(self, settings: PerceptionSettings) -> None:
+        settings.refuse_idle_keys()
         self.settings = settings
         self._turn = threading.Lock()
-        self._overflow: str | None = None  # why the frame that was run last may have lost plants
 
     def __call__(self, frame: np.ndarray, band: Band | None = None) -> Plants:
         """`band` is one of those that `prepare_bands` gave for frames of this size."""
         _check(frame)
         with self._turn:
             watch = Stopwatch()
-            evidence = self._find_in(band, frame, watch) if band else self._find(frame, watch)
-            rows = band.rows if band else (0.0, 1.0)
-            plants = Plants(frame.shape[1], frame.shape[0], *evidence, watch.stages_s, rows)
-            return plants.doubting(True, self._overflow) if self._overflow else plants
+            plants = self._find_in(band, frame, watch) if band else self._find(frame, watch)
+            plants = self._doubting(plants, check_picture(frame, self.picture_checks))
+            watch.lap("checks")
+            return replace(plants, stages_s=watch.stages_s)
+
+    @property
+    def picture_checks(self) -> str:
+        """The limits in use: "strict", "lenient" or "off"."""
+        return self.settings.picture_checks or self._usual_checks
 
     def check_roles(self) -> None:
         """A tool may fire only when each class is known to be crop, weed or neither."""
@@ -87,16 +94,23 @@ class Perceiver(ABC):
     def survey(self, frame: np.ndarray) -> Survey:
         _check(frame)
         with self._turn:
-            return self._survey(frame)
+            survey, faults = self._survey(frame), check_picture(frame, self.picture_checks)
+        return Survey(survey.findings, lambda conf: self._doubting(survey.plants(conf), faults))
+
+    @staticmethod
+    def _doubting(plants: Plants, faults: list[Fault]) -> Plants:
+        for fault in faults:
+            plants = plants.doubting_tiles(*fault)
+        return plants
 
     @abstractmethod
-    def _find(self, frame: np.ndarray, watch: Stopwatch) -> Evidence: ...
+    def _find(self, frame: np.ndarray, watch: Stopwatch) -> Plants: ...
 
-    def _find_in(self, band: Band, frame: np.ndarray, watch: Stopwatch) -> Evidence:
+    def _find_in(self, band: Band, frame: np.ndarray, watch: Stopwatch) -> Plants:
         raise InputError(WRONG_BAND)
 
     def _survey(self, frame: np.ndarray) -> Survey:
-        plants = Plants(frame.shape[1], frame.shape[0], *self._find(frame, Stopwatch()))
+        plants = self._find(frame, Stopwatch())
         return Survey(None, lambda conf: plants)
 
 
@@ -107,13 +121,6 @@ def _check(frame: np.ndarray) -> None:
         raise InputError(f"the frame is {frame.dtype} {frame.shape}; pass height x width x 3, uint8, in BGR")
 
 
-def _overflow(rows: np.ndarray, layout: str, conf: float) -> str | None:
-    """A detector that fills all its rows has cut its faintest plants off, and any of those may be crop."""
-    if layout in _FOR_MORE_ROWS and len(rows) and rows[:, 4].min() > max(conf, _FAINTEST_PLANT):
-        return f"a frame filled all {len(rows)} of the model's rows, so crop may be lost; {_FOR_MORE_ROWS[layout]}"
-    return None
-
-
 class GreenPerceiver(Perceiver):
     def __init__(self, settings: PerceptionSettings) -> None:
         from edgeweed.perception.colour import all_vegetation
@@ -122,12 +129,12 @@ class GreenPerceiver(Perceiver):
         self._vegetation = all_vegetation
         self(np.zeros((8, 8, 3), np.uint8))  # compile now, not on the first frame
 
-    def _find(self, frame: np.ndarray, watch: Stopwatch) -> Evidence:
+    def _find(self, frame: np.ndarray, watch: Stopwatch) -> Plants:
         threshold = self.settings.exg_threshold
         assert threshold != "otsu"  # the settings refuse it
         weed = self._vegetation(frame, threshold, self.settings.min_weed_px(frame.shape[1]))
         watch.lap("colour")
-        return weed, np.zeros(weed.shape, bool), ()
+        return Plants(frame.shape[1], frame.shape[0], weed, np.zeros(weed.shape, bool))
 
 
 class ModelPerceiver(Perceiver):
@@ -145,6 +152,9 @@ class ModelPerceiver(Perceiver):
         if settings.mode == "model" and (build := self._network.file.manifest.build) and build.precision == "int8":
             self.enough_px = _SPARE_DETAIL * max(self._network.file.size)
         self.unstated_classes = self._network.file.roles.unstated
+        self._usual_checks = "lenient" if is_starter(settings.model) else "strict"
+        if settings.mode == "model" and settings.exg_threshold:
+            self._find(np.zeros((8, 8, 3), np.uint8), Stopwatch())  # compile now, not on the first frame
 
     def compile_bands(self) -> None:
         with self._turn:
@@ -155,29 +165,45 @@ class ModelPerceiver(Perceiver):
         with self._turn:
             return self._network.prepare_bands(frame.shape[1], frame.shape[0])
 
-    def _find(self, frame: np.ndarray, watch: Stopwatch) -> Evidence:
-        return self._judge(frame, self._detect(frame, watch), watch)
+    def _find(self, frame: np.ndarray, watch: Stopwatch) -> Plants:
+        findings, cut_at = self._detect(frame, watch)
+        return self._unless_cut_off(self._judge(frame, findings, watch), cut_at, self.settings.conf)
 
-    def _find_in(self, band: Band, frame: np.ndarray, watch: Stopwatch) -> Evidence:
+    def _find_in(self, band: Band, frame: np.ndarray, watch: Stopwatch) -> Plants:
         outputs, letterbox = self._network.infer(frame, watch, band)
         indices = band.trusted(class_map(outputs[0], len(self.classes), letterbox))
         watch.lap("decode")
-        return self._judge(frame, ClassMap(self.roles, indices), watch)
+        return self._judge(frame, ClassMap(self.roles, indices), watch, band.rows)
 
     def _survey(self, frame: np.ndarray) -> Survey:
-        findings = self._detect(frame, Stopwatch()).kept()
+        findings, cut_at = self._detect(frame, Stopwatch())
+        findings = findings.kept()
 
         def plants(conf: float) -> Plants:
-            return Plants(frame.shape[1], frame.shape[0], *self._judge(frame, findings.above(conf), Stopwatch()))
+            conf = max(conf, self.settings.conf)
+            sure = findings.pick(self._sure(findings.boxes, conf)) if isinstance(findings, Instances) else findings
+            return self._unless_cut_off(self._judge(frame, sure, Stopwatch()), cut_at, conf)
 
         return Survey(findings, plants)
 
-    def _judge(self, frame: np.ndarray, findings: Findings, watch: Stopwatch) -> Evidence:
-        evidence = findings.paint(("weed",)), findings.paint(("crop",)), findings.detections()
+    def _judge(self, frame: np.ndarray, findings: Findings, watch: Stopwatch, rows: Rows = _WHOLE) -> Plants:
+        plants = replace(paint_findings(findings, self.classes, frame.shape[1], frame.shape[0]), rows=rows)
+        plants = without_unlikely_weed(plants, frame, self.settings, dict(zip(self.classes, self.roles, strict=True)))
         watch.lap("rasterise")
-        return evidence
+        return plants
 
-    def _detect(self, frame: np.ndarray, watch: Stopwatch) -> Findings:
+    def _unless_cut_off(self, plants: Plants, cut_at: float, conf: float) -> Plants:
+        """A detector that fills all its rows has cut its faintest plants off, and any of those may be crop."""
+        if cut_at > max(conf, _FAINTEST_PLANT):
+            return plants.doubting(True, Doubt.TOO_MANY_PLANTS, _FOR_MORE_ROWS[self._network.layout])
+        return plants
+
+    def _sure(self, boxes: Boxes, conf: float) -> np.ndarray:
+        least = np.array([self.settings.weed_conf or conf if role == "weed" else conf for role in self.roles])
+        return boxes.scores > least[boxes.classes]
+
+    def _detect(self, frame: np.ndarray, watch: Stopwatch) -> tuple[Findings, float]:
+        """With the score under which the model had no rows left for a plant."""
         network, names, settings = self._network, self.classes, self.settings
         conf = min(settings.conf, settings.weed_conf or 1)
         outputs, letterbox = network.infer(frame, watch, conf=conf)
@@ -187,13 +213,12 @@ class ModelPerceiver(Perceiver):
             iou = None if network.file.manifest.nms_free else settings.iou
             found = decode_boxes(outputs[0], network.layout, len(names), conf, iou)
             if settings.weed_conf:
-                least = np.array([settings.weed_conf if role == "weed" else settings.conf for role in self.roles])
-                found = found.pick(found.scores > least[found.classes])
-            self._overflow = _overflow(outputs[0], network.layout, conf)
+                found = found.pick(self._sure(found, settings.conf))
             found = replace(found, corners=letterbox.to_frame(found.corners))
             findings = Instances(names, self.roles, found, outputs[1] if len(outputs) == 2 else None, letterbox)
+        cut_at = float(outputs[0][:, 4].min()) if network.layout in _FOR_MORE_ROWS and len(outputs[0]) else 0.0
         watch.lap("decode")
-        return findings
+        return findings, cut_at
 
 
 class IndirectPerceiver(ModelPerceiver):
@@ -209,15 +234,17 @@ class IndirectPerceiver(ModelPerceiver):
             blank, np.zeros((8, 8), bool), settings.exg_threshold, 1
         )  # compile now, not on the first frame
 
-    def _judge(self, frame: np.ndarray, findings: Findings, watch: Stopwatch) -> Evidence:
+    def _judge(self, frame: np.ndarray, findings: Findings, watch: Stopwatch, rows: Rows = _WHOLE) -> Plants:
         height, width = frame.shape[:2]
         # Boxes even where the model has masks: a leaf that a mask missed would be green, and so a weed.
         crop = findings.cover(("crop",), width, height)
         spared = findings.cover(("crop", "other"), width, height, self.settings.crop_margin_px(width))
+        by_class = paint_spared(findings, self.classes, crop)
         watch.lap("rasterise")
         weed = self._vegetation(frame, spared, self.settings.exg_threshold, self.settings.min_weed_px(width))
         watch.lap("colour")
-        return weed, crop, findings.detections()
+        weeds = {name: weed for name, role in zip(self.classes, self.roles, strict=True) if role == "weed"}
+        return Plants(width, height, weed, crop, findings.detections(), by_class=by_class | weeds)
 
 
 _MODES: dict[str, type[Perceiver]] = {"model": ModelPerceiver, "green": GreenPerceiver, "indirect": IndirectPerceiver}

@@ -8,8 +8,9 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from edgeweed.core.errors import InputError
+from edgeweed.core.errors import InputError, suggest
 from edgeweed.core.masks.cells import centroid_cells, touched_cells
+from edgeweed.core.vision.doubt import Doubt
 
 Role = Literal["crop", "weed", "soil", "other"]
 CellRule = Literal["area", "centroid"]
@@ -40,7 +41,9 @@ class Plants:
     stages_s: dict[str, float] = field(default_factory=dict)  # how long each stage of perception took
     rows: tuple[float, float] = (0.0, 1.0)  # what the rasters span of the frame's height, as shares from the top
     seen: np.ndarray | None = None  # a raster like `weed`, false where the picture cannot be trusted; None trusts all
-    doubt: str | None = None  # why part of the picture is not seen
+    doubt: str | None = None  # why part of the picture is not seen, and the mend
+    cause: Doubt | None = None  # the same, as a value to count by
+    by_class: dict[str, np.ndarray] = field(default_factory=dict)  # rasters like `weed`, with unseen parts left in
 
     @property
     def is_whole(self) -> bool:
@@ -52,12 +55,33 @@ class Plants:
         top, bottom = (round(share * height) for share in rows)
         shares = top / height, bottom / height
         seen = None if self.seen is None else self.seen[top:bottom]
-        return replace(self, weed=self.weed[top:bottom], crop=self.crop[top:bottom], seen=seen, rows=shares)
+        by_class = {name: raster[top:bottom] for name, raster in self.by_class.items()}
+        weed, crop = self.weed[top:bottom], self.crop[top:bottom]
+        return replace(self, weed=weed, crop=crop, seen=seen, rows=shares, by_class=by_class)
 
-    def doubting(self, unseen: np.ndarray | bool, why: str) -> "Plants":
-        """The same result, with no weed where `unseen` is true. Crop is kept there, since sparing it does no harm."""
-        seen = (np.ones_like(self.weed) if self.seen is None else self.seen) & np.logical_not(unseen)
-        return replace(self, weed=self.weed & seen, seen=seen, doubt=self.doubt or why)
+    def doubting(self, unseen: np.ndarray | bool, cause: Doubt, mend: str | None = None) -> "Plants":
+        """The same result, with no weed where `unseen` is true. Crop is kept there, since sparing it does no harm.
+
+        `unseen` is a raster like `weed`, or one value for all of it. An earlier cause stays the one that is told.
+        """
+        if not np.any(unseen):
+            return self
+        if not isinstance(unseen, np.ndarray):
+            weed, seen = np.zeros(self.weed.shape, bool), np.zeros(self.weed.shape, bool)
+        else:
+            seen = ~unseen if self.seen is None else self.seen & ~unseen
+            weed = self.weed & seen
+        words = f"{cause.words}; {mend}" if mend else cause.words
+        return replace(self, weed=weed, seen=seen, doubt=self.doubt or words, cause=self.cause or cause)
+
+    def doubting_tiles(self, tiles: np.ndarray, cause: Doubt, mend: str | None = None) -> "Plants":
+        """As `doubting`, for a coarse grid that spans the whole frame, even where this result is a band's."""
+        if tiles.all():
+            return self.doubting(True, cause, mend)
+        height, width = self.weed.shape
+        top, bottom = self.rows
+        tile_rows = (top + (np.arange(height) + 0.5) / height * (bottom - top)) * len(tiles)
+        return self.doubting(resize_mask(tiles, width, len(tiles))[tile_rows.astype(int)], cause, mend)
 
     def at_size(self, width: int, height: int) -> "Plants":
         """The same result, for the same picture at another size."""
@@ -86,6 +110,14 @@ class Plants:
     @cached_property
     def seen_mask(self) -> np.ndarray:
         return self._over_frame(np.ones_like(self.weed) if self.seen is None else self.seen, self.width, self.height)
+
+    def class_mask(self, name: str) -> np.ndarray:
+        """Where one class is seen. "weed" and "crop" stand for the whole role, unless a class has that name."""
+        rasters = {"weed": self.weed, "crop": self.crop} | self.by_class
+        if name not in rasters:
+            raise InputError(f"{name!r} is not a class; {suggest(name, rasters)}")
+        raster = rasters[name] if self.seen is None else rasters[name] & self.seen
+        return self._over_frame(raster, self.width, self.height)
 
     def _whole_weed(self) -> np.ndarray:
         """At the raster's own scale, unless the frame is no whole number of its rows high."""

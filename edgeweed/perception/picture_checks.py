@@ -1,0 +1,152 @@
+"""Find the tiles of one picture that cannot be trusted, and why. docs/light.md gives the reasons for the limits."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from edgeweed.core.vision.doubt import Doubt
+from edgeweed.perception.thumbnail import TILE, grow, noise_levels, shrink, thumbnail, tile_means
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Levels are the green channel's, from 0 to 255. A region is a tile and the eight around it."""
+
+    clipped_share: float  # of the picture
+    region_clipped_share: float
+    least_level: float  # which a quarter of the picture must reach
+    noise_share: float  # of the level that a quarter reaches
+
+
+# A model that was trained in one light calls crop weed long before a picture looks bad.
+LIMITS = {
+    "strict": Limits(clipped_share=0.06, region_clipped_share=0.3, least_level=48, noise_share=0.08),
+    "lenient": Limits(clipped_share=0.5, region_clipped_share=0.9, least_level=20, noise_share=0.11),
+}
+_FOR_HARDY_MODELS = 'or, if the model was trained in such light, set picture_checks = "lenient" in [perception]'
+
+_CLIPPED_LEVEL, _BLACK_LEVEL = 250, 16
+_DIM_LEVEL = 60  # below this, the mend for noise is more light
+# Sharpness is the mean squared step between neighbouring samples, over that between samples `_FAR` apart. It is 1 for
+# fine texture, 1/4 for sharp edges on plain ground and 1/16 for a smooth slope, whatever the contrast.
+_FAR = 4
+_LEAST_SHARPNESS, _LEAST_REGION_SHARPNESS = 0.19, 0.13
+_DETAIL_OF_LEVEL, _DETAIL_OF_NOISE = 0.03, 3.5  # a step between two samples is detail if it is more than both
+_PLAIN_SHARE, _TEXTURED_SHARE = 0.06, 0.5  # of a tile's steps that are detail
+_LEAST_TEXTURED_TILES = 0.15
+# The mean blue and red of a field, as shares of its green, with room for red soil and a wrong white balance.
+_FIELD_BLUE, _FIELD_RED = (0.25, 1.4), (0.25, 2.0)
+_PINK_BLUE, _PINK_RED = 0.9, 1.06
+_LEAF_LEVELS = 6  # by which a leaf's green exceeds its red and its blue
+_LEAST_LEAF_SHARE = 0.0005
+_ONE_CHANNEL_SHARE = 0.12
+
+
+class Fault(NamedTuple):
+    tiles: np.ndarray  # a grid that spans the frame, true where the fault is
+    cause: Doubt
+    mend: str | None = None  # besides the cause's own
+
+
+def check_picture(frame: np.ndarray, checks: str) -> list[Fault]:
+    """`checks` is a name in LIMITS, or "off". The first fault is the one to tell the user."""
+    if checks == "off":
+        return []
+    picture, limits = _Picture(thumbnail(frame)), LIMITS[checks]
+    if cause := _fault_of_whole(picture, limits):
+        mend = None if _fault_of_whole(picture, LIMITS["lenient"]) else _FOR_HARDY_MODELS
+        return [Fault(np.ones((1, 1), bool), cause, mend)]
+    parts = {
+        Doubt.BURNT_OUT: _mean_around(picture.clipped, 3) > limits.region_clipped_share,
+        Doubt.WRONG_COLOUR: _pure_green(picture),
+        Doubt.COVERED: _covered(picture),
+        Doubt.TOO_DARK: _mean_around(picture.green, 3) < _BLACK_LEVEL,
+        Doubt.BLURRED: _smeared(picture),
+    }
+    # The tiles at the rim of a fault hold some of it, and a plant that is half hidden is easily mistaken.
+    return [Fault(grow(tiles, 3, 3), cause) for cause, tiles in parts.items() if np.count_nonzero(tiles)]
+
+
+class _Picture:
+    """The measures that the checks share. Its arrays, other than `planes`, have a value for each tile."""
+
+    def __init__(self, samples: np.ndarray) -> None:
+        height, width = samples.shape[:2]
+        self.means, self.noise = cv2.mean(samples)[:3], noise_levels(samples)
+        self.least_step = max(_DETAIL_OF_LEVEL * self.means[1], _DETAIL_OF_NOISE * self.noise, 1)
+        self.planes = planes = np.empty((5, height, width), np.uint8)
+        cv2.split(samples, list(planes[:3]))
+        padded = cv2.copyMakeBorder(planes[1], 0, _FAR, 0, _FAR, cv2.BORDER_REFLECT_101)
+        steps = np.empty((4, height, width), np.uint8)
+        for step, (down, right) in zip(steps, ((1, 0), (0, 1), (_FAR, 0), (0, _FAR)), strict=True):
+            cv2.absdiff(planes[1], padded[down : down + height, right : right + width], step)
+        cv2.threshold(planes[1], _CLIPPED_LEVEL - 1, 255, cv2.THRESH_BINARY, planes[3])
+        cv2.threshold(steps[1], self.least_step, 255, cv2.THRESH_BINARY, planes[4])
+
+        tiled = -1, height // TILE, width // TILE
+        means = tile_means(planes.reshape(-1, width)).reshape(tiled).astype(np.float32)
+        means[3:] /= 255
+        self.blue, self.green, self.red, self.clipped, self.detail = means
+        self.level = float(np.sort(self.green, axis=None)[self.green.size * 3 // 4])
+        squares = tile_means(np.square(steps.reshape(-1, width), dtype=np.uint16)).reshape(tiled)
+        # Down and across, between neighbours and then `_FAR` apart. Noise would pass for sharpness, so it is taken off.
+        self.squared_steps = squares.astype(np.float32) - np.float32(2 * self.noise**2)
+
+
+def _fault_of_whole(picture: _Picture, limits: Limits) -> Doubt | None:
+    if cv2.mean(picture.clipped)[0] > limits.clipped_share:
+        return Doubt.BURNT_OUT
+    if picture.level < limits.least_level:
+        return Doubt.TOO_DARK
+    if picture.noise > limits.noise_share * picture.level:
+        return Doubt.TOO_DARK if picture.level < _DIM_LEVEL else Doubt.NOISY
+    if not _has_field_colours(picture):
+        return Doubt.WRONG_COLOUR
+    near_down, near_across, far_down, far_across = (cv2.mean(each)[0] for each in picture.squared_steps)
+    for near, far in ((near_down, far_down), (near_across, far_across)):
+        if far > picture.least_step**2 and near < _LEAST_SHARPNESS * far:
+            return Doubt.BLURRED
+    return None
+
+
+def _has_field_colours(picture: _Picture) -> bool:
+    blue, red = (picture.means[channel] / picture.means[1] for channel in (0, 2))
+    if not (_FIELD_BLUE[0] < blue < _FIELD_BLUE[1] and _FIELD_RED[0] < red < _FIELD_RED[1]):
+        return False
+    blues, greens, reds = picture.planes[:3]
+    if blue > _PINK_BLUE and red > _PINK_RED:
+        # Without an IR filter all is pink, and leaves most of all. Under pink light, leaves are still green.
+        excess = cv2.subtract(greens, cv2.max(blues, reds))
+        return np.count_nonzero(excess > _LEAF_LEVELS + 4 * picture.noise) > _LEAST_LEAF_SHARE * excess.size
+    is_grey = abs(blue - 1) + abs(red - 1) < 0.01 and cv2.norm(blues, reds, cv2.NORM_L1) < blues.size
+    return not (is_grey and _is_textured(picture))
+
+
+def _is_textured(picture: _Picture) -> bool:
+    return np.count_nonzero(picture.detail > _TEXTURED_SHARE) > _LEAST_TEXTURED_TILES * picture.detail.size
+
+
+def _pure_green(picture: _Picture) -> np.ndarray:
+    """A decoder fills what it has lost with a green that no leaf has."""
+    return shrink(np.maximum(picture.blue, picture.red) < _ONE_CHANNEL_SHARE * picture.green, 3, 3)
+
+
+def _covered(picture: _Picture) -> np.ndarray:
+    """What lies on the lens is out of focus, so it is plain where the ground beside it is not. So is a broad leaf."""
+    plain = (picture.detail < _PLAIN_SHARE) & (picture.green <= np.maximum(picture.blue, picture.red) + _LEAF_LEVELS)
+    if not np.count_nonzero(plain) or not _is_textured(picture):
+        return np.zeros_like(plain)
+    return plain & (_mean_around(plain.astype(np.float32), 3) > 0.3)
+
+
+def _smeared(picture: _Picture) -> np.ndarray:
+    """Water or grease on a part of the lens blurs it in both directions."""
+    near_down, near_across, far_down, far_across = picture.squared_steps
+    near, far = _mean_around(near_down + near_across, 3), _mean_around(far_down + far_across, 3)
+    return (near < _LEAST_REGION_SHARPNESS * far) & (far > 8 * picture.least_step**2)
+
+
+def _mean_around(tiles: np.ndarray, side: int) -> np.ndarray:
+    return cv2.blur(tiles, (side, side), borderType=cv2.BORDER_REPLICATE)
