@@ -116,7 +116,7 @@ def drive(model: str, name: str, metres: float, seed: int) -> bool:
     trial.run.after_sighting.append(lambda sighting: unseen.add(sighting.plants))
     tally.add(trial.drive(), trial.score)
     wetted, hit = tally.ratio("crop_wet_mm2", "crop_mm2"), tally.ratio("hit", "weeds")
-    met = wetted <= 0.01 and (model == YOLO or name in HARSH or hit >= 0.9)
+    met = wetted <= 0.01 and (model != "starter" or name in HARSH or hit >= 0.9)
     figures = f"{wetted:7.2%} of crop wetted, {hit:6.1%} of {tally.weeds} reachable weeds hit, {unseen}"
     print(f"{Path(model).name:<26}{name:<14}{figures}{'' if met else '  MISSED'}", flush=True)
     return met

@@ -33,11 +33,13 @@ _DIM_LEVEL = 60  # below this, the mend for noise is more light
 # fine texture, 1/4 for sharp edges on plain ground and 1/16 for a smooth slope, whatever the contrast.
 _FAR = 4
 _LEAST_SHARPNESS, _LEAST_REGION_SHARPNESS = 0.19, 0.13
+_LEAST_SMEAR_STEPS = 8  # a region with less contrast than this many squared steps of detail is plain, not smeared
 _DETAIL_OF_LEVEL, _DETAIL_OF_NOISE = 0.03, 3.5  # a step between two samples is detail if it is more than both
 _PLAIN_SHARE, _TEXTURED_SHARE = 0.06, 0.5  # of a tile's steps that are detail
-_LEAST_TEXTURED_TILES = 0.15
+_LEAST_TEXTURED_TILES = 0.15  # of all
+_LEAST_COVERED_TILES = 3  # of a region
 # The mean blue and red of a field, as shares of its green, with room for red soil and a wrong white balance.
-_FIELD_BLUE, _FIELD_RED = (0.25, 1.4), (0.25, 2.0)
+_FIELD_BLUE, _FIELD_RED = (0.15, 1.4), (0.15, 2.0)
 _PINK_BLUE, _PINK_RED = 0.9, 1.06
 _LEAF_LEVELS = 6  # by which a leaf's green exceeds its red and its blue
 _LEAST_LEAF_SHARE = 0.0005
@@ -59,10 +61,10 @@ def check_picture(frame: np.ndarray, checks: str) -> list[Fault]:
         mend = None if _fault_of_whole(picture, LIMITS["lenient"]) else _FOR_HARDY_MODELS
         return [Fault(np.ones((1, 1), bool), cause, mend)]
     parts = {
-        Doubt.BURNT_OUT: _mean_around(picture.clipped, 3) > limits.region_clipped_share,
+        Doubt.BURNT_OUT: _mean_around(picture.clipped) > limits.region_clipped_share,
         Doubt.WRONG_COLOUR: _pure_green(picture),
         Doubt.COVERED: _covered(picture),
-        Doubt.TOO_DARK: _mean_around(picture.green, 3) < _BLACK_LEVEL,
+        Doubt.TOO_DARK: _mean_around(picture.green) < _BLACK_LEVEL,
         Doubt.BLURRED: _smeared(picture),
     }
     # The tiles at the rim of a fault hold some of it, and a plant that is half hidden is easily mistaken.
@@ -88,7 +90,8 @@ class _Picture:
         tiled = -1, height // TILE, width // TILE
         means = tile_means(planes.reshape(-1, width)).reshape(tiled).astype(np.float32)
         means[3:] /= 255
-        self.blue, self.green, self.red, self.clipped, self.detail = means
+        blue, self.green, red, self.clipped, self.detail = means
+        self.blue_or_red = np.maximum(blue, red)
         self.level = float(np.sort(self.green, axis=None)[self.green.size * 3 // 4])
         squares = tile_means(np.square(steps.reshape(-1, width), dtype=np.uint16)).reshape(tiled)
         # Down and across, between neighbours and then `_FAR` apart. Noise would pass for sharpness, so it is taken off.
@@ -119,7 +122,9 @@ def _has_field_colours(picture: _Picture) -> bool:
     if blue > _PINK_BLUE and red > _PINK_RED:
         # Without an IR filter all is pink, and leaves most of all. Under pink light, leaves are still green.
         excess = cv2.subtract(greens, cv2.max(blues, reds))
-        return np.count_nonzero(excess > _LEAF_LEVELS + 4 * picture.noise) > _LEAST_LEAF_SHARE * excess.size
+        return (
+            np.count_nonzero(excess > _LEAF_LEVELS + _DETAIL_OF_NOISE * picture.noise) > _LEAST_LEAF_SHARE * excess.size
+        )
     is_grey = abs(blue - 1) + abs(red - 1) < 0.01 and cv2.norm(blues, reds, cv2.NORM_L1) < blues.size
     return not (is_grey and _is_textured(picture))
 
@@ -130,23 +135,26 @@ def _is_textured(picture: _Picture) -> bool:
 
 def _pure_green(picture: _Picture) -> np.ndarray:
     """A decoder fills what it has lost with a green that no leaf has."""
-    return shrink(np.maximum(picture.blue, picture.red) < _ONE_CHANNEL_SHARE * picture.green, 3, 3)
+    pure = picture.blue_or_red < _ONE_CHANNEL_SHARE * picture.green
+    return shrink(pure, 3, 3) if np.count_nonzero(pure) else pure
 
 
 def _covered(picture: _Picture) -> np.ndarray:
     """What lies on the lens is out of focus, so it is plain where the ground beside it is not. So is a broad leaf."""
-    plain = (picture.detail < _PLAIN_SHARE) & (picture.green <= np.maximum(picture.blue, picture.red) + _LEAF_LEVELS)
-    if not np.count_nonzero(plain) or not _is_textured(picture):
-        return np.zeros_like(plain)
-    return plain & (_mean_around(plain.astype(np.float32), 3) > 0.3)
+    plain = (picture.detail < _PLAIN_SHARE) & (picture.green <= picture.blue_or_red + _LEAF_LEVELS)
+    if not np.count_nonzero(plain):
+        return plain
+    return plain & (_mean_around(plain.astype(np.float32)) * 9 > _LEAST_COVERED_TILES - 0.5) & _is_textured(picture)
 
 
 def _smeared(picture: _Picture) -> np.ndarray:
     """Water or grease on a part of the lens blurs it in both directions."""
     near_down, near_across, far_down, far_across = picture.squared_steps
-    near, far = _mean_around(near_down + near_across, 3), _mean_around(far_down + far_across, 3)
-    return (near < _LEAST_REGION_SHARPNESS * far) & (far > 8 * picture.least_step**2)
+    near, far = _mean_around(near_down + near_across), _mean_around(far_down + far_across)
+    smeared = (near < _LEAST_REGION_SHARPNESS * far) & (far > _LEAST_SMEAR_STEPS * picture.least_step**2)
+    # A line of regions that ends just short of a sharp edge has its far steps and not its near ones.
+    return grow(shrink(smeared, 3, 3), 3, 3) if np.count_nonzero(smeared) else smeared
 
 
-def _mean_around(tiles: np.ndarray, side: int) -> np.ndarray:
-    return cv2.blur(tiles, (side, side), borderType=cv2.BORDER_REPLICATE)
+def _mean_around(tiles: np.ndarray) -> np.ndarray:
+    return cv2.blur(tiles, (3, 3), borderType=cv2.BORDER_REPLICATE)

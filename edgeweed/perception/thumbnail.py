@@ -27,11 +27,12 @@ def noise_levels(samples: np.ndarray) -> float:
     """The sensor's noise, as a standard deviation in grey levels.
 
     From one sample to the next, ground changes in brightness and between soil and leaf. That is two directions in
-    colour space, and what varies in the third is noise.
+    colour space, and what varies in the third is noise. Its size is taken from the mean absolute step, which the few
+    edges between plants of different colours hardly change.
     """
     steps = cv2.subtract(samples[1::TILE], samples[::TILE], dtype=cv2.CV_32F).reshape(-1, 3)
-    least = cv2.eigen(steps.T @ steps)[1][2, 0]
-    return math.sqrt(max(0.0, least) / len(steps) / 2)
+    quietest = cv2.eigen(steps.T @ steps)[2][2]
+    return cv2.norm(steps @ quietest, cv2.NORM_L1) / len(steps) * math.sqrt(math.pi) / 2
 
 
 def grow(tiles: np.ndarray, rows: int, columns: int) -> np.ndarray:

@@ -24,7 +24,7 @@ HEIGHT, WIDTH = 192, 256
 def blots(width, height, seed=0):
     """Blue for soil, green for crop and red for weed."""
     classes = np.random.default_rng(seed).choice(3, (12, 16), p=(0.7, 0.15, 0.15))
-    return cv2.resize(np.eye(3, dtype=np.uint8)[classes] * 200, (width, height), interpolation=cv2.INTER_NEAREST)
+    return cv2.resize(np.eye(3, dtype=np.uint8)[classes] * 40 + 120, (width, height), interpolation=cv2.INTER_NEAREST)
 
 
 def local_model(path, band_stride_px=16, shuffled=False):

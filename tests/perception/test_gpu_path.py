@@ -70,15 +70,14 @@ def test_an_engine_that_misses_its_reference_is_thrown_away(shared, tmp_path, en
     assert engine.discarded
 
 
-def test_a_full_top_k_is_said(tmp_path, caplog):
+def test_a_full_top_k_is_said(tmp_path):
     model = constant_model(tmp_path / "m.onnx", [raw(6, *[(*CENTRED, 0, 0.8)] * 5)])
     for top_k, said in ((6, False), (5, True)):
         built, _ = build_model(
             PerceptionSettings(mode="model", model=model), BuildOptions("fp32", "cpu", None, top_k, tmp_path)
         )
         onnx.save(built, tmp_path / "b.onnx")
-        edgeweed.load(tmp_path / "b.onnx")(FRAME)
-        assert ("--top-k" in caplog.text) == said
+        assert ("--top-k" in (edgeweed.load(tmp_path / "b.onnx")(FRAME).doubt or "")) == said
 
 
 def test_nan_is_not_lost_in_the_choice_of_candidates(tmp_path):
