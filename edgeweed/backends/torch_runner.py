@@ -1,6 +1,7 @@
 """A folded network on PyTorch: FP32 on a CPU; FP16 in a CUDA graph on a GPU."""
 
 import copy
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -17,19 +18,27 @@ def torch_device() -> str:
     return f"FP16 on {torch.cuda.get_device_name()}" if torch.cuda.is_available() else "FP32 on the CPU"
 
 
-def start_torch(network: nn.Module, size: tuple[int, int], threads: int) -> "TorchRunner":
-    """`threads` is 0 for PyTorch's own choice. Any other number holds for the whole process."""
+def start_torch(network: nn.Module, size: tuple[int, int], threads: int, crops: Sequence[int] = ()) -> "TorchRunner":
+    """`threads` is 0 for PyTorch's own choice. Any other number holds for the whole process.
+
+    With `crops`, a semantic network gives those classes' probability too, as its ONNX graph does.
+    """
     if threads:
         torch.set_num_threads(threads)
-    return (CudaGraphRunner if torch.cuda.is_available() else TorchRunner)(network, size)
+    return (CudaGraphRunner if torch.cuda.is_available() else TorchRunner)(network, size, crops)
 
 
 class TorchRunner:
     def __init__(
-        self, network: nn.Module, size: tuple[int, int], device: str = "cpu", dtype: torch.dtype = torch.float32
+        self,
+        network: nn.Module,
+        size: tuple[int, int],
+        crops: Sequence[int] = (),
+        device: str = "cpu",
+        dtype: torch.dtype = torch.float32,
     ) -> None:
         self._network = copy.deepcopy(network).to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._dtype = dtype
+        self._dtype, self._crops = dtype, crops
         self._pixels = torch.zeros((1, *size, 3), dtype=torch.uint8, pin_memory=device != "cpu")
         self.pixels = self._pixels.numpy()
 
@@ -42,6 +51,9 @@ class TorchRunner:
         result = self._network(pixels.flip(3).permute(0, 3, 1, 2).to(self._dtype) / 255)
         if isinstance(result, Tensor):
             outputs, watched = [result.argmax(1).to(torch.uint8 if result.shape[1] <= 256 else torch.int32)], [result]
+            if self._crops:
+                shares = result.float().softmax(1)
+                outputs.append((torch.stack([shares[:, crop] for crop in self._crops]).sum(0) * 255).to(torch.uint8))
         else:
             outputs, watched = [each.float() for each in runtime_outputs(result)], [result[0].logits, result[0].bins]
         health = torch.stack([logits.float().abs().mean() for logits in watched])
@@ -51,9 +63,9 @@ class TorchRunner:
 class CudaGraphRunner(TorchRunner):
     """It must agree with the CPU on a picture that it was not captured with, before it is used."""
 
-    def __init__(self, network: nn.Module, size: tuple[int, int]) -> None:
+    def __init__(self, network: nn.Module, size: tuple[int, int], crops: Sequence[int] = ()) -> None:
         try:
-            super().__init__(network, size, "cuda", torch.float16)
+            super().__init__(network, size, crops, "cuda", torch.float16)
             self._capture()
         except RuntimeError as error:
             raise EdgeweedError(

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from edgeweed.config.perception import EXG_THRESHOLD
+from edgeweed.config.perception import EXG_THRESHOLD, SEMANTIC_WEED_CONF
 from edgeweed.config.robot import Config
 from edgeweed.core.errors import InputError, suggest
 
@@ -22,6 +22,10 @@ class Knob:
 
 _LOWER = "Sensitivity: lower finds more weeds, and more that are not."
 _WEED_CONF = Knob("perception", "weed_conf", "Least confidence for a weed", _LOWER, 0.05, 0.95, 0.01)
+_NEAR_CROP = "Lower finds more weeds beside the crop, and takes more crop for weed."
+_NOT_CROP_CONF = Knob(
+    "perception", "weed_conf", "Least confidence that a weed is not crop", _NEAR_CROP, 0.5, 0.99, 0.01
+)
 _GREEN = Knob("perception", "exg_threshold", "Least greenness for a weed", _LOWER, 0.025, 0.5, 0.005)
 _TOOL = (
     Knob("tool", "vote_share", "Share of sightings for a weed", _LOWER, 0.05, 1, 0.05),
@@ -30,13 +34,15 @@ _TOOL = (
 )
 
 
-def knobs(config: Config, gives_scores: bool) -> list[Knob]:
+def knobs(config: Config, gives_scores: bool, weighs_crop: bool = True) -> list[Knob]:
     """With their values. None of them makes crop harder to find."""
     see, found = config.perception, [replace(knob, value=getattr(config.tool, knob.key)) for knob in _TOOL]
     if see.mode != "model" and see.exg_threshold != "otsu":
         found.insert(0, replace(_GREEN, value=see.exg_threshold or EXG_THRESHOLD))
     elif see.mode == "model" and gives_scores:
         found.insert(0, replace(_WEED_CONF, value=see.weed_conf or see.conf))
+    elif see.mode == "model" and weighs_crop:
+        found.insert(0, replace(_NOT_CROP_CONF, value=see.weed_conf or SEMANTIC_WEED_CONF))
     return [replace(knob, low=min(knob.low, knob.value), high=max(knob.high, knob.value)) for knob in found]
 
 

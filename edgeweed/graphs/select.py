@@ -1,5 +1,8 @@
 """Choose the candidates inside the graph, so that only a small result leaves the device."""
 
+from collections.abc import Sequence
+from functools import partial, reduce
+
 import numpy as np
 import onnx
 from onnx import TensorProto
@@ -53,8 +56,11 @@ def select_candidates(source: onnx.ModelProto, layout: Layout, classes: int, top
     return editor.finish()
 
 
-def select_classes(source: onnx.ModelProto, size: tuple[int, int]) -> onnx.ModelProto:
-    """A semantic output becomes a class map, made in a way that is quick on a CPU and that TensorRT 10.3 allows."""
+def select_classes(source: onnx.ModelProto, size: tuple[int, int], crops: Sequence[int] = ()) -> onnx.ModelProto:
+    """A semantic output becomes a class map, made in a way that is quick on a CPU and that TensorRT 10.3 allows.
+
+    With `crops`, a second map holds the probability of those classes together, in 255ths.
+    """
     editor = Editor(source, "classes")
     logits = editor.graph.output[0].name
     if len(editor.shape(logits)) == 3:
@@ -70,34 +76,46 @@ def select_classes(source: onnx.ModelProto, size: tuple[int, int]) -> onnx.Model
     if shuffle.op_type == "DepthToSpace":  # it tells finer classes itself, so its map is not enlarged
         size = shape[2] or 0, shape[3] or 0
     if 1 < classes <= _MAX_COMPARED_CLASSES and (leads := _leads_over_first(editor, shuffle, classes)):
-        winner = _best_of(editor, np.float32(0), leads)
-        winner = editor.add("DepthToSpace", winner, blocksize=attribute(shuffle, "blocksize"), mode="CRD")
+        maps = _compare(editor, [np.float32(0), *leads], crops)
+        maps = [
+            editor.add("DepthToSpace", each, blocksize=attribute(shuffle, "blocksize"), mode="CRD") for each in maps
+        ]
     else:
         logits = editor.add("Cast", logits, to=TensorProto.FLOAT)
         if shape[2:] != list(size):
             logits = editor.add("Resize", logits, "", "", [1, classes, *size], mode="linear")
         if classes == 1:
-            winner = _best_of(editor, np.float32(0), [logits])
+            maps = _compare(editor, [np.float32(0), logits], ())
         elif classes > _MAX_COMPARED_CLASSES:
-            winner = editor.add("Cast", editor.add("ArgMax", logits, axis=1), to=TensorProto.FLOAT)
+            maps = [editor.add("Cast", editor.add("ArgMax", logits, axis=1), to=TensorProto.FLOAT)]
+            if crops:
+                shares = editor.add("Gather", editor.add("Softmax", logits, axis=1), list(crops), axis=1)
+                maps.append(editor.add("Mul", editor.add("ReduceSum", shares, [1]), np.float32(255)))
         else:
-            first, *others = editor.add_many("Split", classes, logits, [1] * classes, axis=1)
-            winner = _best_of(editor, first, others)
+            maps = _compare(editor, editor.add_many("Split", classes, logits, [1] * classes, axis=1), crops)
     del editor.graph.output[:]
-    class_map = editor.add("Cast", editor.add("Reshape", winner, [1, -1, size[1]]), to=TensorProto.UINT8)
-    editor.output(class_map, TensorProto.UINT8, [1, *size])
+    for each in maps:
+        in_bytes = editor.add("Cast", editor.add("Reshape", each, [1, -1, size[1]]), to=TensorProto.UINT8)
+        editor.output(in_bytes, TensorProto.UINT8, [1, *size])
     return editor.finish()
 
 
-def _best_of(editor: Editor, best: str | np.float32, others: list[str]) -> str:
-    """The number of the highest plane, with `best` as 0. ArgMax across planes would walk memory in the worst order."""
-    winner = ""
-    for index, plane in enumerate(others, 1):
+def _compare(editor: Editor, planes: Sequence[str | np.float32], crops: Sequence[int]) -> list[str]:
+    """The number of the highest plane and, with `crops`, their probability.
+
+    ArgMax and Softmax across planes would walk memory in the worst order.
+    """
+    winner, best = "", planes[0]
+    for index, plane in enumerate(planes[1:], 1):
         higher = editor.add("Cast", editor.add("Greater", plane, best), to=TensorProto.FLOAT)
         claim = editor.add("Mul", higher, np.float32(index))
         winner = editor.add("Max", winner, claim) if winner else claim
         best = editor.add("Max", plane, best)
-    return winner
+    if not crops:
+        return [winner]
+    odds = [editor.add("Exp", editor.add("Sub", plane, best)) for plane in planes]
+    of_crop, of_all = (reduce(partial(editor.add, "Add"), terms) for terms in ([odds[i] for i in crops], odds))
+    return [winner, editor.add("Mul", editor.add("Div", of_crop, of_all), np.float32(255))]
 
 
 def _leads_over_first(editor: Editor, shuffle: onnx.NodeProto, classes: int) -> list[str]:

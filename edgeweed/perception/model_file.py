@@ -82,7 +82,7 @@ class ModelFile:
         model = fuse_input(self.model, *size)
         raw_output = main_output(Editor(model, "")).name if self.layout == "raw" else None
         if self.layout == "semantic":
-            model = select_classes(model, size)
+            model = select_classes(model, size, self.roles.rival_crops)
         return Graph(add_health(model), self.layout, raw_output)
 
     def static_graph(self, size: tuple[int, int], top_k: int = DEFAULT_TOP_K, fold: bool = True) -> Graph:
@@ -92,7 +92,7 @@ class ModelFile:
         model, layout = simplify(fuse_input(self.model, *size, fold)), self.layout
         raw_output = main_output(Editor(model, "")).name if layout == "raw" else None
         if layout == "semantic":
-            model = select_classes(model, size)
+            model = select_classes(model, size, self.roles.rival_crops)
         elif layout != "final":
             model, layout = select_candidates(model, layout, len(self.manifest.classes), top_k), "candidates"
         return Graph(add_health(model), layout, raw_output)
@@ -126,8 +126,9 @@ def _open_checkpoint(path: Path, settings: PerceptionSettings) -> ModelFile:
         network = checkpoint.module()
         manifest = describe(checkpoint, network)
         assert manifest.layout is not None
-        start = partial(start_torch, fold(network))
-        return ModelFile(path, onnx.ModelProto(), manifest, _roles(manifest, settings), manifest.layout, start)
+        roles = _roles(manifest, settings)
+        start = partial(start_torch, fold(network), crops=roles.rival_crops)
+        return ModelFile(path, onnx.ModelProto(), manifest, roles, manifest.layout, start)
 
 
 def _roles(manifest: Manifest, settings: PerceptionSettings) -> Roles:

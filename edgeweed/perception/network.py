@@ -11,7 +11,7 @@ import numpy as np
 from edgeweed.backends.choose import GPU_BACKENDS, start_backend
 from edgeweed.backends.runner import Runner
 from edgeweed.backends.two_stage import TwoStageRunner
-from edgeweed.config.perception import PerceptionSettings
+from edgeweed.config.perception import SEMANTIC_WEED_CONF, PerceptionSettings
 from edgeweed.core.errors import EdgeweedError, InputError, ModelOutputError
 from edgeweed.core.folders import engines_folder
 from edgeweed.core.latency import Stopwatch
@@ -23,6 +23,7 @@ from edgeweed.graphs.height import with_height
 from edgeweed.graphs.sparse_boxes import cut_boxes
 from edgeweed.perception.letterbox import Letterbox
 from edgeweed.perception.model_file import Graph, ModelFile, naming
+from edgeweed.perception.rasters import class_map, frame_part, paint_classes
 from edgeweed.perception.reference import TOLERANCE, Fingerprint, difference, fingerprint, reference_image
 
 log = logging.getLogger(__name__)
@@ -59,6 +60,12 @@ class Network:
         self._prepared: dict[tuple[int, int, Band | None], Plan] = {}  # kept for good, so no run stops to compile
         with naming(file.path):
             self.layout = self._for_input(file.size).layout
+            self.weighs_crop = self.layout == "semantic" and self._gives_crop_probability()
+            if self.layout == "semantic" and settings.weed_conf and not self.weighs_crop:
+                raise InputError(
+                    "weed_conf has no effect, since this file does not weigh these crop classes against weed; remove "
+                    "it, or build the model again from an export with logits, with the roles that you use"
+                )
 
     def compile_bands(self) -> None:
         """The part of `prepare_bands` that needs no frame, which on a CPU is all of it. Failures are told there."""
@@ -82,9 +89,9 @@ class Network:
     def infer(
         self, image: np.ndarray, watch: Stopwatch, band: Band | None = None, conf: float = 0.0
     ) -> tuple[list[np.ndarray], Letterbox]:
-        """Detections or classes, and then any mask prototypes, without their batch axis. Valid until the next call.
+        """Detections or classes, and then any mask prototypes or crop probability, without their batch axis.
 
-        Detections under `conf` may be left out.
+        They are valid until the next call. Detections under `conf` may be left out.
         """
         key = image.shape[1], image.shape[0], band
         letterbox, compiled = self._prepared.get(key) or self._plan(*key)
@@ -98,6 +105,25 @@ class Network:
         if not all(np.isfinite(output).all() for output in outputs if output.dtype.kind == "f"):
             raise ModelOutputError(f"{self.file.path} gave NaN or infinity; export or build it again, in FP32")
         return sorted((output[0] for output in outputs if output.ndim > 1), key=np.ndim), letterbox
+
+    def classes(self, outputs: list[np.ndarray], letterbox: Letterbox, weed_conf: float | None) -> np.ndarray:
+        """A semantic model's class map. Where a weed may well be crop, it has the index after the last class."""
+        roles = self.file.roles.by_class
+        indices = class_map(outputs[0], len(roles), letterbox)
+        if not self.weighs_crop:
+            return indices
+        may_be_crop = frame_part(outputs[1], letterbox) >= round(255 * (1 - (weed_conf or SEMANTIC_WEED_CONF)))
+        may_be_crop &= paint_classes(indices, np.array(roles) == "weed")
+        indices = indices.astype(np.min_scalar_type(len(roles)))
+        np.copyto(indices, len(roles), where=may_be_crop)
+        return indices
+
+    def _gives_crop_probability(self) -> bool:
+        """A built file gives it for the classes that were crop when it was built."""
+        manifest, crops = self.file.manifest, self.file.roles.rival_crops
+        built_with = tuple(index for index, name in enumerate(manifest.classes) if manifest.roles.get(name) == "crop")
+        maps = [output for output in self._for_input(self.file.size).runner.run() if output.ndim > 1]
+        return len(maps) == 2 and (not manifest.build or crops == built_with)
 
     def _bands_in(self, whole_px: int) -> tuple[Band, ...]:
         """A box may be cut in two at a band's edge, and `indirect` would then take the rest of that crop for weed."""

@@ -17,7 +17,6 @@ from edgeweed.core.vision.band import WRONG_BAND, Band
 from edgeweed.core.vision.plants import Detection, Plants, Role
 from edgeweed.perception.decode import decode_boxes
 from edgeweed.perception.findings import ClassMap, Findings, Instances
-from edgeweed.perception.rasters import class_map
 
 if TYPE_CHECKING:
     from edgeweed.perception.model_file import ModelFile
@@ -44,6 +43,7 @@ class Perceiver(ABC):
 
     backend = "none"
     gives_scores = False  # boxes with a confidence, where others give only pixels
+    weighs_crop = False  # a semantic model that gives crop's probability, for `weed_conf`
     enough_px: float | None = None  # on a frame's long side, where more would add nothing
     classes: tuple[str, ...] = ()
     roles: tuple[Role, ...] = ()  # of each class
@@ -140,6 +140,7 @@ class ModelPerceiver(Perceiver):
         assert settings.model is not None
         self._network = Network(file or open_model(settings.model, settings), settings)
         self.backend, self.gives_scores = self._network.backend, self._network.layout != "semantic"
+        self.weighs_crop = self._network.weighs_crop
         self.classes, self.roles = self._network.file.manifest.classes, self._network.file.roles.by_class
         # A float model must match its trainer's results to the digit. INT8 rounds more than a smaller frame does.
         if settings.mode == "model" and (build := self._network.file.manifest.build) and build.precision == "int8":
@@ -160,7 +161,7 @@ class ModelPerceiver(Perceiver):
 
     def _find_in(self, band: Band, frame: np.ndarray, watch: Stopwatch) -> Evidence:
         outputs, letterbox = self._network.infer(frame, watch, band)
-        indices = band.trusted(class_map(outputs[0], len(self.classes), letterbox))
+        indices = band.trusted(self._network.classes(outputs, letterbox, self.settings.weed_conf))
         watch.lap("decode")
         return self._judge(frame, ClassMap(self.roles, indices), watch)
 
@@ -182,7 +183,7 @@ class ModelPerceiver(Perceiver):
         conf = min(settings.conf, settings.weed_conf or 1)
         outputs, letterbox = network.infer(frame, watch, conf=conf)
         if network.layout == "semantic":
-            findings: Findings = ClassMap(self.roles, class_map(outputs[0], len(names), letterbox))
+            findings: Findings = ClassMap(self.roles, network.classes(outputs, letterbox, settings.weed_conf))
         else:
             iou = None if network.file.manifest.nms_free else settings.iou
             found = decode_boxes(outputs[0], network.layout, len(names), conf, iou)

@@ -58,21 +58,24 @@ def instance_masks(
 
 
 def class_map(output: np.ndarray, classes: int, letterbox: Letterbox) -> np.ndarray:
-    """The classes in the frame's part of the input. `classes` stands for the background of a lone class.
-
-    A map that is coarser than the input stays so, unless padding or a band's context would end inside its pixels.
-    """
+    """The classes in the frame's part of the input. `classes` stands for the background of a lone class."""
     size = (letterbox.input_width, letterbox.input_height)
     if output.ndim == 3:
         logits = np.stack([letterbox.content(cv2.resize(plane, size)) for plane in output])
         return logits.argmax(axis=0) if classes > 1 else (logits[0] <= 0).astype(np.uint8)
     check_classes(output, max(classes, 2))
+    content = frame_part(output, letterbox)
+    return content if classes > 1 else 1 - content
+
+
+def frame_part(output: np.ndarray, letterbox: Letterbox) -> np.ndarray:
+    """A map that is coarser than the input stays so, unless padding or a band's context would end inside its pixels."""
+    size = (letterbox.input_width, letterbox.input_height)
     step = letterbox.input_width // output.shape[1]
     edges = letterbox.top, letterbox.left, letterbox.height, letterbox.width, CONTEXT_PX
     if not step or (output.shape[1] * step, output.shape[0] * step) != size or any(edge % step for edge in edges):
         output, step = cv2.resize(output.astype(np.uint16), size, interpolation=cv2.INTER_NEAREST), 1
-    content = letterbox.content(output, step)
-    return content if classes > 1 else 1 - content
+    return letterbox.content(output, step)
 
 
 def paint_classes(indices: np.ndarray, wanted: np.ndarray) -> np.ndarray:

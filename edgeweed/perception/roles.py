@@ -13,6 +13,11 @@ class Roles:
     by_class: tuple[Role, ...]
     unstated: tuple[str, ...]  # the classes that have no role and are not listed under ignore
 
+    @property
+    def rival_crops(self) -> tuple[int, ...]:
+        """The crop classes that a weed could be mistaken for. A model without a weed class has none."""
+        return tuple(index for index, role in enumerate(self.by_class) if role == "crop" and "weed" in self.by_class)
+
 
 def assign_roles(manifest: Manifest, settings: PerceptionSettings) -> Roles:
     stated = stated_roles(manifest.classes, settings, manifest.roles)

@@ -54,19 +54,6 @@ def paste_weeds(picture: Example, donor: Example, is_weed: np.ndarray) -> None:
     cv2.copyTo(donor.raster, pasted, picture.raster)
 
 
-def recolour(image: np.ndarray, how: Augmentation, random: np.random.Generator) -> np.ndarray:
-    if any(how.hsv):
-        hue, *gains = random.uniform(-1, 1, 3) * how.hsv
-        levels = np.arange(256)
-        table = np.stack([np.round(levels + 180 * hue) % 180, *((levels * (1 + gain)).clip(0, 255) for gain in gains)])
-        hsv = cv2.LUT(cv2.cvtColor(image, cv2.COLOR_BGR2HSV), table.T[None].astype(np.uint8, order="C"))
-        image = cv2.cvtColor(hsv, cv2.COLOR_HSV2BGR)
-    if how.noise and random.random() < 0.3:
-        noise = random.standard_normal(image.shape, np.float32) * (how.noise * random.random())
-        image = cv2.add(image, noise, dtype=cv2.CV_8U)
-    return image
-
-
 def _window_centre(photo: Example, side_px: float, random: np.random.Generator) -> np.ndarray:
     """Half of the windows hold a plant that was picked at random, however much bare soil there is around it."""
     own = np.array(photo.image.shape[1::-1], float)

@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from edgeweed.training.augment import compose, paste_weeds, recolour
+from edgeweed.training.augment import compose, paste_weeds
+from edgeweed.training.daylight import relight
 from edgeweed.training.examples import Example, Examples
 from edgeweed.training.recipes import Augmentation
 
@@ -41,7 +42,8 @@ class Batches(Dataset[Batch]):
         random = np.random.default_rng([self.seed, 0, number])
         places = range(number * self.batch, (number + 1) * self.batch)
         pictures = [self._picture(place, mosaic and self.how.mosaic, random) for place in places]
-        images = [cv2.cvtColor(recolour(each.image, self.how, random), cv2.COLOR_BGR2RGB) for each in pictures]
+        images = [relight(each.image, random) if self.how.daylight else each.image for each in pictures]
+        images = [cv2.cvtColor(image, cv2.COLOR_BGR2RGB) for image in images]
         plants = 0 if self.examples.task == "semantic" else max(1, *(len(each.boxes) for each in pictures))
         boxes, classes = np.zeros((self.batch, plants, 4), np.float32), np.full((self.batch, plants), NO_PLANT)
         for row, each in enumerate(pictures if plants else ()):

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 
 import torch
@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from edgeweed.core.errors import EdgeweedError
+from edgeweed.core.vision.plants import Role
 from edgeweed.training.batches import Batch
 from edgeweed.training.box_loss import box_loss
 from edgeweed.training.machine import Machine
@@ -22,12 +23,15 @@ _MEAN_DECAY, _MEAN_RAMP_UPDATES = 0.9999, 2000
 
 
 class Learner:
-    def __init__(self, network: nn.Module, recipe: Recipe, machine: Machine, float_type: torch.dtype) -> None:
+    def __init__(
+        self, network: nn.Module, recipe: Recipe, roles: Sequence[Role], machine: Machine, float_type: torch.dtype
+    ) -> None:
+        """`roles` has one for each of the network's classes."""
         self.network = network.to(machine.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         self._shared = DistributedDataParallel(self.network) if machine.processes > 1 else None
         self.mean = copy.deepcopy(self.network.state_dict())
         self.optimisers = Optimisers(self.network, recipe)
-        self._recipe, self._machine, self._float_type = recipe, machine, float_type
+        self._recipe, self._roles, self._machine, self._float_type = recipe, roles, machine, float_type
         self._scaler = torch.amp.GradScaler(machine.device.type, enabled=float_type == torch.float16)
         self._updates = 0
 
@@ -37,9 +41,9 @@ class Learner:
         batch = Batch(*(part.to(device, non_blocking=True) for part in batch))
         with self._shared.no_sync() if self._shared and not update else nullcontext():
             with torch.autocast(device.type, self._float_type, enabled=self._float_type != torch.float32):
-                output = (self._shared or self.network)(batch.images.permute(0, 3, 1, 2) / 255)
+                output = (self._shared or self.network)(batch.images.permute(0, 3, 1, 2).float().mul_(1 / 255))
             if isinstance(output, Tensor):
-                terms, weight = pixel_loss(output, batch.rasters, self._recipe.overlap_loss), 1
+                terms, weight = pixel_loss(output, batch.rasters, self._recipe, self._roles), 1
             else:  # the rates of the YOLO recipe are for a sum over pictures, where DDP takes a mean
                 terms, weight = box_loss(output, batch), len(batch.images) * self._machine.processes
             values = torch.stack(list(terms.values()))

@@ -14,13 +14,12 @@ class Augmentation:
     turn_degrees: float = 0.0
     mirror: bool = True
     upside_down: bool = False
-    hsv: tuple[float, float, float] = (0.015, 0.7, 0.4)
-    noise: float = 0.0  # the largest standard deviation, in grey levels
+    daylight: bool = True  # a random light, lens and camera
     paste_weeds: float = 0.0  # the share of pictures that get another's weeds
     window_px: int | None = None  # train on square pieces of the input, not on all of it
 
 
-NO_AUGMENTATION = Augmentation(mosaic=False, scale=0, shift=0, mirror=False, hsv=(0, 0, 0))
+NO_AUGMENTATION = Augmentation(mosaic=False, scale=0, shift=0, mirror=False, daylight=False)
 
 
 @dataclass(frozen=True)
@@ -37,6 +36,7 @@ class Recipe:
     effective_batch: int | None = 64  # SGD's gradients are summed over this many pictures
     frozen_share: float = 0.0  # of the run, during which a pretrained backbone stays as it is
     overlap_loss: bool = False  # Dice, beside a semantic network's cross-entropy
+    crop_fear: float = 0.0  # the weight of a semantic network's loss for calling crop a weed
     crop_only: bool = False
     augmentation: Augmentation = Augmentation()
 
@@ -51,13 +51,12 @@ _FURROW = Recipe(
     weight_decay=0.05,
     effective_batch=None,
     overlap_loss=True,
-    augmentation=Augmentation(
-        mosaic=False, scale=0.3, turn_degrees=180, hsv=(0.015, 0.35, 0.3), paste_weeds=0.25, window_px=160
-    ),
+    crop_fear=1.0,
+    augmentation=Augmentation(mosaic=False, scale=0.3, turn_degrees=180, paste_weeds=0.25, window_px=160),
 )
 _RECIPES = {
-    "cpd-weednet": Recipe(epochs=600, augmentation=Augmentation(turn_degrees=30, upside_down=True, noise=8)),
-    "br-yolov9": Recipe(augmentation=Augmentation(turn_degrees=10, upside_down=True, noise=5)),
+    "cpd-weednet": Recipe(epochs=600, augmentation=Augmentation(turn_degrees=30, upside_down=True)),
+    "br-yolov9": Recipe(augmentation=Augmentation(turn_degrees=10, upside_down=True)),
     "rcw-yolov10": Recipe(
         epochs=100, cosine=True, last_rate_share=0.001, crop_only=True, augmentation=Augmentation(turn_degrees=10)
     ),

@@ -42,7 +42,8 @@ class Run:
     def __init__(self, plan: Plan, machine: Machine, folder: Path, network: nn.Module) -> None:
         self.plan, self.folder, self.machine = plan, folder, machine
         self.float_type = machine.float_type(plan.settings.precision)
-        self._learner = Learner(network, plan.recipe, machine, self.float_type)
+        roles = [plan.roles.get(name, "other") for name in plan.classes]
+        self._learner = Learner(network, plan.recipe, roles, machine, self.float_type)
         torch.manual_seed(plan.settings.seed + 1 + machine.rank)
         self.progress = Progress()
         self._terms: dict[str, list[float]] = defaultdict(list)
