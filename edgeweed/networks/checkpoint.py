@@ -18,7 +18,7 @@ from edgeweed.core.settings import Settings
 from edgeweed.core.vision.plants import Role
 from edgeweed.networks.registry import NetworkSpec, find_network
 
-CHECKPOINT_VERSION = 1
+CHECKPOINT_VERSION = 2
 _KEY = "edgeweed"
 _PICKLE_STARTS = (b"PK\x03\x04", b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
 _TENSOR_GROUPS = ("weights", "training_tensors")
@@ -32,6 +32,7 @@ class _Header(Settings):
     height_px: int = Field(gt=0)
     width_px: int = Field(gt=0)
     training: dict[str, Any] | None
+    balanced: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,7 @@ class Checkpoint:
     weights: dict[str, Tensor]  # the state of the unfolded network
     training: dict[str, Any] | None = None  # JSON, for resuming
     training_tensors: dict[str, Tensor] = field(default_factory=dict)
+    balanced: bool = False  # it was trained on pictures that went through `balance`
 
     @property
     def spec(self) -> NetworkSpec:

@@ -35,4 +35,5 @@ def describe(checkpoint: Checkpoint, network: nn.Module, size: tuple[int, int] |
         band_stride_px=spec.stride_px if spec.local else None,
         layout="semantic" if spec.task == "semantic" else "raw",
         nms_free=isinstance(network, Detector) and network.one_to_many is not None,
+        balanced=checkpoint.balanced,
     )

@@ -17,6 +17,7 @@ class Letterbox:
     width: int  # the frame's part of the input
     height: int
     scale: float
+    balanced: bool = False
 
     @classmethod
     def fit(cls, frame_width: int, frame_height: int, manifest: Manifest) -> "Letterbox":
@@ -25,7 +26,7 @@ class Letterbox:
         width, height = max(1, round(frame_width * scale)), max(1, round(frame_height * scale))
         if stride := manifest.stride_px:  # a dynamic model needs padding only up to its stride
             input_width, input_height = -(-width // stride) * stride, -(-height // stride) * stride
-        return cls(frame_width, frame_height, input_width, input_height, width, height, scale)
+        return cls(frame_width, frame_height, input_width, input_height, width, height, scale, manifest.balanced)
 
     def top_rows(self, height_px: int) -> "Letterbox":
         """For the top of the frame only: as much as fills an input of this height, at the same scale."""
@@ -54,7 +55,12 @@ class Letterbox:
         if pixels.shape == image.shape:  # the frame fits as it is, or the graph does the fitting
             pixels[:] = image
         else:
-            cv2.resize(image, (self.width, self.height), dst=self.content(pixels), interpolation=cv2.INTER_LINEAR)
+            pixels = self.content(pixels)
+            cv2.resize(image, (self.width, self.height), dst=pixels, interpolation=cv2.INTER_LINEAR)
+        if self.balanced:
+            from edgeweed.core.vision.balance import balance  # Numba is slow to load, and other models need none
+
+            balance(pixels, (self.height, self.width))
 
     def to_frame(self, boxes: np.ndarray) -> np.ndarray:
         """Corner boxes, from the input's pixels to the frame's."""

@@ -66,6 +66,9 @@ class Network:
                     "weed_conf has no effect, since this file does not weigh these crop classes against weed; remove "
                     "it, or build the model again from an export with logits, with the roles that you use"
                 )
+        if file.manifest.balanced:  # compile that now, not on the first frame
+            blank = np.zeros((*file.size, 3), np.uint8)
+            Letterbox.fit(*file.size[::-1], file.manifest).write(blank, blank)
 
     def compile_bands(self) -> None:
         """The part of `prepare_bands` that needs no frame, which on a CPU is all of it. Failures are told there."""

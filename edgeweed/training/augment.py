@@ -60,7 +60,8 @@ def _window_centre(photo: Example, side_px: float, random: np.random.Generator) 
     rim = np.minimum(0.4 * side_px, own / 2)  # under half a window, so that plants at the photo's edge are seen too
     if not len(photo.boxes) or random.random() < 0.5:
         return random.uniform(rim, own - rim)
-    plant = photo.boxes[random.integers(len(photo.boxes))].reshape(2, 2).mean(axis=0)
+    alike = photo.boxes[photo.classes == random.choice(np.unique(photo.classes))]  # so that a rare class is met often
+    plant = alike[random.integers(len(alike))].reshape(2, 2).mean(axis=0)
     return (plant + random.uniform(-0.4, 0.4, 2) * side_px).clip(rim, own - rim)
 
 

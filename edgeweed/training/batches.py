@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
+from edgeweed.core.vision.balance import balance
 from edgeweed.training.augment import compose, paste_weeds
 from edgeweed.training.daylight import relight
 from edgeweed.training.examples import Example, Examples
@@ -36,14 +37,18 @@ class Batches(Dataset[Batch]):
     batch: int
     is_weed: np.ndarray  # by the values of a class map
     seed: int
+    balanced: bool = False
 
     def __getitem__(self, order: Order) -> Batch:
         number, mosaic = order
         random = np.random.default_rng([self.seed, 0, number])
         places = range(number * self.batch, (number + 1) * self.batch)
         pictures = [self._picture(place, mosaic and self.how.mosaic, random) for place in places]
-        images = [relight(each.image, random) if self.how.daylight else each.image for each in pictures]
+        images = [relight(each.image, each.raster, random) if self.how.daylight else each.image for each in pictures]
         images = [cv2.cvtColor(image, cv2.COLOR_BGR2RGB) for image in images]
+        if self.balanced:
+            for image in images:
+                balance(image)
         plants = 0 if self.examples.task == "semantic" else max(1, *(len(each.boxes) for each in pictures))
         boxes, classes = np.zeros((self.batch, plants, 4), np.float32), np.full((self.batch, plants), NO_PLANT)
         for row, each in enumerate(pictures if plants else ()):

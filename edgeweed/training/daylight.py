@@ -10,9 +10,12 @@ from edgeweed.core.vision.light import Light, Relighter
 _GREY_OF_BGR = (0.114, 0.587, 0.299)
 
 
-def relight(image: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    if random.random() < 0.2:
+def relight(image: np.ndarray, plants: np.ndarray | None, random: np.random.Generator) -> np.ndarray:
+    """`plants` is above 0 where the labels have a plant, if they have masks."""
+    if random.random() < 0.15:
         image = _dapple(image, random)
+    if random.random() < 0.2:
+        image = _sunlit(image, plants, random)
     # A model has no scale of its own, so lengths are drawn in its input's pixels.
     image = Relighter(_random_light(random), mm_per_px=1, seed=int(random.integers(2**32)))(image)
     if random.random() < 0.4:
@@ -51,9 +54,24 @@ def _dapple(image: np.ndarray, random: np.random.Generator) -> np.ndarray:
     return cv2.multiply(image, gains, dtype=cv2.CV_8U)
 
 
+def _sunlit(image: np.ndarray, plants: np.ndarray | None, random: np.random.Generator) -> np.ndarray:
+    """Direct sun: leaves cast small, hard shadows on each other and on the ground, and face it or turn away."""
+    height, width = image.shape[:2]
+    leaf_px = random.uniform(5, 20)
+    blots = random.random((math.ceil(height / leaf_px), math.ceil(width / leaf_px)), np.float32)
+    shaded = cv2.resize(blots, (width, height), interpolation=cv2.INTER_CUBIC) > random.uniform(0.65, 1)
+    gains = np.full((height, width), 255, np.uint8)
+    if plants is not None:
+        is_plant = plants > 0
+        shaded |= np.roll(is_plant, random.integers(-12, 13, 2), (0, 1)) & ~is_plant
+        gains[is_plant] = random.uniform(170, 255)
+    gains[shaded] = random.uniform(70, 170)
+    return cv2.multiply(image, cv2.merge([cv2.blur(gains, (3, 3))] * 3), scale=1 / 255)
+
+
 def _render(image: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Another camera's saturation, colour filters and tone curve."""
-    saturation, gamma = np.exp(random.uniform((-0.5, -0.3), (0.35, 0.3)))
+    saturation, gamma = np.exp(random.uniform((-0.5, -0.3), (0.45, 0.55)))
     crosstalk = random.normal(0, 0.06, (3, 3))
     crosstalk -= crosstalk.mean(axis=1, keepdims=True)  # grey stays grey
     image = cv2.transform(image, saturation * np.eye(3) + (1 - saturation) * np.array(_GREY_OF_BGR) + crosstalk)

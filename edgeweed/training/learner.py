@@ -30,7 +30,7 @@ class Learner:
         self.network = network.to(machine.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         self._shared = DistributedDataParallel(self.network) if machine.processes > 1 else None
         self.mean = copy.deepcopy(self.network.state_dict())
-        self.optimisers = Optimisers(self.network, recipe)
+        self.optimisers = Optimisers(self.network, recipe, bf16=float_type == torch.bfloat16)
         self._recipe, self._roles, self._machine, self._float_type = recipe, roles, machine, float_type
         self._scaler = torch.amp.GradScaler(machine.device.type, enabled=float_type == torch.float16)
         self._updates = 0

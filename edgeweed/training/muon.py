@@ -1,7 +1,7 @@
 """Muon (Jordan et al., 2024): momentum, with each layer's step made nearly orthogonal.
 
-A small network learns in far fewer steps with it. PyTorch's own takes matrices only and works in bf16, which is very
-slow on a CPU that lacks it.
+A small network learns in far fewer steps with it. PyTorch's own takes matrices only and always works in bf16, which is
+very slow on a CPU that lacks it.
 """
 
 import math
@@ -23,8 +23,16 @@ def suits_muon(kernel: Tensor) -> bool:
 
 
 class Muon(torch.optim.Optimizer):
-    def __init__(self, kernels: Iterable[Tensor], lr: float, momentum: float, weight_decay: float) -> None:
+    def __init__(
+        self,
+        kernels: Iterable[Tensor],
+        lr: float,
+        momentum: float,
+        weight_decay: float,
+        float_type: torch.dtype = torch.float32,
+    ) -> None:
         super().__init__(kernels, {"lr": lr, "beta": momentum, "weight_decay": weight_decay})
+        self._float_type = float_type
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -32,7 +40,7 @@ class Muon(torch.optim.Optimizer):
             for kernel in (kernel for kernel in group["params"] if kernel.grad is not None):
                 mean = self.state[kernel].setdefault("mean", torch.zeros_like(kernel))
                 mean.lerp_(kernel.grad, 1 - group["beta"])
-                step = _orthogonal(kernel.grad.lerp(mean, group["beta"]).flatten(1))
+                step = _orthogonal(kernel.grad.lerp(mean, group["beta"]).flatten(1).to(self._float_type))
                 kernel.mul_(1 - group["lr"] * group["weight_decay"])
                 kernel.sub_(step.reshape(kernel.shape), alpha=group["lr"] * _ADAM_STEP_RMS * math.sqrt(max(step.shape)))
 

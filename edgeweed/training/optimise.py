@@ -13,7 +13,7 @@ _WARM_BIAS_RATE, _WARM_MOMENTUM = 0.1, 0.8
 
 
 class Optimisers:
-    def __init__(self, network: nn.Module, recipe: Recipe) -> None:
+    def __init__(self, network: nn.Module, recipe: Recipe, bf16: bool = False) -> None:
         self._recipe = recipe
         named = dict(network.named_parameters())
         kernels = [value for value in named.values() if value.ndim > 1]
@@ -22,7 +22,9 @@ class Optimisers:
         rate, momentum, decay = recipe.rate, recipe.momentum, recipe.weight_decay
         self.all: list[torch.optim.Optimizer] = []
         if recipe.optimiser == "muon":
-            self.all.append(Muon(filter(suits_muon, kernels), rate, momentum, decay))
+            self.all.append(
+                Muon(filter(suits_muon, kernels), rate, momentum, decay, torch.bfloat16 if bf16 else torch.float32)
+            )
             kernels = [kernel for kernel in kernels if not suits_muon(kernel)]
         groups: list[dict] = [
             {"params": kernels, "weight_decay": decay},

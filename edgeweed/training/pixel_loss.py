@@ -16,9 +16,9 @@ _CELL_PX = 32
 def pixel_loss(logits: Tensor, class_maps: Tensor, recipe: Recipe, roles: Sequence[Role]) -> dict[str, Tensor]:
     """Logits that are coarser than the class maps learn each class's share of their pixel.
 
-    The overlap loss adds Dice over pixels, and over cells. A nozzle fires for a seedling as for a bush, and in cells the two
-    weigh alike; in pixels the seedling is next to nothing. The fear of crop is the share of the crop that is called
-    weed, since that mistake kills a plant and any other only spares a weed or wastes a drop.
+    The overlap loss adds Dice over pixels, and over cells. A nozzle fires for a seedling as for a bush, and in cells
+    the two weigh alike; in pixels the seedling is next to nothing. The fear of crop is the share of the crop that is
+    called weed, since that mistake kills a plant and any other only spares a weed or wastes a drop.
     """
     step = class_maps.shape[-1] // logits.shape[-1]
     values = torch.arange(logits.shape[1], device=logits.device, dtype=class_maps.dtype).view(-1, 1, 1)

@@ -37,6 +37,7 @@ class Recipe:
     frozen_share: float = 0.0  # of the run, during which a pretrained backbone stays as it is
     overlap_loss: bool = False  # Dice, beside a semantic network's cross-entropy
     crop_fear: float = 0.0  # the weight of a semantic network's loss for calling crop a weed
+    balanced: bool = False  # colours are normalised before the network gets them, here and on the robot
     crop_only: bool = False
     augmentation: Augmentation = Augmentation()
 
@@ -51,7 +52,8 @@ _FURROW = Recipe(
     weight_decay=0.05,
     effective_batch=None,
     overlap_loss=True,
-    crop_fear=1.0,
+    crop_fear=0.6,
+    balanced=True,
     augmentation=Augmentation(mosaic=False, scale=0.3, turn_degrees=180, paste_weeds=0.25, window_px=160),
 )
 _RECIPES = {

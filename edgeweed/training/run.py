@@ -4,7 +4,7 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +57,7 @@ class Run:
         assert saved.training is not None
         self._learner.load(saved.weights, saved.training_tensors)
         self.progress = Progress(**saved.training["progress"])
+        self.plan = replace(self.plan, recipe=replace(self.plan.recipe, balanced=saved.balanced))
 
     def train(self, show: Callable[[Row], None], keep_going: Callable[[], bool]) -> None:
         """`show` is called after each batch, with its loss."""
@@ -89,7 +90,9 @@ class Run:
         examples = Examples(plan.data.train.samples, plan.spec.task, plan.size, _CACHE_BYTES // share, zooms)
         is_weed = np.zeros(256, bool)
         is_weed[: len(plan.classes)] = [plan.roles.get(name) == "weed" for name in plan.classes[:256]]
-        return Batches(examples, plan.recipe.augmentation, plan.recipe.batch, is_weed, plan.settings.seed)
+        return Batches(
+            examples, plan.recipe.augmentation, plan.recipe.batch, is_weed, plan.settings.seed, plan.recipe.balanced
+        )
 
     def _keep_records(self, updated: bool) -> None:
         progress = self.progress
@@ -132,7 +135,14 @@ class Run:
     def _checkpoint(self, training: dict | None = None, tensors: dict | None = None) -> Checkpoint:
         plan = self.plan
         return Checkpoint(
-            plan.spec.name, plan.classes, plan.roles, *plan.size, self._learner.mean, training, tensors or {}
+            plan.spec.name,
+            plan.classes,
+            plan.roles,
+            *plan.size,
+            self._learner.mean,
+            training,
+            tensors or {},
+            plan.recipe.balanced,
         )
 
     def _when(self) -> Row:

@@ -7,7 +7,7 @@ from pydantic import Field
 from edgeweed.core.settings import Settings
 from edgeweed.core.vision.plants import Role
 
-MANIFEST_VERSION = 2
+MANIFEST_VERSION = 3
 MAX_SIDE_PX = 8192
 
 # raw: [1, 4 + classes, anchors]. v5: [1, anchors, 5 + classes]. semantic: a class for each pixel.
@@ -56,4 +56,5 @@ class Manifest(Settings):
     band_stride_px: Pixels | None = None  # a network that sees only nearby pixels takes any height that is a multiple
     layout: Layout | None = None  # as stated by the file or the user; None where only the shapes can tell
     nms_free: bool = False  # it was trained to give one box a plant, so its boxes need no NMS
+    balanced: bool = False  # it was trained on pictures that went through `balance`
     build: Build | None = None  # None for a file as its trainer exported it
