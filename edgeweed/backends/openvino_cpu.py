@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import onnx
 
-from edgeweed.graphs.repairs import for_openvino
+from edgeweed.graphs.repairs import for_openvino, without_last_shuffles
 
 # Importing openvino also imports its conversion tool, which sends a telemetry event. It does without the tool if that
 # import fails, and None in sys.modules makes it fail.
@@ -20,7 +20,8 @@ finally:
 
 class OpenVinoRunner:
     def __init__(self, graph: bytes, threads: int) -> None:
-        graph = for_openvino(onnx.load_from_string(graph)).SerializeToString()
+        model, self._unshuffled = without_last_shuffles(onnx.load_from_string(graph))
+        graph = for_openvino(model).SerializeToString()
         core = openvino.Core()
         settings = {
             "PERFORMANCE_HINT": "LATENCY",
@@ -34,4 +35,14 @@ class OpenVinoRunner:
         self.run()
 
     def run(self) -> list[np.ndarray]:
-        return list(self._request.infer(share_outputs=True).to_tuple())
+        outputs = list(self._request.infer(share_outputs=True).to_tuple())
+        for index in self._unshuffled:
+            outputs[index] = _shuffle(outputs[index])
+        return outputs
+
+
+def _shuffle(blocks: np.ndarray) -> np.ndarray:
+    """From [1, rows, columns, 4] bytes to a map of twice the size. Two bytes that stay side by side move as one."""
+    _, rows, columns, _ = blocks.shape
+    pairs = np.ascontiguousarray(blocks.view(np.uint16).transpose(0, 1, 3, 2))
+    return pairs.view(np.uint8).reshape(1, 2 * rows, 2 * columns)

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -30,26 +31,37 @@ def evaluate(
     ignore: options.Ignore = None,
     split: Annotated[str | None, typer.Option(help="train, val, test or all.  [default: val, if there is one]")] = None,
     conf: options.Conf = None,
+    weed_conf: Annotated[
+        float | None, typer.Option(help="The least confidence for a weed, as in the config's [perception].")
+    ] = None,
     iou: options.Iou = None,
     backend: options.Backend = None,
     classes: options.Classes = None,
     layout: options.Layout = None,
     view_width_mm: options.ViewWidth = None,
+    light: Annotated[
+        str | None,
+        typer.Option(help="Score under changed light too: ordinary, harsh, all, or conditions such as warm,shadow."),
+    ] = None,
     out: Annotated[Path | None, typer.Option(help="A folder for the charts, the worst photos and report.json.")] = None,
     json: options.Json = False,
 ) -> None:
     """Score a model, or a mode, on labelled photos."""
     from edgeweed.compiler.progress import progress
+    from edgeweed.core.vision.light import condition_names
+    from edgeweed.evaluation.lighting import study_light
     from edgeweed.evaluation.photo import Examiner
     from edgeweed.evaluation.saving import open_folder, save_study
     from edgeweed.evaluation.score import MAP_CONF, ROBOT_CONF
     from edgeweed.evaluation.study import THRESHOLDS, make_study
-    from edgeweed.evaluation.tables import as_json, as_text
+    from edgeweed.evaluation.tables import as_json, as_text, light_as_text
 
     conf = ROBOT_CONF if conf is None else conf
     if not 0 < conf < 1:
         raise InputError(f"--conf {conf} is not a confidence; give one between 0 and 1")
     keys = given(mode=mode, iou=iou, backend=backend, classes=classes, layout=layout, view_width_mm=view_width_mm)
+    keys |= given(weed_conf=weed_conf)
+    conditions = [] if light is None else condition_names(light)
     lists = given(crop=crop, weed=weed, soil=soil, ignore=ignore)
     see, dataset = _open(data, split, lists, model, keys | {"conf": min(conf, MAP_CONF)})
     examiner = Examiner(see, dataset, conf, THRESHOLDS)
@@ -61,12 +73,16 @@ def evaluate(
         log.info("%s: %s", data, dataset.format)
         study = make_study([examiner.examine(sample) for sample in progress(dataset.samples, "scoring")], examiner)
         record = {"data": str(data), "format": dataset.format, **as_json(study)}
+        relit = study_light(examiner, progress(dataset.samples, "relighting"), conditions) if conditions else None
+        record["light"] = asdict(relit) if relit else None
         if json:
             print_json(record)
         else:
             at = f", at conf {conf:g}" if study.trials else ""
             title = f"{len(dataset.samples)} photos, in mode {see.settings.mode}{at}\n"
             print(title, *as_text(study), sep="\n", flush=True)
+            if relit:
+                print(*light_as_text(relit), sep="\n", flush=True)
         if folder:
             log.info("wrote the charts and %s to %s", save_study(folder, study, record).name, out)
 
@@ -81,7 +97,7 @@ def _open(
     listing = read_listing(data)
     named = {role: split_names(text) for role, text in lists.items()}
     if any(named.values()) and keys.get("mode") != "green":
-        model_classes = edgeweed.load(model, **keys | {"mode": "model"}).classes
+        model_classes = edgeweed.load(model, **keys | {"mode": "model", "weed_conf": None}).classes
     else:
         model_classes = ()
 

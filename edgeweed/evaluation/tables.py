@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from edgeweed.evaluation.lighting import LightStudy
 from edgeweed.evaluation.pixels import BACKGROUND, PixelScores
 from edgeweed.evaluation.precision import ObjectScores
 from edgeweed.evaluation.score import Report
@@ -50,7 +51,17 @@ def as_text(study: Study) -> Iterator[str]:
         trial = study.advice.trial
         verdict = "Recommended" if (trial.crop_hit or 0) <= MOST_CROP_HIT else "No threshold is safe. The least harmful"
         yield f"{verdict} conf: {trial.conf:g} ({study.advice.reason})."
-        yield f"There, weed cell F1 is {_cell(trial.weed_f1)} and {_share(trial.crop_hit)} of the crop is hit."
+        yield f"There, weed cell F1 is {_cell(trial.weed_f1)} and {_share(trial.crop_hit)} of the crop is hit.\n"
+
+
+def light_as_text(study: LightStudy) -> Iterator[str]:
+    header = ("light", "group", "weed F1", "crop F1", "plant F1", "crop called weed", "crop hit", "unseen")
+    rows = []
+    for name, scores in study.conditions.items():
+        shares = map(_share, (scores.crop_called_weed, scores.crop_hit, scores.unseen))
+        rows.append((name, scores.group, scores.weed_f1, scores.crop_f1, scores.vegetation_f1, *shares))
+    yield from _table(header, rows)
+    yield f"Blur is drawn for photos that are {study.view_width_mm:g} mm of ground wide (--view-width-mm)."
 
 
 def _report(report: Report) -> dict[str, Any]:

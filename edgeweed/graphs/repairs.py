@@ -2,7 +2,7 @@
 
 import numpy as np
 import onnx
-from onnx import NodeProto
+from onnx import NodeProto, TensorProto
 
 from edgeweed.graphs.editor import Editor, attribute
 from edgeweed.graphs.fuse_input import PIXELS
@@ -19,6 +19,28 @@ def for_openvino(source: onnx.ModelProto) -> onnx.ModelProto:
             _drop_second_rounding(editor, node)
             _make_unsigned(editor, node)
     return editor.finish()
+
+
+def without_last_shuffles(source: onnx.ModelProto) -> tuple[onnx.ModelProto, list[int]]:
+    """A map of bytes that ends in a 2 x 2 pixel shuffle comes out as [1, rows, columns, 4], for the caller to shuffle.
+
+    OpenVINO takes a tenth of Furrow's whole time over each such shuffle. The list numbers the outputs that changed.
+    """
+    editor, changed = Editor(source, "unshuffled"), []
+    for index, output in enumerate(editor.graph.output):
+        name = output.name
+        for op_type in ("Cast", "Reshape", "DepthToSpace"):
+            if (node := editor.producer.get(name)) is None or node.op_type != op_type:
+                break
+            name = node.input[0]
+        else:
+            shape = editor.shape(output.name)
+            is_map = editor.element_type(output.name) == TensorProto.UINT8 and len(shape) == 3
+            if is_map and editor.shape(name)[:2] == [1, 4] and editor.shape(node.output[0])[1:] == [1, *shape[1:]]:
+                blocks = editor.add("Cast", editor.add("Transpose", name, perm=[0, 2, 3, 1]), to=TensorProto.UINT8)
+                output.CopyFrom(onnx.helper.make_tensor_value_info(blocks, TensorProto.UINT8, None))
+                changed.append(index)
+    return editor.finish() if changed else source, changed
 
 
 def _gather_instead_of_slice(editor: Editor, node: NodeProto) -> None:

@@ -54,6 +54,7 @@ Plan = tuple[Letterbox, Compiled]
 class Network:
     def __init__(self, file: ModelFile, settings: PerceptionSettings) -> None:
         self.file, self._settings = file, settings
+        self._is_weed = np.array(file.roles.by_class) == "weed"
         self.backend = file.backend(settings.backend)
         self._for_input = lru_cache(_SIZES_KEPT)(self._compile)
         self._plan = lru_cache(_SIZES_KEPT)(self._make_plan)
@@ -111,15 +112,13 @@ class Network:
 
     def classes(self, outputs: list[np.ndarray], letterbox: Letterbox, weed_conf: float | None) -> np.ndarray:
         """A semantic model's class map. Where a weed may well be crop, it has the index after the last class."""
-        roles = self.file.roles.by_class
-        indices = class_map(outputs[0], len(roles), letterbox)
+        count = len(self._is_weed)
+        indices = class_map(outputs[0], count, letterbox)
         if not self.weighs_crop:
             return indices
         may_be_crop = frame_part(outputs[1], letterbox) >= round(255 * (1 - (weed_conf or SEMANTIC_WEED_CONF)))
-        may_be_crop &= paint_classes(indices, np.array(roles) == "weed")
-        indices = indices.astype(np.min_scalar_type(len(roles)))
-        np.copyto(indices, len(roles), where=may_be_crop)
-        return indices
+        may_be_crop &= paint_classes(indices, self._is_weed)
+        return np.maximum(indices, may_be_crop * np.array(count, np.min_scalar_type(count)))
 
     def _gives_crop_probability(self) -> bool:
         """A built file gives it for the classes that were crop when it was built."""
