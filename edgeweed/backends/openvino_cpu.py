@@ -2,6 +2,7 @@
 
 import sys
 
+import cv2
 import numpy as np
 import onnx
 
@@ -44,5 +45,6 @@ class OpenVinoRunner:
 def _shuffle(blocks: np.ndarray) -> np.ndarray:
     """From [1, rows, columns, 4] bytes to a map of twice the size. Two bytes that stay side by side move as one."""
     _, rows, columns, _ = blocks.shape
-    pairs = np.ascontiguousarray(blocks.view(np.uint16).transpose(0, 1, 3, 2))
+    pairs = np.empty((rows, 2, columns), np.uint16)
+    cv2.split(blocks[0].view(np.uint16), [pairs[:, 0], pairs[:, 1]])
     return pairs.view(np.uint8).reshape(1, 2 * rows, 2 * columns)

@@ -116,9 +116,9 @@ class Network:
         indices = class_map(outputs[0], count, letterbox)
         if not self.weighs_crop:
             return indices
-        may_be_crop = frame_part(outputs[1], letterbox) >= round(255 * (1 - (weed_conf or SEMANTIC_WEED_CONF)))
+        may_be_crop = frame_part(outputs[1], letterbox) > int(255 * (1 - (weed_conf or SEMANTIC_WEED_CONF)))
         may_be_crop &= paint_classes(indices, self._is_weed)
-        return np.maximum(indices, may_be_crop * np.array(count, np.min_scalar_type(count)))
+        return np.maximum(indices, may_be_crop.view(np.uint8) * np.array(count, np.min_scalar_type(count)))
 
     def _gives_crop_probability(self) -> bool:
         """A built file gives it for the classes that were crop when it was built."""

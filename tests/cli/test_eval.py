@@ -5,6 +5,7 @@ import re
 import cv2
 import pytest
 
+from edgeweed.core.vision.light import ORDINARY
 from tests.labelled import LAYOUTS, make, mask
 from tests.support import assert_refused, constant_model, edgeweed_command, raw, soil
 
@@ -50,7 +51,20 @@ def test_green_takes_roles_for_the_data_alone(field):
     assert "low light" in result.stdout
 
 
+def test_light_changes_the_scores(tmp_path):
+    photo, labels = soil(64, 64), mask(boxes=((0, 0, 16, 16), (32, 32, 64, 64)), shape=(64, 64))
+    photo[labels > 0] = (50, 160, 60)
+    field = make(tmp_path / "field", {"classes.toml": CLASSES, "images/a.png": photo, "masks/a.png": labels})
+    options = "eval", field, "--mode", "green", "--light", "no-ir-filter,ordinary"
+    scores = json.loads(edgeweed_command(*options, "--json").stdout)["light"]["conditions"]
+    assert list(scores) == ["clean", "no-ir-filter", *ORDINARY]
+    assert scores["clean"]["crop_called_weed"] > 0.9  # `green` spares nothing
+    assert scores["clean"]["vegetation_f1"] > 0.9 > 0.1 > scores["no-ir-filter"]["vegetation_f1"]
+    assert re.search(r"^shadow +ordinary ", edgeweed_command(*options).stdout, re.MULTILINE)
+
+
 def test_refusals(field):
+    assert_refused(edgeweed_command("eval", field, "--mode", "green", "--light", "shaddow"), "did you mean shadow")
     assert_refused(
         edgeweed_command("eval", field, "--mode", "green", "--crop", "maise"), "--crop", "did you mean maize"
     )

@@ -10,6 +10,7 @@ from edgeweed.training.assign import assign, complete_iou
 from edgeweed.training.batches import NO_PLANT, Batch
 from edgeweed.training.box_loss import box_loss
 from edgeweed.training.pixel_loss import pixel_loss
+from edgeweed.training.recipes import recipe_for
 
 CELLS = torch.cartesian_prod(torch.arange(8.0), torch.arange(8.0)).flip(1) + 0.5
 POINTS = CELLS * 8
@@ -114,10 +115,22 @@ def test_a_picture_with_no_plants_teaches_only_that():
     assert (head.logits.grad > 0).all()
 
 
+ROLES = ("soil", "crop", "weed")
+
+
+def test_calling_crop_a_weed_costs_more_than_the_reverse():
+    def loss(left, right):
+        class_maps = torch.tensor([1, 2], dtype=torch.uint8).repeat_interleave(32).expand(1, 64, 64)
+        logits = torch.eye(3)[[left, right]].T.repeat_interleave(16, 1)[None, :, None].expand(1, 3, 32, 32)
+        return sum(pixel_loss(3 * logits, class_maps, recipe_for("furrow"), ROLES).values())
+
+    assert loss(2, 2) > loss(1, 1) + 0.2
+
+
 def test_ignored_pixels_teach_nothing():
     class_maps = torch.from_numpy(np.random.default_rng(0).integers(0, 3, (1, 64, 64), np.uint8))
     class_maps[:, :, :20] = IGNORED
     logits = torch.randn(1, 3, 32, 32, requires_grad=True)
-    sum(pixel_loss(logits, class_maps, overlap=True).values()).backward()
+    sum(pixel_loss(logits, class_maps, recipe_for("furrow"), ROLES).values()).backward()
     assert not logits.grad[..., :10].any()
     assert logits.grad[..., 10:].all()

@@ -9,10 +9,11 @@ from edgeweed.datasets.open import open_splits
 from edgeweed.training.augment import compose, paste_weeds
 from edgeweed.training.batches import NO_PLANT, Batches
 from edgeweed.training.box_masks import class_map_from_boxes
+from edgeweed.training.daylight import relight
 from edgeweed.training.examples import Example, Examples
 from edgeweed.training.recipes import NO_AUGMENTATION, Augmentation, recipe_for
 
-TURNING = Augmentation(turn_degrees=30, upside_down=True, hsv=(0, 0, 0))
+TURNING = Augmentation(turn_degrees=30, upside_down=True, daylight=False)
 
 
 def batches(plots, task, how, size=(64, 96), cache_bytes=1 << 30):
@@ -39,7 +40,7 @@ def test_without_augmentation_a_photo_is_fitted_as_the_runtime_fits_it(plots, si
         np.testing.assert_array_equal(picture.image, sample.image())
 
 
-@pytest.mark.parametrize("how", [TURNING, replace(recipe_for("furrow").augmentation, hsv=(0, 0, 0), window_px=64)])
+@pytest.mark.parametrize("how", [TURNING, replace(recipe_for("furrow").augmentation, daylight=False, window_px=64)])
 def test_class_maps_follow_the_pixels(plots, how):
     for number in range(6):
         batch = batches(plots, "semantic", how)[number, True]
@@ -63,9 +64,18 @@ def test_boxes_and_instances_follow_their_plants_through_a_mosaic(plots, task):
 
 
 def test_a_batch_follows_from_its_number_whatever_is_cached(plots):
-    first, again = (batches(plots, "detect", Augmentation(noise=5), cache_bytes=room)[3, True] for room in (0, 1 << 30))
+    first, again = (batches(plots, "detect", Augmentation(), cache_bytes=room)[3, True] for room in (0, 1 << 30))
     assert (first.images == again.images).all()
-    assert (first.images != batches(plots, "detect", Augmentation(noise=5))[4, True].images).any()
+    assert (first.images != batches(plots, "detect", Augmentation())[4, True].images).any()
+
+
+def test_random_light_goes_past_the_ordinary_conditions_and_leaves_the_photo_alone():
+    grey, random = np.full((32, 32, 3), 100, np.uint8), np.random.default_rng(0)
+    blue, green, red = np.array([relight(grey, None, random).mean(axis=(0, 1)) for _ in range(400)]).T
+    assert (grey == 100).all()
+    for values, low, high in ((green, 50, 138), (red / green, 0.75, 1.25), (blue / green, 0.75, 1.25)):
+        assert (values < low).mean() > 0.02
+        assert (values > high).mean() > 0.02
 
 
 def test_pasted_weeds_never_cover_crop():
