@@ -15,6 +15,7 @@ BackendName = Literal["auto", "cpu", "onnxruntime", "openvino", "cuda", "tensorr
 STARTER = "starter"  # the name of the bundled model
 EXG_THRESHOLD = 0.1
 MIN_WEED_MM2, CROP_MARGIN_MM = 10.8, 4.0  # for the modes that find weed by its colour
+SEMANTIC_WEED_CONF = 0.8  # a pixel is a weed only where crop's probability is under the rest
 PUBLISHED_MM_PER_PX = 0.268  # the rig of the RCW-YOLOv10 paper; it stands in where no view width is known
 
 # Every other key works in every mode, or is a limit that the mode keeps anyway, as `threads` and `bands` are.

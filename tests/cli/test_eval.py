@@ -1,9 +1,11 @@
 import json
 import os
+import re
 
 import cv2
 import pytest
 
+from edgeweed.core.vision.light import ORDINARY
 from tests.labelled import LAYOUTS, make, mask
 from tests.support import assert_refused, constant_model, edgeweed_command, raw, soil
 
@@ -49,7 +51,20 @@ def test_green_takes_roles_for_the_data_alone(field):
     assert "low light" in result.stdout
 
 
+def test_light_changes_the_scores(tmp_path):
+    photo, labels = soil(64, 64), mask(boxes=((0, 0, 16, 16), (32, 32, 64, 64)), shape=(64, 64))
+    photo[labels > 0] = (50, 160, 60)
+    field = make(tmp_path / "field", {"classes.toml": CLASSES, "images/a.png": photo, "masks/a.png": labels})
+    options = "eval", field, "--mode", "green", "--light", "no-ir-filter,ordinary"
+    scores = json.loads(edgeweed_command(*options, "--json").stdout)["light"]["conditions"]
+    assert list(scores) == ["clean", "no-ir-filter", *ORDINARY]
+    assert scores["clean"]["crop_called_weed"] > 0.9  # `green` spares nothing
+    assert scores["clean"]["vegetation_f1"] > 0.9 > 0.1 > scores["no-ir-filter"]["vegetation_f1"]
+    assert re.search(r"^shadow +ordinary ", edgeweed_command(*options).stdout, re.MULTILINE)
+
+
 def test_refusals(field):
+    assert_refused(edgeweed_command("eval", field, "--mode", "green", "--light", "shaddow"), "did you mean shadow")
     assert_refused(
         edgeweed_command("eval", field, "--mode", "green", "--crop", "maise"), "--crop", "did you mean maize"
     )
@@ -64,3 +79,18 @@ def test_each_bad_label_has_its_line(tmp_path):
     )
     assert result.returncode == 2
     assert ["a.txt, line" in line for line in result.stderr.splitlines()] == [False, True, True]
+
+
+@pytest.mark.parametrize("by_release_0_2", [False, True])
+def test_an_earlier_models_charts_go_and_the_users_own_stay(command, field, tmp_path, by_release_0_2):
+    model, out = constant_model(tmp_path / "m.onnx", [raw(6, (20, 30, 20, 10, 0, 0.75))]), tmp_path / "out"
+    assert command("eval", field, "--model", model, "--crop", "maize", "--out", out)[0] == 0
+    for chart in out.glob("*.png") if by_release_0_2 else ():
+        chart.write_bytes(re.sub(rb"(?s).{4}tEXtComment\0[ -~]{58}.{4}", b"", chart.read_bytes()))
+    (out / "thresholds.png").write_text("mine")
+    assert (out / "pr-curves.png").exists()
+    status, _, errors = command("eval", field, "--mode", "green", "--crop", "maize", "--out", out)
+    assert (status, "stays" in errors) == (0, False)
+    assert not (out / "pr-curves.png").exists()
+    assert (out / "thresholds.png").read_text() == "mine"
+    assert json.loads((out / "report.json").read_text())["mode"] == "green"
