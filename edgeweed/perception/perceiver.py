@@ -153,7 +153,8 @@ class ModelPerceiver(Perceiver):
         if settings.mode == "model" and (build := self._network.file.manifest.build) and build.precision == "int8":
             self.enough_px = _SPARE_DETAIL * max(self._network.file.size)
         self.unstated_classes = self._network.file.roles.unstated
-        self._usual_checks = "lenient" if is_starter(settings.model) else "strict"
+        knows_daylight = is_starter(settings.model) or self._network.file.manifest.balanced
+        self._usual_checks = "lenient" if knows_daylight else "strict"
         if settings.mode == "model" and settings.exg_threshold:
             self._find(np.zeros((8, 8, 3), np.uint8), Stopwatch())  # compile now, not on the first frame
 

@@ -18,12 +18,31 @@ class Limits:
     region_clipped_share: float
     least_level: float  # which a quarter of the picture must reach
     noise_share: float  # of the level that a quarter reaches
+    least_texture_sharpness: float  # for a picture with texture, which is sharper than one of plain shapes can be
+    blue_to_red: tuple[float, float]  # the least and the most, of the picture's means
+    most_magenta: float  # the lesser of its mean blue and red, over its green
 
 
 # A model that was trained in one light calls crop weed long before a picture looks bad.
 LIMITS = {
-    "strict": Limits(clipped_share=0.06, region_clipped_share=0.3, least_level=48, noise_share=0.08),
-    "lenient": Limits(clipped_share=0.5, region_clipped_share=0.9, least_level=20, noise_share=0.11),
+    "strict": Limits(
+        clipped_share=0.06,
+        region_clipped_share=0.3,
+        least_level=48,
+        noise_share=0.08,
+        least_texture_sharpness=0.24,
+        blue_to_red=(0.4, 1.25),
+        most_magenta=1.04,
+    ),
+    "lenient": Limits(
+        clipped_share=0.5,
+        region_clipped_share=0.9,
+        least_level=20,
+        noise_share=0.11,
+        least_texture_sharpness=0.19,
+        blue_to_red=(0.15, 2.2),
+        most_magenta=1.4,
+    ),
 }
 _FOR_HARDY_MODELS = 'or, if the model was trained in such light, set picture_checks = "lenient" in [perception]'
 
@@ -39,7 +58,7 @@ _PLAIN_SHARE, _TEXTURED_SHARE = 0.06, 0.5  # of a tile's steps that are detail
 _LEAST_TEXTURED_TILES = 0.15  # of all
 _LEAST_COVERED_TILES = 3  # of a region
 # The mean blue and red of a field, as shares of its green, with room for red soil and a wrong white balance.
-_FIELD_BLUE, _FIELD_RED = (0.15, 1.4), (0.15, 2.0)
+_FIELD_BLUE, _FIELD_RED = (0.15, 1.5), (0.15, 2.0)
 _PINK_BLUE, _PINK_RED = 0.9, 1.06
 _LEAF_LEVELS = 6  # by which a leaf's green exceeds its red and its blue
 _LEAST_LEAF_SHARE = 0.0005
@@ -92,6 +111,7 @@ class _Picture:
         means[3:] /= 255
         blue, self.green, red, self.clipped, self.detail = means
         self.blue_or_red = np.maximum(blue, red)
+        self.is_textured = np.count_nonzero(self.detail > _TEXTURED_SHARE) > _LEAST_TEXTURED_TILES * self.detail.size
         self.level = float(np.sort(self.green, axis=None)[self.green.size * 3 // 4])
         squares = tile_means(np.square(steps.reshape(-1, width), dtype=np.uint16)).reshape(tiled)
         # Down and across, between neighbours and then `_FAR` apart. Noise would pass for sharpness, so it is taken off.
@@ -105,18 +125,21 @@ def _fault_of_whole(picture: _Picture, limits: Limits) -> Doubt | None:
         return Doubt.TOO_DARK
     if picture.noise > limits.noise_share * picture.level:
         return Doubt.TOO_DARK if picture.level < _DIM_LEVEL else Doubt.NOISY
-    if not _has_field_colours(picture):
+    if not _has_field_colours(picture, limits):
         return Doubt.WRONG_COLOUR
     near_down, near_across, far_down, far_across = (cv2.mean(each)[0] for each in picture.squared_steps)
+    least = limits.least_texture_sharpness if picture.is_textured else _LEAST_SHARPNESS
     for near, far in ((near_down, far_down), (near_across, far_across)):
-        if far > picture.least_step**2 and near < _LEAST_SHARPNESS * far:
+        if far > picture.least_step**2 and near < least * far:
             return Doubt.BLURRED
     return None
 
 
-def _has_field_colours(picture: _Picture) -> bool:
+def _has_field_colours(picture: _Picture, limits: Limits) -> bool:
     blue, red = (picture.means[channel] / picture.means[1] for channel in (0, 2))
     if not (_FIELD_BLUE[0] < blue < _FIELD_BLUE[1] and _FIELD_RED[0] < red < _FIELD_RED[1]):
+        return False
+    if not limits.blue_to_red[0] < blue / red < limits.blue_to_red[1] or min(blue, red) > limits.most_magenta:
         return False
     blues, greens, reds = picture.planes[:3]
     if blue > _PINK_BLUE and red > _PINK_RED:
@@ -126,11 +149,7 @@ def _has_field_colours(picture: _Picture) -> bool:
             np.count_nonzero(excess > _LEAF_LEVELS + _DETAIL_OF_NOISE * picture.noise) > _LEAST_LEAF_SHARE * excess.size
         )
     is_grey = abs(blue - 1) + abs(red - 1) < 0.01 and cv2.norm(blues, reds, cv2.NORM_L1) < blues.size
-    return not (is_grey and _is_textured(picture))
-
-
-def _is_textured(picture: _Picture) -> bool:
-    return np.count_nonzero(picture.detail > _TEXTURED_SHARE) > _LEAST_TEXTURED_TILES * picture.detail.size
+    return not (is_grey and picture.is_textured)
 
 
 def _pure_green(picture: _Picture) -> np.ndarray:
@@ -144,7 +163,7 @@ def _covered(picture: _Picture) -> np.ndarray:
     plain = (picture.detail < _PLAIN_SHARE) & (picture.green <= picture.blue_or_red + _LEAF_LEVELS)
     if not np.count_nonzero(plain):
         return plain
-    return plain & (_mean_around(plain.astype(np.float32)) * 9 > _LEAST_COVERED_TILES - 0.5) & _is_textured(picture)
+    return plain & (_mean_around(plain.astype(np.float32)) * 9 > _LEAST_COVERED_TILES - 0.5) & picture.is_textured
 
 
 def _smeared(picture: _Picture) -> np.ndarray:
