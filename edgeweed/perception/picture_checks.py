@@ -19,8 +19,7 @@ class Limits:
     least_level: float  # which a quarter of the picture must reach
     noise_share: float  # of the level that a quarter reaches
     least_texture_sharpness: float  # for a picture with texture, which is sharper than one of plain shapes can be
-    blue_to_red: tuple[float, float]  # the least and the most, of the picture's means
-    most_magenta: float  # the lesser of its mean blue and red, over its green
+    allows_cast: bool  # of the kind that a wrong white balance gives
 
 
 # A model that was trained in one light calls crop weed long before a picture looks bad.
@@ -31,8 +30,7 @@ LIMITS = {
         least_level=48,
         noise_share=0.08,
         least_texture_sharpness=0.24,
-        blue_to_red=(0.4, 1.25),
-        most_magenta=1.04,
+        allows_cast=False,
     ),
     "lenient": Limits(
         clipped_share=0.5,
@@ -40,8 +38,7 @@ LIMITS = {
         least_level=20,
         noise_share=0.11,
         least_texture_sharpness=0.19,
-        blue_to_red=(0.15, 2.2),
-        most_magenta=1.4,
+        allows_cast=True,
     ),
 }
 _FOR_HARDY_MODELS = 'or, if the model was trained in such light, set picture_checks = "lenient" in [perception]'
@@ -91,11 +88,11 @@ def check_picture(frame: np.ndarray, checks: str) -> list[Fault]:
 
 
 class _Picture:
-    """The measures that the checks share. Its arrays, other than `planes`, have a value for each tile."""
+    """The measures that the checks share. Its arrays, other than `samples` and `planes`, have a value for each tile."""
 
     def __init__(self, samples: np.ndarray) -> None:
         height, width = samples.shape[:2]
-        self.means, self.noise = cv2.mean(samples)[:3], noise_levels(samples)
+        self.samples, self.means, self.noise = samples, cv2.mean(samples)[:3], noise_levels(samples)
         self.least_step = max(_DETAIL_OF_LEVEL * self.means[1], _DETAIL_OF_NOISE * self.noise, 1)
         self.planes = planes = np.empty((5, height, width), np.uint8)
         cv2.split(samples, list(planes[:3]))
@@ -125,7 +122,7 @@ def _fault_of_whole(picture: _Picture, limits: Limits) -> Doubt | None:
         return Doubt.TOO_DARK
     if picture.noise > limits.noise_share * picture.level:
         return Doubt.TOO_DARK if picture.level < _DIM_LEVEL else Doubt.NOISY
-    if not _has_field_colours(picture, limits):
+    if not _has_field_colours(picture) or (not limits.allows_cast and picture.is_textured and _has_cast(picture)):
         return Doubt.WRONG_COLOUR
     near_down, near_across, far_down, far_across = (cv2.mean(each)[0] for each in picture.squared_steps)
     least = limits.least_texture_sharpness if picture.is_textured else _LEAST_SHARPNESS
@@ -135,11 +132,9 @@ def _fault_of_whole(picture: _Picture, limits: Limits) -> Doubt | None:
     return None
 
 
-def _has_field_colours(picture: _Picture, limits: Limits) -> bool:
+def _has_field_colours(picture: _Picture) -> bool:
     blue, red = (picture.means[channel] / picture.means[1] for channel in (0, 2))
     if not (_FIELD_BLUE[0] < blue < _FIELD_BLUE[1] and _FIELD_RED[0] < red < _FIELD_RED[1]):
-        return False
-    if not limits.blue_to_red[0] < blue / red < limits.blue_to_red[1] or min(blue, red) > limits.most_magenta:
         return False
     blues, greens, reds = picture.planes[:3]
     if blue > _PINK_BLUE and red > _PINK_RED:
@@ -150,6 +145,19 @@ def _has_field_colours(picture: _Picture, limits: Limits) -> bool:
         )
     is_grey = abs(blue - 1) + abs(red - 1) < 0.01 and cv2.norm(blues, reds, cv2.NORM_L1) < blues.size
     return not (is_grey and picture.is_textured)
+
+
+def _has_cast(picture: _Picture) -> bool:
+    """Soil runs from grey to red-brown, whatever grows on it. It is taken to be the least green quarter of the view."""
+    colours = tile_means(picture.samples, 2)[::2, ::2].reshape(-1, 3) + np.float32(1)
+    greenness = colours[:, 1] / (colours[:, 0] + colours[:, 2])
+    quarter = len(colours) // 4
+    soil = colours[greenness.argpartition(quarter)[:quarter]].sum(axis=0).tolist()
+    blue, red = soil[0] / soil[1], soil[2] / soil[1]
+    is_green_or_blue = red < 0.82 or blue > 1.13
+    is_magenta = blue > 0.94 and blue + red > 2.28
+    is_yellow = blue < 0.54 * red and blue + red < 2.03
+    return is_green_or_blue or is_magenta or is_yellow
 
 
 def _pure_green(picture: _Picture) -> np.ndarray:
