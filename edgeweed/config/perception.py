@@ -13,7 +13,7 @@ from edgeweed.core.vision.roles import split_names
 BackendName = Literal["auto", "cpu", "onnxruntime", "openvino", "cuda", "tensorrt", "torch"]
 STARTER = "starter"  # the name of the bundled model
 EXG_THRESHOLD = 0.1
-SEMANTIC_WEED_CONF = 0.8  # a pixel is a weed only where crop's probability is under the rest
+SEMANTIC_WEED_CONF = 0.5  # of a semantic model; at this or less, each pixel simply has its likeliest class
 PUBLISHED_MM_PER_PX = 0.268  # the rig of the RCW-YOLOv10 paper; it stands in where no view width is known
 
 

@@ -69,6 +69,8 @@ def select_classes(source: onnx.ModelProto, size: tuple[int, int], crops: Sequen
         if node.op_type != "ArgMax" or attribute(node, "axis") != 1 or attribute(node, "select_last_index"):
             return source
         logits = node.input[0]
+    if (last := editor.producer.get(logits)) and last.op_type == "Softmax" and attribute(last, "axis") == 1:
+        logits = last.input[0]  # or crop's probability would come from a softmax of a softmax
     shape = editor.shape(logits)
     if len(shape) != 4 or not (classes := shape[1]) or classes > 256 or editor.opset < 13:
         return source

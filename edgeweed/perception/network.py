@@ -114,9 +114,9 @@ class Network:
         """A semantic model's class map. Where a weed may well be crop, it has the index after the last class."""
         count = len(self._is_weed)
         indices = class_map(outputs[0], count, letterbox)
-        if not self.weighs_crop:
+        if not (self.weighs_crop and weed_conf and weed_conf > SEMANTIC_WEED_CONF):
             return indices
-        may_be_crop = frame_part(outputs[1], letterbox) > int(255 * (1 - (weed_conf or SEMANTIC_WEED_CONF)))
+        may_be_crop = frame_part(outputs[1], letterbox) > int(255 * (1 - weed_conf))
         may_be_crop &= paint_classes(indices, self._is_weed)
         return np.maximum(indices, may_be_crop.view(np.uint8) * np.array(count, np.min_scalar_type(count)))
 

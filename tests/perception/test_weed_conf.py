@@ -1,4 +1,5 @@
 import numpy as np
+import onnx
 import pytest
 
 import edgeweed
@@ -24,11 +25,19 @@ def striped_model(tmp_path, other_weeds=0):
 @pytest.mark.parametrize("other_weeds", [0, 7])
 def test_a_weed_needs_crop_to_be_improbable_and_crop_is_found_as_before(tmp_path, backend, other_weeds):
     see = edgeweed.load(striped_model(tmp_path, other_weeds), backend=backend)
-    for weed_conf, weeds in ((None, 2), (0.5, 3), (0.8, 2), (0.9, 1), (0.99, 0)):
+    for weed_conf, weeds in ((None, 3), (0.5, 3), (0.8, 2), (0.9, 1), (0.99, 0)):
         see.settings = see.settings.model_copy(update={"weed_conf": weed_conf})  # as the dashboard tunes it
         plants = see(soil(SIDE, SIDE))
         assert plants.weed_mask[0, SIDE // 8 :: SIDE // 4].tolist() == [stripe < weeds for stripe in range(4)]
         assert plants.crop_mask[0, SIDE // 8 :: SIDE // 4].tolist() == [False, False, False, True]
+
+
+def test_a_model_that_ends_in_a_softmax_gives_the_same(tmp_path):
+    model = onnx.load(path := striped_model(tmp_path))
+    model.graph.node[-1].output[0] = "logits"
+    model.graph.node.append(onnx.helper.make_node("Softmax", ["logits"], ["output0"], axis=1))
+    onnx.save(model, path)
+    assert edgeweed.load(path, weed_conf=0.9)(soil(SIDE, SIDE)).weed_mask.mean() == 0.25
 
 
 def test_it_is_refused_where_it_could_do_nothing(tmp_path):

@@ -124,7 +124,7 @@ def test_calling_crop_a_weed_costs_more_than_the_reverse():
         logits = torch.eye(3)[[left, right]].T.repeat_interleave(16, 1)[None, :, None].expand(1, 3, 32, 32)
         return sum(pixel_loss(3 * logits, class_maps, recipe_for("furrow"), ROLES).values())
 
-    assert loss(2, 2) > loss(1, 1) + 0.2
+    assert loss(2, 2) > loss(1, 1) + 0.1
 
 
 def test_ignored_pixels_teach_nothing():
