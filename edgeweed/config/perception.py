@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from edgeweed.core.errors import InputError
 from edgeweed.core.settings import Settings
 from edgeweed.core.vision.manifest import ExportLayout
 from edgeweed.core.vision.roles import split_names
@@ -15,7 +14,7 @@ BackendName = Literal["auto", "cpu", "onnxruntime", "openvino", "cuda", "tensorr
 STARTER = "starter"  # the name of the bundled model
 EXG_THRESHOLD = 0.1
 MIN_WEED_MM2, CROP_MARGIN_MM = 10.8, 4.0  # for the modes that find weed by its colour
-SEMANTIC_WEED_CONF = 0.8  # a pixel is a weed only where crop's probability is under the rest
+SEMANTIC_WEED_CONF = 0.5  # of a semantic model; at this or less, each pixel simply has its likeliest class
 PUBLISHED_MM_PER_PX = 0.268  # the rig of the RCW-YOLOv10 paper; it stands in where no view width is known
 
 # Every other key works in every mode, or is a limit that the mode keeps anyway, as `threads` and `bands` are.
@@ -76,18 +75,17 @@ class PerceptionSettings(Settings):
             raise ValueError('exg_threshold = "otsu" would split bare soil in two; in mode "green", give a number')
         return self
 
-    def refuse_idle_keys(self) -> None:
-        """This is no part of validation, because a recording of any config that once ran must still open.
+    def idle_keys(self) -> list[str]:
+        """Those that are set and have no effect in this mode. Recordings store every default, so a default is not one.
 
-        Recordings also store every default, so a key at its default passes.
+        A perceiver refuses them. Validation does not, because a recording of any config that once ran must still open.
         """
         defaults = {key: (known.default,) for key, known in type(self).model_fields.items()}
         defaults["crop_margin_mm"] += (CROP_MARGIN_MM,)
         idle = [key for key in _IDLE_KEYS[self.mode] if getattr(self, key) not in defaults[key]]
         if self.mode == "green" and self.backend not in ("auto", "cpu"):
             idle.append("backend")
-        if idle:
-            raise InputError(f'{idle[0]} has no effect in mode "{self.mode}"; remove {", ".join(idle)}')
+        return idle
 
     def mm_per_px(self, width_px: int) -> float:
         return self.view_width_mm / width_px if self.view_width_mm else PUBLISHED_MM_PER_PX

@@ -52,7 +52,8 @@ class Perceiver(ABC):
     _usual_checks = "lenient"
 
     def __init__(self, settings: PerceptionSettings) -> None:
-        settings.refuse_idle_keys()
+        if idle := settings.idle_keys():
+            raise InputError(f'{idle[0]} has no effect in mode "{settings.mode}"; remove {", ".join(idle)}')
         self.settings = settings
         self._turn = threading.Lock()
 

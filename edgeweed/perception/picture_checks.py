@@ -48,7 +48,8 @@ _DIM_LEVEL = 60  # below this, the mend for noise is more light
 # Sharpness is the mean squared step between neighbouring samples, over that between samples `_FAR` apart. It is 1 for
 # fine texture, 1/4 for sharp edges on plain ground and 1/16 for a smooth slope, whatever the contrast.
 _FAR = 4
-_LEAST_SHARPNESS, _LEAST_REGION_SHARPNESS = 0.19, 0.13
+_LEAST_SHARPNESS, _LEAST_UNEVEN_TILES = 0.19, 0.6  # where the texture has gone, but most of the picture is uneven
+_LEAST_EDGE_SHARPNESS = 0.13  # where there may be only edges: a sharp one gives 1/7 if a sample falls on it
 _LEAST_SMEAR_STEPS = 8  # a region with less contrast than this many squared steps of detail is plain, not smeared
 _DETAIL_OF_LEVEL, _DETAIL_OF_NOISE = 0.03, 3.5  # a step between two samples is detail if it is more than both
 _PLAIN_SHARE, _TEXTURED_SHARE = 0.06, 0.5  # of a tile's steps that are detail
@@ -124,12 +125,20 @@ def _fault_of_whole(picture: _Picture, limits: Limits) -> Doubt | None:
         return Doubt.TOO_DARK if picture.level < _DIM_LEVEL else Doubt.NOISY
     if not _has_field_colours(picture) or (not limits.allows_cast and picture.is_textured and _has_cast(picture)):
         return Doubt.WRONG_COLOUR
-    near_down, near_across, far_down, far_across = (cv2.mean(each)[0] for each in picture.squared_steps)
-    least = limits.least_texture_sharpness if picture.is_textured else _LEAST_SHARPNESS
-    for near, far in ((near_down, far_down), (near_across, far_across)):
-        if far > picture.least_step**2 and near < least * far:
-            return Doubt.BLURRED
-    return None
+    return Doubt.BLURRED if _is_blurred(picture, limits) else None
+
+
+def _is_blurred(picture: _Picture, limits: Limits) -> bool:
+    """Each direction is judged alone, since travel blurs only one."""
+    steps, floor = picture.squared_steps, picture.least_step**2
+    near_down, near_across, far_down, far_across = (cv2.mean(each)[0] for each in steps)
+    if picture.is_textured:
+        least = limits.least_texture_sharpness
+    elif np.count_nonzero(steps[2] + steps[3] > floor) > _LEAST_UNEVEN_TILES * picture.green.size:
+        least = _LEAST_SHARPNESS
+    else:
+        least = _LEAST_EDGE_SHARPNESS
+    return any(far > floor and near < least * far for near, far in ((near_down, far_down), (near_across, far_across)))
 
 
 def _has_field_colours(picture: _Picture) -> bool:
@@ -178,7 +187,7 @@ def _smeared(picture: _Picture) -> np.ndarray:
     """Water or grease on a part of the lens blurs it in both directions."""
     near_down, near_across, far_down, far_across = picture.squared_steps
     near, far = _mean_around(near_down + near_across), _mean_around(far_down + far_across)
-    smeared = (near < _LEAST_REGION_SHARPNESS * far) & (far > _LEAST_SMEAR_STEPS * picture.least_step**2)
+    smeared = (near < _LEAST_EDGE_SHARPNESS * far) & (far > _LEAST_SMEAR_STEPS * picture.least_step**2)
     # A line of regions that ends just short of a sharp edge has its far steps and not its near ones.
     return grow(shrink(smeared, 3, 3), 3, 3) if np.count_nonzero(smeared) else smeared
 

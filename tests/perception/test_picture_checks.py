@@ -101,6 +101,7 @@ def test_plain_and_drawn_pictures_of_any_size_are_seen(see, size):
     assert see(plain).doubt is None
     cv2.circle(plain, (size[0] // 2, size[1] // 2), min(size) // 5, (40, 170, 60), cv2.FILLED)
     assert see(plain).doubt is None
+    assert see(cv2.imdecode(cv2.imencode(".jpg", plain)[1], cv2.IMREAD_COLOR)).doubt is None
     if min(size) > 90:
         assert see(Field(row_crop(0, 1000, 640, seed=1)).photograph(500, 0, 640, *size)).doubt is None
 
@@ -146,6 +147,13 @@ def test_real_photos_are_seen_in_ordinary_light_and_not_in_harsh(peanuts):
     assert 0.35 < seen_share(see, CONDITIONS["half-covered"], peanuts) <= 0.5
     assert see(next(photos(BEET))[1]).seen_mask.mean() > 0.95
     assert see(cv2.imread(str(SHARED / "cases/green-screen.png"))).cause is Doubt.WRONG_COLOUR
+
+
+def test_strict_limits_doubt_a_wrong_white_balance(peanuts):
+    see = edgeweed.load(mode="green", picture_checks="strict")
+    assert seen_share(see, CONDITIONS["clean"], peanuts) > 0.98
+    for name in ("warm", "cool", "magenta", "greenish"):
+        assert seen_share(see, CONDITIONS[name], peanuts) < 0.3, name
 
 
 def test_a_model_that_knows_one_light_calls_no_crop_weed_one_stop_over(peanuts):
