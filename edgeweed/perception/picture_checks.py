@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from edgeweed.core.vision.doubt import Doubt
-from edgeweed.perception.thumbnail import TILE, grow, noise_levels, shrink, thumbnail, tile_means
+from edgeweed.perception.thumbnail import LONG_SIDE, TILE, grow, noise_levels, shrink, thumbnail, tile_means
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def check_picture(frame: np.ndarray, checks: str) -> list[Fault]:
     """`checks` is a name in LIMITS, or "off". The first fault is the one to tell the user."""
     if checks == "off":
         return []
-    picture, limits = _Picture(thumbnail(frame)), LIMITS[checks]
+    picture, limits = _Picture(frame), LIMITS[checks]
     if cause := _fault_of_whole(picture, limits):
         mend = None if _fault_of_whole(picture, LIMITS["lenient"]) else _FOR_HARDY_MODELS
         return [Fault(np.ones((1, 1), bool), cause, mend)]
@@ -91,7 +91,10 @@ def check_picture(frame: np.ndarray, checks: str) -> list[Fault]:
 class _Picture:
     """The measures that the checks share. Its arrays, other than `samples` and `planes`, have a value for each tile."""
 
-    def __init__(self, samples: np.ndarray) -> None:
+    def __init__(self, frame: np.ndarray) -> None:
+        samples = thumbnail(frame)
+        # Compression spreads an edge over two pixels. Where each pixel is a sample, that looks like blur.
+        self.least_edge_sharpness = _LEAST_EDGE_SHARPNESS if max(frame.shape) >= 2 * LONG_SIDE else 0.0
         height, width = samples.shape[:2]
         self.samples, self.means, self.noise = samples, cv2.mean(samples)[:3], noise_levels(samples)
         self.least_step = max(_DETAIL_OF_LEVEL * self.means[1], _DETAIL_OF_NOISE * self.noise, 1)
@@ -137,7 +140,7 @@ def _is_blurred(picture: _Picture, limits: Limits) -> bool:
     elif np.count_nonzero(steps[2] + steps[3] > floor) > _LEAST_UNEVEN_TILES * picture.green.size:
         least = _LEAST_SHARPNESS
     else:
-        least = _LEAST_EDGE_SHARPNESS
+        least = picture.least_edge_sharpness
     return any(far > floor and near < least * far for near, far in ((near_down, far_down), (near_across, far_across)))
 
 
@@ -165,7 +168,7 @@ def _has_cast(picture: _Picture) -> bool:
     blue, red = soil[0] / soil[1], soil[2] / soil[1]
     is_green_or_blue = red < 0.82 or blue > 1.13
     is_magenta = blue > 0.94 and blue + red > 2.28
-    is_yellow = blue < 0.54 * red and blue + red < 2.03
+    is_yellow = blue < 0.57 * red and blue + red < 2.04
     return is_green_or_blue or is_magenta or is_yellow
 
 
@@ -187,7 +190,7 @@ def _smeared(picture: _Picture) -> np.ndarray:
     """Water or grease on a part of the lens blurs it in both directions."""
     near_down, near_across, far_down, far_across = picture.squared_steps
     near, far = _mean_around(near_down + near_across), _mean_around(far_down + far_across)
-    smeared = (near < _LEAST_EDGE_SHARPNESS * far) & (far > _LEAST_SMEAR_STEPS * picture.least_step**2)
+    smeared = (near < picture.least_edge_sharpness * far) & (far > _LEAST_SMEAR_STEPS * picture.least_step**2)
     # A line of regions that ends just short of a sharp edge has its far steps and not its near ones.
     return grow(shrink(smeared, 3, 3), 3, 3) if np.count_nonzero(smeared) else smeared
 
