@@ -62,10 +62,10 @@ class Perceiver(ABC):
         _check(frame)
         with self._turn:
             watch = Stopwatch()
-            plants = self._find_in(band, frame, watch) if band else self._find(frame, watch)
-            plants = self._doubting(plants, check_picture(frame, self.picture_checks))
+            faults = check_picture(frame, self.picture_checks)
             watch.lap("checks")
-            return replace(plants, stages_s=watch.stages_s)
+            plants = self._find_in(band, frame, watch) if band else self._find(frame, watch)
+            return replace(self._doubting(plants, faults), stages_s=watch.stages_s)
 
     @property
     def picture_checks(self) -> str:

@@ -169,7 +169,10 @@ def _has_cast(picture: _Picture) -> bool:
     is_green_or_blue = red < 0.82 or blue > 1.13
     is_magenta = blue > 0.94 and blue + red > 2.28
     is_yellow = blue < 0.57 * red and blue + red < 2.04
-    return is_green_or_blue or is_magenta or is_yellow
+    # Grey soil under a red cast has the colour of red soil, but its highlights clip in red alone.
+    blues, greens, reds = picture.planes[:3] >= _CLIPPED_LEVEL
+    clips_unevenly = np.count_nonzero((blues | reds) > greens) > 0.055 * greens.size
+    return bool(is_green_or_blue or is_magenta or is_yellow or clips_unevenly)
 
 
 def _pure_green(picture: _Picture) -> np.ndarray:

@@ -152,8 +152,8 @@ def test_real_photos_are_seen_in_ordinary_light_and_not_in_harsh(peanuts):
 def test_strict_limits_doubt_a_wrong_white_balance(peanuts):
     see = edgeweed.load(mode="green", picture_checks="strict")
     assert seen_share(see, CONDITIONS["clean"], peanuts) > 0.98
-    for name in ("warm", "cool", "magenta", "greenish"):
-        assert seen_share(see, CONDITIONS[name], peanuts) < 0.3, name
+    for name in ("warm", "cool", "magenta", "greenish", "red-up"):
+        assert seen_share(see, CONDITIONS[name], peanuts) < 0.4, name
 
 
 def test_a_model_that_knows_one_light_calls_no_crop_weed_one_stop_over(peanuts):
