@@ -111,7 +111,7 @@ def drive(model: str, name: str, metres: float, seed: int) -> bool:
     scenario = Scenario(data=PEANUT, metres=metres, speed_m_s=1, fps=20, min_weed_mm2=100, seed=seed)
     trial = Trial(config, scenario, make_perceiver(config.scaled_perception()), labelled(PEANUT))
     photograph, relight = trial.world.photograph, Relighter(CONDITIONS[name], MM_PER_PX, seed)
-    trial.world.photograph = lambda *when: relight(photograph(*when))  # type: ignore[method-assign]
+    trial.world.photograph = lambda *when: relight(photograph(*when))
     unseen, tally = Unseen(), Tally()
     trial.run.after_sighting.append(lambda sighting: unseen.add(sighting.plants))
     tally.add(trial.drive(), trial.score)

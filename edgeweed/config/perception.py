@@ -80,8 +80,8 @@ class PerceptionSettings(Settings):
 
         A perceiver refuses them. Validation does not, because a recording of any config that once ran must still open.
         """
-        defaults = {key: (known.default,) for key, known in type(self).model_fields.items()}
-        defaults["crop_margin_mm"] += (CROP_MARGIN_MM,)
+        defaults = {key: [known.default] for key, known in type(self).model_fields.items()}
+        defaults["crop_margin_mm"].append(CROP_MARGIN_MM)
         idle = [key for key in _IDLE_KEYS[self.mode] if getattr(self, key) not in defaults[key]]
         if self.mode == "green" and self.backend not in ("auto", "cpu"):
             idle.append("backend")

@@ -69,7 +69,8 @@ def _paint_class(findings: Findings, index: int) -> np.ndarray:
 
 def _large_regions(mask: np.ndarray, least_px: float, is_whole: bool) -> np.ndarray:
     """A band cuts plants in two, so there a region at the top or bottom edge is kept: its size is not known."""
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(np.ascontiguousarray(mask).view(np.uint8), connectivity=8)
+    _, found, stats, _ = cv2.connectedComponentsWithStats(np.ascontiguousarray(mask).view(np.uint8), connectivity=8)
+    labels = np.asarray(found, np.int32)
     kept = stats[:, cv2.CC_STAT_AREA] >= least_px
     if not is_whole:
         kept[labels[[0, -1]]] = True

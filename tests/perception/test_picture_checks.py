@@ -174,7 +174,9 @@ def test_each_class_has_a_mask(tmp_path):
     see, image = edgeweed.load(model, **keys), DRAWN.copy()
     plants = see(image)
     grass, dock = plants.class_mask("grass"), plants.class_mask("dock")
-    assert grass[200, 400] and dock[380, 100] and not (grass & dock).any()
+    assert grass[200, 400]
+    assert dock[380, 100]
+    assert not (grass & dock).any()
     assert np.array_equal(grass | dock, plants.weed_mask)
     assert np.array_equal(plants.class_mask("soy"), plants.crop_mask)
     assert not plants.class_mask("stone").any()
