@@ -73,15 +73,17 @@ def cost(model: str) -> bool:
     """Each is timed straight after an inference, which leaves the processor's caches as they are on a robot."""
     see, met = edgeweed.load(model, threads=1, picture_checks="off"), True
     for width, height in SIZES:
-        watch, checks_ms, stuck_ms = StuckWatch(), [], []
+        watch, checks_ms, again_ms, stuck_ms = StuckWatch(), [], [], []
         for index, (_, photo) in enumerate(photos(PEANUT)):
             image = cv2.resize(photo, (width, height))
             plants = see(image)
             checks_ms.append(_cpu_ms(partial(check_picture, image, "lenient")))
+            again_ms.append(min(_cpu_ms(partial(check_picture, image, "lenient")) for _ in range(3)))
             stuck_ms.append(_cpu_ms(partial(watch.check, image, plants, index * VIEW_LENGTH_MM, VIEW_LENGTH_MM)))
         ms = statistics.median(checks_ms)
         met &= report(f"picture checks at {width}x{height}", f"{ms:.3f} ms", "0.2 ms", ms <= 0.2)
-        print(f"  and {statistics.median(stuck_ms):.3f} ms for a frame that the stuck watch compares")
+        print(f"  {statistics.median(again_ms):.3f} ms when repeated at once")
+        print(f"  {statistics.median(stuck_ms):.3f} ms for a frame that the stuck watch compares")
     return met
 
 
