@@ -63,7 +63,7 @@ def evaluate(
     keys |= given(weed_conf=weed_conf)
     conditions = [] if light is None else condition_names(light)
     lists = given(crop=crop, weed=weed, soil=soil, ignore=ignore)
-    see, dataset = _open(data, split, lists, model, keys | {"conf": min(conf, MAP_CONF)})
+    see, dataset = _open(data, split, lists, model, keys if mode == "green" else keys | {"conf": min(conf, MAP_CONF)})
     examiner = Examiner(see, dataset, conf, THRESHOLDS)
     options.warn_of_unstated(see)
     if out:

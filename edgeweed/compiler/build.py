@@ -149,9 +149,9 @@ class _Builder:
         roles = Roles(tuple("weed" if role == "other" else role for role in file.roles.by_class), ())
         # OpenVINO would run FP16 in FP32, which hides its rounding.
         exact = file is self._source or uses_half(self._options.precision, self._options.target)
-        settings = self._settings.model_copy(
-            update={"backend": "onnxruntime" if exact else "cpu", "conf": self._settings.conf + conf_shift}
-        )
+        keys = {"backend": "onnxruntime" if exact else "cpu", "conf": self._settings.conf + conf_shift}
+        # A doubted photo has no weed at any precision, and would hide a loss.
+        settings = self._settings.model_copy(update=keys | {"picture_checks": "off"})
         see = ModelPerceiver(settings, replace(file, roles=roles))
         return see.backend, [see(image) for image in progress(images, what)]
 

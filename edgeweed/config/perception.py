@@ -21,7 +21,7 @@ PUBLISHED_MM_PER_PX = 0.268  # the rig of the RCW-YOLOv10 paper; it stands in wh
 _IDLE_KEYS = {
     "model": (),
     "indirect": ("weed_conf",),
-    "green": ("weed", "soil", "ignore", "weed_conf", "iou", "classes", "layout", "crop_margin_mm"),
+    "green": ("weed", "soil", "ignore", "conf", "weed_conf", "iou", "classes", "layout", "crop_margin_mm"),
 }
 
 

@@ -20,7 +20,7 @@ def validate(checkpoint: Checkpoint, data: Dataset) -> dict[str, float]:
         save_checkpoint(path := Path(folder, "checkpoint.safetensors"), checkpoint)
         logging.disable(logging.INFO)  # or it names the back end after every epoch
         try:
-            report = score(edgeweed.load(path, conf=MAP_CONF), data)
+            report = score(edgeweed.load(path, conf=MAP_CONF, picture_checks="off"), data)
         finally:
             logging.disable(logging.NOTSET)
     scores = {"mIoU": report.pixels and report.pixels.miou}

@@ -39,7 +39,7 @@ def test_a_survey_keeps_the_weed_that_weed_conf_keeps(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "keys", [{"iou": 0.5}, {"weed": ["dock"]}, {"crop_margin_mm": 20}, {"backend": "tensorrt"}, {"layout": "raw"}]
+    "keys", [{"conf": 0.5}, {"weed": ["dock"]}, {"crop_margin_mm": 20}, {"backend": "tensorrt"}, {"layout": "raw"}]
 )
 def test_green_refuses_a_models_keys_but_its_recordings_open(keys):
     PerceptionSettings(mode="green", **keys)
