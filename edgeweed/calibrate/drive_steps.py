@@ -22,7 +22,8 @@ Mark out a straight run of 10 m or more with a tape, on the soil that you will w
 No valve opens in this step."""
 _SHOTS = """
 With only water in the tank, and away from crop, lay five green cards of about 30 mm on dry ground, a metre apart, \
-in this camera's view. Set mode = "green" for the test, with no model. In another terminal, start edgeweed run \
+in this camera's view. Set mode = "green" for the test, and comment out the other keys of [perception]. \
+In another terminal, start edgeweed run \
 {config} --arm, and drive over the cards at a steady, slow speed. Measure from the middle of each card to the middle \
 of its wet patch. Then do it again at least twice as fast, and put the mode back."""
 

@@ -23,6 +23,7 @@ def demo(
     from edgeweed.cli.daemon import running
     from edgeweed.cli.live_view import LiveView
     from edgeweed.sim.demo import run_demo
+    from edgeweed.sim.report import weeds_hit_rows
 
     folder = OutFolder(out)
     keep_going = until_signalled()
@@ -36,9 +37,9 @@ def demo(
     if json:
         print_json(summary | {"picture": str(picture)})
     else:
-        share = f" ({summary['weeds_hit'] / summary['weeds']:.1%})" if summary["weeds"] else ""
         print(f"Drove {summary['metres']} m and fired {summary['pulses']} pulses.")
-        print(f"Reachable weeds hit: {summary['weeds_hit']} of {summary['weeds']}{share}")
+        for name, figure in weeds_hit_rows(summary).items():
+            print(f"{name + ':':<21}{figure}")
         print(f"Crop plants hit:     {summary['crops_hit']} of {summary['crops']}")
         if ground := summary["ground_m2"]:
             print(f"Ground treated:      {ground.get('treated', 0) / (sum(ground.values()) or 1):.1%}")

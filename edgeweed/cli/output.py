@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from edgeweed.core.errors import InputError, ManyInputErrors
-from edgeweed.core.outputs import OutFile, OutFolder
+from edgeweed.core.outputs import OutFile
 
 if TYPE_CHECKING:
     import numpy as np
@@ -59,18 +59,6 @@ def model_out(out: Path, source: Path, verb: str) -> OutFile:
     if out.suffix.lower() != ".onnx" or out.is_dir():
         raise InputError(f"--out {out} is not the name of an ONNX file; give one that ends in .onnx")
     return OutFile(out, verb, is_earlier)
-
-
-def make_folder(folder: Path) -> OutFolder:
-    return OutFolder(folder)
-
-
-def write_file(path: Path, data: bytes) -> Path:
-    return OutFolder(path.parent).write(path.name, data)
-
-
-def write_picture(path: Path, image: "np.ndarray") -> Path:
-    return write_file(path, png(image))
 
 
 def png(image: "np.ndarray") -> bytes:

@@ -41,7 +41,7 @@ def replay(
         from edgeweed.recording.export import export_frames
 
         settings = other or first_config(run)
-        frames = export_frames(run, settings, make_perceiver(settings.perception), export)
+        frames = export_frames(run, settings, make_perceiver(settings.perception.without_idle_keys()), export)
         text = f"Wrote {frames} frames to {export}. Their labels are the model's: correct them before you train."
         return print_json({"run": run.name, "frames": frames, "out": str(export)}) if json else print(text)
 

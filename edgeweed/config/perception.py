@@ -87,6 +87,10 @@ class PerceptionSettings(Settings):
             idle.append("backend")
         return idle
 
+    def without_idle_keys(self) -> "PerceptionSettings":
+        """For the config in a recording, which its user cannot edit."""
+        return self.model_copy(update={key: type(self).model_fields[key].default for key in self.idle_keys()})
+
     def mm_per_px(self, width_px: int) -> float:
         return self.view_width_mm / width_px if self.view_width_mm else PUBLISHED_MM_PER_PX
 

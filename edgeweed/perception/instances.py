@@ -39,8 +39,8 @@ class PhotoPlants:
 
 def find_instances(see: Perceiver, image: np.ndarray) -> PhotoPlants:
     """Where there are only pixels, each connected region is a plant, with no score. Plants that touch are one."""
-    # A call gives just what a robot would act on, doubts included. Only a survey says whether there are masks.
-    plants, found = see(image), see.survey(image).findings
+    survey = see.survey(image)
+    plants, found = survey.plants(0.0), survey.findings
     layers, by_colour = list[tuple[str, Role, np.ndarray]](), see.settings.mode != "model"
     if isinstance(found, ClassMap):
         kinds = enumerate(zip(see.classes, see.roles, strict=True))

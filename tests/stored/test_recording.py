@@ -11,10 +11,10 @@ import pytest
 from edgeweed.datasets.open import open_dataset
 
 EVENTS = [
-    "armed",
-    "FAULT, disarmed: the emergency stop was pressed, or its wire to the board is open",
-    "armed",
-    "disarmed",
+    "Armed",
+    "Stopped by a fault: the emergency stop was pressed, or its wire to the board is open",
+    "Armed",
+    "Disarmed",
 ]
 
 
@@ -36,7 +36,7 @@ def test_report_gives_the_same_figures_events_and_places(stored, edgeweed_json):
     assert_same_figures(found, json.loads((stored / "recording/report.json").read_text()))
 
     page = (stored / "run.html").read_text()
-    cells = [html.unescape(cell) for cell in re.findall("<td>([^<]*)", page.partition("Events")[2])]
+    cells = [html.unescape(cell) for cell in re.findall("<td>([^<]*)", page.partition("Diary")[2])]
     assert [cell for cell in cells if cell in EVENTS] == EVENTS
     assert "Latency" in page
 
