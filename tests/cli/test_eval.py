@@ -1,5 +1,6 @@
 import json
 import os
+import re
 
 import cv2
 import pytest
