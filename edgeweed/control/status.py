@@ -96,6 +96,7 @@ class Status:
             "cameras": len(self.cameras),
             "frames": sum(camera.frames.used for camera in self.cameras),
             "frames_dropped": sum(camera.dropped for camera in self.cameras),
+            "frames_in_bands": sum(camera.frames.in_bands for camera in self.cameras),
             "board_ready": self.board.ready,
             "open_lanes": list(self.board.open_lanes),
             "shots_by_lane": list(self.shots_by_lane),

@@ -1,4 +1,4 @@
-"""The highest speed at which every weed that can be reached is still treated."""
+"""The highest speed at which the cameras keep up, and a pulse still fits between crop plants."""
 
 from dataclasses import dataclass
 
@@ -21,12 +21,12 @@ def camera_top_speed(tool: ToolSettings, view: View, notice_s: float, latency_s:
     return TopSpeed(no_gaps / 1000, "the frame rate; use a faster model or camera, or a longer view, to go faster")
 
 
-def valve_top_speed(shortest_wet_s: float, gap_mm: float | None) -> TopSpeed | None:
+def valve_top_speed(least_room_s: float, gap_mm: float | None) -> TopSpeed | None:
     """Where the shortest pulse, which grows with the speed, no longer fits a gap between crop buffers."""
-    if gap_mm is None or shortest_wet_s <= 0:
+    if gap_mm is None or least_room_s <= 0:
         return None
     limit = "the shortest pulse, which must fit between crop plants; use faster valves or a faster board to go faster"
-    return TopSpeed(gap_mm / shortest_wet_s / 1000, limit)
+    return TopSpeed(gap_mm / least_room_s / 1000, limit)
 
 
 def spare_s(tool: ToolSettings, view: View, notice_s: float, period_s: float, speed_mm_s: float) -> float:

@@ -136,7 +136,7 @@ class Weeder:
         by_camera = camera_top_speed(
             self.config.tool, self.planner.views[camera], scheduler.notice_s, latency_s, period_s
         )
-        return min(by_camera, valve_top_speed(scheduler.shortest_wet_s, self._accounts.crop_gaps.tight_mm) or by_camera)
+        return min(by_camera, valve_top_speed(scheduler.least_room_s, self._accounts.crop_gaps.tight_mm) or by_camera)
 
     def status(self) -> Status:
         """As of the last step. Nothing in it changes afterwards."""

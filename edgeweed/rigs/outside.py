@@ -80,9 +80,10 @@ class Outside:
         def line() -> str | None:
             return next((line for line in self.log if line.startswith(words)), None)
 
-        wait_for(lambda: line() or not self._listener.is_alive())
+        with contextlib.suppress(TimeoutError):
+            wait_for(lambda: line() or not self._listener.is_alive())
         if not (found := line()):
-            raise RuntimeError(f"edgeweed run ended early: {self.log}")
+            raise RuntimeError(f"edgeweed run never said {words!r}: {self.log}")
         return found
 
     def said(self, words: str) -> bool:

@@ -43,7 +43,7 @@ class Scheduler:
         self.margin_mm, self._min_speed_mm_s = tool.margin_mm, tool.min_speed_m_s * 1000
         self._open_s, self._close_s = tool.open_ms / 1000, tool.close_ms / 1000
         self._min_on_s, self._min_off_s = max(tool.min_on_ms / 1000, link.slot_s), tool.min_off_ms / 1000
-        self._soonest_s = _HANDOVER_S + link.wire_s
+        self._soonest_s, self._slot_s = _HANDOVER_S + link.wire_s, link.slot_s
         self._queue_s = min(link.burst_s, _MAX_QUEUE_S)
         self._lead_s = _NOTICE_S + link.wire_s + self._queue_s
         # Each piece is one frame to an edgeweed board. They are long enough to leave half of its link free.
@@ -63,9 +63,9 @@ class Scheduler:
         return self.notice_s + self._piece_s + self._queue_s
 
     @property
-    def shortest_wet_s(self) -> float:
-        """For how long the shortest pulse lands on the ground."""
-        return self._min_on_s + self._close_s - self._open_s
+    def least_room_s(self) -> float:
+        """The time in which the shortest pulse lands, and in which each of its edges finds the wire free."""
+        return self._min_on_s + self._close_s - self._open_s + 2 * self._slot_s
 
     def treated_between(self, low_mm: float, high_mm: float) -> list[tuple[int, float, float]]:
         """(lane, start_mm, end_mm) of the stretches that pulses were lately sent for, cut to these distances."""
