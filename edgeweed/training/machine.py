@@ -1,6 +1,8 @@
 """The device, the precision, and this process's place among those that `torchrun` started."""
 
+import ctypes
 import os
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,6 +16,8 @@ from edgeweed.core.errors import InputError
 
 _TYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 _WAIT = timedelta(hours=2)  # the others wait while the first process validates
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 T = TypeVar("T")
 
@@ -54,6 +58,14 @@ class Machine:
         return values[0]
 
 
+def _keep_freed_memory() -> None:
+    """glibc gives each step's tensors back to the kernel, and faulting them in again takes a sixth of the step."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # the most that it allows
+        mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+
+
 @contextmanager
 def join_machine() -> Iterator[Machine]:
     device = torch.device("cpu")
@@ -61,6 +73,8 @@ def join_machine() -> Iterator[Machine]:
         device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
         torch.cuda.set_device(device)
         torch.backends.cudnn.benchmark = True
+    else:
+        _keep_freed_memory()
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield Machine(device)
         return
