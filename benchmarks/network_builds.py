@@ -14,7 +14,7 @@ from benchmarks.report import report
 from edgeweed.backends.choose import CPU_BACKENDS, start_backend
 from edgeweed.compiler.build import BuildOptions, build_model
 from edgeweed.compiler.ranges import measure_ranges
-from edgeweed.compiler.recipe import Recipe, Target, uses_half
+from edgeweed.compiler.recipe import PrecisionPlan, Target, uses_half
 from edgeweed.config.perception import PerceptionSettings
 from edgeweed.core.errors import EdgeweedError
 from edgeweed.core.vision.manifest import Precision
@@ -24,6 +24,7 @@ from edgeweed.networks.checkpoint import load_checkpoint, save_checkpoint
 from edgeweed.perception.model_file import open_model
 from edgeweed.perception.reference import TOLERANCE, difference, fingerprint, pattern
 from edgeweed.rigs.photos import PEANUT, PUBLISHED
+from edgeweed.rigs.rtx import build_with_rtx
 from edgeweed.rigs.stand_ins import stand_in
 from edgeweed.training.export import export_checkpoint
 
@@ -48,7 +49,7 @@ def lower_with_no_gate(exported: Path, precision: Precision, target: Target) -> 
     file = open_model(exported, PerceptionSettings(mode="model", model=exported))
     graph = file.static_graph(file.size, fold=not uses_half(precision, target))
     ranges = measure_ranges(graph.model, [pattern(seed) for seed in range(4)], file.manifest)
-    recipe = Recipe(graph, ranges, precision, target)
+    recipe = PrecisionPlan(graph, ranges, precision, target)
     lowered = recipe.apply((), next(iter(recipe.hard_swish_options), ()))
 
     def run(model: onnx.ModelProto, backend: str) -> list[list[float]]:
@@ -61,8 +62,6 @@ def lower_with_no_gate(exported: Path, precision: Precision, target: Target) -> 
 
 
 def check(exported: Path, precision: Precision, target: Target, photos: Path | None) -> bool:
-    from tests.gpu.rtx import build_with_rtx
-
     name, results = f"{exported.stem}, {precision} for a {target.upper()}", []
     try:
         if photos:

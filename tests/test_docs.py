@@ -51,6 +51,7 @@ def desk(tmp_path_factory):
         video.write(image)
     video.release()
     labelled.write(folder / "photo.jpg", images[0])
+    labelled.write(folder / "ground.jpg", field.photograph(1250, 0, 640, 640, 2500))
     for split in ("train", "valid"):
         labelled.photo(folder / f"soy/{split}/a.jpg")
         coco = labelled.coco(names=("soy_plant", "grassy_weed"))
@@ -68,7 +69,7 @@ def desk(tmp_path_factory):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if lines(page) or blocks(page, "python")], ids=lambda p: p.stem
 )
-def test_a_pages_examples(page, desk, tmp_path, monkeypatch):
+def test_a_pages_examples(page, desk, tmp_path, monkeypatch, slow_clock):
     monkeypatch.chdir(shutil.copytree(desk, tmp_path / "desk"))
     if page.stem == "evaluation":  # its model is a detector whose classes state their roles
         constant_model("weeds.onnx", [raw(6, [10, 20, 8, 8, 0.9, 0], [40, 40, 8, 8, 0, 0.8])])

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from edgeweed.cli.options import Crop, Json, Recorded, Weed, given
+from edgeweed import __version__
+from edgeweed.cli.options import Crop, Json, Recorded, Unused, Weed, given
 from edgeweed.cli.output import print_json
 from edgeweed.core.errors import InputError
 
@@ -24,6 +25,7 @@ def replay(
     model: Annotated[Path | None, typer.Option(help="Run this model on the recorded frames.")] = None,
     crop: Crop = None,
     weed: Weed = None,
+    ignore: Unused = None,
     report: Annotated[Path | None, typer.Option(help="Write the replay's maps to this HTML page.")] = None,
     export: Annotated[Path | None, typer.Option(help="Write the frames here as a data set, model-labelled.")] = None,
     json: Json = False,
@@ -33,7 +35,7 @@ def replay(
     from edgeweed.recording.reader import Recording
     from edgeweed.recording.replay import Replay, first_config
 
-    run, changes = Recording(recording), given(model=model, crop=crop, weed=weed)
+    run, changes = Recording(recording), given(model=model, crop=crop, weed=weed, ignore=ignore)
     other, anew = _other_config(first_config(run), config, changes) if config or changes else (None, False)
     if export:
         from edgeweed.recording.export import export_frames
@@ -104,9 +106,12 @@ def _print_result(result: dict[str, Any], what_if: bool) -> None:
     if result["exact"]:
         print("The pulses are the same as those recorded.")
     else:
-        print(
-            f"The pulses differ in {result['differences']} of {result['steps']} control steps."
-            + ("" if what_if else " Was the run made with another release?")
-        )
+        first = ", ".join(f"{at_s:g}" for at_s in result["differences_at_s"])
+        print(f"The pulses differ in {result['differences']} of {result['steps']} control steps, first at {first} s.")
+        if not what_if and result["recorded_with"] != __version__:
+            release = result["recorded_with"] or "0.2.0"
+            print(
+                f"The run was recorded with edgeweed {release}, and this is {__version__}, which may decide otherwise."
+            )
     if "page" in result:
         print(f"Maps: {result['page']}")
