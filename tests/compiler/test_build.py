@@ -162,7 +162,7 @@ def test_the_command_replaces_only_an_earlier_build(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "words"), [('"version":2', '"version":3', "newer"), ("classes", "x", "damaged")]
+    ("old", "new", "words"), [('"version":3', '"version":4', "newer"), ("classes", "x", "damaged")]
 )
 def test_a_manifest_that_cannot_be_read_is_named(tmp_path, old, new, words):
     built, _ = build(colour_network(tmp_path / "m.onnx"), "fp32", None)

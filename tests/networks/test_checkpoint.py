@@ -1,3 +1,4 @@
+import json
 import pickle
 import sys
 from dataclasses import replace
@@ -25,13 +26,20 @@ def test_it_comes_back_as_it_was_saved(tmp_path):
             assert found == getattr(SMALL, key)
 
 
+def test_version_1_opens_and_is_not_balanced(tmp_path):
+    header = {"version": 1, "network": "furrow", "classes": ["soil"], "roles": {}, "height_px": 64, "width_px": 96}
+    metadata = {"edgeweed": json.dumps(header | {"training": None})}
+    safetensors.torch.save_file({"weights/a": torch.ones(1)}, path := tmp_path / "a.safetensors", metadata)
+    assert not load_checkpoint(path).balanced
+
+
 @pytest.mark.parametrize(
     ("spoil", "words"),
     [
         (lambda data: data[:-5], "damaged"),
         (lambda data: b"", "damaged"),
         (lambda data: data.replace(b"height_px", b"height_mm"), "damaged"),
-        (lambda data: data.replace(b'version\\": 1', b'version\\": 2'), "newer"),
+        (lambda data: data.replace(b'version\\": 2', b'version\\": 3'), "newer"),
         (lambda data: safetensors.torch.save({"a": torch.zeros(1)}), "not written by edgeweed"),
         (lambda data: pickle.dumps({"a": 1}), "pickle"),
     ],
