@@ -1,7 +1,7 @@
 """Batches. Each follows from the seed and its number alone, so a resumed run goes on with the very same pictures."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -20,7 +20,11 @@ from edgeweed.training.recipes import Augmentation
 NO_PLANT = -1
 _MASK_STRIDE_PX = 4
 
-Order = tuple[int, bool]  # a batch's number, and whether mosaics are still on
+
+class Order(NamedTuple):
+    number: int
+    mosaic: bool
+    mild_share: float = 0.0  # of the pictures, as `relight` takes it
 
 
 class Batch(NamedTuple):
@@ -40,11 +44,13 @@ class Batches(Dataset[Batch]):
     balanced: bool = False
 
     def __getitem__(self, order: Order) -> Batch:
-        number, mosaic = order
+        number, mosaic, mild_share = Order(*order)
         random = np.random.default_rng([self.seed, 0, number])
         places = range(number * self.batch, (number + 1) * self.batch)
         pictures = [self._picture(place, mosaic and self.how.mosaic, random) for place in places]
-        images = [relight(each.image, each.raster, random) if self.how.daylight else each.image for each in pictures]
+        images = [each.image for each in pictures]
+        if self.how.daylight:
+            images = [relight(each.image, each.raster, random, mild_share) for each in pictures]
         images = [cv2.cvtColor(image, cv2.COLOR_BGR2RGB) for image in images]
         if self.balanced:
             for image in images:
@@ -59,8 +65,7 @@ class Batches(Dataset[Batch]):
             rasters = rasters[:, centres, centres].astype(np.int32)
         return Batch(*map(torch.from_numpy, (np.stack(images), boxes, classes, rasters)))
 
-    def stream(self, numbers: Iterator[int], mosaic: Callable[[], bool], workers: int, pin: bool) -> Iterator[Batch]:
-        orders = ((number, mosaic()) for number in numbers)
+    def stream(self, orders: Iterator[Order], workers: int, pin: bool) -> Iterator[Batch]:
         # Its own generator, or starting it would move the one that dropout draws from.
         loader = DataLoader(
             self, None, sampler=orders, num_workers=workers, pin_memory=pin, generator=torch.Generator()

@@ -10,14 +10,22 @@ from edgeweed.core.vision.light import Light, Relighter
 _GREY_OF_BGR = (0.114, 0.587, 0.299)
 
 
-def relight(image: np.ndarray, plants: np.ndarray | None, random: np.random.Generator) -> np.ndarray:
-    """`plants` is above 0 where the labels have a plant, if they have masks."""
+def relight(
+    image: np.ndarray, plants: np.ndarray | None, random: np.random.Generator, mild_share: float = 0
+) -> np.ndarray:
+    """`plants` is above 0 where the labels have a plant, if they have masks.
+
+    A mild picture changes only in exposure and white balance.
+    """
+    light = _random_light(random)
+    if random.random() < mild_share:
+        return Relighter(Light(stops=light.stops, red=light.red, blue=light.blue), mm_per_px=1)(image)
     if random.random() < 0.15:
         image = _dapple(image, random)
     if random.random() < 0.2:
         image = _sunlit(image, plants, random)
     # A model has no scale of its own, so lengths are drawn in its input's pixels.
-    image = Relighter(_random_light(random), mm_per_px=1, seed=int(random.integers(2**32)))(image)
+    image = Relighter(light, mm_per_px=1, seed=int(random.integers(2**32)))(image)
     if random.random() < 0.4:
         image = _render(image, random)
     if random.random() < 0.1:

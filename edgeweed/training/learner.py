@@ -19,7 +19,7 @@ from edgeweed.training.pixel_loss import pixel_loss
 from edgeweed.training.recipes import Recipe
 
 _MAX_GRADIENT_NORM = 10.0
-_MEAN_DECAY, _MEAN_RAMP_UPDATES = 0.9999, 2000
+_MEAN_RAMP_UPDATES = 2000
 
 
 class Learner:
@@ -83,7 +83,7 @@ class Learner:
         self._scaler.update()
         self.network.zero_grad()
         self._updates += 1
-        decay = _MEAN_DECAY * (1 - math.exp(-self._updates / _MEAN_RAMP_UPDATES))
+        decay = self._recipe.mean_decay * (1 - math.exp(-self._updates / _MEAN_RAMP_UPDATES))
         latest = self.network.state_dict()
         names = [name for name, value in latest.items() if value.is_floating_point()]
         torch._foreach_lerp_([self.mean[name] for name in names], [latest[name] for name in names], 1 - decay)

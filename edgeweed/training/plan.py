@@ -16,6 +16,7 @@ from edgeweed.training.settings import TrainSettings
 _SHORT_RUN_STEPS = 10_000
 _WARM_EPOCHS, _WARM_STEPS, _PLAIN_EPOCHS = 3, 100, 10
 _MOST_WARM, _MOST_PLAIN = 0.1, 0.2  # of a short run
+_MILD_FROM, _MILD_SHARE = 0.7, 0.65  # of the run, and of the pictures
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,10 @@ class Plan:
     def makes_mosaics(self, step: int, done: float) -> bool:
         """The last epochs see plain photos, as the robot will."""
         return done < 1 - _MOST_PLAIN or step * (1 / done - 1) > _PLAIN_EPOCHS * self.steps_an_epoch
+
+    def mild_share(self, done: float) -> float:
+        """Blur and noise teach a network to distrust thin blades of grass, so the end of a run has less of them."""
+        return _MILD_SHARE if done >= _MILD_FROM else 0.0
 
 
 def make_plan(settings: TrainSettings, processes: int) -> Plan:

@@ -33,6 +33,7 @@ class Recipe:
     cosine: bool = False
     momentum: float = 0.937
     weight_decay: float = 0.0005
+    mean_decay: float = 0.9999  # for each update, of the running mean of the weights
     effective_batch: int | None = 64  # SGD's gradients are summed over this many pictures
     frozen_share: float = 0.0  # of the run, during which a pretrained backbone stays as it is
     overlap_loss: bool = False  # Dice, beside a semantic network's cross-entropy
@@ -50,6 +51,7 @@ _FURROW = Recipe(
     rate=0.007,
     momentum=0.95,
     weight_decay=0.05,
+    mean_decay=0.999,
     effective_batch=None,
     overlap_loss=True,
     crop_fear=0.6,

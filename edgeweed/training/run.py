@@ -13,7 +13,7 @@ from torch import nn
 
 from edgeweed.core.clock import now_s
 from edgeweed.networks.checkpoint import Checkpoint, save_checkpoint
-from edgeweed.training.batches import Batches
+from edgeweed.training.batches import Batches, Order
 from edgeweed.training.curves import draw_curves
 from edgeweed.training.examples import Examples
 from edgeweed.training.folder import BEST, CURVES, LAST
@@ -65,9 +65,8 @@ class Run:
         workers = machine.spare_workers() if plan.settings.workers is None else plan.settings.workers
         numbers = itertools.count(progress.step * machine.processes + machine.rank, machine.processes)
         on_gpu = machine.device.type == "cuda"
-        batches = self._batches(workers).stream(
-            numbers, lambda: plan.makes_mosaics(progress.step, self.done), workers, on_gpu
-        )
+        orders = (Order(n, plan.makes_mosaics(progress.step, self.done), plan.mild_share(self.done)) for n in numbers)
+        batches = self._batches(workers).stream(orders, workers, on_gpu)
         began_s, going = now_s() - progress.seconds, True
         while going and self.done < 1:
             rate = self._learner.optimisers.schedule(self.done, plan.warm(progress.step, self.done))
