@@ -5,6 +5,7 @@ Usage: python -m benchmarks.bands [MODEL]
 """
 
 import itertools
+import math
 import statistics
 import sys
 import time
@@ -16,7 +17,7 @@ import numpy as np
 import edgeweed
 from benchmarks.report import report
 from edgeweed.config.tool import ToolSettings
-from edgeweed.control.band_hints import BandChooser
+from edgeweed.control.band_hints import BandHistory
 from edgeweed.core.motion import Motion, Pose
 from edgeweed.core.vision.band import Band
 from edgeweed.evaluation.cells import GRID, CellScore
@@ -32,11 +33,11 @@ ROUNDS, FRAMES_A_ROUND = 20, 30
 
 def chosen(bands: Sequence[Band]) -> Iterator[Band | None]:
     """For each frame of a steady drive. The first few are whole."""
-    chooser = BandChooser()
+    history = BandHistory()
     for at_s in itertools.count(0, 1 / FPS):
         motion = Motion(at_s, Pose(SPEED_MM_S * at_s), SPEED_MM_S * at_s, SPEED_MM_S)
-        band = chooser.choose(bands, motion, VIEW, era=0, after_s=0.0)
-        chooser.placed(motion, VIEW, era=0, whole=band is None)
+        band = history.hint(VIEW, motion, spare_s=math.inf).choose(bands, at_s)
+        history.add(motion, VIEW, whole=band is None)
         yield band
 
 

@@ -25,7 +25,7 @@ from edgeweed.sim.field import Field, row_crop
 from edgeweed.sim.robot import robot_tables
 from edgeweed.sim.virtual import VirtualRun
 from edgeweed.sim.world import Drive, World
-from tests.runtime.test_driving import by_colour, scored, start, steady
+from tests.control.test_driving import by_colour, scored, start, steady
 
 
 @pytest.fixture(scope="module")

@@ -87,7 +87,7 @@ def test_a_phones_video_is_turned_upright(tmp_path):
 def test_playback_keeps_a_cameras_pace_and_skips_what_it_missed(monkeypatch):
     clock = [100.0]
     monkeypatch.setattr(playback, "now_s", lambda: clock[0])
-    monkeypatch.setattr(playback.time, "sleep", lambda seconds: clock.__setitem__(0, clock[0] + seconds))
+    monkeypatch.setattr(playback, "sleep_until", lambda host_s: clock.__setitem__(0, max(clock[0], host_s)))
     camera = playback.Playback("clip", iter([(at_s, IMAGE) for at_s in (0, 0.25, 0.5, 0.75)]))
     assert [camera.read().exposed_host_s, camera.read().exposed_host_s, clock[0]] == [100, 100.25, 100.25]
     clock[0] = 100.7

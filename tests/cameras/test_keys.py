@@ -162,8 +162,8 @@ def test_a_stream_is_thinned_evenly_and_never_below_the_rate_asked_for(source_fp
 )
 def test_a_recording_is_shrunk_in_its_own_shape_and_comes_as_late_as_stated(monkeypatch, tmp_path, keys, shape):
     cv2.imwrite(str(tmp_path / "1.png"), soil(48, 64))
-    slept_s = []
+    woken_host_s = []
     monkeypatch.setattr(playback, "now_s", lambda: 7.0)
-    monkeypatch.setattr(playback.time, "sleep", slept_s.append)
+    monkeypatch.setattr(playback, "sleep_until", woken_host_s.append)
     picture = make_camera(settings(tmp_path, latency_ms=40, **keys)).read()
-    assert (picture.image.shape[:2], picture.exposed_host_s, slept_s) == (shape, 7.0, [pytest.approx(0.04)])
+    assert (picture.image.shape[:2], picture.exposed_host_s, woken_host_s) == (shape, 7.0, [pytest.approx(7.04)])

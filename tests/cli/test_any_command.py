@@ -15,6 +15,7 @@ import tomlkit
 
 from edgeweed.config.file import load_config
 from edgeweed.core.errors import InputError, first_line
+from edgeweed.core.vision.doubt import Doubt
 from edgeweed.ground.map import SQUARES_A_CELL, GroundMap
 from edgeweed.ground.view import make_view
 from edgeweed.perception.perceiver import Perceiver
@@ -124,7 +125,7 @@ def test_an_ignored_class_is_left_alone_with_no_warning_and_a_build_keeps_that(c
 
 def test_detect_says_which_photo_it_doubts(command, tmp_path, monkeypatch):
     see = Perceiver.__call__
-    monkeypatch.setattr(Perceiver, "__call__", lambda *given: see(*given).doubting(True, "the lens is covered"))
+    monkeypatch.setattr(Perceiver, "__call__", lambda *given: see(*given).doubting(True, Doubt.COVERED))
     cv2.imwrite(str(tmp_path / "a.png"), soil())
     status, out, errors = command("detect", tmp_path / "a.png", "--mode", "green", "--json")
     assert (status, bool(doubt := json.loads(out)["doubt"])) == (0, True)

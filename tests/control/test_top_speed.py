@@ -12,12 +12,12 @@ from edgeweed.sim.world import World
 
 
 def drive(m_s, board, crop=True):
-    """Each weed stands midway between crop plants that are 210 mm apart, in every other lane."""
+    """Each weed stands midway between crop plants that are 190 mm apart, in every other lane."""
     config = robot_config(
         camera={"view_width_mm": 760, "ahead_mm": 1500}, tool={"open_ms": 10, "close_ms": 10}, board={"kind": board}
     )
-    places = [(x_mm + y_mm, y_mm) for x_mm in range(11_000, 14_500, 210) for y_mm in (-200, -40, 120, 280)]
-    plants = [round_plant(x_mm + 105, y_mm, 20) for x_mm, y_mm in places]
+    places = [(x_mm + y_mm, y_mm) for x_mm in range(11_000, 14_500, 190) for y_mm in (-200, -40, 120, 280)]
+    plants = [round_plant(x_mm + 95, y_mm, 20) for x_mm, y_mm in places]
     plants += [round_plant(x_mm, y_mm, 40, is_crop=True) for x_mm, y_mm in places if crop]
     world = World(config, Field(plants), Drive(cruising(m_s, 0), 20))
     (run := VirtualRun(world, TrueMasks(world), fps=40)).run_until(until_s := 15.2 / m_s)

@@ -2,6 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
+from edgeweed.core.vision.doubt import Doubt
 from edgeweed.core.vision.plants import Plants
 from edgeweed.doctor import sight
 from edgeweed.perception.perceiver import Perceiver
@@ -36,15 +37,15 @@ def test_blur_is_judged_at_the_planned_speed(monkeypatch, keys, lacks, level, me
 def test_each_cameras_doubt_is_a_finding(monkeypatch, tmp_path):
     def doubt_the_white_rows(self, frame, band=None):
         plants = Plants(64, 48, *np.zeros((2, 48, 64), bool))
-        return plants.doubting(frame[..., 0] == 255, "it is burnt out; shade it") if frame.max() == 255 else plants
+        return plants.doubting(frame[..., 0] == 255, Doubt.BURNT_OUT) if frame.max() == 255 else plants
 
     monkeypatch.setattr(Perceiver, "__call__", doubt_the_white_rows)
     samples = [sight.CameraSample(f"camera {number}", 640, [soil(48, 64)]) for number in (1, 2, 3)]
     samples[1].images[0][:12] = samples[2].images[0][:] = 255
     clean, part, whole = list(sight.model(robot_config(), samples, tmp_path))[-3:]
     assert (clean.level, part.level, whole.level) == ("ok", "warning", "failed")
-    assert (part.check, part.mend) == ("camera 2 picture", "shade it")
-    assert part.found == "25% of it is not seen, and will not be treated: it is burnt out"
+    assert (part.check, part.mend) == ("camera 2 picture", "shorten the exposure, lower the gain or shade the ground")
+    assert part.found == "25% of it is not seen, and will not be treated: the picture is burnt out"
 
 
 @pytest.mark.parametrize(

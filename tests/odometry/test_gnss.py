@@ -49,10 +49,12 @@ def test_noise_at_a_standstill_makes_the_map_doubtful(resting, forgets):
     assert (odometer.epoch != epoch) == forgets
 
 
-def test_a_flipped_course_is_reversing_until_the_operator_says_otherwise():
+def test_a_flipped_course_is_reversing_until_the_operator_says_otherwise_at_rest():
     odometer = driven([1, 1], odometer=driven([1, 1], course=350), start_s=0.2, course=20)
     assert odometer.motion_at(0.3).speed_mm_s == 1000
     driven([0, 1, 1], odometer=odometer, start_s=0.4, course=200)
     assert odometer.motion_at(0.6).speed_mm_s == -1000
     odometer.assume_forward()
-    assert driven([1], odometer=odometer, start_s=0.7, course=200).motion_at(0.7).speed_mm_s == 1000
+    assert driven([1, 0], odometer=odometer, start_s=0.7, course=200).motion_at(0.7).speed_mm_s == -1000
+    odometer.assume_forward()
+    assert driven([1], odometer=odometer, start_s=0.9, course=200).motion_at(0.9).speed_mm_s == 1000
