@@ -22,7 +22,7 @@ from edgeweed.rigs.photos import PEANUT_TRAIN, edgeweed_json, require_shared
 from edgeweed.sim.field import CROP_BGR, SOIL_BGR, WEED_BGR, Field, row_crop
 from edgeweed.training.folder import LAST
 
-EPOCHS = 160
+EPOCHS = 320
 DRAWN_PHOTOS = 24
 CREDIT = {
     "description": "edgeweed starter: soil, peanut and weed. It knows no other crop.",
