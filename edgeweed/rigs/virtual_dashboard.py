@@ -4,6 +4,7 @@ import contextlib
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,9 @@ import numpy as np
 import tomlkit
 
 from edgeweed.config.file import load_config
+from edgeweed.core.vision.frame import Frame
 from edgeweed.perception.perceiver import make_perceiver
+from edgeweed.runtime.inputs.perception_loop import Sighting
 from edgeweed.sim.drive import Drive
 from edgeweed.sim.field import Field, row_crop
 from edgeweed.sim.robot import robot_tables
@@ -52,6 +55,19 @@ class ServedRobot:
         with self.paused:
             self._drive.steer(self.run.now_s, m_s)
 
+    def doubt_left_half(self, why: str) -> None:
+        """From now on, perception does not trust the left half of any picture."""
+        perception = self.run.cycle.perception
+        infer = perception.infer
+
+        def infer_with_doubt(frame: Frame) -> Sighting | None:
+            if (sighting := infer(frame)) is None:
+                return None
+            columns = sighting.plants.weed.shape[1]
+            return replace(sighting, plants=sighting.plants.doubting(np.arange(columns) < columns // 2, why))
+
+        perception.infer = infer_with_doubt  # type: ignore[method-assign]
+
     def skip(self, seconds: float) -> None:
         """Let this much virtual time pass as fast as it can."""
         with self.paused:
@@ -60,6 +76,12 @@ class ServedRobot:
     def keep_running(self, stop: threading.Event) -> None:
         while not stop.wait(_PAUSE_S):
             self.skip(_STEP_S)
+
+
+def wide_boom(tables: dict[str, Any]) -> None:
+    """An `edit` that gives 32 lanes behind two cameras."""
+    tables["tool"] |= {"lanes": 32, "lane_width_mm": 40}
+    tables["camera"] = [tables["camera"][0] | {"left_mm": left_mm} for left_mm in (320, -320)]
 
 
 @contextlib.contextmanager

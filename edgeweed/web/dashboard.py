@@ -3,9 +3,7 @@
 import asyncio
 import contextlib
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 from starlette.exceptions import HTTPException
@@ -14,16 +12,18 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from edgeweed.config.editing import Change, ConfigFile
 from edgeweed.config.services import WebSettings
 from edgeweed.config.tuning import Knob, knobs
+from edgeweed.control.area_accounts import TREATED
 from edgeweed.control.commands import Arm, Command, Disarm, StartLaneTest, Tune
-from edgeweed.control.reasons import Cause
+from edgeweed.control.reasons import WORDS, Cause, Reason
+from edgeweed.control.status import Status
 from edgeweed.core.errors import InputError
 from edgeweed.runtime.cycle import ControlCycle
 from edgeweed.web.metrics import Metrics
 from edgeweed.web.preview import Preview
 from edgeweed.web.server import Json, json_object, make_site
+from edgeweed.web.tuning_file import TuningFile
 
 _MAX_BODY_BYTES = 4096
 _OBEY_WITHIN_S = 0.5
@@ -34,8 +34,7 @@ _STUCK = "the control thread does not answer; the bridge closes the valves by it
 class Dashboard:
     def __init__(self, cycle: ControlCycle, config_path: Path | None) -> None:
         """The cycle must be running. Without a path, tuning cannot be saved."""
-        self._cycle, self._path = cycle, config_path
-        self._saved = self._knobs()
+        self._cycle, self._file = cycle, TuningFile(config_path, _knobs(cycle.status))
         self._registry = CollectorRegistry()
         self._registry.register(Metrics(lambda: cycle.status))
         self._drawing, self._saving = ThreadPoolExecutor(1, "preview"), ThreadPoolExecutor(1, "save")
@@ -57,17 +56,23 @@ class Dashboard:
 
     async def _health(self, _: Request) -> Response:
         status = self._cycle.status
-        is_stuck = self._cycle.clock() - status.host_s > _OBEY_WITHIN_S
-        fault = _STUCK if is_stuck else status.fault and str(status.fault)
+        fault = _STUCK if self._is_stale(status) else status.fault and str(status.fault)
         return Json({"ok": fault is None, "fault": fault}, 503 if fault else 200)
 
     async def _metrics(self, _: Request) -> Response:
         return Response(generate_latest(self._registry), media_type=CONTENT_TYPE_LATEST)
 
     async def _status(self, _: Request) -> Response:
-        status, age_s = self._cycle.status, self._cycle.clock() - self._cycle.status.host_s
-        answer = status.as_json() | {"ticket": f"{status.stops}/{status.host_s:.3f}"}
-        if age_s > _OBEY_WITHIN_S:  # the bridge has closed the valves, and no step has run to say so
+        status = self._cycle.status
+        answer = status.as_json() | {
+            "ticket": f"{status.stops}/{status.host_s:.3f}",
+            "steps": status.steps,
+            "stops": status.stops,
+            "reasons": _reason_words(status),
+            "worked_m2": _worked_m2(status),
+            "tuning": self._file.as_json(_knobs(status)),
+        }
+        if self._is_stale(status):  # the bridge has closed the valves, and no step has run to say so
             answer |= {"working": "none", "troubles": {**status.troubles, "control": _STUCK}}
         return Json(answer)
 
@@ -91,34 +96,25 @@ class Dashboard:
         return await self._order(request, StartLaneTest(*limits), "the lane test will not start: ")
 
     async def _tuning(self, request: Request) -> Response:
-        if request.method == "POST" and (refusal := await self._submit(Tune(await json_object(request)))):
-            raise InputError(str(refusal))
-        return Json(self._tuning_json())
+        if request.method == "POST":
+            values = await json_object(request)
+            expires_host_s, _ = self._limits(request)
+            if self._cycle.clock() > expires_host_s:
+                raise HTTPException(409, WORDS[Reason.EXPIRED])
+            if refusal := await self._submit(Tune(values)):
+                raise InputError(str(refusal))
+        return Json(self._file.as_json(_knobs(self._cycle.status)))
 
-    async def _save(self, _: Request) -> Response:
-        if self._path is None:
-            raise HTTPException(409, "this run has no config file to save to")
-        await asyncio.wrap_future(self._saving.submit(self._write_config, self._path))
-        return Json(self._tuning_json())
+    async def _save(self, request: Request) -> Response:
+        shown = await json_object(request) if await request.body() else {}
+        await asyncio.wrap_future(self._saving.submit(self._file.save, _knobs(self._cycle.status), shown))
+        return Json(self._file.as_json(_knobs(self._cycle.status)))
 
-    def _write_config(self, path: Path) -> None:
-        """Only what was tuned, so that edits made to the file meanwhile are kept."""
-        now = self._knobs()
-        moved = [knob for knob, saved in zip(now, self._saved, strict=True) if knob.value != saved.value]
-        ConfigFile(path).apply([Change(knob.table, knob.key, knob.value) for knob in moved])
-        self._saved = now
-
-    def _knobs(self) -> list[Knob]:
-        status = self._cycle.status
-        return knobs(status.config, status.equipment.gives_scores)
-
-    def _tuning_json(self) -> dict[str, Any]:
-        now = self._knobs()
-        unsaved = [knob.value for knob in now] != [knob.value for knob in self._saved]
-        return {"knobs": [asdict(knob) for knob in now], "can_save": self._path is not None, "unsaved": unsaved}
+    def _is_stale(self, status: Status) -> bool:
+        return self._cycle.clock() - status.host_s > _OBEY_WITHIN_S
 
     def _limits(self, request: Request) -> tuple[float, int | None]:
-        """When a command that opens valves expires, and the stops that its sender knew of.
+        """When a command expires, and the stops that its sender knew of.
 
         The ticket is from the status that the sender acted on. Without one, the request counts from its arrival.
         """
@@ -145,3 +141,21 @@ class Dashboard:
                 raise HTTPException(503, _STUCK)
             await asyncio.sleep(0.005)
         return answer.result()
+
+
+def _knobs(status: Status) -> list[Knob]:
+    return knobs(status.config, status.equipment.gives_scores)
+
+
+def _reason_words(status: Status) -> dict[str, str]:
+    """For each reason that closes a lane now. Words that need particulars are left out, since a lane has none."""
+    reasons = {reason for reason in (status.held, *status.closed_by) if reason}
+    return {reason.value: WORDS[reason] for reason in reasons if "{" not in WORDS[reason]}
+
+
+def _worked_m2(status: Status) -> float | None:
+    """The ground that `saved_share` is a share of. It cannot be told from a share of 1."""
+    if status.saved_share is None:
+        return 0.0
+    treated_m2 = status.ground_m2.get(TREATED, 0.0)
+    return round(treated_m2 / (1 - status.saved_share), 4) if status.saved_share < 1 else None

@@ -44,6 +44,7 @@ class Metrics:
         for name, meaning, reading in (
             ("armed", "1 while armed", now["armed"]),
             ("fault", "1 while a fault is latched", now["fault"] is not None),
+            ("working_lanes", "Lanes that would fire on a weed now", status.closed_by.count(None)),
             ("troubles", "Inputs that are in trouble now", len(now["troubles"])),
             ("speed_meters_per_second", "Over the ground", now["speed_m_s"]),
             ("top_speed_meters_per_second", "The most that latency and geometry allow", now["top_speed_m_s"]),

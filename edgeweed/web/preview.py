@@ -1,4 +1,4 @@
-"""A camera's newest frame with its plants and weed cells, made only when someone asks."""
+"""A camera's newest frame with its plants, weed cells and doubted parts, made only when someone asks."""
 
 import math
 from functools import lru_cache
@@ -11,7 +11,7 @@ from edgeweed.config.tool import ToolSettings
 from edgeweed.core.clock import Clock
 from edgeweed.core.vision.plants import resize_mask
 from edgeweed.ground.view import View
-from edgeweed.perception.overlay import CELL, tint
+from edgeweed.perception.overlay import CELL, UNSEEN, tint
 from edgeweed.runtime.watchers.camera_views import CameraView, CameraViews, ground_under_pixels
 
 _LONG_SIDE_PX = 480
@@ -19,6 +19,7 @@ _COARSER = 2  # the map and the cells are looked up at every second pixel
 _PERIOD_S = 0.09
 _STALE_S = 1.0
 _JPEG_QUALITY = 75
+_STRIPE_PX, _STRIPE_PERIOD_PX = 6, 24  # bold enough to outlast JPEG, on a phone
 
 
 @lru_cache(MAX_CAMERAS)
@@ -27,6 +28,11 @@ def _cell_numbers(view: View, size: tuple[int, int], lanes: int, lane_width_mm: 
     robot_mm = ground_under_pixels(view, *size)
     lane, row = np.floor(lanes / 2 - robot_mm[..., 1] / lane_width_mm), np.floor(robot_mm[..., 0] / cell_mm)
     return np.where((lane >= 0) & (lane < lanes), (row - row.min()) * lanes + lane + 1, 0).astype(np.intp)
+
+
+@lru_cache(MAX_CAMERAS)
+def _stripes(width: int, height: int) -> np.ndarray:
+    return np.add.outer(np.arange(height), np.arange(width)) % _STRIPE_PERIOD_PX < _STRIPE_PX
 
 
 class Preview:
@@ -58,5 +64,7 @@ class Preview:
         has_weed[cells[weed]], has_weed[0] = 1, 0
         size = width * _COARSER, height * _COARSER
         picture = tint(cv2.resize(image, size), resize_mask(weed, *size), resize_mask(crop, *size), 0.5)
+        if (doubted := view.doubted(width, height)) is not None:
+            picture[resize_mask(doubted, *size) & _stripes(*size)] = UNSEEN
         outlines = cv2.findContours(has_weed[cells], cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
         return cv2.drawContours(picture, [outline * _COARSER for outline in outlines], -1, CELL, 2)

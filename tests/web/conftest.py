@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from tests.support import constant_model, need, raw
+from tests.web.operating import operate  # noqa: F401  (a fixture)
 from tests.web.phone import finger, link, phone  # noqa: F401  (fixtures)
 
 SIZES = {"phone": {"width": 360, "height": 740}, "desktop": {"width": 1400, "height": 900}}

@@ -2,7 +2,7 @@
 
 Nothing here depends on how fast the machine is. The test says which request is lost and when a held one goes on, and a
 touch carries its own time. To pass a page's timeout at once, call `phone.clock.install()` before `goto`, and then
-`phone.clock.fast_forward`.
+`phone.clock.fast_forward`. That also replaces the time of each touch, which `Timeouts` does not.
 """
 
 import contextlib
@@ -112,6 +112,29 @@ class Link:
     def _hold(self, route, line):
         self._waiting.append(route)
         self.held.append(line)
+
+
+class Timeouts:
+    """A page's timers of a second or more run out only when the test says so. Make this before `goto`."""
+
+    def __init__(self, page):
+        self._page = page
+        page.add_init_script("""{
+            const set = setTimeout, clear = clearTimeout, held = new Map();
+            window.setTimeout = (action, ms) => {
+                if (!(ms >= 1000)) return set(action, ms);
+                const timer = set(() => {});
+                held.set(timer, { action, ms });
+                return timer;
+            };
+            window.clearTimeout = (timer) => held.delete(timer) || clear(timer);
+            window.passTime = (ms) => [...held].forEach(([timer, each]) => {
+                if ((each.ms -= ms) <= 0 && held.delete(timer)) each.action();
+            });
+        }""")
+
+    def advance(self, seconds):
+        self._page.evaluate("passTime", seconds * 1000)
 
 
 def contrast(page, selector):

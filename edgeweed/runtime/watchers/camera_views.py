@@ -11,7 +11,7 @@ import numpy as np
 from edgeweed.config.coverage import MAX_CAMERAS
 from edgeweed.core.motion import Motion
 from edgeweed.core.vision.plants import resize_mask
-from edgeweed.ground.map import CROP, WEED, GroundMap
+from edgeweed.ground.map import CROP, SEEN, WEED, GroundMap
 from edgeweed.ground.view import View
 from edgeweed.runtime.inputs.perception_loop import Sighting
 
@@ -33,16 +33,31 @@ class CameraView:
 
     def masks(self, width: int, height: int) -> tuple[np.ndarray, np.ndarray]:
         """Weed and crop over the whole frame. Below a band, the map has what earlier frames found."""
-        plants, flags = self.sighting.plants, np.zeros((height, width), np.uint8)
-        if self.ground and (motion := self.motion):
-            at_mm = motion.travelled_mm + motion.advance_mm(self.sighting.frame.exposed_host_s - motion.host_s)
-            flags = self.ground.flags_at(motion.pose_at(at_mm), ground_under_pixels(self.view, width, height))
-        weed, crop = flags & WEED > 0, flags & CROP > 0
-        top, bottom = (round(share * height) for share in plants.rows)
+        plants, flags = self.sighting.plants, self._flags(width, height)
+        return self._with_band(flags & WEED > 0, plants.weed), self._with_band(flags & CROP > 0, plants.crop)
+
+    def doubted(self, width: int, height: int) -> np.ndarray | None:
+        """Where the picture is not trusted, and below a band the ground that is unseen. None if all is trusted."""
+        plants = self.sighting.plants
+        if plants.seen is None or plants.seen.all():
+            return None
+        unseen = self._flags(width, height) & SEEN == 0
+        unseen[: round(plants.rows[0] * height)] = False  # ground above the band has yet to be looked at
+        return self._with_band(unseen, ~plants.seen)
+
+    def _flags(self, width: int, height: int) -> np.ndarray:
+        if not (self.ground and (motion := self.motion)):
+            return np.zeros((height, width), np.uint8)
+        at_mm = motion.travelled_mm + motion.advance_mm(self.sighting.frame.exposed_host_s - motion.host_s)
+        return self.ground.flags_at(motion.pose_at(at_mm), ground_under_pixels(self.view, width, height))
+
+    def _with_band(self, mask: np.ndarray, raster: np.ndarray) -> np.ndarray:
+        """Put one of the sighting's rasters in its rows of the mask."""
+        height, width = mask.shape
+        top, bottom = (round(share * height) for share in self.sighting.plants.rows)
         if bottom > top:
-            weed[top:bottom] = resize_mask(plants.weed, width, bottom - top)
-            crop[top:bottom] = resize_mask(plants.crop, width, bottom - top)
-        return weed, crop
+            mask[top:bottom] = resize_mask(raster, width, bottom - top)
+        return mask
 
 
 @lru_cache(2 * MAX_CAMERAS)

@@ -11,6 +11,16 @@ export function make(tag, properties = {}, ...children) {
   return element;
 }
 
+// These two leave alone what is already right, or a screen reader would read it out again at every look.
+export function setText(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+
+export function setLines(element, lines) {
+  const shown = Array.from(element.children, (child) => child.textContent);
+  if (JSON.stringify(shown) !== JSON.stringify(lines)) element.replaceChildren(...lines.map((line) => make("p", {}, line)));
+}
+
 export function fillTable(table, heads, rows) {
   const line = (tag, cells) => make("tr", {}, ...cells.map((cell) => make(tag, {}, String(cell))));
   table.replaceChildren(line("th", heads), ...rows.map((row) => line("td", row)));
@@ -21,6 +31,8 @@ export function say(words) {
   $("message").textContent = words;
   if (words) $("message").scrollIntoView({ block: "center" });
 }
+
+export const UNKNOWN_RESULT = "No answer came, so the result is unknown.";
 
 // `status` is 0 if no answer came. A request that changes something may then have been carried out, or not.
 export class ApiError extends Error {
@@ -55,15 +67,12 @@ export async function showPicture(image, response) {
   await image.decode().finally(() => URL.revokeObjectURL(old));
 }
 
-// Run a user's action, and show why if it fails. `failure` is a verdict and then any advice, as in "Not disarmed. Use the
-// emergency stop". When no answer comes the verdict may be false, so only the advice is shown.
-export async function attempt(failure, action) {
+// Run a user's action, and show why if it fails. `verdict` is as in "Not deleted", which may be false if no answer comes.
+export async function attempt(verdict, action) {
   try {
     say("");
     await action();
   } catch (error) {
-    const advice = failure.split(". ").slice(1);
-    const unknown = ["No answer came, so the result is unknown", ...advice, "Check the connection."];
-    say(error.resultIsUnknown ? unknown.join(". ") : `${failure}: ${error.message}`);
+    say(error.resultIsUnknown ? `${UNKNOWN_RESULT} Check the connection.` : `${verdict}: ${error.message}`);
   }
 }

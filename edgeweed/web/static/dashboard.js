@@ -1,117 +1,89 @@
-import { $, api, attempt, fillTable, make, showPicture, sleep } from "./common.js";
+// The dashboard's buttons and its picture. All else is drawn from the robot's status, each time that is heard.
 
-const STATUS_MS = 200, VIDEO_MS = 100, LOST_MS = 1500;
-let heardAt = performance.now(), shots = [], knobsShown = false, troublesShown = "", ticket = "";
+import { $, api, make, setText, showPicture } from "./common.js";
+import { showBanner } from "./dashboard-banner.js";
+import { LOST_MS, disarm, isAtRest, isPending, order, repeat, robot, watch } from "./dashboard-link.js";
+import { ask, closeQuestion } from "./dashboard-question.js";
+import { classLines, showReadings } from "./dashboard-readings.js";
+import { askToSave, showTuning } from "./dashboard-tuning.js";
 
-function banner(look, state, detail) {
-  $("banner").className = look;
-  if ($("state").textContent !== state) $("state").textContent = state;
-  $("detail").textContent = detail;
+const VIDEO_MS = 100;
+const BUSY = { armed: "it is armed", arming: "it is arming", testing: "lane test running" };
+let statusShown = null;
+
+// A button is disabled only together with its reason, which is the first of these that holds.
+function disableFor(id, ...reasons) {
+  const reason = reasons.find(Boolean) ?? "";
+  $(id).disabled = Boolean(reason);
+  setText($(id).querySelector("small"), reason);
 }
 
-function showState(status) {
-  if (status.lane_test?.running) banner("waiting", "LANE TEST", `Valves are opening: lane ${Math.max(0, status.lane_test.lane)}`);
-  else if (status.fault) banner("fault", "FAULT, DISARMED", "Mend the cause, then arm again");
-  else if (status.arming) banner("waiting", "ARMING", "It will arm as soon as its inputs are healthy");
-  else if (!status.armed) banner("", "DISARMED", "No valve will open");
-  else banner("armed", "ARMED", status.held ? `Valves are closed: ${status.held}` : "Spraying weeds");
-
-  const lines = Object.entries(status.troubles).map(([subject, words]) => ["alert", `${subject}: ${words}`]);
-  if (status.fault) lines.unshift(["alert fault", status.fault]);
-  if (troublesShown !== (troublesShown = JSON.stringify(lines))) {
-    $("troubles").replaceChildren(...lines.map(([className, words]) => make("div", { className }, words)));
-  }
-  const test = status.lane_test, busy = status.armed || status.arming || Boolean(test?.running);
-  $("arm").disabled = busy;
-  $("test").disabled = busy || !status.board_ready;
-  $("test-state").textContent = !test || test.running ? "" : test.failure ?? "Every lane was switched, from left to right.";
+function showButtons({ status, lost, live }) {
+  setText($("disarm").querySelector("small"), isPending("disarm") ? "waiting for the robot" : "");
+  if (!live) return ["arm", "test", "save"].forEach((id) => disableFor(id, status && !lost ? "control is stuck" : "no contact"));
+  const waiting = (path) => isPending(path) && "waiting for the robot";
+  const barred = BUSY[status.state] ?? (status.emergency_stop && "release the stop first");
+  disableFor("arm", barred, waiting("arm"));
+  disableFor("test", barred, waiting("lane-test"), !status.board_ready && "the board is not ready");
+  disableFor("save", !status.tuning.can_save && "no config file", !status.tuning.unsaved && "nothing has changed", waiting("tuning/save"));
 }
 
-function showLanes(status) {
-  if ($("lanes").children.length !== status.shots_by_lane.length) {
-    $("lanes").replaceChildren(...status.shots_by_lane.map((_, lane) => make("div", {}, String(lane))));
-  }
-  // A pulse is shorter than the time between two looks, so a lane that has fired since the last one is lit too.
-  status.shots_by_lane.forEach((count, lane) => {
-    $("lanes").children[lane].className = status.open_lanes.includes(lane) || count > shots[lane] ? "firing" : "";
-  });
-  shots = status.shots_by_lane;
-  if ($("camera").length !== status.cameras) {
-    $("camera").replaceChildren(...Array.from({ length: status.cameras }, (_, n) => new Option(`Camera ${n + 1}`, n + 1)));
-    $("camera").hidden = status.cameras < 2;
-  }
+function showLaneTest({ lane_test: test }) {
+  const result = test?.failure ?? "every lane was switched, from left to right";
+  setText($("test-state"), !test || test.running ? "" : `Last time, ${result}.`);
 }
 
-function showFigures(status) {
-  const { speed_m_s: speed, top_speed_m_s: top, saved_share: saved, ground_m2: ground } = status;
-  const kmH = (mS) => `${(mS * 3.6).toFixed(1)} km/h`;
-  $("speed").textContent = speed === null ? "unknown" : kmH(speed);
-  $("speed-bar").value = top ? Math.abs(speed) / top : 0;
-  $("top-speed").textContent = top === null ? "" : `top safe speed ${kmH(top)}`;
-  $("top-speed").title = status.top_speed_limit ? `Set by ${status.top_speed_limit}` : "";
-  $("saved").textContent = saved === null ? "-" : `${(100 * saved).toFixed(1)}%`;
-  $("treated").textContent = `against broadcast; ${(ground.treated ?? 0).toFixed(1)} m² treated`;
-  fillTable($("ground"), ["Outcome", "m²"], Object.entries(ground).map(([outcome, m2]) => [outcome, m2.toFixed(2)]));
-  const stages = Object.entries(status.latency_ms).map(([stage, ms]) => [stage, ms.p50.toFixed(1), ms.p99.toFixed(1)]);
-  fillTable($("latency"), ["Stage, ms", "p50", "p99"], stages);
-  $("frames").textContent = `${status.frames} frames, ${status.frames_dropped} dropped; ${status.pulses_dropped} late pulses`;
+function showCameras({ cameras }) {
+  if ($("camera").length === cameras) return;
+  $("camera").replaceChildren(...Array.from({ length: cameras }, (_, n) => new Option(`Camera ${n + 1} of ${cameras}`, n + 1)));
+  $("camera").hidden = cameras < 2;
 }
 
-function showKnobs({ knobs, can_save: canSave, unsaved }) {
-  $("save").hidden = !canSave;
-  $("save").disabled = !unsaved;
-  $("knobs").replaceChildren(...knobs.map(({ key, label, hint, low, high, step, value }) => {
-    const shown = make("output", {}, String(value));
-    const slider = make("input", { type: "range", id: key, min: low, max: high, step, value });
-    slider.oninput = () => (shown.textContent = slider.value);
-    slider.onchange = () => attempt("Not tuned", async () => {
-      knobsShown = false; // so that a slider is put back if the robot did not take its value
-      const reply = await post("tuning", { [key]: slider.valueAsNumber });
-      knobsShown = true;
-      $("save").disabled = !reply.unsaved;
-    });
-    return make("label", { htmlFor: key }, label, shown, slider, make("small", {}, hint));
-  }));
-  knobsShown = true;
+function armParticulars(status) {
+  const cropTreated = status.crop_treated ?? [];
+  const warnings = [
+    cropTreated.length && `CROP WILL BE SPRAYED. The model knows ${cropTreated.join(", ")} as crop, but the config treats it as weed.`,
+    !status.protected.length && !cropTreated.length && "No crop is protected.",
+  ];
+  const notes = [
+    ...classLines(status),
+    status.dry_run && "This is a dry run: no valve is connected.",
+    status.speed_assumed && "The speed is assumed, so valves open even if the robot stands still.",
+    status.fault && "Arming clears the fault.",
+  ];
+  const paragraphs = (lines, className) => lines.filter(Boolean).map((line) => make("p", { className }, line));
+  return [...paragraphs(warnings, "loud"), ...paragraphs(notes, "")];
 }
 
-async function post(path, values = {}) {
-  return (await api(path, { method: "POST", body: JSON.stringify(values) })).json();
-}
-
-// Not modal, so that the disarm button still works while it is open.
-function confirmThen(question, action) {
-  $("question").textContent = question;
-  $("yes").onclick = () => {
-    $("sure").close();
-    action();
-  };
-  $("sure").show();
-}
-
-async function repeat(periodMs, step) {
-  for (;;) await Promise.all([document.hidden || step().catch(() => {}), sleep(periodMs)]);
-}
-
-$("no").onclick = () => $("sure").close();
-$("arm").onclick = () => confirmThen("Arm? Valves will open over weeds.", () => attempt("Not armed", () => post(`arm?ticket=${ticket}`)));
-$("disarm").onclick = () => {
-  $("sure").close();
-  attempt("NOT DISARMED. Use the emergency stop", () => post("disarm"));
-};
-$("test").onclick = () => confirmThen(
-  "Every valve will open in turn. Is the robot standing still, with only water in the tank and nobody at the tool?",
-  () => attempt("No lane test", () => post(`lane-test?ticket=${ticket}`, { confirm: true })),
-);
-$("save").onclick = () => attempt("Not saved", async () => showKnobs(await post("tuning/save")));
-
-repeat(STATUS_MS, async () => {
-  const status = await (await api("status", { waitMs: LOST_MS })).json();
-  heardAt = performance.now();
-  ticket = status.ticket; // an order names the status that it was given on, so that it cannot act late
-  [showState, showLanes, showFigures].forEach((show) => show(status));
-  if (!knobsShown && document.activeElement.type !== "range") showKnobs(await (await api("tuning")).json());
+$("arm").onclick = () => ask({
+  question: "Arm the robot?",
+  particulars: armParticulars(robot.status),
+  yes: "Yes, arm",
+  premise: (status) => [status.fault, classLines(status)],
+  action: () => order("arm", {}, "Not armed", (status) => status.armed || status.arming),
 });
+$("test").onclick = () => ask({
+  question: "Open every valve in turn?",
+  particulars: [make("p", {}, "The robot must stand still, with only water in the tank and nobody at the tool.")],
+  yes: "Yes, test",
+  premise: (status) => status.fault,
+  action: () => order("lane-test", { confirm: true }, "No lane test is running", (status) => !isAtRest(status)),
+});
+$("save").onclick = askToSave;
+$("disarm").onclick = () => {
+  closeQuestion();
+  disarm();
+};
+
+watch(() => {
+  showBanner(robot);
+  showButtons(robot);
+  if (!robot.status) return;
+  showTuning(robot.status.tuning);
+  if (robot.status !== statusShown) [showReadings, showLaneTest, showCameras].forEach((show) => show(robot.status));
+  statusShown = robot.status;
+});
+
 repeat(VIDEO_MS, async () => {
   let live = false;
   try {
@@ -121,9 +93,3 @@ repeat(VIDEO_MS, async () => {
     $("video").hidden = !($("no-video").hidden = live);
   }
 });
-setInterval(() => {
-  if (performance.now() - heardAt < LOST_MS) return;
-  knobsShown = false; // it may come back as another run
-  if ($("login").hidden) banner("lost", "NO CONTACT", "The robot may still be armed");
-  else banner("lost", "TOKEN NEEDED", "The robot may be armed");
-}, STATUS_MS);

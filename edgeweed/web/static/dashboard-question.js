@@ -1,0 +1,56 @@
+// Every change but a disarm is confirmed here. It is no modal dialog, since DISARM must work while it is open.
+
+import { $ } from "./common.js";
+import { fadeLater, notify, robot, watch } from "./dashboard-link.js";
+
+const DOUBLE_TAP_MS = 700;
+let asked = null, tappedAt = -Infinity, guardedAt = -Infinity;
+
+// After a tap that opens or closes the question, something else lies under the finger. Taps count again after a pause.
+addEventListener("click", (event) => {
+  tappedAt = event.timeStamp;
+  if (event.target.closest("#disarm") || Math.abs(tappedAt - guardedAt) > DOUBLE_TAP_MS) return;
+  guardedAt = tappedAt;
+  event.preventDefault();
+  event.stopPropagation();
+}, { capture: true });
+
+function setOpen(question) {
+  asked = question;
+  guardedAt = tappedAt;
+  $("sure").hidden = !question;
+  $("scroller").inert = Boolean(question);
+}
+
+// `premise` picks from a status what the answer rests on. If that changes, the question is withdrawn.
+export function ask({ question, particulars, yes, premise, action }) {
+  const now = () => JSON.stringify([robot.live, robot.status.state, robot.status.stops, premise(robot.status)]);
+  setOpen({ now, then: now(), action, opener: document.activeElement });
+  $("question").textContent = question;
+  $("particulars").replaceChildren(...particulars);
+  $("question-body").scrollTop = 0;
+  $("yes").textContent = yes;
+  $("no").focus();
+}
+
+export function closeQuestion() {
+  if (!asked) return;
+  const { opener } = asked;
+  setOpen(null);
+  opener.focus({ preventScroll: true });
+}
+
+$("no").onclick = closeQuestion;
+addEventListener("keydown", (event) => event.key === "Escape" && closeQuestion());
+$("yes").onclick = () => {
+  const { action } = asked;
+  closeQuestion();
+  action();
+};
+
+watch(() => {
+  if (!asked || asked.now() === asked.then) return;
+  closeQuestion();
+  const why = robot.live ? "something changed on the robot" : "the robot stopped answering";
+  fadeLater("order", notify("order", `Nothing was sent: ${why} while the question was open.`));
+});
