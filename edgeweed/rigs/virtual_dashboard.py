@@ -12,6 +12,7 @@ import numpy as np
 import tomlkit
 
 from edgeweed.config.file import load_config
+from edgeweed.core.vision.doubt import Doubt
 from edgeweed.core.vision.frame import Frame
 from edgeweed.perception.perceiver import make_perceiver
 from edgeweed.runtime.inputs.perception_loop import Sighting
@@ -55,7 +56,7 @@ class ServedRobot:
         with self.paused:
             self._drive.steer(self.run.now_s, m_s)
 
-    def doubt_left_half(self, why: str) -> None:
+    def doubt_left_half(self, cause: Doubt) -> None:
         """From now on, perception does not trust the left half of any picture."""
         perception = self.run.cycle.perception
         infer = perception.infer
@@ -63,8 +64,7 @@ class ServedRobot:
         def infer_with_doubt(frame: Frame) -> Sighting | None:
             if (sighting := infer(frame)) is None:
                 return None
-            columns = sighting.plants.weed.shape[1]
-            return replace(sighting, plants=sighting.plants.doubting(np.arange(columns) < columns // 2, why))
+            return replace(sighting, plants=sighting.plants.doubting_tiles(np.array([[True, False]]), cause))
 
         perception.infer = infer_with_doubt  # type: ignore[method-assign]
 
@@ -89,8 +89,8 @@ def served_robot(edit: Callable[[dict[str, Any]], None] = lambda tables: None, *
     """It is disarmed, at rest, and ready to arm. `changes` are to the config's tables, and `edit` may change more."""
     with contextlib.ExitStack() as stack:
         path = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "robot.toml"
-        changes = {"web": {"port": 0}, "board": {"kind": "edgeweed"}} | changes
-        edit(tables := robot_tables(**changes))
+        defaults: dict[str, Any] = {"web": {"port": 0}, "board": {"kind": "edgeweed"}}
+        edit(tables := robot_tables(**defaults | changes))
         path.write_text(tomlkit.dumps(tables))
         config, drive = load_config(path), SteeredDrive()
         assert config.web

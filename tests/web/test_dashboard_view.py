@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from edgeweed.control.reasons import WORDS, Reason
 from edgeweed.control.status import Status
+from edgeweed.core.vision.doubt import Doubt
 from edgeweed.rigs.virtual_dashboard import wide_boom
 from tests.web.phone import SIDEWAYS, UPRIGHT, contrast
 
@@ -99,7 +100,7 @@ def test_a_doubted_part_of_the_picture_shows_with_its_lanes_and_its_cause(operat
 
     operator.drive_armed()
     assert striped_by_half() == (0, 0)
-    operator.robot.doubt_left_half("the picture is too dark")
+    operator.robot.doubt_left_half(Doubt.TOO_DARK)
     operator.robot.skip(2.5)
     operator.sees("#state", "ARMED, 4 OF 8 LANES")
     operator.sees("#detail", "Lanes 0-3")
