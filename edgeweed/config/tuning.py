@@ -34,7 +34,7 @@ _TOOL = (
 )
 
 
-def knobs(config: Config, gives_scores: bool, weighs_crop: bool = True) -> list[Knob]:
+def knobs(config: Config, gives_scores: bool, weighs_crop: bool = False) -> list[Knob]:
     """With their values. None of them makes crop harder to find."""
     see, found = config.perception, [replace(knob, value=getattr(config.tool, knob.key)) for knob in _TOOL]
     if see.mode != "model" and see.exg_threshold != "otsu":

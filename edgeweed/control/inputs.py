@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from edgeweed.config.robot import Config
+from edgeweed.config.tuning import Knob, knobs
 from edgeweed.core.orders import BoardReport
 
 
@@ -12,6 +14,7 @@ class Equipment:
 
     backend: str = "none"
     gives_scores: bool = False
+    weighs_crop: bool = False  # a semantic model that gives crop's probability
     model: str = ""  # its name, or none for `green`
     protected: tuple[str, ...] = ()  # class names
     treated: tuple[str, ...] = ()
@@ -20,6 +23,10 @@ class Equipment:
     speed_from_board: bool = False  # the speed comes only once a board has started
     recorded_source: bool = False  # a camera is a video or a folder of photos
     role_error: str | None = None  # a class is not known to be crop, weed or neither
+
+    def knobs(self, config: Config) -> list[Knob]:
+        """The keys that can be tuned while this model runs."""
+        return knobs(config, self.gives_scores, self.weighs_crop)
 
 
 @dataclass(frozen=True)

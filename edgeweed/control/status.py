@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from edgeweed.config.robot import Config
+from edgeweed.config.tuning import Knob
 from edgeweed.control.frame_statistics import FrameTotals
 from edgeweed.control.inputs import CameraReport, Equipment
 from edgeweed.control.lane_test import LaneTestProgress
@@ -58,13 +59,18 @@ class Status:
     pulses: int  # that were ordered
     shots_by_lane: tuple[int, ...]  # that the board reported
     ground_m2: Mapping[str, float]
-    saved_share: float | None
+    worked_m2: float  # seen, and passed with the tool free to fire
+    saved_share: float | None  # of the worked ground
     closed_s: Mapping[str, float]  # by the reason that held the tool
 
     @property
     def working(self) -> str:
         free = self.closed_by.count(None)
         return "none" if not free else "all" if free == len(self.closed_by) else "some"
+
+    @property
+    def knobs(self) -> list[Knob]:
+        return self.equipment.knobs(self.config)
 
     def as_json(self) -> dict[str, Any]:
         """As `/api/status` gives it."""
@@ -102,6 +108,7 @@ class Status:
             "shots_by_lane": list(self.shots_by_lane),
             "pulses_dropped": self.board.dropped,
             "ground_m2": {outcome: round(m2, 4) for outcome, m2 in self.ground_m2.items()},
+            "worked_m2": round(self.worked_m2, 4),
             "saved_share": self.saved_share,
             "lane_test": test and {"running": test.running, "lane": test.lane, "failure": failure},
             "latency_ms": self.latency.summary_ms(),

@@ -8,7 +8,7 @@ from collections import defaultdict
 from types import MappingProxyType
 
 from edgeweed.config.robot import Config
-from edgeweed.config.tuning import knobs, tuned
+from edgeweed.config.tuning import tuned
 from edgeweed.control.area_accounts import AreaAccounts
 from edgeweed.control.band_hints import BandHistory
 from edgeweed.control.commands import Arm, Command, Disarm, Latch, StartLaneTest, Tune
@@ -69,7 +69,7 @@ class Weeder:
                 return self.safety.start_lane_test(command, now_s, self._why_not_still())
             case Tune(values):
                 try:
-                    self.retune(tuned(self.config, knobs(self.config, self.equipment.gives_scores), values))
+                    self.retune(tuned(self.config, self.equipment.knobs(self.config), values))
                 except InputError as error:
                     return Cause(Reason.BAD_VALUE, str(error))
                 self._tell("tuned: " + ", ".join(f"{key} = {value}" for key, value in values.items()))
@@ -171,6 +171,7 @@ class Weeder:
             pulses=self.planner.scheduler.shots,
             shots_by_lane=tuple(self._shots_by_lane),
             ground_m2=MappingProxyType(dict(self._accounts.area_m2)),
+            worked_m2=self._accounts.worked_m2,
             saved_share=self._accounts.saved_share,
             closed_s=MappingProxyType(dict(self._closed_s)),
         )

@@ -13,8 +13,6 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from edgeweed.config.services import WebSettings
-from edgeweed.config.tuning import Knob, knobs
-from edgeweed.control.area_accounts import TREATED
 from edgeweed.control.commands import Arm, Command, Disarm, StartLaneTest, Tune
 from edgeweed.control.reasons import WORDS, Cause, Reason
 from edgeweed.control.status import Status
@@ -34,7 +32,7 @@ _STUCK = "the control thread does not answer; the bridge closes the valves by it
 class Dashboard:
     def __init__(self, cycle: ControlCycle, config_path: Path | None) -> None:
         """The cycle must be running. Without a path, tuning cannot be saved."""
-        self._cycle, self._file = cycle, TuningFile(config_path, _knobs(cycle.status))
+        self._cycle, self._file = cycle, TuningFile(config_path, cycle.status.knobs)
         self._registry = CollectorRegistry()
         self._registry.register(Metrics(lambda: cycle.status))
         self._drawing, self._saving = ThreadPoolExecutor(1, "preview"), ThreadPoolExecutor(1, "save")
@@ -69,8 +67,7 @@ class Dashboard:
             "steps": status.steps,
             "stops": status.stops,
             "reasons": _reason_words(status),
-            "worked_m2": _worked_m2(status),
-            "tuning": self._file.as_json(_knobs(status)),
+            "tuning": self._file.as_json(status.knobs),
         }
         if self._is_stale(status):  # the bridge has closed the valves, and no step has run to say so
             answer |= {"working": "none", "troubles": {**status.troubles, "control": _STUCK}}
@@ -103,12 +100,12 @@ class Dashboard:
                 raise HTTPException(409, WORDS[Reason.EXPIRED])
             if refusal := await self._submit(Tune(values)):
                 raise InputError(str(refusal))
-        return Json(self._file.as_json(_knobs(self._cycle.status)))
+        return Json(self._file.as_json(self._cycle.status.knobs))
 
     async def _save(self, request: Request) -> Response:
         shown = await json_object(request) if await request.body() else {}
-        await asyncio.wrap_future(self._saving.submit(self._file.save, _knobs(self._cycle.status), shown))
-        return Json(self._file.as_json(_knobs(self._cycle.status)))
+        await asyncio.wrap_future(self._saving.submit(self._file.save, self._cycle.status.knobs, shown))
+        return Json(self._file.as_json(self._cycle.status.knobs))
 
     def _is_stale(self, status: Status) -> bool:
         return self._cycle.clock() - status.host_s > _OBEY_WITHIN_S
@@ -143,19 +140,7 @@ class Dashboard:
         return answer.result()
 
 
-def _knobs(status: Status) -> list[Knob]:
-    return knobs(status.config, status.equipment.gives_scores)
-
-
 def _reason_words(status: Status) -> dict[str, str]:
     """For each reason that closes a lane now. Words that need particulars are left out, since a lane has none."""
     reasons = {reason for reason in (status.held, *status.closed_by) if reason}
     return {reason.value: WORDS[reason] for reason in reasons if "{" not in WORDS[reason]}
-
-
-def _worked_m2(status: Status) -> float | None:
-    """The ground that `saved_share` is a share of. It cannot be told from a share of 1."""
-    if status.saved_share is None:
-        return 0.0
-    treated_m2 = status.ground_m2.get(TREATED, 0.0)
-    return round(treated_m2 / (1 - status.saved_share), 4) if status.saved_share < 1 else None

@@ -51,6 +51,17 @@ class Mayhem:
         self.wait(seconds / 2)
         setattr(part, flag, False)
 
+    def stop_while_arming(self):
+        self.disarm()
+        self.run.receiver_silent = True
+        self.wait(0.6)
+        self.ask(Arm)
+        self.wait(0.1)
+        self.dice.choice([self.disarm, self.press])()
+        self.wait(0.1)
+        self.run.receiver_silent = False
+        self.wait(1)
+
     def wait(self, seconds):
         run, end_s = self.run, self.run.now_s + seconds
         for sent in sorted([each for each in self.in_transit if each[0] <= end_s], key=lambda each: each[0]):
@@ -66,6 +77,7 @@ class Mayhem:
             *[lambda: self.ask(Arm)] * 5,
             *[lambda: self.ask(StartLaneTest), self.disarm, self.press] * 2,
             lambda: self.briefly(run, self.dice.choice(["control_frozen", "receiver_silent", "camera_lost"])),
+            self.stop_while_arming,
             lambda: self.briefly(run.bridge, "frozen"),
             lambda: self.briefly(run.board, "unplugged"),
             lambda: setattr(run.detector, "nan_frames", self.dice.choice([1, 13])),

@@ -27,6 +27,7 @@ def describe_equipment(
     return Equipment(
         backend=perceiver.backend,
         gives_scores=perceiver.gives_scores,
+        weighs_crop=perceiver.weighs_crop,
         model=settings.model.name if settings.model else "",
         protected=tuple(name for name, role in roles if role == "crop"),
         treated=treated[settings.mode],

@@ -33,11 +33,11 @@ function showSpeed({ speed_m_s: speed, speed_assumed: assumed, top_speed_m_s: to
 function showSaving({ saved_share: saved, worked_m2: worked, ground_m2: ground, dry_run: dryRun }) {
   const passed = Object.values(ground).reduce((sum, m2) => sum + m2, 0), share = Math.min(1, worked / passed + 0.001);
   let base = `on the ${percent(share)} of the ground that was worked`;
-  if (!worked) base = worked === null ? "nothing has been treated" : "no ground has been worked";
+  if (!worked) base = "no ground has been worked";
   setText($("saved-name"), dryRun ? "Would be saved" : "Herbicide saved");
   setText($("saved"), worked ? percent(saved) : "-");
   setText($("worked"), base);
-  $("saving").classList.toggle("partial", worked !== null && share < MOSTLY_WORKED);
+  $("saving").classList.toggle("partial", share < MOSTLY_WORKED);
 }
 
 export function classLines(status) {
