@@ -18,12 +18,14 @@ def saved_tool(operator):
 
 def test_no_scroll_and_no_double_tap_changes_the_robot(operate, phone, finger):
     operator = operate(tool={"crop_buffer_mm": 45})
+    scroller = phone.locator("#scroller")  # the page may still be settling, so its place is read at the touch
+    scroller.evaluate("(it) => it.addEventListener('touchstart', () => (it.topAtTouch = it.scrollTop))")
     for size in (SIDEWAYS, UPRIGHT):
         phone.set_viewport_size(size)
-        finger.point(f"{BUFFER} .change")
-        before = phone.locator(BUFFER).bounding_box()["y"]
+        expect(phone.locator("#video")).to_be_visible()
+        phone.evaluate("new Promise(requestAnimationFrame)")
         finger.swipe(f"{BUFFER} .change", right_px=-30, down_px=100)
-        assert phone.locator(BUFFER).bounding_box()["y"] > before
+        assert scroller.evaluate("(it) => it.scrollTop < it.topAtTouch")
         finger.swipe(BUFFER, right_px=-120, down_px=-20)
         operator.sees_no("#sure")
 
