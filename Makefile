@@ -3,8 +3,8 @@ BIN := .venv/bin
 # A Jetson's OpenCV and TensorRT come from the system.
 VENV_FLAGS := $(if $(findstring tegra,$(shell uname -r)),--system-site-packages)
 
-BENCHMARKS := speed bands colour from_boxes commands daemon wide_boom accuracy live field calibration faults link kills \
-	visual_odometry
+BENCHMARKS := speed bands colour from_boxes commands daemon wide_boom accuracy live main_job field calibration faults link \
+	kills visual_odometry picture_checks
 
 .PHONY: install demo test bench soak firmware
 
