@@ -36,7 +36,11 @@ def without_last_shuffles(source: onnx.ModelProto) -> tuple[onnx.ModelProto, lis
         else:
             shape = editor.shape(output.name)
             is_map = editor.element_type(output.name) == TensorProto.UINT8 and len(shape) == 3
-            if is_map and editor.shape(name)[:2] == [1, 4] and editor.shape(node.output[0])[1:] == [1, *shape[1:]]:
+            if (
+                is_map
+                and editor.shape(name)[:2] == [1, 4]
+                and [2 * (side or 0) for side in editor.shape(name)[2:]] == shape[1:]
+            ):
                 blocks = editor.add("Cast", editor.add("Transpose", name, perm=[0, 2, 3, 1]), to=TensorProto.UINT8)
                 output.CopyFrom(onnx.helper.make_tensor_value_info(blocks, TensorProto.UINT8, None))
                 changed.append(index)

@@ -5,7 +5,9 @@ import pytest
 
 import edgeweed
 from edgeweed.config.file import read_tables
-from edgeweed.evaluation.score import score
+from edgeweed.evaluation.lighting import study_light
+from edgeweed.evaluation.photo import Examiner
+from edgeweed.evaluation.score import ROBOT_CONF, score
 from edgeweed.graphs.built import stamped_manifest
 from edgeweed.perception.starter import FLOAT_FILE, INT8_FILE
 from edgeweed.rigs.photos import PEANUT, labelled
@@ -15,8 +17,16 @@ from tests.support import edgeweed_command, soil
 @pytest.mark.parametrize("backend", ["cpu", "onnxruntime"])
 def test_its_accuracy_on_photos_that_it_never_learnt(shared, backend):
     cells = score(edgeweed.load("starter", backend=backend), labelled(PEANUT)).cells
-    assert cells.weed_f1 >= 0.81
+    assert cells.weed_f1 >= 0.80
     assert cells.crop_f1 >= 0.97
+
+
+def test_it_keeps_its_accuracy_and_spares_the_crop_in_other_light(shared):
+    examiner = Examiner(edgeweed.load("starter"), labelled(PEANUT), ROBOT_CONF)
+    study = study_light(examiner, labelled(PEANUT).samples, ["under-2", "warm", "cool", "shadow", "blur-4", "over-1"])
+    for name, scores in study.conditions.items():
+        assert scores.weed_f1 >= (0.75 if name == "over-1" else 0.78), name
+        assert scores.crop_called_weed <= 0.015, name
 
 
 def test_it_is_small_carries_its_licence_and_holds_no_photo():

@@ -129,7 +129,8 @@ _SRGB = np.interp(np.arange(1 << 16) / _LEVELS, _LINEAR, np.arange(256)).round()
 
 def _encode(linear: np.ndarray) -> np.ndarray:
     """What is brighter than white is burnt out."""
-    return _SRGB.take(cv2.addWeighted(linear, _LEVELS, linear, 0, 0, dtype=cv2.CV_16U))
+    levels: np.ndarray = cv2.addWeighted(linear, _LEVELS, linear, 0, 0, dtype=cv2.CV_16U)
+    return _SRGB.take(levels)
 
 
 def _noise(shape: tuple[int, ...], random: np.random.Generator) -> np.ndarray:
@@ -174,7 +175,7 @@ def _on_the_lens(light: Light, size: tuple[int, int], seed: int) -> tuple[np.nda
     """The share of the ground's light that passes, and what is added for each unit of the ground's mean light."""
     random = np.random.default_rng([seed, 2])
     blotches = cv2.resize(random.random((6, 6), np.float32), (_MAP_PX, _MAP_PX), interpolation=cv2.INTER_CUBIC)
-    layers = [(light.dust * (0.75 + 0.5 * blotches), np.array(_DUST_TINT))]
+    layers: list[tuple[np.ndarray, np.ndarray]] = [(light.dust * (0.75 + 0.5 * blotches), np.array(_DUST_TINT))]
     for mask, colour in _solids(light, blotches, random):
         layers.append((cv2.GaussianBlur(mask.astype(np.float32), (0, 0), 0.7), np.array(colour) / 0.18))
     passed, added = np.ones((2, _MAP_PX, _MAP_PX, 3), np.float32)
