@@ -29,8 +29,10 @@ def pixel_loss(logits: Tensor, class_maps: Tensor, recipe: Recipe, roles: Sequen
     terms = {"pixel": -(true * log_shares).sum() / known.sum().clamp(min=1)}
     plants, true = log_shares[:, 1:].exp() * known, true[:, 1:]
     crops, weeds = ([index for index, role in enumerate(roles[1:]) if role == wanted] for wanted in ("crop", "weed"))
-    if recipe.crop_fear and crops and weeds:
-        crop, called_weed = true[:, crops].sum(1), plants[:, weeds].sum(1)
+    if recipe.crop_fear and crops:
+        crop = true[:, crops].sum(1)
+        # A network with no weed class serves `indirect` mode, in which all green that is not crop is weed.
+        called_weed = plants[:, weeds].sum(1) if weeds else 1 - plants[:, crops].sum(1)
         terms["crop"] = recipe.crop_fear * (crop * called_weed).sum() / (crop.sum() + _CELL_PX**2)
     if recipe.overlap_loss:
         terms["overlap"] = _dice(plants, true)

@@ -127,6 +127,15 @@ def test_calling_crop_a_weed_costs_more_than_the_reverse():
     assert loss(2, 2) > loss(1, 1) + 0.1
 
 
+def test_with_no_weed_class_all_missed_crop_is_feared():
+    class_maps, sure_of_soil = torch.ones(1, 64, 64, dtype=torch.uint8), torch.tensor([9.0, 0]).view(1, 2, 1, 1)
+    missed, found = (
+        pixel_loss(logits.expand(1, 2, 32, 32), class_maps, recipe_for("furrow"), ROLES[:2])["crop"]
+        for logits in (sure_of_soil, -sure_of_soil)
+    )
+    assert missed > 0.25 > 0.01 > found
+
+
 def test_ignored_pixels_teach_nothing():
     class_maps = torch.from_numpy(np.random.default_rng(0).integers(0, 3, (1, 64, 64), np.uint8))
     class_maps[:, :, :20] = IGNORED
