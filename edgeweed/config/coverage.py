@@ -11,20 +11,38 @@ MAX_CAMERAS = 16
 _LEEWAY_MM = 1.0
 
 
-def lanes_seen(cameras: Sequence[CameraSettings], tool: ToolSettings) -> set[int]:
-    """Those whose nozzle's whole width is in view. A lane at a seam may need two cameras."""
+def beside_mm(tool: ToolSettings, mode: str) -> float:
+    """The ground on each side of a nozzle that must have been seen, since crop may stand there. `green` spares none."""
+    return 0.0 if mode == "green" else tool.crop_buffer_mm
+
+
+def lanes_seen(cameras: Sequence[CameraSettings], tool: ToolSettings, beside_mm: float = 0.0) -> set[int]:
+    """Those whose nozzle's whole width is in view, and so much on each side. A lane at a seam may need two cameras."""
     stretches_mm: list[list[float]] = []  # from the right, joined where they meet
     for right_mm, left_mm in sorted(map(_across_mm, cameras)):
         if stretches_mm and right_mm <= stretches_mm[-1][1]:
             stretches_mm[-1][1] = max(stretches_mm[-1][1], left_mm)
         else:
             stretches_mm.append([right_mm, left_mm])
-    half_mm = tool.footprint_mm / 2
+    half_mm = tool.footprint_mm / 2 + beside_mm
     return {
         lane
         for lane in range(tool.lanes)
         if any(right_mm + half_mm <= tool.lane_left_mm(lane) <= left_mm - half_mm for right_mm, left_mm in stretches_mm)
     }
+
+
+def out_of_view(cameras: Sequence[CameraSettings], tool: ToolSettings, mode: str) -> str | None:
+    """Which lanes will never open, and the mend."""
+    beside = beside_mm(tool, mode)
+    if not (lanes := set(range(tool.lanes)) - lanes_seen(cameras, tool, beside)):
+        return None
+    needed_mm = tool.width_mm - tool.lane_width_mm + tool.footprint_mm + 2 * beside
+    buffer = f" and {beside:g} mm of crop buffer on each side" if beside else ""
+    return (
+        f"{lanes_text(lanes)} will never open, since no camera sees the whole lane{buffer}; "
+        f"raise a camera or add one, until the view is {needed_mm:g} mm wide, centred on the tool"
+    )
 
 
 def check_cameras(cameras: Sequence[CameraSettings], tool: ToolSettings) -> None:

@@ -1,54 +1,113 @@
-"""Make sure that the model finds the crop. In `indirect` mode one that finds none would take all of it for weed."""
+"""Make sure that the model finds the crop. One that does not takes it for weed."""
 
+import bisect
 import math
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from edgeweed.config.robot import Config
+from edgeweed.control.crop_share import Cover, CropShare
+from edgeweed.control.inputs import Equipment
 from edgeweed.control.reasons import Cause, Reason
 from edgeweed.core.motion import Motion
 from edgeweed.core.vision.plants import Plants
 from edgeweed.ground.view import View
 
+# For a model that does not say what it was trained on. It is low, so that a weedy field is still worked.
+UNSTATED_CROP_SHARE = 0.3
 _BLIND_LIMIT_MM = 3000.0
+_LEAST_CROP_MM2, _LEAST_CROP_PX = 30.0, 8  # less than either in a frame is noise
+_STANDSTILL_MM = 5.0  # what a frame counts for at least while closed, so that a mend shows before the robot moves
 
 
-class _CameraWatch:
-    def __init__(self) -> None:
-        self.crop_seen = False
-        self.blind_mm = 0.0  # of new ground, since the last crop
-        self._farthest_mm = math.inf
+@dataclass
+class _Camera:
+    share: CropShare  # against its own past only, since it may run between the rows
+    travelled_mm: float | None = None  # at its last frame
+    crop_seen: bool = False
+    blind_mm: float = 0.0  # of new ground, since the last crop
+    farthest_mm: float = math.inf
+    trusted_mm: float = math.inf  # of the view, back from its far end: what came in since it was last not trusted
 
-    def add(self, has_crop: bool, travelled_mm: float, view_length_mm: float) -> None:
+    def note_crop(self, has_crop: bool, travelled_mm: float, view_length_mm: float) -> None:
         self.crop_seen |= has_crop
-        if has_crop or math.isinf(self._farthest_mm):
-            self.blind_mm, self._farthest_mm = 0.0, travelled_mm
-        elif travelled_mm > self._farthest_mm:
-            self.blind_mm += min(travelled_mm - self._farthest_mm, view_length_mm)
-            self._farthest_mm = travelled_mm
+        if has_crop or math.isinf(self.farthest_mm):
+            self.blind_mm, self.farthest_mm = 0.0, travelled_mm
+        elif travelled_mm > self.farthest_mm:
+            self.blind_mm += min(travelled_mm - self.farthest_mm, view_length_mm)
+            self.farthest_mm = travelled_mm
 
 
 class CropWatch:
-    def __init__(self, config: Config) -> None:
-        self._cameras = len(config.camera) if config.perception.mode == "indirect" else 0
+    """The cameras share a model and a field, so they are judged together, and then each against its own past."""
+
+    def __init__(self, config: Config, equipment: Equipment) -> None:
+        mode = config.perception.mode
+        self._is_indirect = mode == "indirect"
+        self._count = len(config.camera) if self._is_indirect or (mode == "model" and equipment.protected) else 0
+        self._expected_share = UNSTATED_CROP_SHARE if equipment.crop_share is None else equipment.crop_share
         self.restart()
 
     def restart(self) -> None:
-        self._watches = [_CameraWatch() for _ in range(self._cameras)]
+        self._cameras = [_Camera(CropShare(0.0)) for _ in range(self._count)]
+        self._together = CropShare(self._expected_share)
 
     @property
-    def is_waiting(self) -> bool:
-        return bool(self._watches) and not any(watch.crop_seen for watch in self._watches)
+    def closed_cameras(self) -> dict[int, Cause]:
+        """Those whose sightings are kept off the map, and why."""
+        return {index: cause for index in range(self._count) if (cause := self._why_closed(index))}
 
-    def add(self, camera: int, plants: Plants, motion: Motion, view: View) -> Cause | None:
-        """Take one sighting. Returns the fault, once that camera has gone too far without crop."""
-        if not self._watches:
+    @property
+    def hold(self) -> Cause | None:
+        """Why no lane may fire, if every camera is closed."""
+        closed = self.closed_cameras
+        return closed[0] if closed and len(closed) == self._count else None
+
+    def add(self, index: int, plants: Plants, motion: Motion, view: View) -> Cause | None:
+        """Take one sighting. In `indirect` mode, returns the fault once that camera has gone too far without crop."""
+        if not self._count:
             return None
-        watch = self._watches[camera]
-        watch.add(bool(plants.crop.any()), motion.travelled_mm, view.length_mm)
-        if watch.blind_mm < _BLIND_LIMIT_MM:
+        camera, at_mm = self._cameras[index], motion.travelled_mm
+        length_mm = view.length_mm * (plants.rows[1] - plants.rows[0])
+        crop_px, weed_px = np.count_nonzero(plants.crop), np.count_nonzero(plants.weed)
+        pixel_mm2 = view.width_mm * length_mm / plants.crop.size
+        camera.note_crop(crop_px >= max(_LEAST_CROP_PX, _LEAST_CROP_MM2 / pixel_mm2), at_mm, view.length_mm)
+
+        advance_mm = length_mm if camera.travelled_mm is None else at_mm - camera.travelled_mm
+        camera.travelled_mm = at_mm
+        new_mm = min(max(abs(advance_mm), _STANDSTILL_MM if self._why_closed(index) else 0.0), length_mm)
+        if seen_px := plants.crop.size if plants.seen is None else np.count_nonzero(plants.seen | plants.crop):
+            cover, new_mm = Cover(crop_px / seen_px, weed_px / seen_px), new_mm * seen_px / plants.crop.size
+            camera.share.add(cover, new_mm)
+            self._together.add(cover, new_mm / self._count)
+        camera.trusted_mm = 0.0 if self._why_closed(index) else max(0.0, camera.trusted_mm + advance_mm)
+        if camera.trusted_mm > view.length_mm:
+            camera.trusted_mm = math.inf
+
+        if not self._is_indirect or camera.blind_mm < _BLIND_LIMIT_MM:
             return None
-        where = f" by camera {camera + 1}" if self._cameras > 1 else ""
+        where = f" by camera {index + 1}" if self._count > 1 else ""
         return Cause(Reason.CROP_LOST, f"{_BLIND_LIMIT_MM / 1000:g} m{where}")
 
-    def trusts(self, camera: int) -> bool:
-        """Whether this camera's sightings may go on the map."""
-        return not self._watches or self._watches[camera].crop_seen
+    def trusted_part(self, index: int, plants: Plants, view: View) -> Plants | None:
+        """What of a sighting may go on the map. Ground that came into view while its camera was closed stays unseen."""
+        if self._count and self._why_closed(index):
+            return None
+        if not self._count or math.isinf(trusted_mm := self._cameras[index].trusted_mm):
+            return plants
+        shares = np.linspace(*plants.rows, len(plants.weed) + 1)[1:].tolist()
+        rows = bisect.bisect(shares, trusted_mm, key=lambda share: view.far_mm - view.ahead_mm_at(share))
+        seen = np.ones_like(plants.weed) if plants.seen is None else plants.seen.copy()
+        seen[rows:] = False
+        return replace(plants, weed=plants.weed & seen, seen=seen)
+
+    def _why_closed(self, index: int) -> Cause | None:
+        # `indirect` treats whatever the model misses, so there each camera must find crop for itself.
+        witnesses = [self._cameras[index]] if self._is_indirect else self._cameras
+        if not any(camera.crop_seen for camera in witnesses):
+            return Cause(Reason.WAITING_FOR_CROP)
+        for share in (self._together, self._cameras[index].share):
+            if share.is_scarce:
+                return Cause(Reason.CROP_SCARCE, f"{share.expected:.0%}")
+        return None

@@ -15,6 +15,8 @@ class Equipment:
     model: str = ""  # its name, or none for `green`
     protected: tuple[str, ...] = ()  # class names
     treated: tuple[str, ...] = ()
+    crop_treated: tuple[str, ...] = ()  # the model's own crop, which the config has made a weed
+    crop_share: float | None = None  # of the plants' area, as it is to be expected; None where nothing says
     dry_run: bool = False  # no valve is connected
     measures_speed: bool = True
     speed_from_board: bool = False  # the speed comes only once a board has started

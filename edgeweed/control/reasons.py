@@ -13,6 +13,7 @@ class Reason(str, Enum):
     REVERSING = "reversing"
     TOO_SLOW = "too slow"
     WAITING_FOR_CROP = "waiting for crop"
+    CROP_SCARCE = "too little crop"
     OUT_OF_VIEW = "out of view"
     CAMERA_LOST = "camera lost"
     UNSEEN = "unseen"
@@ -49,8 +50,15 @@ WORDS = {
     Reason.SPEED_UNKNOWN: "the speed is not known",
     Reason.REVERSING: "the robot is taken to be reversing; if it is not, stop, disarm, arm, and drive forward",
     Reason.TOO_SLOW: "the robot is slower than [tool] min_speed_m_s",
-    Reason.WAITING_FOR_CROP: "nothing is treated until crop has been seen",
-    Reason.OUT_OF_VIEW: "no camera sees the whole of the lane",
+    Reason.WAITING_FOR_CROP: (
+        "nothing is treated until crop has been seen; drive into the rows, and if you are there, check that the model "
+        'is for this crop; fallow ground needs mode = "green"'
+    ),
+    Reason.CROP_SCARCE: (
+        "crop is far less of the plants than the {} expected, so it may be taken for weed; nothing is treated until "
+        "it returns; if crop stands here, check that the model is for this crop, and check the lens and the light"
+    ),
+    Reason.OUT_OF_VIEW: "no camera sees the whole of the lane, and of the crop buffer beside it",
     Reason.CAMERA_LOST: "the lane's camera gives no usable frames",
     Reason.UNSEEN: "the ground under the lane was not seen",
     Reason.INSIDE_A_TURN: "the lane moves too slowly, on the inside of a turn",

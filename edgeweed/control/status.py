@@ -88,6 +88,7 @@ class Status:
             "model": equipment.model or None,
             "protected": list(equipment.protected),
             "treated": list(equipment.treated),
+            "crop_treated": list(equipment.crop_treated),
             "dry_run": equipment.dry_run,
             "speed_assumed": not equipment.measures_speed,
             "speed_m_s": round(self.motion.speed_mm_s / 1000, 3) if self.motion else None,

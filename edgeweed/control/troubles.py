@@ -2,20 +2,19 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from edgeweed.config.coverage import lanes_seen, lanes_text
+from edgeweed.config.coverage import beside_mm, lanes_seen, lanes_text
 from edgeweed.config.robot import Config
 from edgeweed.control.frame_statistics import FrameTotals
 from edgeweed.control.inputs import CameraReport, Equipment, Inputs
-from edgeweed.control.reasons import WORDS, Reason
+from edgeweed.control.reasons import WORDS, Cause, Reason
 from edgeweed.control.sight_watch import model_trouble
 from edgeweed.core.motion import Motion
 from edgeweed.ground.lookahead import LaneLookahead
 
 _PATIENCE_S = 1.0  # for inputs to come up, before their absence is worth a line
 _BOARD_PATIENCE_S = 3.5  # an Arduino restarts when its port opens, and then its clock is measured
-_WORTH_A_LINE = (Reason.REVERSING, Reason.WAITING_FOR_CROP)  # the other reasons to hold the tool are plain to see
 _STOP_PRESSED = "it is pressed, or its wire to the board is open; release it before you arm"
 
 
@@ -28,6 +27,7 @@ class TroubleFinder:
         self,
         held: Reason | None,
         cameras: Sequence[CameraReport],
+        no_crop: Mapping[int, Cause],
         lookahead: LaneLookahead | None,
         motion: Motion | None,
     ) -> tuple[Reason | None, ...]:
@@ -37,12 +37,15 @@ class TroubleFinder:
             return (held or Reason.SPEED_UNKNOWN,) * tool.lanes
         in_view = self._lanes_seen(frozenset())
         watched = self._lanes_seen(frozenset(index for index, camera in enumerate(cameras) if camera.trouble))
+        trusted = self._lanes_seen(frozenset(no_crop))
         row = math.floor(motion.travelled_mm / lookahead.step_mm) - lookahead.first_row
         unseen, paces = lookahead.unseen[min(row, len(lookahead.unseen) - 1)].tolist(), lookahead.pace.tolist()
 
         def reason(lane: int) -> Reason | None:
             if lane not in watched:
                 return Reason.CAMERA_LOST if lane in in_view else Reason.OUT_OF_VIEW
+            if lane not in trusted:
+                return next(iter(no_crop.values())).reason
             if paces[lane] * motion.speed_mm_s < tool.min_speed_m_s * 1000:
                 return Reason.INSIDE_A_TURN
             return Reason.UNSEEN if unseen[lane] else None
@@ -58,8 +61,9 @@ class TroubleFinder:
         speed_trouble: str | None,
         too_fast: bool,
         held: Reason | None,
+        no_crop: Mapping[int, Cause],
     ) -> dict[str, str]:
-        """By subject. One that is well is left out."""
+        """By subject. One that is well is left out. `no_crop` has the cameras that the crop watch has closed."""
         found: dict[str, str | None] = {"emergency stop": _STOP_PRESSED if inputs.board.stop_pressed else None}
         if running_s >= _PATIENCE_S:
             found |= self._of_cameras(inputs.cameras, frames) | {"model": model_trouble(inputs.model, now_s)}
@@ -68,7 +72,11 @@ class TroubleFinder:
             if running_s >= _BOARD_PATIENCE_S or not self._equipment.speed_from_board:
                 found["odometry"] = speed_trouble
             found["speed"] = "over the top speed, so weeds may be missed; slow down" if too_fast else None
-            found["tool"] = WORDS[held] if held in _WORTH_A_LINE else None
+            found["tool"] = WORDS[held] if held == Reason.REVERSING else None  # other holds are plain to see
+            if len(no_crop) == len(inputs.cameras):
+                found["crop"] = str(no_crop[0])
+            else:
+                found |= {f"crop, camera {index + 1}": str(cause) for index, cause in no_crop.items()}
             found |= inputs.other_troubles
         return {subject: words for subject, words in found.items() if words}
 
@@ -84,6 +92,6 @@ class TroubleFinder:
         return found
 
     def _find_lanes_seen(self, lost: frozenset[int]) -> set[int]:
-        return lanes_seen(
-            [camera for index, camera in enumerate(self._config.camera) if index not in lost], self._config.tool
-        )
+        config = self._config
+        cameras = [camera for index, camera in enumerate(config.camera) if index not in lost]
+        return lanes_seen(cameras, config.tool, beside_mm(config.tool, config.perception.mode))

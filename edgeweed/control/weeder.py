@@ -45,7 +45,7 @@ class Weeder:
         self.frames = FrameStatistics(len(config.camera))
         self.safety = SafetyMachine(config.tool.lanes, config.tool.min_on_ms, self._tell)
         self._accounts = AreaAccounts(config.tool.lanes, config.tool.lane_width_mm)
-        self._crop_watch, self._sight_watch = CropWatch(config), SightWatch(equipment.backend)
+        self._crop_watch, self._sight_watch = CropWatch(config, equipment), SightWatch(equipment.backend)
         self._trouble_finder = TroubleFinder(config, equipment)
         self._bands = [BandHistory() for _ in config.camera]
         self._inputs = Inputs(BoardReport(), (CameraReport(),) * len(config.camera), ModelReport())
@@ -85,6 +85,7 @@ class Weeder:
         self.journal(config)
         self.config = config
         self.planner.tune(config.tool)
+        self._trouble_finder = TroubleFinder(config, self.equipment)  # a wider crop buffer may reach out of view
 
     def add_sighting(self, plants: Plants, exposed_host_s: float, camera: int = 0) -> bool:
         """Put a frame's plants on the map. False where the pose at its exposure is not known."""
@@ -95,11 +96,14 @@ class Weeder:
         self.journal(SightingRecord(plants, exposed_host_s, camera, self._epoch, motion))
         if motion is None:
             return False
+        was_closed = self._crop_watch.closed_cameras.keys()
         if (fault := self._crop_watch.add(camera, plants, motion, view)) and self._is_arming_or_armed:
             self._forget()
             self.safety.latch(fault)  # it is not journalled, since a replay finds it for itself
-        if self._crop_watch.trusts(camera):  # otherwise this ground stays unseen, even once crop is found farther on
-            self.planner.add(plants, motion.pose, camera)
+        elif self._crop_watch.closed_cameras.keys() - was_closed:
+            self._forget()  # the ground that is on its way to the tool is what raised the doubt
+        if trusted := self._crop_watch.trusted_part(camera, plants, view):
+            self.planner.add(trusted, motion.pose, camera)
             self._bands[camera].add(motion, view, plants.is_whole)
         return True
 
@@ -144,8 +148,9 @@ class Weeder:
         cameras, running_s = self._camera_statuses(), self._now_s - self._first_host_s if self._steps else 0.0
         top = _lowest_top_speed(cameras)
         too_fast = bool(motion and top and motion.speed_mm_s > top.m_s * 1000)
+        no_crop = self._crop_watch.closed_cameras if safety.state == State.ARMED else {}
         troubles = finder.troubles(
-            inputs, self._now_s, running_s, self.frames.cameras, self._speed_trouble, too_fast, self._held
+            inputs, self._now_s, running_s, self.frames.cameras, self._speed_trouble, too_fast, self._held, no_crop
         )
         return Status(
             host_s=self._now_s,
@@ -157,7 +162,7 @@ class Weeder:
             fault=safety.fault,
             stops=safety.stops,
             held=self._held,
-            closed_by=finder.closed_by(self._held, inputs.cameras, self.planner.lookahead, motion),
+            closed_by=finder.closed_by(self._held, inputs.cameras, no_crop, self.planner.lookahead, motion),
             lane_test=safety.lane_test,
             troubles=MappingProxyType(troubles),
             events=self._events,
@@ -226,7 +231,7 @@ class Weeder:
             return Reason.REVERSING
         if motion.speed_mm_s < self.config.tool.min_speed_m_s * 1000:
             return Reason.TOO_SLOW
-        return Reason.WAITING_FOR_CROP if self._crop_watch.is_waiting else None
+        return hold.reason if (hold := self._crop_watch.hold) else None
 
     def _why_not_still(self) -> Cause | None:
         return why_not_still(self._motion, self._speed_trouble) if self.equipment.measures_speed else None

@@ -19,7 +19,7 @@ from edgeweed.cameras.exposure import most_blur_mm
 from edgeweed.cameras.sources import make_camera
 from edgeweed.cameras.v4l2 import V4l2Camera
 from edgeweed.config.camera import CameraSettings
-from edgeweed.config.coverage import lanes_text
+from edgeweed.config.coverage import out_of_view
 from edgeweed.config.robot import Config
 from edgeweed.control.band_hints import VOTES
 from edgeweed.core.clock import now_s
@@ -27,6 +27,7 @@ from edgeweed.core.errors import EdgeweedError
 from edgeweed.doctor.finding import Finding
 from edgeweed.ground.view import make_view
 from edgeweed.perception.perceiver import Perceiver, make_perceiver
+from edgeweed.runtime.inputs.equipment import describe_classes
 
 _FIRST_FRAME_S, _MEASURE_S = 6.0, 2.0
 _SAMPLE_EVERY_S = 0.4
@@ -57,13 +58,8 @@ def gstreamer(config: Config) -> Finding:
 
 
 def coverage(config: Config) -> Finding:
-    if lanes := config.lanes_out_of_view():
-        return Finding(
-            "view", "warning", f"no camera sees the whole of {lanes_text(lanes)}", "raise a camera, or add one"
-        )
-    if config.perception.mode != "green" and not config.sees_the_buffer_beside_the_tool():
-        mend = f"widen the view to {config.tool.crop_buffer_mm:g} mm past the outer lanes"
-        return Finding("view", "warning", "crop that stands just beside the view gets no buffer", mend)
+    if words := out_of_view(config.camera, config.tool, config.perception.mode):
+        return Finding("view", "warning", *words.split("; "))
     return Finding("view", "ok", "every lane is in view")
 
 
@@ -162,13 +158,12 @@ def model(config: Config, samples: list[CameraSample], root: Path) -> Iterator[F
 
 
 def _classes(see: Perceiver) -> Finding:
-    crop, weed = (
-        ", ".join(name for name, role in zip(see.classes, see.roles, strict=True) if role == wanted) or "nothing"
-        for wanted in ("crop", "weed")
-    )
-    treated = {"model": weed, "indirect": "all other green", "green": "all green, crop too"}[see.settings.mode]
-    found = f"protects {crop}; treats {treated}"
-    if see.settings.mode != "green" and "crop" not in see.roles:
+    uses = describe_classes(see)
+    found = str(uses)
+    if uses.alarm:
+        cause, _, mend = uses.alarm.rpartition("; ")
+        return Finding("classes", "warning", f"{cause}; {found}", mend)
+    if see.settings.mode != "green" and not uses.protected:
         return Finding(
             "classes", "warning", found, "unless the field is bare, list its crop under crop in [perception]"
         )

@@ -26,7 +26,8 @@ class Boom(NamedTuple):
 
 
 class LaneReader:
-    def __init__(self, boom: Boom, square_mm: float) -> None:
+    def __init__(self, boom: Boom, square_mm: float, beside_mm: float = 0.0) -> None:
+        """A lane is unseen unless `beside_mm` of ground on each side of its nozzle was seen too."""
         self._boom, self._square_mm = boom, square_mm
         self._buffer_mm = max(boom.crop_buffer_mm, square_mm)  # or a shot could pass between an outline's dots
         self._middles_mm = ((boom.lanes - 1) / 2 - np.arange(boom.lanes)) * boom.lane_width_mm
@@ -34,6 +35,9 @@ class LaneReader:
         across_mm = np.linspace(-half_mm, half_mm, math.ceil(2 * half_mm / _SAMPLE_SQUARES / square_mm) + 1)
         self._samples = (self._middles_mm[:, None] + across_mm) / square_mm
         self._own = np.abs(across_mm) <= max(boom.lane_width_mm / 2, np.abs(across_mm).min())
+        count = math.ceil(beside_mm / _SAMPLE_SQUARES / square_mm)
+        outward_mm = np.linspace(half_mm, half_mm + beside_mm, count + 1)[1:]
+        self._beside = (self._middles_mm[:, None] + np.concatenate([-outward_mm, outward_mm])) / square_mm
         self._edges = np.empty(0, EDGE)
 
     def read(self, ground: GroundMap, motion: Motion, behind_mm: float, ahead_mm: float) -> LaneLookahead:
@@ -51,7 +55,8 @@ class LaneReader:
         place = start.x_mm / square_mm, start.y_mm / square_mm, start.heading_rad
         turn = float(curvature * square_mm), motion.axle_ahead_mm / square_mm
         box = np.array([[math.inf] * 2, [-math.inf] * 2])
-        _sample(ground.flags, ground.first, place, turn, self._samples, self._own, spread, spare, layers, box)
+        across = self._samples, self._own, self._beside
+        _sample(ground.flags, ground.first, place, turn, across, spread, spare, layers, box)
 
         grow = (self._buffer_mm + max(boom.footprint_length_mm, boom.lane_width_mm - boom.footprint_mm) / 2) / square_mm
         box = (box + np.array([[-grow - 2], [grow + 3]])).clip(0, len(ground.flags)).astype(np.int64) + ground.first
@@ -74,16 +79,15 @@ def _sample(
     first: tuple[int, int],
     place: tuple[float, float, float],
     turn: tuple[float, float],
-    samples: np.ndarray,
-    own: np.ndarray,
+    across: tuple[np.ndarray, np.ndarray, np.ndarray],
     spread: np.ndarray,
     spare: int,
     layers: np.ndarray,
     box: np.ndarray,
 ) -> None:
     """Mark what covers broad ground, a square at a time. `box` is grown around the samples. Lengths are in squares."""
-    (x, y, heading), (curvature, axle_ahead) = place, turn
-    size, squares = len(flags), layers.shape[2] // ROWS_A_SQUARE
+    (x, y, heading), (curvature, axle_ahead), (samples, own, beside) = place, turn, across
+    squares = layers.shape[2] // ROWS_A_SQUARE
     x, y = x + axle_ahead * math.cos(heading) - first[0], y + axle_ahead * math.sin(heading) - first[1]
     for row in range(-spare, squares + spare):
         cos, sin = math.cos(heading), math.sin(heading)
@@ -94,13 +98,12 @@ def _sample(
         for lane in range(len(samples)):
             every, some = SEEN, 0
             for index in range(len(own)):
-                at_x, at_y = tool_x - samples[lane, index] * sin, tool_y + samples[lane, index] * cos
-                held, found = 0 <= at_x < size and 0 <= at_y < size, 0
-                if held:
-                    found = flags[
-                        np.uint64(first[0] + int(at_x) & size - 1), np.uint64(first[1] + int(at_y) & size - 1)
-                    ]
+                found = _flags_at(
+                    flags, first, tool_x - samples[lane, index] * sin, tool_y + samples[lane, index] * cos
+                )
                 every, some = every & found, some | (found if own[index] else found & CROP)
+            for index in range(beside.shape[1]):
+                every &= _flags_at(flags, first, tool_x - beside[lane, index] * sin, tool_y + beside[lane, index] * cos)
             if some & CROP:
                 _fill(layers[1, lane], row, row)
             if not every:
@@ -112,6 +115,14 @@ def _sample(
             y + math.sin(heading + curvature / 2),
             heading + curvature,
         )
+
+
+@compiled
+def _flags_at(flags: np.ndarray, first: tuple[int, int], x: float, y: float) -> int:
+    """`x` and `y` are squares from the map's first. Ground off the map has no flags."""
+    size = len(flags)
+    found = flags[np.uint64(first[0] + int(x) & size - 1), np.uint64(first[1] + int(y) & size - 1)]
+    return found * ((x >= 0) & (x < size) & (y >= 0) & (y < size))
 
 
 @compiled

@@ -9,10 +9,15 @@ from edgeweed.core.compiled import compiled
 from edgeweed.core.errors import InputError
 from edgeweed.core.motion import Pose
 from edgeweed.core.vision.plants import Plants
+from edgeweed.ground.crop_evidence import FAINT_SHARE, FOR_GOOD, OWED, crop_weights, faint_crop
 from edgeweed.ground.view import View
 
-# A square's flags. Only WEED, the outcome of the vote, is ever taken back.
-SEEN, SIGHTED, WEED, CROP, CROP_EDGE, TREATED = 1, 2, 4, 8, 16, 32
+# A square's flags. These stay once they are set: it was seen, and weed, crop's inside or crop's outline was sighted there.
+SEEN, SIGHTED, CROP_SIGHTED, EDGE_SIGHTED, TREATED = 1, 2, 64, 128, 32
+# These are what the votes make of the three kinds of sighting, and may be taken back.
+WEED, CROP, CROP_EDGE = 4, 8, 16
+_ANY_CROP = CROP_SIGHTED | EDGE_SIGHTED
+_FAINT = 4  # in a sighting's layers only
 SQUARES_A_CELL = 2
 DOTS = 8  # a square that crop's outline crosses has a bit for each of DOTS x DOTS places in it
 _SLACK_MM = 400.0
@@ -29,7 +34,8 @@ class GroundMap:
     """Holds at least the ground within `reach_mm` of the robot.
 
     The arrays wrap around: the square that holds (x_mm, y_mm) is [x_mm // square_mm % size, y_mm // square_mm % size],
-    for the `size` squares each way from `first`. `_counts` is stale unless SEEN is set, and `dots` unless CROP_EDGE is.
+    for the `size` squares each way from `first`. `_counts` is stale unless SEEN is set, `dots` unless EDGE_SIGHTED is,
+    and `_crop_weights` unless the square was seen or had crop sighted.
     """
 
     def __init__(self, square_mm: float, reach_mm: float, vote_share: float) -> None:
@@ -40,6 +46,7 @@ class GroundMap:
         self.flags = np.zeros((size, size), np.uint8)
         self.dots = np.zeros((size, size), np.int64)
         self._counts = np.zeros((size, size, 2), np.uint8)  # sightings, and those of them that vote for a weed
+        self._crop_weights = np.zeros((size, size), np.uint8)
         self.first = (-size // 2, -size // 2)
 
     def forget(self) -> None:
@@ -54,21 +61,24 @@ class GroundMap:
         self.first = (x, y)
 
     def add(self, plants: Plants, view: View, pose: Pose, votes: bool = True) -> None:
-        """Without `votes`, a sighting counts only for its crop, and for ground that was not yet seen."""
+        """Without `votes`, a sighting counts only for ground not yet seen, and for crop that outweighs all before it."""
         weed, seen, robot_from_raster = view.top_down(plants.weed, plants.rows)
         crop = view.top_down(plants.crop, plants.rows)[0]
         weed, crop = (np.ascontiguousarray(raster).view(np.uint8) for raster in (weed, crop))
         doubted = None if plants.seen is None else view.top_down(~plants.seen, plants.rows)[0].view(np.uint8)
+        faint = None if (raster := faint_crop(plants)) is None else view.top_down(raster, plants.rows)[0].view(np.uint8)
         # A 4K mask is far finer than a square's dots, and would hold the control thread up.
         if seen is None and (step := int(_FINEST_MM / np.abs(robot_from_raster[:2, :2]).max())) > 1:
             weed, crop = _any_in_blocks(weed, step), _any_in_blocks(crop, step)
-            doubted = None if doubted is None else _any_in_blocks(doubted, step)
+            doubted, faint = (None if each is None else _any_in_blocks(each, step) for each in (doubted, faint))
             robot_from_raster = robot_from_raster @ [[step, 0, (step - 1) / 2], [0, step, (step - 1) / 2], [0, 0, 1]]
-        layers = cv2.addWeighted(crop, CROP, weed, SIGHTED, SEEN)
+        layers = cv2.addWeighted(crop, CROP_SIGHTED, weed, SIGHTED, SEEN)
         if seen is not None:
             layers *= seen
         if doubted is not None:
-            np.bitwise_and(layers, CROP, out=layers, where=doubted > 0)
+            np.bitwise_and(layers, CROP_SIGHTED, out=layers, where=doubted > 0)
+        if faint is not None:
+            layers |= faint * np.uint8(_FAINT)
         squares_from_raster = (pose.ground_from_robot() @ robot_from_raster)[:2] / self.square_mm
         rows, columns = layers.shape
         corners = squares_from_raster @ [[-0.5, -0.5, columns - 0.5, columns - 0.5], [-0.5, rows - 0.5] * 2, [1] * 4]
@@ -82,9 +92,15 @@ class GroundMap:
         x, y = low.tolist()
         # The squares' centres find a plant's inside, and its outline finds the rest, down to a single pixel.
         _trace_weeds(patch, _outline(weed), columns, squares_from_raster)
-        _trace_crop(self.flags, self.dots, x, y, patch.shape, _outline(crop), columns, squares_from_raster * DOTS)
+        outline, held = _outline(crop), (self.flags, self._crop_weights)
+        _trace_crop(*held, self.dots, x, y, patch.shape, outline, columns, squares_from_raster * DOTS)
+        weights = np.zeros_like(patch)
+        if len(outline):
+            pixel_mm2 = abs(float(np.linalg.det(robot_from_raster)))
+            area_mm2 = _crop_area(patch, outline, columns, squares_from_raster, pixel_mm2, self.square_mm**2)
+            weights = crop_weights(area_mm2, self.square_mm, pixel_mm2)
         near = cv2.dilate(np.bitwise_and(patch, SIGHTED), _NEAR)
-        _vote(self.flags, self._counts, x, y, patch, near, votes, self.vote_share)
+        _vote(*held, self._counts, x, y, patch, near, weights, votes, self.vote_share, OWED)
 
     def flags_at(self, pose: Pose, robot_mm: np.ndarray) -> np.ndarray:
         """Under a float32 picture of (ahead_mm, left_mm) that lies within reach. Another thread may look."""
@@ -113,18 +129,42 @@ def _outline(raster: np.ndarray) -> np.ndarray:
 
 
 @compiled
+def _square_of(pixel: int, columns: int, to_squares: np.ndarray) -> tuple[int, int]:
+    row, column = divmod(pixel, columns)
+    x = math.floor(to_squares[0, 0] * column + to_squares[0, 1] * row + to_squares[0, 2])
+    y = math.floor(to_squares[1, 0] * column + to_squares[1, 1] * row + to_squares[1, 2])
+    return x, y
+
+
+@compiled
 def _trace_weeds(patch: np.ndarray, pixels: np.ndarray, columns: int, to_squares: np.ndarray) -> None:
     for pixel in pixels:
-        row, column = divmod(pixel, columns)
-        x = math.floor(to_squares[0, 0] * column + to_squares[0, 1] * row + to_squares[0, 2])
-        y = math.floor(to_squares[1, 0] * column + to_squares[1, 1] * row + to_squares[1, 2])
+        x, y = _square_of(pixel, columns, to_squares)
         if 0 <= x < patch.shape[0] and 0 <= y < patch.shape[1]:
             patch[x, y] |= SIGHTED
 
 
 @compiled
+def _crop_area(
+    patch: np.ndarray, outline: np.ndarray, columns: int, to_squares: np.ndarray, pixel_mm2: float, square_mm2: float
+) -> np.ndarray:
+    """Near enough, in each square: its pixels of the outline, or else all of it if its centre is crop."""
+    area_mm2 = np.zeros(patch.shape, np.float32)
+    for pixel in outline:
+        x, y = _square_of(pixel, columns, to_squares)
+        if 0 <= x < patch.shape[0] and 0 <= y < patch.shape[1]:
+            area_mm2[x, y] += pixel_mm2
+    for x in range(patch.shape[0]):
+        for y in range(patch.shape[1]):
+            found = area_mm2[x, y] if area_mm2[x, y] or not patch[x, y] & CROP_SIGHTED else square_mm2
+            area_mm2[x, y] = found * FAINT_SHARE if patch[x, y] & _FAINT else found
+    return area_mm2
+
+
+@compiled
 def _trace_crop(
     flags: np.ndarray,
+    crop_weights: np.ndarray,
     dots: np.ndarray,
     first_x: int,
     first_y: int,
@@ -149,34 +189,45 @@ def _trace_crop(
                 if 0 <= x < shape[0] * DOTS and 0 <= y < shape[1] * DOTS:
                     at = (first_x + x // DOTS) & wrap, (first_y + y // DOTS) & wrap
                     dot = 1 << (x % DOTS * DOTS + y % DOTS)
-                    dots[at] = dots[at] | dot if flags[at] & CROP_EDGE else dot
-                    flags[at] |= CROP_EDGE
+                    dots[at] = dots[at] | dot if flags[at] & EDGE_SIGHTED else dot
+                    if not flags[at] & (SEEN | _ANY_CROP):
+                        crop_weights[at] = 0
+                    flags[at] |= EDGE_SIGHTED
 
 
 @compiled
 def _vote(
     flags: np.ndarray,
+    crop_weights: np.ndarray,
     counts: np.ndarray,
     first_x: int,
     first_y: int,
     patch: np.ndarray,
     near: np.ndarray,
+    weights: np.ndarray,
     votes: bool,
     vote_share: float,
+    owed: float,
 ) -> None:
     wrap = flags.shape[0] - 1
     for row in range(patch.shape[0]):
-        x = (first_x + row) & wrap
+        x = np.uint64((first_x + row) & wrap)
         for column in range(patch.shape[1]):
-            y, new = (first_y + column) & wrap, patch[row, column]
-            old = flags[x, y]
-            if not (new & SEEN and (votes or not old & SEEN)):
-                flags[x, y] = old | new & CROP
-                continue
+            y, new = np.uint64((first_y + column) & wrap), patch[row, column] & ~_FAINT
+            old, added = flags[x, y], int(weights[row, column])
             sightings, ayes = (int(counts[x, y, 0]), int(counts[x, y, 1])) if old & SEEN else (0, 0)
-            if sightings == _MOST_SIGHTINGS:
-                sightings, ayes = sightings // 2, ayes // 2
-            sightings, ayes = sightings + 1, ayes + (near[row, column] > 0)
-            counts[x, y, 0], counts[x, y, 1] = sightings, ayes
-            merged = (old | new) & ~WEED
-            flags[x, y] = merged | WEED if merged & SIGHTED and ayes >= vote_share * sightings - 1e-9 else merged
+            weight = int(crop_weights[x, y]) if old & (SEEN | _ANY_CROP) else 0
+            if new & SEEN and (votes or not old & SEEN):
+                if sightings == _MOST_SIGHTINGS:
+                    sightings, ayes = sightings // 2, ayes // 2
+                sightings, ayes = sightings + 1, ayes + (near[row, column] > 0)
+                counts[x, y, 0], counts[x, y, 1] = sightings, ayes
+                merged, weight = (old | new) & ~WEED, min(weight + added, FOR_GOOD)
+                if merged & SIGHTED and ayes >= vote_share * sightings - 1e-9:
+                    merged |= WEED
+            else:
+                merged, weight = old | new & CROP_SIGHTED, max(weight, added)
+            merged &= ~(CROP | CROP_EDGE)
+            if merged & _ANY_CROP and weight >= owed * sightings:
+                merged |= (CROP if merged & CROP_SIGHTED else 0) | (CROP_EDGE if merged & EDGE_SIGHTED else 0)
+            flags[x, y], crop_weights[x, y] = merged, weight

@@ -1,11 +1,12 @@
 """The roles of a model's classes. A class with no stated role is `other`."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from edgeweed.config.perception import PerceptionSettings
 from edgeweed.core.vision.manifest import Manifest
 from edgeweed.core.vision.plants import Role
-from edgeweed.core.vision.roles import stated_roles
+from edgeweed.core.vision.roles import plain_role, stated_roles
 
 
 @dataclass(frozen=True)
@@ -20,3 +21,35 @@ def assign_roles(manifest: Manifest, settings: PerceptionSettings) -> Roles:
         tuple(stated.get(name, "other") for name in manifest.classes),
         tuple(name for name in manifest.classes if name not in stated),
     )
+
+
+@dataclass(frozen=True)
+class ClassUses:
+    """What a run does with each class, by name."""
+
+    protected: tuple[str, ...]
+    treated: tuple[str, ...]
+    crop_treated: tuple[str, ...]  # crop by the model's own account, and treated by the config's
+
+    def __str__(self) -> str:
+        return f"protects: {', '.join(self.protected) or 'nothing'}; treats: {', '.join(self.treated) or 'nothing'}"
+
+    @property
+    def alarm(self) -> str | None:
+        if not (names := ", ".join(map(repr, self.crop_treated))):
+            return None
+        return (
+            f"THE MODEL'S CROP WILL BE TREATED: {names}; unless you mean to kill it, list it under crop in [perception]"
+        )
+
+
+def class_uses(mode: str, classes: Sequence[str], roles: Sequence[Role], recorded: Mapping[str, Role]) -> ClassUses:
+    """`roles` are those in force, and `recorded` those in the model's file."""
+
+    def having(*wanted: Role) -> tuple[str, ...]:
+        return tuple(name for name, role in zip(classes, roles, strict=True) if role in wanted)
+
+    treated = {"model": having("weed"), "indirect": ("all other green plants",), "green": ("all green plants",)}
+    unspared = having("weed", "soil") if mode == "indirect" else having("weed")
+    crop_treated = tuple(name for name in unspared if (recorded.get(name) or plain_role(name)) == "crop")
+    return ClassUses(having("crop"), treated[mode], crop_treated)

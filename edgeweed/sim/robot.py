@@ -13,11 +13,14 @@ _TABLES: dict[str, dict[str, Any]] = {
     "board": {"kind": "lcus", "port": "board"},
     "safety": {},
 }
+_VIEW_WITH_BUFFERS_MM = 700  # a robot that spares crop must see the buffer beside its outer lanes
 
 
 def robot_tables(**changes: dict[str, Any]) -> dict[str, Any]:
     """Its config, with some keys of some tables changed."""
     tables = {name: _TABLES.get(name, {}) | changes.get(name, {}) for name in _TABLES | changes}
+    if tables["perception"]["mode"] != "green" and "view_width_mm" not in changes.get("camera", {}):
+        tables["camera"]["view_width_mm"] = _VIEW_WITH_BUFFERS_MM
     return {**tables, "camera": [tables["camera"]]}
 
 

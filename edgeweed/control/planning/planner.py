@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from edgeweed.config.coverage import beside_mm
 from edgeweed.config.robot import Config
 from edgeweed.config.tool import ToolSettings
 from edgeweed.control.planning.scheduler import Scheduler
@@ -23,6 +24,7 @@ _BEHIND_MM = 100.0  # read behind the tool, for the area accounts
 class LanePlanner:
     def __init__(self, config: Config) -> None:
         self._cameras, self._tool = config.camera, (tool := config.tool)
+        self._mode = config.perception.mode
         self._square_mm = tool.cell_mm / SQUARES_A_CELL
         self._reader = self._make_reader()
         self._voted_at = [Pose(math.inf)] * len(config.camera)
@@ -79,7 +81,7 @@ class LanePlanner:
     def _make_reader(self) -> LaneReader:
         tool = self._tool
         boom = Boom(tool.lanes, tool.lane_width_mm, tool.footprint_mm, tool.nozzle_length_mm, tool.crop_buffer_mm)
-        return LaneReader(boom, self._square_mm)
+        return LaneReader(boom, self._square_mm, beside_mm(tool, self._mode))
 
     def _reach_mm(self) -> float:
         tool_mm = math.hypot((self._tool.width_mm + self._tool.footprint_mm) / 2, _BEHIND_MM)
@@ -87,7 +89,7 @@ class LanePlanner:
 
     def _compile(self) -> None:
         """The map's loops compile on first use, which must not fall in a control step."""
-        blank = np.zeros((2, 2), bool)
-        self.ground.add(Plants(2, 2, blank, blank), View(10, 10, 0), Pose(0.0))
+        both = np.ones((2, 2), bool)
+        self.ground.add(Plants(2, 2, both, both), View(10, 10, 0), Pose(0.0))
         self._reader.read(self.ground, Motion(0.0, Pose(0.0), 0.0, 0.0), _BEHIND_MM, 0.0)
         self.ground.forget()

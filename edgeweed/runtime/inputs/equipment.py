@@ -8,6 +8,11 @@ from edgeweed.control.inputs import Equipment
 from edgeweed.core.errors import InputError
 from edgeweed.odometry.sources.source import SpeedSource
 from edgeweed.perception.perceiver import Perceiver
+from edgeweed.perception.roles import ClassUses, class_uses
+
+
+def describe_classes(perceiver: Perceiver) -> ClassUses:
+    return class_uses(perceiver.settings.mode, perceiver.classes, perceiver.roles, {})
 
 
 def describe_equipment(
@@ -18,18 +23,14 @@ def describe_equipment(
         role_error = None
     except InputError as error:
         role_error = str(error)
-    settings, roles = perceiver.settings, list(zip(perceiver.classes, perceiver.roles, strict=True))
-    treated = {
-        "model": tuple(name for name, role in roles if role == "weed"),
-        "indirect": ("all other green plants",),
-        "green": ("all green plants",),
-    }
+    settings, uses = perceiver.settings, describe_classes(perceiver)
     return Equipment(
         backend=perceiver.backend,
         gives_scores=perceiver.gives_scores,
         model=settings.model.name if settings.model else "",
-        protected=tuple(name for name, role in roles if role == "crop"),
-        treated=treated[settings.mode],
+        protected=uses.protected,
+        treated=uses.treated,
+        crop_treated=uses.crop_treated,
         dry_run=config.board.kind == "none",
         measures_speed=source.knows_motion,
         speed_from_board=source.needs_counts,

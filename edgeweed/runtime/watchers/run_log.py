@@ -3,9 +3,10 @@
 import logging
 import math
 
-from edgeweed.config.coverage import lanes_text
+from edgeweed.config.coverage import out_of_view
 from edgeweed.control.safety import State
 from edgeweed.control.status import Status
+from edgeweed.perception.roles import ClassUses
 
 log = logging.getLogger(__name__)
 
@@ -55,12 +56,11 @@ class RunLog:
 
 def _greet(status: Status) -> None:
     config, equipment = status.config, status.equipment
-    log.info(
-        "protects: %s; treats: %s",
-        ", ".join(equipment.protected) or "nothing",
-        ", ".join(equipment.treated) or "nothing",
-    )
-    if lanes := config.lanes_out_of_view():
-        log.warning("no camera sees the whole of %s, which will never open", lanes_text(lanes))
+    uses = ClassUses(equipment.protected, equipment.treated, equipment.crop_treated)
+    log.info("%s", uses)
+    if uses.alarm:
+        log.warning("%s", uses.alarm)
+    if words := out_of_view(config.camera, config.tool, config.perception.mode):
+        log.warning("%s", words)
     if sum(camera.source.startswith("/dev/video") for camera in config.camera) > 1:
         log.warning("/dev/video numbers can swap at any start; name each camera by its link in /dev/v4l/by-path/")
