@@ -12,7 +12,7 @@ from edgeweed.core.vision.plants import Plants
 from edgeweed.ground.crop_evidence import FAINT_SHARE, FOR_GOOD, OWED, crop_weights, faint_crop
 from edgeweed.ground.view import View
 
-# A square's flags. These stay once they are set: it was seen, and weed, crop's inside or crop's outline was sighted there.
+# A square's flags. These stay once set. Between the first and last are sightings: weed, crop's inside, its outline.
 SEEN, SIGHTED, CROP_SIGHTED, EDGE_SIGHTED, TREATED = 1, 2, 64, 128, 32
 # These are what the votes make of the three kinds of sighting, and may be taken back.
 WEED, CROP, CROP_EDGE = 4, 8, 16

@@ -15,6 +15,7 @@ from edgeweed.core.errors import InputError, first_line
 from edgeweed.core.folders import write_whole
 from edgeweed.core.inputs import check_plain_file
 from edgeweed.core.settings import Settings
+from edgeweed.core.vision.manifest import Share
 from edgeweed.core.vision.plants import Role
 from edgeweed.networks.registry import NetworkSpec, find_network
 
@@ -33,6 +34,7 @@ class _Header(Settings):
     width_px: int = Field(gt=0)
     training: dict[str, Any] | None
     balanced: bool = False
+    crop_share: Share | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,7 @@ class Checkpoint:
     training: dict[str, Any] | None = None  # JSON, for resuming
     training_tensors: dict[str, Tensor] = field(default_factory=dict)
     balanced: bool = False  # it was trained on pictures that went through `balance`
+    crop_share: float | None = None  # as in the manifest
 
     @property
     def spec(self) -> NetworkSpec:

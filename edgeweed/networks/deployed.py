@@ -36,4 +36,5 @@ def describe(checkpoint: Checkpoint, network: nn.Module, size: tuple[int, int] |
         layout="semantic" if spec.task == "semantic" else "raw",
         nms_free=isinstance(network, Detector) and network.one_to_many is not None,
         balanced=checkpoint.balanced,
+        crop_share=checkpoint.crop_share,
     )

@@ -56,5 +56,12 @@ def class_uses(mode: str, classes: Sequence[str], roles: Sequence[Role], recorde
 
     treated = {"model": having("weed"), "indirect": ("all other green plants",), "green": ("all green plants",)}
     unspared = having("weed", "soil") if mode == "indirect" else having("weed")
-    crop_treated = tuple(name for name in unspared if (recorded.get(name) or plain_role(name)) == "crop")
+    crop_treated = tuple(name for name in unspared if "crop" in (recorded.get(name), plain_role(name)))
     return ClassUses(having("crop"), treated[mode], crop_treated)
+
+
+def trained_crop_share(manifest: Manifest, roles: Sequence[Role]) -> float | None:
+    """It holds only while the same classes are crop as in training."""
+    in_force = zip(manifest.classes, roles, strict=True)
+    same = all((role == "crop") == (manifest.roles.get(name) == "crop") for name, role in in_force)
+    return manifest.crop_share if same else None

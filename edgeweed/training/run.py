@@ -12,6 +12,7 @@ import torch
 from torch import nn
 
 from edgeweed.core.clock import now_s
+from edgeweed.datasets.crop_share import crop_share
 from edgeweed.networks.checkpoint import Checkpoint, save_checkpoint
 from edgeweed.training.batches import Batches
 from edgeweed.training.curves import draw_curves
@@ -45,6 +46,7 @@ class Run:
         roles = [plan.roles.get(name, "other") for name in plan.classes]
         self._learner = Learner(network, plan.recipe, roles, machine, self.float_type)
         torch.manual_seed(plan.settings.seed + 1 + machine.rank)
+        self._crop_share = crop_share(plan.data.train)
         self.progress = Progress()
         self._terms: dict[str, list[float]] = defaultdict(list)
         self._save_due_s = self._validation_due_s = 0.0
@@ -143,6 +145,7 @@ class Run:
             training,
             tensors or {},
             plan.recipe.balanced,
+            self._crop_share,
         )
 
     def _when(self) -> Row:

@@ -16,6 +16,7 @@ ExportLayout = Literal["raw", "v5", "final", "semantic"]
 Layout = Literal[ExportLayout, "candidates"]
 Precision = Literal["fp32", "fp16", "int8"]
 Pixels = Annotated[int, Field(gt=0, le=MAX_SIDE_PX)]
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class GateResult(Settings):
@@ -57,4 +58,5 @@ class Manifest(Settings):
     layout: Layout | None = None  # as stated by the file or the user; None where only the shapes can tell
     nms_free: bool = False  # it was trained to give one box a plant, so its boxes need no NMS
     balanced: bool = False  # it was trained on pictures that went through `balance`
+    crop_share: Share | None = None  # crop's share of the plants' area in the labels that it was trained on
     build: Build | None = None  # None for a file as its trainer exported it
