@@ -87,13 +87,14 @@ def measure(name: str, line: Line, folder: Path, model: str | None, metres: floa
         score, status = trial.score, trial.run.status
         sums.update(hit=len(score.hit), reachable=len(score.hit) + len(score.missed), buffered=len(score.unreachable))
         sums.update(wet=round(score.crop_wet_mm2), crop=round(sum(crop.area_mm2 for crop in score.crops)))
-        sums.update(ms=round(1000 * status.seconds))
+        sums.update({"all hit": len(score.hit) + len(score.unreachable_hit), "ms": round(1000 * status.seconds)})
         reasons.update(miss["reason"] for miss in trial.misses())
         closed_s.update({reason: seconds for reason, seconds in status.closed_s.items() if "crop" in reason})
     hit, wetted = sums["hit"] / max(1, sums["reachable"]), sums["wet"] / sums["crop"]
     met, weeds = hit >= line.least_hit and wetted <= line.most_wetted, sums["reachable"] + sums["buffered"]
     print(
-        f"{name:<26}{hit:6.1%} of {sums['reachable']} reachable weeds ({sums['hit'] / max(1, weeds):.1%} of all {weeds}), "
+        f"{name:<26}{hit:6.1%} of {sums['reachable']} reachable weeds "
+        f"({sums['all hit'] / max(1, weeds):.1%} of all {weeds}), "
         f"{wetted:.3%} of the crop wetted{'' if met else '  MISSED'}"
     )
     closures = (f"{reason} for {1000 * seconds / sums['ms']:.1%} of the time" for reason, seconds in closed_s.items())

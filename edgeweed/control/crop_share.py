@@ -26,13 +26,22 @@ class Cover(NamedTuple):
 
 
 class _FadingMean:
-    def __init__(self, memory_mm: float) -> None:
-        self._memory_mm = memory_mm
-        self.cover, self.length_mm = Cover(), 0.0
+    """A plain mean of the first `settle_mm`. From then on, ground counts by how recent it is."""
+
+    def __init__(self, memory_mm: float, settle_mm: float) -> None:
+        self._memory_mm, self._settle_mm = memory_mm, settle_mm
+        self.cover, self._length_mm = Cover(), 0.0
+
+    @property
+    def is_settled(self) -> bool:
+        return self._length_mm >= self._settle_mm
 
     def add(self, cover: Cover, length_mm: float) -> None:
-        self.length_mm = self.length_mm * math.exp(-length_mm / self._memory_mm) + length_mm
-        weight = length_mm / self.length_mm
+        if self.is_settled:
+            weight = -math.expm1(-length_mm / self._memory_mm)
+        else:
+            self._length_mm += length_mm
+            weight = length_mm / self._length_mm
         self.cover = Cover(*(old + weight * (new - old) for old, new in zip(self.cover, cover, strict=True)))
 
 
@@ -40,12 +49,12 @@ class CropShare:
     def __init__(self, stated: float) -> None:
         """`stated` is the share to expect at the least, whatever it has been."""
         self._stated = stated
-        self._recent, self._usual = _FadingMean(_RECENT_MM), _FadingMean(_USUAL_MM)
+        self._recent, self._usual = _FadingMean(_RECENT_MM, _RECENT_MM), _FadingMean(_USUAL_MM, _KNOWN_MM)
         self.is_scarce = stated > 0
 
     @property
     def expected(self) -> float:
-        return max(self._stated, self._usual.cover.crop_share if self._knows_usual else 0.0)
+        return max(self._stated, self._usual.cover.crop_share if self._usual.is_settled else 0.0)
 
     def add(self, cover: Cover, length_mm: float) -> None:
         """Take what covers the next stretch of ground."""
@@ -53,14 +62,10 @@ class CropShare:
             return
         self._recent.add(cover, length_mm)
         recent, usual = self._recent.cover, self._usual.cover
-        crop_stands = self._knows_usual and recent.crop >= _STANDS_ABOVE * usual.crop > 0
+        crop_stands = self._usual.is_settled and recent.crop >= _STANDS_ABOVE * usual.crop > 0
         if self.is_scarce:
             self.is_scarce = recent.crop_share < _OPEN_ABOVE * (self._stated if crop_stands else self.expected)
         else:
             self.is_scarce = recent.crop_share < _CLOSE_BELOW * self.expected and not crop_stands
         if not self.is_scarce:
             self._usual.add(cover, length_mm)
-
-    @property
-    def _knows_usual(self) -> bool:
-        return self._usual.length_mm >= _KNOWN_MM

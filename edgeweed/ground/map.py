@@ -9,7 +9,7 @@ from edgeweed.core.compiled import compiled
 from edgeweed.core.errors import InputError
 from edgeweed.core.motion import Pose
 from edgeweed.core.vision.plants import Plants
-from edgeweed.ground.crop_evidence import FAINT_SHARE, FOR_GOOD, OWED, crop_weights, faint_crop
+from edgeweed.ground.crop_evidence import FAINT_SHARE, FOR_GOOD, crop_weights, faint_crop
 from edgeweed.ground.view import View
 
 # A square's flags. These stay once set. Between the first and last are sightings: weed, crop's inside, its outline.
@@ -61,7 +61,7 @@ class GroundMap:
         self.first = (x, y)
 
     def add(self, plants: Plants, view: View, pose: Pose, votes: bool = True) -> None:
-        """Without `votes`, a sighting counts only for ground not yet seen, and for crop that outweighs all before it."""
+        """Without `votes`, a sighting counts only for new ground, and for crop that outweighs what is there."""
         weed, seen, robot_from_raster = view.top_down(plants.weed, plants.rows)
         crop = view.top_down(plants.crop, plants.rows)[0]
         weed, crop = (np.ascontiguousarray(raster).view(np.uint8) for raster in (weed, crop))
@@ -100,7 +100,7 @@ class GroundMap:
             area_mm2 = _crop_area(patch, outline, columns, squares_from_raster, pixel_mm2, self.square_mm**2)
             weights = crop_weights(area_mm2, self.square_mm, pixel_mm2)
         near = cv2.dilate(np.bitwise_and(patch, SIGHTED), _NEAR)
-        _vote(*held, self._counts, x, y, patch, near, weights, votes, self.vote_share, OWED)
+        _vote(*held, self._counts, x, y, patch, near, weights, votes, self.vote_share)
 
     def flags_at(self, pose: Pose, robot_mm: np.ndarray) -> np.ndarray:
         """Under a float32 picture of (ahead_mm, left_mm) that lies within reach. Another thread may look."""
@@ -207,7 +207,6 @@ def _vote(
     weights: np.ndarray,
     votes: bool,
     vote_share: float,
-    owed: float,
 ) -> None:
     wrap = flags.shape[0] - 1
     for row in range(patch.shape[0]):
@@ -228,6 +227,6 @@ def _vote(
             else:
                 merged, weight = old | new & CROP_SIGHTED, max(weight, added)
             merged &= ~(CROP | CROP_EDGE)
-            if merged & _ANY_CROP and weight >= owed * sightings:
+            if merged & _ANY_CROP and weight >= sightings:
                 merged |= (CROP if merged & CROP_SIGHTED else 0) | (CROP_EDGE if merged & EDGE_SIGHTED else 0)
             flags[x, y], crop_weights[x, y] = merged, weight

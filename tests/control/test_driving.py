@@ -57,7 +57,8 @@ def test_aim_from_rest_at_a_swinging_speed():
 @pytest.mark.parametrize("kind", ["edgeweed", "lcus"])
 def test_the_demo_field(kind):
     see = edgeweed.load("starter")
-    run = start(row_crop(600, 20_000, 640, seed=0), swinging(0.9, 1.5, 7, 1.1), see, board={"kind": kind})
+    tables = {"perception": {"mode": "model", "model": "starter"}, "board": {"kind": kind}}
+    run = start(row_crop(600, 20_000, 640, seed=0), swinging(0.9, 1.5, 7, 1.1), see, **tables)
     score = scored(run, 15)
     assert score["weeds_hit"] >= 0.98 * score["weeds"] > 130
     assert score["crops_hit"] == 0
@@ -144,7 +145,8 @@ def test_reversing_stays_closed():
 
 def test_indirect_treats_nothing_before_crop_and_faults_3_m_after_the_last():
     weeds = [round_plant(x_mm, 200) for x_mm in range(800, 9000, 300)]
-    run = start([*weeds, round_plant(2500, -200, is_crop=True)], steady(1), **INDIRECT)
+    crop = [round_plant(2500, y_mm, 60, is_crop=True) for y_mm in (-200, -100)]
+    run = start([*weeds, *crop], steady(1), **INDIRECT)
     run.run_until(4.9)
     assert run.status.fault is None
     assert run.world.stretches(4.9)[0].start_mm > 2000

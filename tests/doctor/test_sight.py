@@ -9,6 +9,8 @@ from edgeweed.sim.robot import robot_config
 from tests.cameras.sensor import EXPOSURE, Sensor
 from tests.support import constant_model, raw, soil
 
+ALARM = "THE MODEL'S CROP WILL BE TREATED: 'crop'"
+
 
 def by_check(findings):
     return {finding.check: finding for finding in findings}
@@ -50,10 +52,11 @@ def test_each_cameras_doubt_is_a_finding(monkeypatch, tmp_path):
 @pytest.mark.parametrize(
     ("keys", "level", "found"),
     [
-        ({"mode": "green"}, "ok", "protects nothing; treats all green, crop too"),
-        ({"mode": "model"}, "ok", "protects crop; treats weed"),
-        ({"mode": "indirect"}, "ok", "protects crop; treats all other green"),
-        ({"mode": "model", "weed": ["crop", "weed"]}, "warning", "protects nothing; treats crop, weed"),
+        ({"mode": "green"}, "ok", "protects: nothing; treats: all green plants"),
+        ({"mode": "model"}, "ok", "protects: crop; treats: weed"),
+        ({"mode": "indirect"}, "ok", "protects: crop; treats: all other green plants"),
+        ({"mode": "model", "weed": ["crop", "weed"]}, "warning", f"{ALARM}; protects: nothing; treats: crop, weed"),
+        ({"mode": "model", "ignore": ["crop"]}, "warning", "protects: nothing; treats: weed"),
     ],
 )
 def test_it_says_what_is_protected_and_what_is_treated(tmp_path, keys, level, found):

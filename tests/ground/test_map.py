@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgeweed.core.motion import Motion, Pose
-from edgeweed.core.vision.plants import Plants
+from edgeweed.core.vision.plants import Detection, Plants
 from edgeweed.ground.lanes import Boom, LaneReader
 from edgeweed.ground.map import CROP_EDGE, WEED, GroundMap
 from edgeweed.ground.view import View
@@ -14,14 +14,14 @@ from edgeweed.ground.view import View
 VIEW = View(640, 480, 700)
 
 
-def sight(ground, at_mm, weed=None, crop=None, heading=0.0):
+def sight(ground, at_mm, weed=None, crop=None, heading=0.0, detections=(), votes=True):
     """`weed` and `crop` index a 640x480 frame, taken `at_mm` along a straight track."""
     rasters = np.zeros((2, 480, 640), bool)
     for raster, index in zip(rasters, (weed, crop), strict=True):
         if index is not None:
             raster[index] = True
     ground.follow(pose(at_mm, heading))
-    ground.add(Plants(640, 480, *rasters), VIEW, pose(at_mm, heading))
+    ground.add(Plants(640, 480, *rasters, detections), VIEW, pose(at_mm, heading), votes)
 
 
 def pose(at_mm, heading):
@@ -80,6 +80,54 @@ def test_one_sighting_of_crop_holds_with_its_buffer():
         sight(ground, at_mm)
     strip = read(ground, 300)
     assert extent(strip, strip.near_crop) == (790, 860, [1, 2])
+
+
+@pytest.mark.parametrize(
+    ("side_mm", "found", "sightings", "spared"),
+    [(1, 1, 1, True), (1, 1, 2, True), (1, 1, 3, False), (1, 5, 10, True), (5, 1, 3, True), (10, 1, 6, True)],
+)
+@pytest.mark.parametrize("first", [True, False])
+def test_crop_is_spared_by_its_size_and_its_votes(side_mm, found, sightings, spared, first):
+    ground = GroundMap(5, 1000, 0.4)
+    for frame in range(sightings):
+        top, is_found = 102 + 13 * frame, frame < found if first else frame >= sightings - found
+        sight(ground, 13 * frame, crop=np.s_[top : top + side_mm, 102 : 102 + side_mm] if is_found else None)
+    assert read(ground, 100).near_crop.any() == spared
+
+
+def test_a_tiny_crop_seedling_is_spared_when_frames_disagree_on_its_place():
+    ground = GroundMap(5, 1000, 0.4)
+    for frame, error in enumerate([-8, 6, 0, 9, -4, 3, -9, 7]):
+        sight(ground, 40 * frame, crop=(50 + 40 * frame + error, 100))
+    assert read(ground, 280).near_crop[870:910, 1].all()
+
+
+def test_stray_pixels_do_not_add_up_at_a_standstill_but_a_plant_counts():
+    ground = GroundMap(5, 1000, 0.4)
+    for frame in range(50):
+        sight(ground, 0, crop=(100, 100) if frame > 5 else None, votes=frame < 5)
+    assert not read(ground).near_crop.any()
+    sight(ground, 0, crop=np.s_[100:130, 100:130], votes=False)
+    assert read(ground).near_crop.any()
+
+
+@pytest.mark.parametrize(("scores", "spared"), [([0.3], False), ([0.6], True), ([0.6, 0.3], True)])
+def test_one_faint_detection_of_crop_is_outvoted(scores, spared):
+    ground, found = GroundMap(5, 1000, 0.4), [Detection("soy", "crop", score, (100, 100, 130, 130)) for score in scores]
+    sight(ground, 0, crop=np.s_[100:130, 100:130], detections=found)
+    for frame in range(1, 10):
+        sight(ground, 20 * frame)
+    assert read(ground, 200).near_crop.any() == spared
+
+
+@pytest.mark.parametrize("heading", [0, 0.7])
+@pytest.mark.parametrize(("doubted", "lanes"), [(0, [1, 2, 3, 4, 5, 6]), (155, [3, 4, 5, 6]), (135, [2, 3, 4, 5, 6])])
+def test_ground_beside_the_view_or_beside_a_doubted_part_has_the_buffer(heading, doubted, lanes):
+    ground, blank, seen = GroundMap(5, 1000, 0.4), np.zeros((480, 640), bool), np.ones((480, 640), bool)
+    seen[:, :doubted] = False
+    ground.add(Plants(640, 480, blank, blank, seen=seen), VIEW, pose(0, heading))
+    strip = LaneReader(Boom(8, 80, 80, 0, 20), 5, 20).read(ground, Motion(0, pose(0, heading), 0, 1000), 0, 1000)
+    assert extent(strip, ~strip.unseen)[2] == lanes
 
 
 def test_ground_within_the_buffer_of_unseen_ground_is_unseen():

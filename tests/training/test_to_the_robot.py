@@ -4,6 +4,7 @@ import json
 
 import cv2
 import numpy as np
+import onnx
 import pytest
 import torch
 from typer.testing import CliRunner
@@ -11,6 +12,7 @@ from typer.testing import CliRunner
 import edgeweed
 from edgeweed.cli.main import app
 from edgeweed.core.vision.plants import resize_mask
+from edgeweed.graphs.built import stamped_manifest
 from edgeweed.networks.checkpoint import Checkpoint
 from edgeweed.networks.furrow import Furrow
 from edgeweed.training.export import export_checkpoint
@@ -40,6 +42,8 @@ def test_train_export_build_detect(plots, tmp_path, network, classes, more):
     built = verb("build", exported["out"], "--precision", "fp32", "--target", "cpu")
     found = verb("detect", plots / "val/images/0.png", "--model", built["out"], "--backend", "onnxruntime")
     assert (found["width"], found["height"]) == (96, 64)
+    share = stamped_manifest(onnx.load(built["out"])).crop_share
+    assert 0.1 < share < 0.99 if "weed" in classes else share is None
 
 
 @pytest.mark.parametrize("classes", [2, 3, 12])
