@@ -4,6 +4,7 @@ import contextlib
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,10 @@ import numpy as np
 import tomlkit
 
 from edgeweed.config.file import load_config
+from edgeweed.core.vision.doubt import Doubt
+from edgeweed.core.vision.frame import Frame
 from edgeweed.perception.perceiver import make_perceiver
+from edgeweed.runtime.inputs.perception_loop import Sighting
 from edgeweed.sim.drive import Drive
 from edgeweed.sim.field import Field, row_crop
 from edgeweed.sim.robot import robot_tables
@@ -52,6 +56,18 @@ class ServedRobot:
         with self.paused:
             self._drive.steer(self.run.now_s, m_s)
 
+    def doubt_left_half(self, cause: Doubt) -> None:
+        """From now on, perception does not trust the left half of any picture."""
+        perception = self.run.cycle.perception
+        infer = perception.infer
+
+        def infer_with_doubt(frame: Frame) -> Sighting | None:
+            if (sighting := infer(frame)) is None:
+                return None
+            return replace(sighting, plants=sighting.plants.doubting_tiles(np.array([[True, False]]), cause))
+
+        perception.infer = infer_with_doubt  # type: ignore[method-assign]
+
     def skip(self, seconds: float) -> None:
         """Let this much virtual time pass as fast as it can."""
         with self.paused:
@@ -62,13 +78,19 @@ class ServedRobot:
             self.skip(_STEP_S)
 
 
+def wide_boom(tables: dict[str, Any]) -> None:
+    """An `edit` that gives 32 lanes behind two cameras."""
+    tables["tool"] |= {"lanes": 32, "lane_width_mm": 40}
+    tables["camera"] = [tables["camera"][0] | {"left_mm": left_mm} for left_mm in (320, -320)]
+
+
 @contextlib.contextmanager
 def served_robot(edit: Callable[[dict[str, Any]], None] = lambda tables: None, **changes: Any) -> Iterator[ServedRobot]:
     """It is disarmed, at rest, and ready to arm. `changes` are to the config's tables, and `edit` may change more."""
     with contextlib.ExitStack() as stack:
         path = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "robot.toml"
-        changes = {"web": {"port": 0}, "board": {"kind": "edgeweed"}} | changes
-        edit(tables := robot_tables(**changes))
+        defaults: dict[str, Any] = {"web": {"port": 0}, "board": {"kind": "edgeweed"}}
+        edit(tables := robot_tables(**defaults | changes))
         path.write_text(tomlkit.dumps(tables))
         config, drive = load_config(path), SteeredDrive()
         assert config.web
