@@ -108,8 +108,8 @@ def main() -> bool:
     parser.add_argument("words", nargs="*")
     parser.add_argument("--model", default="starter", help="a model of peanut")
     parser.add_argument("--soy-model", help="without it, its line is left out")
-    parser.add_argument("--metres", type=float, default=40)
-    parser.add_argument("--seeds", type=int, default=4, help="the number of fields for each line")
+    parser.add_argument("--metres", type=float, default=50)
+    parser.add_argument("--seeds", type=int, default=2, help="the number of fields for each line")
     given = parser.parse_args()
     models = {"": None, "model": given.model} | ({"soy_model": given.soy_model} if given.soy_model else {})
     chosen = {name: line for name, line in LINES.items() if name.startswith(tuple(given.words) or "")}

@@ -58,8 +58,6 @@ class CropShare:
 
     def add(self, cover: Cover, length_mm: float) -> None:
         """Take what covers the next stretch of ground."""
-        if not length_mm:
-            return
         self._recent.add(cover, length_mm)
         recent, usual = self._recent.cover, self._usual.cover
         crop_stands = self._usual.is_settled and recent.crop >= _STANDS_ABOVE * usual.crop > 0

@@ -18,6 +18,7 @@ from edgeweed.ground.view import View
 UNSTATED_CROP_SHARE = 0.3
 _BLIND_LIMIT_MM = 3000.0
 _LEAST_CROP_MM2, _LEAST_CROP_PX = 30.0, 8  # less than either in a frame is noise
+_FAR_SHARE = 0.25  # of the view that is judged, at the least. New ground is there, so a change shows soonest
 _STANDSTILL_MM = 5.0  # what a frame counts for at least while closed, so that a mend shows before the robot moves
 
 
@@ -46,7 +47,9 @@ class CropWatch:
         mode = config.perception.mode
         self._is_indirect = mode == "indirect"
         self._count = len(config.camera) if self._is_indirect or (mode == "model" and equipment.protected) else 0
-        self._expected_share = UNSTATED_CROP_SHARE if equipment.crop_share is None else equipment.crop_share
+        # `indirect` takes all other green for weed, moss too, so the share in the model's labels does not hold there.
+        shares = config.perception.crop_share, None if self._is_indirect else equipment.crop_share, UNSTATED_CROP_SHARE
+        self._expected_share = next(share for share in shares if share is not None)
         self.restart()
 
     def restart(self) -> None:
@@ -70,15 +73,14 @@ class CropWatch:
             return None
         camera, at_mm = self._cameras[index], motion.travelled_mm
         length_mm = view.length_mm * (plants.rows[1] - plants.rows[0])
-        crop_px, weed_px = np.count_nonzero(plants.crop), np.count_nonzero(plants.weed)
-        pixel_mm2 = view.width_mm * length_mm / plants.crop.size
-        camera.note_crop(crop_px >= max(_LEAST_CROP_PX, _LEAST_CROP_MM2 / pixel_mm2), at_mm, view.length_mm)
+        least_px = max(_LEAST_CROP_PX, _LEAST_CROP_MM2 * plants.crop.size / (view.width_mm * length_mm))
+        camera.note_crop(int(np.count_nonzero(plants.crop)) >= least_px, at_mm, view.length_mm)
 
         advance_mm = length_mm if camera.travelled_mm is None else at_mm - camera.travelled_mm
         camera.travelled_mm = at_mm
         new_mm = min(max(abs(advance_mm), _STANDSTILL_MM if self._why_closed(index) else 0.0), length_mm)
-        if seen_px := plants.crop.size if plants.seen is None else np.count_nonzero(plants.seen | plants.crop):
-            cover, new_mm = Cover(crop_px / seen_px, weed_px / seen_px), new_mm * seen_px / plants.crop.size
+        cover, seen_share = _far_cover(plants, max(new_mm, _FAR_SHARE * view.length_mm) / length_mm)
+        if new_mm := new_mm * seen_share:
             camera.share.add(cover, new_mm)
             self._together.add(cover, new_mm / self._count)
         camera.trusted_mm = 0.0 if self._why_closed(index) else max(0.0, camera.trusted_mm + advance_mm)
@@ -111,3 +113,13 @@ class CropWatch:
             if share.is_scarce:
                 return Cause(Reason.CROP_SCARCE, f"{share.expected:.0%}")
         return None
+
+
+def _far_cover(plants: Plants, share: float) -> tuple[Cover, float]:
+    """Of the trusted ground in that share of the rasters' rows, from the top. With it comes how much is trusted."""
+    rows = slice(math.ceil(share * len(plants.crop)))
+    crop, weed = plants.crop[rows], plants.weed[rows]
+    seen_px = crop.size
+    if plants.seen is not None:  # a doubted part keeps its crop and loses its weed, which would flatter the share
+        crop, seen_px = crop & plants.seen[rows], int(np.count_nonzero(plants.seen[rows]))
+    return Cover(*(np.count_nonzero(each) / max(1, seen_px) for each in (crop, weed))), seen_px / crop.size

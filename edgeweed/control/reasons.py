@@ -56,7 +56,8 @@ WORDS = {
     ),
     Reason.CROP_SCARCE: (
         "crop is far less of the plants than the {} expected, so it may be taken for weed; nothing is treated until "
-        "it returns; if crop stands here, check that the model is for this crop, and check the lens and the light"
+        "it returns; if crop stands here, check the lens, the light and that the model is for this crop; "
+        "if it is found, and the field is just weedier than that, set [perception] crop_share lower"
     ),
     Reason.OUT_OF_VIEW: "no camera sees the whole of the lane, and of the crop buffer beside it",
     Reason.CAMERA_LOST: "the lane's camera gives no usable frames",

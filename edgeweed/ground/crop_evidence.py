@@ -27,17 +27,16 @@ def crop_weights(area_mm2: np.ndarray, square_mm: float, pixel_mm2: float) -> np
     radius = math.ceil(max(_NEAR_MM, _NEAR_PIXELS * math.sqrt(pixel_mm2)) / square_mm)
     near_mm2 = cv2.boxFilter(area_mm2, -1, (2 * radius + 1,) * 2, normalize=False, borderType=cv2.BORDER_CONSTANT)
     unit_mm2 = max(_MM2_A_WEIGHT, _PIXELS_A_WEIGHT * pixel_mm2)
-    return _weigh(near_mm2, unit_mm2)
+    return _weigh(near_mm2.ravel(), np.float32(1 / unit_mm2)).reshape(near_mm2.shape)
 
 
 @compiled
-def _weigh(near_mm2: np.ndarray, unit_mm2: float) -> np.ndarray:
-    weights = np.empty(near_mm2.shape, np.uint8)
-    for x in range(near_mm2.shape[0]):
-        for y in range(near_mm2.shape[1]):
-            size = near_mm2[x, y] / unit_mm2
-            weight = FOR_GOOD if size >= _PLANT_WEIGHT else _SPECK_WEIGHT + int(size)
-            weights[x, y] = weight if size > _ROUNDING else 0
+def _weigh(near_mm2: np.ndarray, weight_per_mm2: np.float32) -> np.ndarray:
+    weights = np.empty(len(near_mm2), np.uint8)
+    for at in range(len(near_mm2)):
+        size = near_mm2[at] * weight_per_mm2
+        weight = np.uint8(FOR_GOOD) if size >= _PLANT_WEIGHT else np.uint8(np.int32(size) + _SPECK_WEIGHT)
+        weights[at] = weight if size > _ROUNDING else np.uint8(0)
     return weights
 
 

@@ -78,7 +78,7 @@ class GroundMap:
         if doubted is not None:
             np.bitwise_and(layers, CROP_SIGHTED, out=layers, where=doubted > 0)
         if faint is not None:
-            layers |= faint * np.uint8(_FAINT)
+            np.bitwise_or(layers, _FAINT, out=layers, where=faint > 0)
         squares_from_raster = (pose.ground_from_robot() @ robot_from_raster)[:2] / self.square_mm
         rows, columns = layers.shape
         corners = squares_from_raster @ [[-0.5, -0.5, columns - 0.5, columns - 0.5], [-0.5, rows - 0.5] * 2, [1] * 4]
@@ -94,11 +94,13 @@ class GroundMap:
         _trace_weeds(patch, _outline(weed), columns, squares_from_raster)
         outline, held = _outline(crop), (self.flags, self._crop_weights)
         _trace_crop(*held, self.dots, x, y, patch.shape, outline, columns, squares_from_raster * DOTS)
-        weights = np.zeros_like(patch)
         if len(outline):
-            pixel_mm2 = abs(float(np.linalg.det(robot_from_raster)))
+            (a, b, _), (c, d, _), _ = robot_from_raster.tolist()
+            pixel_mm2 = abs(a * d - b * c)
             area_mm2 = _crop_area(patch, outline, columns, squares_from_raster, pixel_mm2, self.square_mm**2)
             weights = crop_weights(area_mm2, self.square_mm, pixel_mm2)
+        else:
+            weights = np.zeros_like(patch)
         near = cv2.dilate(np.bitwise_and(patch, SIGHTED), _NEAR)
         _vote(*held, self._counts, x, y, patch, near, weights, votes, self.vote_share)
 
@@ -125,6 +127,8 @@ def _any_in_blocks(raster: np.ndarray, side: int) -> np.ndarray:
 
 def _outline(raster: np.ndarray) -> np.ndarray:
     """The flat indices of the pixels at the edge of a region."""
+    if not raster.view(bool).any():
+        return np.empty(0, np.intp)
     return np.flatnonzero(raster > cv2.erode(raster, _CROSS, borderType=cv2.BORDER_CONSTANT, borderValue=(0,)))
 
 
@@ -154,10 +158,10 @@ def _crop_area(
         x, y = _square_of(pixel, columns, to_squares)
         if 0 <= x < patch.shape[0] and 0 <= y < patch.shape[1]:
             area_mm2[x, y] += pixel_mm2
-    for x in range(patch.shape[0]):
-        for y in range(patch.shape[1]):
-            found = area_mm2[x, y] if area_mm2[x, y] or not patch[x, y] & CROP_SIGHTED else square_mm2
-            area_mm2[x, y] = found * FAINT_SHARE if patch[x, y] & _FAINT else found
+    areas, layers = area_mm2.ravel(), patch.ravel()
+    for at in range(len(areas)):
+        inside_mm2 = np.float32(square_mm2 if layers[at] & CROP_SIGHTED else 0)
+        areas[at] = (areas[at] if areas[at] else inside_mm2) * np.float32(FAINT_SHARE if layers[at] & _FAINT else 1)
     return area_mm2
 
 
@@ -187,12 +191,14 @@ def _trace_crop(
                 x = math.floor(to_dots[0, 0] * u + to_dots[0, 1] * v + to_dots[0, 2])
                 y = math.floor(to_dots[1, 0] * u + to_dots[1, 1] * v + to_dots[1, 2])
                 if 0 <= x < shape[0] * DOTS and 0 <= y < shape[1] * DOTS:
-                    at = (first_x + x // DOTS) & wrap, (first_y + y // DOTS) & wrap
+                    at = np.uint64((first_x + x // DOTS) & wrap), np.uint64((first_y + y // DOTS) & wrap)
                     dot = 1 << (x % DOTS * DOTS + y % DOTS)
-                    dots[at] = dots[at] | dot if flags[at] & EDGE_SIGHTED else dot
+                    if flags[at] & EDGE_SIGHTED:
+                        dots[at] |= dot
+                        continue
                     if not flags[at] & (SEEN | _ANY_CROP):
                         crop_weights[at] = 0
-                    flags[at] |= EDGE_SIGHTED
+                    dots[at], flags[at] = dot, flags[at] | EDGE_SIGHTED
 
 
 @compiled
@@ -213,20 +219,23 @@ def _vote(
         x = np.uint64((first_x + row) & wrap)
         for column in range(patch.shape[1]):
             y, new = np.uint64((first_y + column) & wrap), patch[row, column] & ~_FAINT
-            old, added = flags[x, y], int(weights[row, column])
+            old, added = flags[x, y], weights[row, column]
+            if not old & (SEEN | _ANY_CROP):
+                crop_weights[x, y] = 0
             sightings, ayes = (int(counts[x, y, 0]), int(counts[x, y, 1])) if old & SEEN else (0, 0)
-            weight = int(crop_weights[x, y]) if old & (SEEN | _ANY_CROP) else 0
-            if new & SEEN and (votes or not old & SEEN):
+            merged, is_vote = old | new & CROP_SIGHTED, new & SEEN and (votes or not old & SEEN)
+            if is_vote:
                 if sightings == _MOST_SIGHTINGS:
                     sightings, ayes = sightings // 2, ayes // 2
                 sightings, ayes = sightings + 1, ayes + (near[row, column] > 0)
                 counts[x, y, 0], counts[x, y, 1] = sightings, ayes
-                merged, weight = (old | new) & ~WEED, min(weight + added, FOR_GOOD)
+                merged = (old | new) & ~WEED
                 if merged & SIGHTED and ayes >= vote_share * sightings - 1e-9:
                     merged |= WEED
-            else:
-                merged, weight = old | new & CROP_SIGHTED, max(weight, added)
-            merged &= ~(CROP | CROP_EDGE)
-            if merged & _ANY_CROP and weight >= sightings:
-                merged |= (CROP if merged & CROP_SIGHTED else 0) | (CROP_EDGE if merged & EDGE_SIGHTED else 0)
-            flags[x, y], crop_weights[x, y] = merged, weight
+            if added or merged & _ANY_CROP:
+                held = int(crop_weights[x, y])
+                crop_weights[x, y] = weight = min(held + int(added), FOR_GOOD) if is_vote else max(held, int(added))
+                merged &= ~(CROP | CROP_EDGE)
+                if weight >= sightings:
+                    merged |= (CROP if merged & CROP_SIGHTED else 0) | (CROP_EDGE if merged & EDGE_SIGHTED else 0)
+            flags[x, y] = merged

@@ -75,8 +75,9 @@ def with_cameras(*tables):
 
 def test_a_lane_at_a_seam_is_covered_by_two_cameras_and_one_in_a_gap_by_none(tmp_path):
     config = load(tmp_path, with_cameras("source = 0\nleft_mm = 200", "source = 1\nleft_mm = -40"))
-    assert config.lanes_out_of_view() == [6, 7]
-    assert load(tmp_path, with_cameras("source = 0\nleft_mm = 260", "source = 1")).lanes_out_of_view() == [2, 5, 6, 7]
+    assert config.lanes_out_of_view() == [0, 5, 6, 7]  # 0 and 5 are in view, but the crop buffer beside them is not
+    config = load(tmp_path, with_cameras("source = 0\nleft_mm = 260", "source = 1"))
+    assert config.lanes_out_of_view() == [2, 5, 6, 7]
 
 
 @pytest.mark.parametrize(

@@ -99,7 +99,8 @@ def test_a_tiny_crop_seedling_is_spared_when_frames_disagree_on_its_place():
     ground = GroundMap(5, 1000, 0.4)
     for frame, error in enumerate([-8, 6, 0, 9, -4, 3, -9, 7]):
         sight(ground, 40 * frame, crop=(50 + 40 * frame + error, 100))
-    assert read(ground, 280).near_crop[870:910, 1].all()
+    strip = read(ground, 280)
+    assert extent(strip, strip.near_crop)[:2] == pytest.approx((860, 920), abs=2)
 
 
 def test_stray_pixels_do_not_add_up_at_a_standstill_but_a_plant_counts():

@@ -135,3 +135,13 @@ def test_what_is_not_a_recording_of_ours_is_refused(drive, tmp_path):
     later.write_bytes(later.read_bytes().replace(b"version\x01\x00\x00\x001", b"version\x01\x00\x00\x009"))
     with pytest.raises(InputError, match="version '9', not 1; upgrade"):
         replayed(later)
+
+
+def test_a_run_that_the_crop_watch_closed_replays_exactly(tmp_path):
+    """It is closed by the share that the model states, which only the recording's metadata holds."""
+    see = edgeweed.load("starter")
+    see.manifest = see.manifest.model_copy(update={"crop_share": 1.0})
+    tables = {"perception": {"mode": "model", "model": "starter"}, "record": {"frames_per_s": 0}}
+    drive = recorded_drive(tmp_path, see, tables, metres=1, weeds_m2=200).finish()
+    assert drive.run.status.held == "too little crop"
+    assert replayed(tmp_path)[0]["exact"]

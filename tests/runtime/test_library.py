@@ -18,11 +18,11 @@ from edgeweed.sim.world import Drive, World, swinging
 from tests.support import constant_model, raw
 
 TABLES = {
-    "camera": [{"view_width_mm": 700, "ahead_mm": 700}],
+    "camera": [{"view_width_mm": 760, "ahead_mm": 700}],  # in a bend, the buffer slides out of a narrower one
     "perception": {"mode": "green"},
     "tool": {"lanes": 8, "lane_width_mm": 80, "open_ms": 20, "close_ms": 10},
 }
-CONFIG = robot_config(camera={"view_width_mm": 700})
+CONFIG = robot_config(camera={"view_width_mm": 760})
 
 
 def armed(tables=TABLES):

@@ -1,6 +1,7 @@
 """Describe a run's model, cameras and speed source to the control step."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from edgeweed.cameras.camera import Camera
 from edgeweed.config.robot import Config
@@ -8,22 +9,22 @@ from edgeweed.control.inputs import Equipment
 from edgeweed.core.errors import InputError
 from edgeweed.odometry.sources.source import SpeedSource
 from edgeweed.perception.perceiver import Perceiver
-from edgeweed.perception.roles import ClassUses, class_uses
+from edgeweed.perception.roles import ClassUses, class_uses, trained_crop_share
 
 
 def describe_classes(perceiver: Perceiver) -> ClassUses:
-    return class_uses(perceiver.settings.mode, perceiver.classes, perceiver.roles, {})
+    recorded = perceiver.manifest.roles if perceiver.manifest else {}
+    return class_uses(perceiver.settings.mode, perceiver.classes, perceiver.roles, recorded)
 
 
-def describe_equipment(
-    config: Config, perceiver: Perceiver, source: SpeedSource, cameras: Sequence[Camera] = ()
-) -> Equipment:
+def describe_model(perceiver: Perceiver) -> Equipment:
+    """The part of the equipment that is the model's."""
     try:
         perceiver.check_roles()
         role_error = None
     except InputError as error:
         role_error = str(error)
-    settings, uses = perceiver.settings, describe_classes(perceiver)
+    settings, uses, manifest = perceiver.settings, describe_classes(perceiver), perceiver.manifest
     return Equipment(
         backend=perceiver.backend,
         gives_scores=perceiver.gives_scores,
@@ -32,9 +33,18 @@ def describe_equipment(
         protected=uses.protected,
         treated=uses.treated,
         crop_treated=uses.crop_treated,
+        crop_share=trained_crop_share(manifest, perceiver.roles) if manifest else None,
+        role_error=role_error,
+    )
+
+
+def describe_equipment(
+    config: Config, perceiver: Perceiver, source: SpeedSource, cameras: Sequence[Camera] = ()
+) -> Equipment:
+    return replace(
+        describe_model(perceiver),
         dry_run=config.board.kind == "none",
         measures_speed=source.knows_motion,
         speed_from_board=source.needs_counts,
         recorded_source=any(camera.recorded for camera in cameras),
-        role_error=role_error,
     )
