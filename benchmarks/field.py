@@ -151,7 +151,7 @@ def true_masks(name: str, weeds: int, first_seed: int) -> bool:
 
 def peanut(folder: str, model: str, names: list[str], weeds: int, first_seed: int) -> bool:
     data, hit, met = open_dataset(folder, split="val"), {}, True
-    rig = {"camera": {"view_width_mm": 320, "ahead_mm": 500}, "tool": {"lanes": 4}}
+    rig = {"camera": {"view_width_mm": 360, "ahead_mm": 500}, "tool": {"lanes": 4}}
     for name in names:
         config = config_of(rig, {"perception": {"mode": "model", "model": model, "threads": 1}}, PEANUT_LINES[name])
         see, ours, theirs = make_perceiver(config.scaled_perception()), Tally(), dict[str, Tally]()

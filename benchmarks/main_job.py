@@ -29,7 +29,7 @@ from edgeweed.sim.scenario import Scenario, make_world
 from edgeweed.sim.world import World
 
 TABLES: dict[str, dict[str, Any]] = {
-    "camera": {"view_width_mm": 320, "ahead_mm": 500},
+    "camera": {"view_width_mm": 360, "ahead_mm": 500},
     "perception": {"mode": "model", "model": "starter", "threads": 1},
     "tool": {"lanes": 4, **FAST_VALVES},
     "board": {"kind": "edgeweed"},

@@ -25,7 +25,7 @@ MARGIN = 0.2
 ROBOT = """
 [[camera]]
 source = "{photos}"
-view_width_mm = 320
+view_width_mm = 360
 ahead_mm = 700
 [perception]
 mode = "{mode}"

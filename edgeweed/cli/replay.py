@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_NO_EFFECT = {"backend", "threads", "engines", "bands", "model"}  # on what is found; models are told by their names
+# These do not change what is found. Models are told by their names.
+_NO_EFFECT = {"backend", "threads", "engines", "bands", "model", "crop_share"}
 
 
 def replay(

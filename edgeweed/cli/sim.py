@@ -117,11 +117,11 @@ def _open_data(path: Path | None, **lists: str) -> "Dataset | None":
 
 
 def _warn(config: "Config", turns: bool, green_on_crop: bool) -> None:
-    from edgeweed.config.coverage import lanes_text
+    from edgeweed.config.coverage import out_of_view
 
     odometry = config.odometry
-    if lanes := config.lanes_out_of_view():
-        log.warning("out of the cameras' view, and never opened: %s", lanes_text(lanes))
+    if words := out_of_view(config.camera, config.tool, config.perception.mode):
+        log.warning("%s", words)
     if config.board.kind == "none":
         log.info("the config has no board, so an edgeweed board is simulated")
     if turns and not (

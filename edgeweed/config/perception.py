@@ -21,7 +21,18 @@ PUBLISHED_MM_PER_PX = 0.268  # the rig of the RCW-YOLOv10 paper; it stands in wh
 _IDLE_KEYS = {
     "model": (),
     "indirect": ("weed_conf",),
-    "green": ("weed", "soil", "ignore", "conf", "weed_conf", "iou", "classes", "layout", "crop_margin_mm"),
+    "green": (
+        "weed",
+        "soil",
+        "ignore",
+        "conf",
+        "weed_conf",
+        "iou",
+        "classes",
+        "layout",
+        "crop_margin_mm",
+        "crop_share",
+    ),
 }
 
 
@@ -58,6 +69,7 @@ class PerceptionSettings(Settings):
     exg_threshold: Annotated[float, Field(gt=0, lt=2)] | Literal["otsu"] | None = None
     min_weed_mm2: float | None = Field(None, ge=0, le=1e6)
     crop_margin_mm: float | None = Field(None, ge=0, le=1000)
+    crop_share: float | None = Field(None, ge=0, le=1)  # None leaves it to the model
     view_width_mm: float | None = Field(None, ge=10, le=20_000)
     picture_checks: Literal["strict", "lenient", "off"] | None = None  # None leaves it to the model
 

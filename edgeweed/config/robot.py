@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field, model_validator
 
 from edgeweed.config.camera import CameraSettings
-from edgeweed.config.coverage import check_cameras, lanes_seen
+from edgeweed.config.coverage import beside_mm, check_cameras, lanes_seen
 from edgeweed.config.map_size import check_map_size
 from edgeweed.config.odometry import OdometrySettings
 from edgeweed.config.perception import PerceptionSettings
@@ -46,12 +46,8 @@ class Config(Settings):
         return self
 
     def lanes_out_of_view(self) -> list[int]:
-        seen = lanes_seen(self.camera, self.tool)
+        seen = lanes_seen(self.camera, self.tool, beside_mm(self.tool, self.perception.mode))
         return [lane for lane in range(self.tool.lanes) if lane not in seen]
-
-    def sees_the_buffer_beside_the_tool(self) -> bool:
-        wider = self.tool.model_copy(update={"nozzle_width_mm": self.tool.footprint_mm + 2 * self.tool.crop_buffer_mm})
-        return lanes_seen(self.camera, wider) == lanes_seen(self.camera, self.tool)
 
     def scaled_perception(self) -> PerceptionSettings:
         """The perception settings, with the first camera's scale for their sizes in millimetres."""

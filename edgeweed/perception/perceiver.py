@@ -14,6 +14,7 @@ from edgeweed.core.errors import InputError
 from edgeweed.core.latency import Stopwatch
 from edgeweed.core.vision.band import WRONG_BAND, Band
 from edgeweed.core.vision.doubt import Doubt
+from edgeweed.core.vision.manifest import Manifest
 from edgeweed.core.vision.plants import Plants, Role
 from edgeweed.perception.decode import Boxes, decode_boxes
 from edgeweed.perception.findings import ClassMap, Findings, Instances
@@ -49,6 +50,7 @@ class Perceiver(ABC):
     classes: tuple[str, ...] = ()
     roles: tuple[Role, ...] = ()  # of each class
     unstated_classes: tuple[str, ...] = ()
+    manifest: Manifest | None = None
     _usual_checks = "lenient"
 
     def __init__(self, settings: PerceptionSettings) -> None:
@@ -153,7 +155,7 @@ class ModelPerceiver(Perceiver):
         # A float model must match its trainer's results to the digit. INT8 rounds more than a smaller frame does.
         if settings.mode == "model" and (build := self._network.file.manifest.build) and build.precision == "int8":
             self.enough_px = _SPARE_DETAIL * max(self._network.file.size)
-        self.unstated_classes = self._network.file.roles.unstated
+        self.manifest, self.unstated_classes = self._network.file.manifest, self._network.file.roles.unstated
         knows_daylight = is_starter(settings.model) or self._network.file.manifest.balanced
         self._usual_checks = "lenient" if knows_daylight else "strict"
         if settings.mode == "model" and settings.exg_threshold:

@@ -26,7 +26,7 @@ from edgeweed.core.motion import Motion, Pose
 from edgeweed.core.orders import BoardReport
 from edgeweed.core.settings import validate
 from edgeweed.core.vision.frame import Frame
-from edgeweed.core.vision.plants import Plants
+from edgeweed.core.vision.plants import Detection, Plants
 from edgeweed.link.nmea import Position
 from edgeweed.recording import schemas as topics
 
@@ -122,14 +122,14 @@ def read_motion(values: Values) -> Motion | None:
 
 
 def read_plants(values: Values) -> Plants:
-    """Without their detections, which steer nothing."""
     height, width = values["shape"]
     if not 0 < height * width <= MAX_MEGAPIXELS * 1e6:
         raise ValueError("a raster of an impossible size")
     weed, crop = _unpacked(values["rasters"], 2, height, width)
     seen = _unpacked(values["seen"], 1, height, width)[0] if "seen" in values else None
     rows = tuple(values["rows"])
-    return Plants(values["width"], values["height"], weed, crop, rows=rows, seen=seen, doubt=values.get("doubt"))
+    found = tuple(Detection(d["name"], d["role"], d["score"], tuple(d["box"])) for d in values["detections"])
+    return Plants(values["width"], values["height"], weed, crop, found, rows=rows, seen=seen, doubt=values.get("doubt"))
 
 
 def _packed(*rasters: np.ndarray) -> str:

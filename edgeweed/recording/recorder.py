@@ -69,6 +69,7 @@ class Recorder(logging.Handler):
             "model": equipment.model,
             "protected": json.dumps(equipment.protected),
             "treated": json.dumps(equipment.treated),
+            "crop_share": json.dumps(equipment.crop_share),
         }
         self.store = Store(settings, f"{started:%Y%m%d-%H%M}", about, prunes)
         self._discards = False

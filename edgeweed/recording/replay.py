@@ -1,6 +1,7 @@
 """Feed a recording to a new `Weeder`. No camera, port or bridge is opened."""
 
 import functools
+import json
 import logging
 import math
 from collections.abc import Callable
@@ -21,6 +22,7 @@ from edgeweed.perception.perceiver import Perceiver
 from edgeweed.recording import schemas as topics
 from edgeweed.recording.messages import Values, read_block, read_config, read_image, read_motion, read_plants
 from edgeweed.recording.reader import GAP, Item, Recording
+from edgeweed.runtime.inputs.equipment import describe_model
 
 log = logging.getLogger(__name__)
 
@@ -135,9 +137,17 @@ class Replay:
         if self._weeder is None:
             if self._config is None:
                 raise KeyError(topics.CONFIG)
-            self._weeder = Weeder(self._config, self._poses, Equipment())
+            self._weeder = Weeder(self._config, self._poses, self._equipment())
             self._weeder.journal = self._note
         return self._weeder
+
+    def _equipment(self) -> Equipment:
+        """What the crop watch needs to know of the model. Release 0.2.0 did not record it."""
+        if self._see:
+            return describe_model(self._see)
+        about = self._recording.about
+        protected = json.loads(about.get("protected", '["crop"]'))
+        return Equipment(protected=tuple(protected), crop_share=json.loads(about.get("crop_share", "null")))
 
     def _note(self, entry: Entry) -> None:
         if isinstance(entry, Block):

@@ -13,6 +13,7 @@ _REASONS = {
     FAULT: "Stopped by a fault",
     "too slow": "Driving too slowly to spray",
     "waiting for crop": "No crop found yet",
+    "too little crop": "Too little crop among the plants to trust the model",
 }
 
 

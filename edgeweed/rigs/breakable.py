@@ -77,7 +77,9 @@ def write_fragile_model(path: Path) -> Path:
 
 def _tables(folder: Path, tables: dict[str, Any]) -> dict[str, Any]:
     model = str(write_fragile_model(folder / "fragile.onnx"))
-    return {"perception": {"mode": "model", "model": model, "backend": "onnxruntime", "threads": 1}, **tables}
+    # Beside the strip of weed, crop is very little of this field's plants.
+    perception = {"mode": "model", "model": model, "backend": "onnxruntime", "threads": 1, "crop_share": 0.05}
+    return {"perception": perception, **tables}
 
 
 class VirtualRobot:
