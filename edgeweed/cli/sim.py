@@ -32,6 +32,10 @@ def sim(
     seed: Annotated[int | None, _help("Another seed gives another field and other noise.", 0)] = None,
     sweep: Annotated[bool, typer.Option("--sweep", help="Drive at 8 speeds, and plot hits against km/h.")] = False,
     true_masks: Annotated[bool, typer.Option("--true-masks", help="Use the truth in place of the model.")] = False,
+    light: Annotated[
+        str | None,
+        typer.Option(metavar="NAMES", help="Drive through these conditions in turn, such as clean,dusk or ordinary."),
+    ] = None,
     data: Annotated[Path | None, typer.Option(help="Pave the field with this labelled data set's photos.")] = None,
     crop: Annotated[str, typer.Option(metavar="NAMES", help="The data set's crop classes.")] = "",
     weed: Annotated[str, typer.Option(metavar="NAMES", help="The data set's weed classes.")] = "",

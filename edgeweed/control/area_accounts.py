@@ -6,13 +6,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edgeweed.config.robot import Config
 from edgeweed.control.planning.crop_gaps import CropGaps
 from edgeweed.control.planning.scheduler import Scheduler
+from edgeweed.control.unseen_causes import UnseenCauses
 from edgeweed.ground.lookahead import LaneLookahead
 
 TREATED, UNSEEN, NO_WEED, IN_BUFFER = "treated", "unseen", "no weed", "weed in crop buffer"
 TREATED_BEFORE = "treated before reversing"
 _BLOCK_MM = 40.0
+
+
+def is_unseen(outcome: str) -> bool:
+    """Such as "unseen" and "unseen: too dark"."""
+    return outcome.startswith(UNSEEN)
 
 
 @dataclass(frozen=True)
@@ -42,13 +49,13 @@ class AreaTotals:
     def add(self, block: Block) -> None:
         for outcome, lanes_mm in block.outcomes_mm.items():
             self.area_m2[outcome] += (m2 := sum(lanes_mm) * self._m2_a_mm)
-            self.worked_m2 += m2 if outcome == TREATED or not (block.held or outcome == UNSEEN) else 0.0
+            self.worked_m2 += m2 if outcome == TREATED or not (block.held or is_unseen(outcome)) else 0.0
 
 
 class AreaAccounts(AreaTotals):
-    def __init__(self, lanes: int, lane_width_mm: float) -> None:
-        super().__init__(lane_width_mm)
-        self.crop_gaps = CropGaps(lanes)
+    def __init__(self, config: Config) -> None:
+        super().__init__(config.tool.lane_width_mm)
+        self.crop_gaps, self.causes = CropGaps(config.tool.lanes), UnseenCauses(config)
         self._next_row: int | None = None
         self._held: str | None = None
 
@@ -81,10 +88,13 @@ class AreaAccounts(AreaTotals):
                 round((start_mm - low_mm) / lookahead.step_mm) : round((end_mm - low_mm) / lookahead.step_mm), lane
             ] = True
         self.crop_gaps.add(lookahead.weed[rows], lookahead.near_crop[rows], lookahead.step_mm)
+        unseen = lookahead.unseen[rows]
+        doubted = self.causes.marks(low_mm + lookahead.step_mm * np.arange(len(unseen))) if unseen.any() else {}
         marks = {  # ground that has several of these marks is counted under the first
             TREATED: treated,
             TREATED_BEFORE: lookahead.treated[rows],
-            UNSEEN: lookahead.unseen[rows],
+            **{f"{UNSEEN}: {cause.value}": unseen & mark for cause, mark in doubted.items()},
+            UNSEEN: unseen,
             NO_WEED: ~lookahead.weed[rows],
             IN_BUFFER: lookahead.near_crop[rows],
             f"weed while {self._held}" if self._held else "weed too late or too tight for the valve": lookahead.weed[

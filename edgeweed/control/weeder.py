@@ -44,7 +44,7 @@ class Weeder:
         self.planner = LanePlanner(config)
         self.frames = FrameStatistics(len(config.camera))
         self.safety = SafetyMachine(config.tool.lanes, config.tool.min_on_ms, self._tell)
-        self._accounts = AreaAccounts(config.tool.lanes, config.tool.lane_width_mm)
+        self._accounts = AreaAccounts(config)
         self._crop_watch, self._sight_watch = CropWatch(config, equipment), SightWatch(equipment.backend)
         self._trouble_finder = TroubleFinder(config, equipment)
         self._bands = [BandHistory() for _ in config.camera]
@@ -85,6 +85,7 @@ class Weeder:
         self.journal(config)
         self.config = config
         self.planner.tune(config.tool)
+        self._accounts.causes.tune(config)
         self._trouble_finder = TroubleFinder(config, self.equipment)  # a wider crop buffer may reach out of view
 
     def add_sighting(self, plants: Plants, exposed_host_s: float, camera: int = 0) -> bool:
@@ -105,6 +106,8 @@ class Weeder:
         if trusted := self._crop_watch.trusted_part(camera, plants, view):
             self.planner.add(trusted, motion.pose, camera)
             self._bands[camera].add(motion, view, plants.is_whole)
+        if trusted or self.config.perception.mode != "indirect":  # which sees nothing without crop, in any light
+            self._accounts.causes.add(camera, plants, motion.travelled_mm, view)
         return True
 
     def step(self, now_s: float, inputs: Inputs) -> Orders:
@@ -249,6 +252,7 @@ class Weeder:
     def _check_epoch(self) -> None:
         if self._odometer.epoch != self._epoch:
             self._epoch = self._odometer.epoch
+            self._accounts.causes.forget()
             self._forget()
 
     def _forget(self) -> None:

@@ -10,10 +10,13 @@ from edgeweed.core.vision.plants import Plants
 from edgeweed.ground.band_hint import BandHint, is_sharp_enough
 from edgeweed.ground.view import View, make_view
 from edgeweed.perception.perceiver import Perceiver
+from edgeweed.perception.stuck import StuckWatch
 
 
 class FrameDetector(Protocol):
     """A model, or whatever stands in for one in the simulator."""
+
+    checks_pictures: bool  # a stand-in does not, and may be given a placeholder
 
     def prepare(self, frame: Frame) -> tuple[Band, ...]:
         """Compile for frames of this size. Returns the bands that they can be cut to, the lowest first."""
@@ -26,6 +29,8 @@ class FrameDetector(Protocol):
 
 class PerceiverDetector:
     """One perceiver for all the cameras, each at its own scale."""
+
+    checks_pictures = True
 
     def __init__(self, perceiver: Perceiver, config: Config) -> None:
         if config.perception.bands:
@@ -49,6 +54,11 @@ class LivePerception:
         self._bands: dict[object, tuple[Band, ...]] = {}  # for each kind of frame that has been prepared for
         self._met: set[object] = set()  # the kinds of frame that have been given to the detector
         self._has_table: set[object] = set()
+        self._stuck_watches = [StuckWatch() for _ in config.camera]
+        self._was_doubted = [False] * len(config.camera)
+        # An assumed speed would make a still picture on a bench look stuck. `edgeweed.Weeder` is fixed at 0 in its
+        # config only, and is told its true speed.
+        self._assumes_travel = config.odometry.source == "fixed" and bool(config.odometry.speed_m_s)
 
     def is_prepared(self, frame: Frame) -> bool:
         return self._kind(frame) in self._bands
@@ -72,11 +82,20 @@ class LivePerception:
             self._settings = settings
         kind = self._kind(frame)
         self._met.add(kind)
-        plants = self._detector.detect(frame, hint.choose(self._bands.get(kind, ()), frame.exposed_host_s))
+        # Ground that is hidden in a band may show in the rest of the frame, so a doubt calls for a whole one.
+        bands = () if self._was_doubted[frame.camera] else self._bands.get(kind, ())
+        plants = self._detector.detect(frame, hint.choose(bands, frame.exposed_host_s))
+        if self._detector.checks_pictures and settings.picture_checks != "off" and not self._assumes_travel:
+            plants = self._without_stuck(frame, plants, hint)
+        self._was_doubted[frame.camera] = plants.cause is not None
         if self._cameras[frame.camera].calibration and kind not in self._has_table:
             self._has_table.add(kind)
             self._make_table(frame, plants)
         return plants
+
+    def _without_stuck(self, frame: Frame, plants: Plants, hint: BandHint) -> Plants:
+        travelled_mm = hint.travelled_mm(frame.exposed_host_s)
+        return self._stuck_watches[frame.camera].check(frame.image, plants, travelled_mm, hint.view.length_mm)
 
     def _kind(self, frame: Frame) -> object:
         """Cameras that look straight down can share what has been prepared for their size of frame."""

@@ -5,17 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgeweed.control.area_accounts import IN_BUFFER, NO_WEED, TREATED, TREATED_BEFORE, UNSEEN, Block
+from edgeweed.control.area_accounts import IN_BUFFER, NO_WEED, TREATED, TREATED_BEFORE, UNSEEN, Block, is_unseen
 
 # `unworked` is unseen, or passed with the tool held closed. `weed left` is spared or missed, on seen ground.
 LAYERS = ("weed", "treated", "weed treated", "weed left", "weed spared", "unseen", "unworked")
 _WEED, _TREATED, _WEED_TREATED, _LEFT, _SPARED, _UNSEEN, _UNWORKED = range(len(LAYERS))
 _ROW_MM = 100.0
-
-
-def is_unseen(outcome: str) -> bool:
-    """Such as "unseen" and "unseen: too dark"."""
-    return outcome.startswith(UNSEEN)
 
 
 def is_left(outcome: str) -> bool:

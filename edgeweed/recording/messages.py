@@ -25,6 +25,7 @@ from edgeweed.control.records import (
 from edgeweed.core.motion import Motion, Pose
 from edgeweed.core.orders import BoardReport
 from edgeweed.core.settings import validate
+from edgeweed.core.vision.doubt import Doubt
 from edgeweed.core.vision.frame import Frame
 from edgeweed.core.vision.plants import Plants
 from edgeweed.link.nmea import Position
@@ -34,6 +35,7 @@ Values = dict[str, Any]
 _JPEG_QUALITY = 90
 _POSE_EVERY_S = 0.1
 _STATE_EVERY_S = 1.0  # so that each part of a run has it
+_CAUSES = {cause.value: cause for cause in Doubt}  # one that a later release adds is read as none
 _FOXGLOVE_LEVELS = {logging.INFO: 2, logging.WARNING: 3, logging.ERROR: 4}
 
 
@@ -128,8 +130,8 @@ def read_plants(values: Values) -> Plants:
         raise ValueError("a raster of an impossible size")
     weed, crop = _unpacked(values["rasters"], 2, height, width)
     seen = _unpacked(values["seen"], 1, height, width)[0] if "seen" in values else None
-    rows = tuple(values["rows"])
-    return Plants(values["width"], values["height"], weed, crop, rows=rows, seen=seen, doubt=values.get("doubt"))
+    rows, doubt, cause = tuple(values["rows"]), values.get("doubt"), _CAUSES.get(values.get("cause", ""))
+    return Plants(values["width"], values["height"], weed, crop, rows=rows, seen=seen, doubt=doubt, cause=cause)
 
 
 def _packed(*rasters: np.ndarray) -> str:
@@ -174,6 +176,7 @@ def _of_sighting(seen: SightingRecord) -> Values:
         "shape": plants.weed.shape,
         "rasters": _packed(plants.weed, plants.crop),
         **({} if plants.seen is None else {"seen": _packed(plants.seen), "doubt": plants.doubt or ""}),
+        **({"cause": plants.cause.value} if plants.cause else {}),
         "detections": detections,
     }
 

@@ -46,6 +46,7 @@ _SCHEMAS: dict[str, tuple[str, Schema]] = {
             rasters=_BYTES,
             seen=_BYTES,
             doubt=_TEXT,
+            cause=_TEXT,
             detections=_list(_table(name=_TEXT, role=_TEXT, score=_NUMBER, box=_list(_NUMBER))),
         ),
     ),

@@ -3,9 +3,9 @@
 import math
 
 from edgeweed.config.perception import is_starter
+from edgeweed.control.area_accounts import is_unseen
 from edgeweed.recording.coverage import M2_A_HECTARE
 from edgeweed.recording.facts import FAULT, Facts
-from edgeweed.recording.ground_rows import is_unseen
 from edgeweed.recording.markup import Number
 
 _REASONS = {

@@ -52,10 +52,17 @@ class TrueCamera:
     ) -> None:
         self.size_px = settings.width_px or FRAME_PX[0], settings.height_px or FRAME_PX[1]
         self._centre_mm, self._exposure_s = (settings.ahead_mm, settings.left_mm), exposure_s
+        self.mm_per_px = settings.view_width_mm / self.size_px[0]  # at the frame's middle
         self._window: tuple[float, int, int] = settings.view_width_mm, *self.size_px  # the view from straight above
         self._maps: tuple[np.ndarray, np.ndarray] | None = None  # from that to the frame
         if settings.calibration or tilt_deg or distortion:
-            self._aim(_rays_to_ground(settings, self.size_px, tilt_deg, distortion), settings.view_width_mm)
+            self._aim(_rays_to_ground(settings, self.size_px, tilt_deg, distortion))
+
+    @property
+    def far_mm(self) -> float:
+        """From the tool to the far end of the view."""
+        width_mm, width_px, height_px = self._window
+        return self._centre_mm[0] + width_mm * height_px / width_px / 2
 
     def photograph(self, ground: Ground, course: Course, at_mm: float, speed_m_s: float) -> np.ndarray:
         image = ground.photograph(*self._view(course, at_mm))
@@ -73,10 +80,10 @@ class TrueCamera:
         centre = complex(course.place(at_mm, *self._centre_mm))
         return centre.real, centre.imag, *self._window, float(course.heading_rad(at_mm))
 
-    def _aim(self, ground_mm: np.ndarray, view_width_mm: float) -> None:
+    def _aim(self, ground_mm: np.ndarray) -> None:
         """`ground_mm` is each pixel's (ahead, left) from the spot at the frame's centre."""
         low, high = np.nanmin(ground_mm, axis=(0, 1)), np.nanmax(ground_mm, axis=(0, 1))
-        mm_per_px = max(view_width_mm / self.size_px[0], (high - low).max() / _MOST_PX)
+        mm_per_px = max(self.mm_per_px, (high - low).max() / _MOST_PX)
         height_px, width_px = (np.ceil((high - low) / mm_per_px).astype(int) + 2).tolist()
         self._centre_mm = tuple(self._centre_mm + (low + high) / 2)
         self._window = width_px * mm_per_px, width_px, height_px

@@ -18,6 +18,8 @@ _NETWORK_PX, _STRIDE_PX = 384, 32  # the height of the network whose bands it ha
 class StandIn(ABC):
     """A `FrameDetector` with no bands and nothing to tune."""
 
+    checks_pictures = False
+
     def prepare(self, frame: Frame) -> tuple[Band, ...]:
         return ()
 

@@ -1,6 +1,7 @@
 """A picture of the field, with where the shots landed."""
 
 import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from edgeweed.evaluation.shots import ShotScore
 from edgeweed.evaluation.truth import Stretch, WetGround
 from edgeweed.sim.camera import CROP
+from edgeweed.sim.lighting import Lighting
 from edgeweed.sim.world import World
 
 _MM_PER_PX = 2.5
@@ -17,6 +19,8 @@ _SHRINKS = (1, 2, 4, 5, 8)  # each divides a strip's pixels
 _MOST_HEIGHT_PX = 8000  # of field, on a straight course
 _HEADER_PX = 26
 _SUBPIXEL_BITS = 4
+_FONT, _FONT_SCALE = cv2.FONT_HERSHEY_SIMPLEX, 0.55
+_COLUMNS_PX = (8, 140, 320, 560, 800, 940)  # of the table of light
 _SHOT, _CROP, _INK, _BACKGROUND = (255, 170, 40), (120, 255, 120), (255, 255, 255), (30, 30, 30)
 _SPARED, _MISSED, _CROP_HIT = (0, 220, 255), (0, 0, 255), (255, 0, 255)
 _KEY = (
@@ -28,9 +32,17 @@ Rings = dict[tuple[int, int, int], np.ndarray]  # by colour, the plants' centres
 
 
 def draw_shots(
-    world: World, stretches: list[Stretch], score: ShotScore, passed_mm: float, from_mm: float = 0.0
+    world: World,
+    stretches: list[Stretch],
+    score: ShotScore,
+    passed_mm: float,
+    from_mm: float = 0.0,
+    table: Sequence[Sequence[str]] = (),
 ) -> np.ndarray:
-    """The whole drive as strips of field, read like lines of text. A long drive is drawn at a smaller scale."""
+    """The whole drive as strips of field, read like lines of text. A long drive is drawn at a smaller scale.
+
+    `table` has the result under each light, and goes above the field.
+    """
     tool = world.config.tool
     count = max(1, math.ceil((passed_mm - from_mm - tool.cell_mm) / _STRIP_MM))
     full_height_px = count * tool.width_mm / _MM_PER_PX
@@ -42,13 +54,26 @@ def draw_shots(
         for colour, plants in ((_SPARED, spared), (_MISSED, score.missed), (_CROP_HIT, score.crops_hit))
     }
     wet, lines = WetGround(stretches, tool, world.drive.course), [_header(_KEY)]
+    lines += [_header(*row) for row in table]
     for first in range(0, count, shrink):
         starts_mm = from_mm + _STRIP_MM * np.arange(first, min(first + shrink, count))
         strips = [_strip(world, wet, rings, start_mm, passed_mm, shrink) for start_mm in starts_mm.tolist()]
         end_mm = min(starts_mm[-1] + _STRIP_MM, passed_mm)
         lines += [_header(f"{(starts_mm[0] - from_mm) / 1000:g} to {round((end_mm - from_mm) / 1000, 1):g} m")]
         lines += [_side_by_side(strips)]
+        if world.lighting:
+            _mark_light(lines[-1], world.lighting, float(starts_mm[0]), _MM_PER_PX * shrink)
     return np.vstack(lines)
+
+
+def _mark_light(line: np.ndarray, lighting: Lighting, start_mm: float, mm_per_px: float) -> None:
+    """The field keeps its own light, so that the shots show. Each stretch has its name, and a rule where it begins."""
+    for index in range(lighting.stretch_at(start_mm), lighting.stretch_at(start_mm + _STRIP_PX * mm_per_px - 1) + 1):
+        left, name = round((lighting.edges_mm[index] - start_mm) / mm_per_px), lighting.names[index]
+        width_px = cv2.getTextSize(name, _FONT, _FONT_SCALE, 1)[0][0] + 2 * _COLUMNS_PX[0]
+        label = line[:_HEADER_PX, max(0, left) :][:, :width_px]
+        label[:] = _header(name)[: label.shape[0], : label.shape[1]]
+        cv2.line(line, (left, 0), (left, len(line)), _INK, 2)
 
 
 def _side_by_side(strips: list[np.ndarray]) -> np.ndarray:
@@ -93,6 +118,8 @@ def _strip(world: World, wet: WetGround, rings: Rings, start_mm: float, passed_m
     return cv2.resize(field, (_STRIP_PX // shrink, max(1, height_px // shrink)), interpolation=cv2.INTER_AREA)
 
 
-def _header(text: str) -> np.ndarray:
+def _header(*texts: str) -> np.ndarray:
     band = np.full((_HEADER_PX, _STRIP_PX, 3), _BACKGROUND, np.uint8)
-    return cv2.putText(band, text, (8, _HEADER_PX - 8), cv2.FONT_HERSHEY_SIMPLEX, 0.55, _INK, 1, cv2.LINE_AA)
+    for text, left in zip(texts, _COLUMNS_PX, strict=False):
+        cv2.putText(band, text, (left, _HEADER_PX - 8), _FONT, _FONT_SCALE, _INK, 1, cv2.LINE_AA)
+    return band

@@ -40,7 +40,29 @@ def describe(run: dict[str, Any]) -> str:
             "Reachable weeds missed:",
             *(f"{count:>6}  {reason}" for reason, count in run["miss_reasons"].items()),
         ]
-    return "\n".join(lines)
+    return "\n".join([*lines, *light_lines(run.get("light", ()))])
+
+
+def light_table(stretches: Sequence[dict[str, Any]]) -> list[tuple[str, ...]]:
+    """A heading and a row for each stretch of light, or nothing."""
+    rows = [
+        (
+            each["name"],
+            f"{each['from_m']:g} to {each['to_m']:g}",
+            _count(each["all_weeds_hit"], each["all_weeds"]),
+            _count(each["weeds_hit"], each["weeds"]),
+            _figure(each["crop_area_hit_percent"], "{:.2f}%", "-"),
+            _unseen(each["unseen_percent"], each["unseen_by_cause_percent"]),
+        )
+        for each in stretches
+    ]
+    return [("light", "metres", "all weeds hit", "reachable", "crop wetted", "ground unseen"), *rows] if rows else []
+
+
+def light_lines(stretches: Sequence[dict[str, Any]]) -> list[str]:
+    rows = light_table(stretches)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def describe_sweep(runs: Sequence[dict[str, Any]]) -> str:
@@ -50,11 +72,21 @@ def describe_sweep(runs: Sequence[dict[str, Any]]) -> str:
         hits, cause = f"{of_all:>15}{of_reachable:>11}", run["fault"] or next(iter(run["miss_reasons"]), "")
         speeds = f"{run['speed_km_h']:>6.1f}{run['speed_m_s']:>7.2f}"
         lines.append(f"{speeds}{hits}{run['crops_hit']:>11}{run['area_vs_broadcast']:>9.1%}  {cause}".rstrip())
+    for run in runs:
+        if "light" in run:
+            lines += [f"At {run['speed_km_h']:.1f} km/h:", *light_lines(run["light"])]
     return "\n".join(lines)
 
 
 def _count(part: int, whole: int) -> str:
     return f"{part} of {whole}" + (f" ({part / whole:.1%})" if whole else "")
+
+
+def _unseen(percent: float, by_cause: dict[str, float]) -> str:
+    if not (causes := {cause: share for cause, share in by_cause.items() if share}):
+        return "0.0%"
+    named = causes if len(causes) == 1 else [f"{cause} {share:.1f}%" for cause, share in causes.items()]
+    return f"{percent:.1f}%: {', '.join(named)}"
 
 
 def _figure(value: float | None, form: str, otherwise: str) -> str:

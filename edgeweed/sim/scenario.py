@@ -10,11 +10,13 @@ from edgeweed.config.robot import Config
 from edgeweed.config.tool import BoardSettings
 from edgeweed.core.errors import InputError
 from edgeweed.core.settings import Settings, validate
+from edgeweed.core.vision.light import condition_names
 from edgeweed.datasets.dataset import Dataset
 from edgeweed.evaluation.shots import STRAIGHT
 from edgeweed.sim import field
 from edgeweed.sim.camera import Ground
 from edgeweed.sim.drive import Drive, cruising, slalom, stopping
+from edgeweed.sim.lighting import Lighting
 from edgeweed.sim.tiles import TiledField
 from edgeweed.sim.world import SensorErrors, World
 
@@ -23,6 +25,7 @@ MAX_FIELD_M2 = 2000.0
 _ARMING_S = 1.6  # for a board's clock to be measured
 _BESIDE_MM = 150.0  # of field on each side of the tool, whose crop has a buffer too
 _BEYOND_MM = 1500.0
+_SHORTEST_STRETCH_M = 1
 
 
 class Scenario(Settings):
@@ -32,6 +35,7 @@ class Scenario(Settings):
     speed_m_s: float = Field(1.5, ge=0.05, le=15)
     seed: int = Field(0, ge=0)
     true_masks: bool = False
+    light: str | None = None
 
     data: Path | None = None
     mm_per_px: float = Field(0.5, ge=0.02, le=20)
@@ -74,6 +78,11 @@ def make_scenario(**options: Any) -> Scenario:
         raise InputError("--reverse-m is how far to back up at each stop; add --stop-every-m")
     if scenario.swing_percent and scenario.stop_every_m:
         raise InputError("--swing-percent and --stop-every-m are two ways to drive; give one")
+    if scenario.light is not None:
+        if scenario.true_masks:
+            raise InputError("--light has no effect with --true-masks, which never looks at a picture; give one")
+        if scenario.metres < _SHORTEST_STRETCH_M * (count := len(condition_names(scenario.light))):
+            raise InputError(f"--light has {count} conditions; give --metres {_SHORTEST_STRETCH_M * count} or more")
     for key in ("weeds_m2", "weed_mm") if scenario.data else ("mm_per_px",):
         if key in options:
             kind = "a drawn field; leave it or --data out" if scenario.data else "a field of photos; add --data"
@@ -126,7 +135,10 @@ def make_world(config: Config, scenario: Scenario, data: Dataset | None) -> tupl
             for part, extent_mm in enumerate(extents_mm)
         )
         ground = field.Field([plant for plants in sown for plant in plants])
-    return World(_true_config(config, scenario), ground, drive, _flaws(scenario)), from_mm, until_s
+    world = World(_true_config(config, scenario), ground, drive, _flaws(scenario))
+    if scenario.light:
+        world.lighting = Lighting(condition_names(scenario.light), from_mm, to_mm, scenario.seed)
+    return world, from_mm, until_s
 
 
 def _true_config(config: Config, scenario: Scenario) -> Config:

@@ -11,11 +11,13 @@ import numpy as np
 from edgeweed.config.robot import Config
 from edgeweed.datasets.dataset import Dataset
 from edgeweed.evaluation.shots import ShotScore, crossings, lane_of, score_shots
-from edgeweed.evaluation.truth import Stretch
+from edgeweed.evaluation.truth import Stretch, TruePlant
 from edgeweed.perception.perceiver import Perceiver
 from edgeweed.sim.detectors import TrueMasks
+from edgeweed.sim.lighting import UnseenByStretch
 from edgeweed.sim.miss_diagnoser import MissDiagnoser
 from edgeweed.sim.picture import draw_shots
+from edgeweed.sim.report import light_table
 from edgeweed.sim.scenario import Scenario, as_simulated, make_world
 from edgeweed.sim.virtual import VirtualRun
 
@@ -23,6 +25,10 @@ KM_H_PER_M_S = 3.6
 _USUAL_FPS = 30.0
 _CHUNK_S = 0.25
 _WEED_LISTS = ("hit", "missed", "unreachable", "unreachable_hit", "hit_twice")
+_OF_A_STRETCH = (
+    *("all_weeds", "all_weeds_hit", "all_hit_percent", "weeds", "weeds_hit", "hit_percent"),
+    *("crops", "crops_hit", "crop_area_hit_percent"),
+)
 
 
 class Trial:
@@ -40,6 +46,9 @@ class Trial:
             believed=config,
         )
         self._diagnoser = MissDiagnoser(self.run)
+        if self.world.lighting:
+            self._unseen = UnseenByStretch(self.world.lighting, self.world.drive)
+            self.run.listeners.append(self._unseen)
 
     def drive(self, show: Callable[[float], None] = lambda share: None) -> "Trial":
         """`show` is told the share that is done."""
@@ -94,7 +103,33 @@ class Trial:
             "fault": str(status.fault) if status.fault else None,
             "miss_reasons": dict(Counter(miss["reason"] for miss in misses).most_common()),
             "misses": misses,
+            **({"light": self.by_light()} if self.world.lighting else {}),
         }
+
+    def by_light(self) -> list[dict[str, Any]]:
+        """A result for each stretch of `--light`. A plant belongs to the one that holds its centre."""
+        if (lighting := self.world.lighting) is None:
+            return []
+        world, score, results = self.world, self.score, []
+        plants: dict[str, list[list[TruePlant]]] = {}
+        for kind in (*_WEED_LISTS, "crops"):
+            plants[kind] = [[] for _ in lighting.names]
+            for plant, at_mm in zip(each := getattr(score, kind), crossings(each, world.drive.course)[0], strict=True):
+                plants[kind][lighting.stretch_at(at_mm)].append(plant)
+        for index, name in enumerate(lighting.names):
+            crop = score_shots(plants["crops"][index], self.stretches, world.config.tool, math.inf, world.drive.course)
+            weeds: dict[str, Any] = {kind: plants[kind][index] for kind in _WEED_LISTS}
+            figures, unseen = self.figures(replace(crop, centring_mm=[0.0], **weeds)), self._unseen.percents(index)
+            from_m, to_m = (round((mm - self.from_mm) / 1000, 2) for mm in lighting.edges_mm[index : index + 2])
+            results.append(
+                {"name": name, "from_m": from_m, "to_m": to_m}
+                | {key: figures[key] for key in _OF_A_STRETCH}
+                | {
+                    "unseen_percent": round(sum(unseen.values()), 1),
+                    "unseen_by_cause_percent": {cause: round(percent, 1) for cause, percent in unseen.items()},
+                }
+            )
+        return results
 
     def edge_errors_mm(self) -> list[float]:
         return self._diagnoser.edge_errors_mm(self.from_mm, self.until_s)
@@ -111,7 +146,8 @@ class Trial:
         )
 
     def picture(self) -> np.ndarray:
-        return draw_shots(self.world, self.stretches, self.score, self.from_mm + self._driven_mm(), self.from_mm)
+        passed_mm, table = self.from_mm + self._driven_mm(), light_table(self.by_light())
+        return draw_shots(self.world, self.stretches, self.score, passed_mm, self.from_mm, table)
 
     def misses(self) -> list[dict[str, Any]]:
         missed, tool = self.score.missed, self.world.config.tool

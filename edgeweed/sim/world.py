@@ -15,6 +15,7 @@ from edgeweed.link.can_speed import CanSpeed
 from edgeweed.sim.boards import Board, TimedBoard, make_board
 from edgeweed.sim.camera import FRAME_PX, Ground, TrueCamera
 from edgeweed.sim.drive import Drive, swinging
+from edgeweed.sim.lighting import Lighting
 
 __all__ = ["FRAME_PX", "Drive", "SensorErrors", "World", "nmea_sentence", "swinging"]
 
@@ -49,6 +50,7 @@ class World:
         self.config, self.field, self.drive, self.flaws = config, field, drive, (flaws := flaws or SensorErrors())
         self.cameras = [TrueCamera(each, flaws.tilt_deg, flaws.distortion, flaws.exposure_s) for each in config.camera]
         self.board = make_board(config.board.link(config.tool.lanes))
+        self.lighting: Lighting | None = None  # without it, the field is as it was drawn or photographed
         self.zero_s = 0.0  # when the drive starts, in the times that the board is handed
         self._noise_m_s = np.random.default_rng([flaws.seed, 1]).normal(0, flaws.speed_noise_m_s, (2, _NOISE_STEPS))
         self._wander_mm = np.cumsum(self._noise_m_s, axis=1) * _NOISE_S * 1000
@@ -60,8 +62,9 @@ class World:
         self._wire_encoder(self.right_counter, 1, odometry.right_counts_per_m, -(odometry.track_mm or 0) / 2)
 
     def photograph(self, at_s: float, camera: int = 0) -> np.ndarray:
-        drive = self.drive
-        return self.cameras[camera].photograph(self.field, drive.course, drive.x_mm(at_s), drive.speed_m_s(at_s))
+        drive, lens, at_mm = self.drive, self.cameras[camera], self.drive.x_mm(at_s)
+        image = lens.photograph(self.field, drive.course, at_mm, drive.speed_m_s(at_s))
+        return self.lighting.relight(image, lens, at_mm) if self.lighting else image
 
     def labels(self, at_s: float, camera: int = 0) -> np.ndarray:
         return self.cameras[camera].labels(self.field, self.drive.course, self.drive.x_mm(at_s))
