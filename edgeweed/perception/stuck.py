@@ -1,6 +1,7 @@
 """Find the part of a camera's picture that does not move with the ground, such as a leaf on the lens or a wheel."""
 
 import math
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -54,7 +55,12 @@ class StuckWatch:
             elif self._before_mm is not None:
                 self._count(_signs(samples, green, self._before))
             self._before, self._before_mm = green, travelled_mm
-        return plants.doubting_tiles(self._stuck, Doubt.STUCK) if np.count_nonzero(self._stuck) else plants
+        if not np.count_nonzero(self._stuck):
+            return plants
+        if (moving := replace(plants, seen=None).doubting_tiles(self._stuck, Doubt.STUCK).seen) is None:
+            return plants
+        # A stuck leaf that is taken for crop would be mapped all along the drive, and would satisfy the crop watch.
+        return replace(plants.doubting(~moving, Doubt.STUCK), crop=plants.crop & moving)
 
     def _count(self, signs: np.ndarray) -> None:
         self._steps = np.where(signs, self._steps + 1, self._steps - _STEPS_LOST).clip(0, _STEPS + _STEPS_LOST)

@@ -64,6 +64,13 @@ def test_a_part_of_the_robot_is_unseen_in_reverse_and_under_a_changing_exposure(
     assert not drive(picture, range(300, 0, -32))[-1].seen_mask[mask].any()
 
 
+def test_a_stuck_leaf_is_no_crop_either():
+    mask, all_crop = shape("leaf"), Plants(*SIZE, ALL_WEED.crop, ALL_WEED.weed)
+    last = drive(lambda _, mm: covered(view(ROWS, mm), mask), range(0, 300, 32), plants=all_crop)[-1]
+    assert not last.crop_mask[mask].any()
+    assert last.crop_mask[last.seen_mask].all()
+
+
 def test_a_frozen_picture_is_unseen():
     assert not drive(lambda *_: view(ROWS, 0), range(0, 300, 32))[-1].seen_mask.any()
 
