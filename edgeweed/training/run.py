@@ -12,8 +12,9 @@ import torch
 from torch import nn
 
 from edgeweed.core.clock import now_s
+from edgeweed.datasets.crop_share import crop_share
 from edgeweed.networks.checkpoint import Checkpoint, save_checkpoint
-from edgeweed.training.batches import Batches
+from edgeweed.training.batches import Batches, Order
 from edgeweed.training.curves import draw_curves
 from edgeweed.training.examples import Examples
 from edgeweed.training.folder import BEST, CURVES, LAST
@@ -45,6 +46,7 @@ class Run:
         roles = [plan.roles.get(name, "other") for name in plan.classes]
         self._learner = Learner(network, plan.recipe, roles, machine, self.float_type)
         torch.manual_seed(plan.settings.seed + 1 + machine.rank)
+        self._crop_share = crop_share(plan.data.train)
         self.progress = Progress()
         self._terms: dict[str, list[float]] = defaultdict(list)
         self._save_due_s = self._validation_due_s = 0.0
@@ -65,9 +67,8 @@ class Run:
         workers = machine.spare_workers() if plan.settings.workers is None else plan.settings.workers
         numbers = itertools.count(progress.step * machine.processes + machine.rank, machine.processes)
         on_gpu = machine.device.type == "cuda"
-        batches = self._batches(workers).stream(
-            numbers, lambda: plan.makes_mosaics(progress.step, self.done), workers, on_gpu
-        )
+        orders = (Order(n, plan.makes_mosaics(progress.step, self.done), plan.mild_share(self.done)) for n in numbers)
+        batches = self._batches(workers).stream(orders, workers, on_gpu)
         began_s, going = now_s() - progress.seconds, True
         while going and self.done < 1:
             rate = self._learner.optimisers.schedule(self.done, plan.warm(progress.step, self.done))
@@ -143,6 +144,7 @@ class Run:
             training,
             tensors or {},
             plan.recipe.balanced,
+            self._crop_share,
         )
 
     def _when(self) -> Row:
