@@ -4,12 +4,14 @@ from typing import Protocol
 
 from edgeweed.config.perception import PerceptionSettings
 from edgeweed.config.robot import Config
+from edgeweed.core.clock import now_s
 from edgeweed.core.vision.band import Band
 from edgeweed.core.vision.frame import Frame
 from edgeweed.core.vision.plants import Plants
 from edgeweed.ground.band_hint import BandHint, is_sharp_enough
 from edgeweed.ground.view import View, make_view
 from edgeweed.perception.perceiver import Perceiver
+from edgeweed.perception.picture_checks import compile_checks
 from edgeweed.perception.stuck import StuckWatch
 
 
@@ -33,6 +35,7 @@ class PerceiverDetector:
     checks_pictures = True
 
     def __init__(self, perceiver: Perceiver, config: Config) -> None:
+        compile_checks()
         if config.perception.bands:
             perceiver.compile_bands()
         self._by_camera = [perceiver.at_scale(camera.view_width_mm) for camera in config.camera]
@@ -54,11 +57,11 @@ class LivePerception:
         self._bands: dict[object, tuple[Band, ...]] = {}  # for each kind of frame that has been prepared for
         self._met: set[object] = set()  # the kinds of frame that have been given to the detector
         self._has_table: set[object] = set()
-        self._stuck_watches = [StuckWatch() for _ in config.camera]
         self._was_doubted = [False] * len(config.camera)
         # An assumed speed would make a still picture on a bench look stuck. `edgeweed.Weeder` is fixed at 0 in its
         # config only, and is told its true speed.
-        self._assumes_travel = config.odometry.source == "fixed" and bool(config.odometry.speed_m_s)
+        assumes_travel = config.odometry.source == "fixed" and config.odometry.speed_m_s
+        self._stuck_watches = [StuckWatch() for _ in config.camera if detector.checks_pictures and not assumes_travel]
 
     def is_prepared(self, frame: Frame) -> bool:
         return self._kind(frame) in self._bands
@@ -84,18 +87,23 @@ class LivePerception:
         self._met.add(kind)
         # Ground that is hidden in a band may show in the rest of the frame, so a doubt calls for a whole one.
         bands = () if self._was_doubted[frame.camera] else self._bands.get(kind, ())
-        plants = self._detector.detect(frame, hint.choose(bands, frame.exposed_host_s))
-        if self._detector.checks_pictures and settings.picture_checks != "off" and not self._assumes_travel:
-            plants = self._without_stuck(frame, plants, hint)
+        plants = self._detect(frame, hint.choose(bands, frame.exposed_host_s), hint)
         self._was_doubted[frame.camera] = plants.cause is not None
         if self._cameras[frame.camera].calibration and kind not in self._has_table:
             self._has_table.add(kind)
             self._make_table(frame, plants)
         return plants
 
-    def _without_stuck(self, frame: Frame, plants: Plants, hint: BandHint) -> Plants:
-        travelled_mm = hint.travelled_mm(frame.exposed_host_s)
-        return self._stuck_watches[frame.camera].check(frame.image, plants, travelled_mm, hint.view.length_mm)
+    def _detect(self, frame: Frame, band: Band | None, hint: BandHint) -> Plants:
+        if not self._stuck_watches or self._settings.picture_checks == "off":
+            return self._detector.detect(frame, band)
+        # The watch goes first, so that the detector's own checks find the same pixels and code in the caches.
+        watch, started_s = self._stuck_watches[frame.camera], now_s()
+        watch.observe(frame.image, hint.travelled_mm(frame.exposed_host_s), hint.view.length_mm)
+        watched_s = now_s() - started_s
+        plants = watch.doubting(self._detector.detect(frame, band))
+        plants.stages_s["checks"] += watched_s
+        return plants
 
     def _kind(self, frame: Frame) -> object:
         """Cameras that look straight down can share what has been prepared for their size of frame."""

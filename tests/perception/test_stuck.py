@@ -40,9 +40,14 @@ def noisy(image, index, levels=4):
     return cv2.add(image, levels * NOISE[index * 7 % 64 :][: SIZE[1]], dtype=cv2.CV_8U)
 
 
+def check(watch, image, plants, at_mm):
+    watch.observe(image, at_mm, VIEW_MM)
+    return watch.doubting(plants)
+
+
 def drive(picture, places_mm, watch=None, plants=ALL_WEED):
     watch = watch or StuckWatch()
-    return [watch.check(picture(index, mm), plants, mm, VIEW_MM) for index, mm in enumerate(places_mm)]
+    return [check(watch, picture(index, mm), plants, mm) for index, mm in enumerate(places_mm)]
 
 
 @pytest.mark.parametrize("name", ["leaf", "small leaf", "corner", "side", "all"])
@@ -79,7 +84,7 @@ def test_the_doubt_lasts_through_a_stop_and_ends_when_the_leaf_has_gone():
     watch, mask = StuckWatch(), shape("leaf")
     drive(lambda _, mm: covered(view(ROWS, mm), mask), range(0, 400, 32), watch)
     for at_mm in (384, None, float("nan"), 384):
-        assert watch.check(covered(view(ROWS, 384), mask), ALL_WEED, at_mm, VIEW_MM).cause is Doubt.STUCK
+        assert check(watch, covered(view(ROWS, 384), mask), ALL_WEED, at_mm).cause is Doubt.STUCK
     assert drive(lambda _, mm: view(ROWS, mm), (416, 448, 480), watch)[-1].seen is None
 
 
@@ -126,4 +131,4 @@ def test_a_standstill_and_plain_ground_are_seen():
 def test_a_new_frame_shape_starts_afresh():
     watch = StuckWatch()
     drive(lambda *_: view(ROWS, 0), range(0, 300, 32), watch)
-    assert watch.check(view(ROWS, 0)[:200], ALL_WEED, 400, VIEW_MM).seen is None
+    assert check(watch, view(ROWS, 0)[:200], ALL_WEED, 400).seen is None
