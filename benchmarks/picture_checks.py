@@ -41,7 +41,7 @@ from edgeweed.sim.trial import Trial
 MM_PER_PX, VIEW_WIDTH_MM = 0.5, 360  # the view takes in four lanes, and the crop buffer on each side
 TIMED = ("lenient", 640, 480), ("strict", 640, 480), ("lenient", 1920, 1080)
 # Only `starter` has a target for hits, which takes more weeds to measure, and enough frames for its bands.
-STARTER_DRIVE, OTHER_DRIVE = {"metres": 12, "fps": 25}, {"metres": 5, "fps": 12}
+STARTER_DRIVE, OTHER_DRIVE = {"metres": 24, "fps": 25}, {"metres": 8, "fps": 12}
 YOLO = str(MODELS / "yolo11n-seg-peanut.onnx")
 
 
