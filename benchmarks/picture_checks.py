@@ -108,7 +108,7 @@ def on_photos(model: str, conditions: list[str]) -> None:
         unseen, counts = Unseen(), np.zeros(3)
         for seed, sample in enumerate(labelled(PEANUT).samples):
             image = Relighter(CONDITIONS[name], MM_PER_PX, seed)(sample.image())
-            crop = cv2.imread(str(PEANUT / "masks" / f"{sample.photo.stem}.png"))[..., 1] > 0
+            crop = read_photo(PEANUT / "masks" / f"{sample.photo.stem}.png")[..., 1] > 0
             unseen.add(plants := checked(image))
             before = unchecked(image) if plants.cause else plants
             counts += [np.count_nonzero(each) for each in (before.weed_mask & crop, plants.weed_mask & crop, crop)]
@@ -119,10 +119,10 @@ def drive(model: str, conditions: list[str], metres: float | None, seed: int) ->
     """Each condition has a drive of its own over the same field, so that none inherits the crop watch's state."""
     config, data, met = _config(model), labelled(PEANUT), True
     see, driving = make_perceiver(config.scaled_perception()), STARTER_DRIVE if model == "starter" else OTHER_DRIVE
-    driving = driving | {"data": PEANUT, "speed_m_s": 1, "min_weed_mm2": 100, "seed": seed}
+    options = driving | given(metres=metres, data=PEANUT, speed_m_s=1, min_weed_mm2=100, seed=seed)
     print(f"{Path(model).name}: weeds hit, of all and of reachable; crop wetted; ground unseen")
     for name in conditions:
-        scenario = make_scenario(**driving | given(metres=metres), light=name)
+        scenario = make_scenario(**options, light=name)
         (result,) = Trial(config, scenario, see, data).drive().by_light()
         least_hit = 0 if model != "starter" or name in HARSH else 95 if name == "clean" else 90
         good = result["crop_area_hit_percent"] <= 1 and result["hit_percent"] >= least_hit

@@ -96,9 +96,9 @@ def quantile(values: np.ndarray, share: float, most: float) -> float:
     """Of values from 0 to `most`, and at most a millionth of that too high. Bisection is quicker here than sorting."""
     flat, low, high = values.reshape(-1), 0.0, most
     for _ in range(20):
-        middle, count = np.float32((low + high) / 2), 0
+        middle, count = (low + high) / 2, 0
         for at in range(len(flat)):
-            count += flat[at] <= middle
+            count += flat[at] <= np.float32(middle)
         low, high = (low, middle) if count > int(share * len(flat)) else (middle, high)
     return high
 
