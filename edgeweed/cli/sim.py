@@ -32,6 +32,10 @@ def sim(
     seed: Annotated[int | None, _help("Another seed gives another field and other noise.", 0)] = None,
     sweep: Annotated[bool, typer.Option("--sweep", help="Drive at 8 speeds, and plot hits against km/h.")] = False,
     true_masks: Annotated[bool, typer.Option("--true-masks", help="Use the truth in place of the model.")] = False,
+    light: Annotated[
+        str | None,
+        typer.Option(metavar="NAMES", help="Drive through these conditions in turn, such as clean,dusk or ordinary."),
+    ] = None,
     data: Annotated[Path | None, typer.Option(help="Pave the field with this labelled data set's photos.")] = None,
     crop: Annotated[str, typer.Option(metavar="NAMES", help="The data set's crop classes.")] = "",
     weed: Annotated[str, typer.Option(metavar="NAMES", help="The data set's weed classes.")] = "",
@@ -117,11 +121,11 @@ def _open_data(path: Path | None, **lists: str) -> "Dataset | None":
 
 
 def _warn(config: "Config", turns: bool, green_on_crop: bool) -> None:
-    from edgeweed.config.coverage import lanes_text
+    from edgeweed.config.coverage import out_of_view
 
     odometry = config.odometry
-    if lanes := config.lanes_out_of_view():
-        log.warning("out of the cameras' view, and never opened: %s", lanes_text(lanes))
+    if words := out_of_view(config.camera, config.tool, config.perception.mode):
+        log.warning("%s", words)
     if config.board.kind == "none":
         log.info("the config has no board, so an edgeweed board is simulated")
     if turns and not (

@@ -44,6 +44,8 @@ def test_train_export_build_detect(plots, tmp_path, network, classes, more):
     assert stamped_manifest(onnx.load(built["out"])).balanced == (network == "furrow")
     found = verb("detect", plots / "val/images/0.png", "--model", built["out"], "--backend", "onnxruntime")
     assert (found["width"], found["height"]) == (96, 64)
+    share = stamped_manifest(onnx.load(built["out"])).crop_share
+    assert 0.1 < share < 0.99 if "weed" in classes else share is None
 
 
 @pytest.mark.parametrize(("classes", "balanced"), [(2, False), (3, False), (3, True), (12, True)])
