@@ -12,7 +12,7 @@ from edgeweed.rigs.photos import SHARED, edgeweed_json, require_shared
 from edgeweed.training.folder import LAST
 
 CAULIFLOWER = SHARED / "data/cauliflower"
-EPOCHS = 60
+EPOCHS = 75
 CLASSES = "version = 1\n[soil]\nsoil = 0\n[crop]\ncauliflower = 255\n"
 
 
