@@ -65,6 +65,6 @@ def test_furrows_map_is_the_best_class_at_half_size(tmp_path, classes, balanced,
     names = ("soil", *(f"crop: {index}" for index in range(classes - 2)), "weed")
     exported = export_checkpoint(Checkpoint("furrow", names, {}, 64, 96, network.state_dict(), balanced=balanced))
     (tmp_path / "m.onnx").write_bytes(exported.model.SerializeToString())
-    plants = edgeweed.load(tmp_path / "m.onnx", backend=backend)(frame)
+    plants = edgeweed.load(tmp_path / "m.onnx", backend=backend, picture_checks="off")(frame)  # noise is no field
     assert 0.01 < expected.mean() < 0.99
     assert (plants.weed_mask != resize_mask(expected, 96, 64)).mean() < 0.002
