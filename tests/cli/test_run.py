@@ -139,7 +139,7 @@ def test_two_cameras_of_which_one_is_black(tmp_path, board):
     first, second = json.loads(result.stdout)["cameras"]
     assert (bool(first["frames"]), first["trouble"], bool(first["top_speed_m_s"])) == (True, None, True)
     assert (second["frames"], second["frames_dropped"], second["top_speed_m_s"]) == (0, 60, None)
-    assert "no camera sees the whole of lanes 0-1, 18-19" in result.stderr
+    assert "lanes 0-1, 18-19 will never open" in result.stderr
     assert "the light and the cable; closed without it: lanes 10-17" in result.stderr
 
 

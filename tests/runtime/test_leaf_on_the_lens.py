@@ -61,7 +61,7 @@ def test_a_leaf_closes_its_lanes_and_work_resumes_by_itself(drive):
     with_leaf, after = drive(world := LeafWorld(config_of({"camera": CAMERA})), 7)
     assert [with_leaf["lanes"][lane]["closed_by"] for lane in (LEFT_LANE, RIGHT_LANE)] == ["unseen", None]
     assert any("stuck" in words for words in with_leaf["troubles"].values())
-    assert wet_mm(world, LEFT_LANE, 2900, 4400) == 0 < wet_mm(world, RIGHT_LANE, 2900, 4400)
+    assert wet_mm(world, LEFT_LANE, 2450, 4400) == 0 < wet_mm(world, RIGHT_LANE, 2900, 4400)
     assert (after["working"], after["troubles"]) == ("all", {})
     assert wet_mm(world, LEFT_LANE, 4600, 6400) == pytest.approx(wet_mm(world, RIGHT_LANE, 4600, 6400), rel=0.2)
     assert 0.3 < after["ground_m2"]["unseen: stuck"] < 0.9

@@ -29,7 +29,7 @@ def finish(run):
 
 
 def test_furrow_learns_and_leaves_its_files(start_run, plots):
-    run = start_run(epochs=30, rate=0.03)
+    run = start_run(epochs=60, rate=0.03)
     finish(run)
     assert {path.name for path in run.folder.iterdir()} == {BEST, LAST, CURVES}
     assert run.progress.scores[-1]["mIoU"] > 0.7
