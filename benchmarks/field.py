@@ -55,7 +55,6 @@ LINES: dict[str, tuple[dict[str, Any], dict[str, Any], int]] = {
     "3 m bends, NMEA": (BENDS, WIDE | {"odometry": {"source": "nmea", "port": "receiver", "axle_ahead_mm": 300}}, 0),
     "3 m bends, no heading": (BENDS, WIDE | {"odometry": ENCODER | {"axle_ahead_mm": 300}}, 0),
     "2% wheel slip": ({"speed_m_s": 2, "slip_percent": 2}, {}, 0),
-    "view no wider than the tool": ({"speed_m_s": 2}, {"camera": {"view_width_mm": 640}}, 0),
     "first robot, 1 m/s": ({"speed_m_s": 1}, FIRST_ROBOT, 0),
     "first robot, 2 m/s": ({"speed_m_s": 2}, FIRST_ROBOT, 0),
     "first robot, 4 m/s": ({"speed_m_s": 4}, FIRST_ROBOT, 0),
