@@ -22,12 +22,12 @@ from edgeweed.control.records import CommandRecord, Journal, SightingRecord, Ste
 from edgeweed.control.safety import SafetyMachine, State, arming_bar
 from edgeweed.control.sight_watch import SightWatch
 from edgeweed.control.status import CameraStatus, Status
+from edgeweed.control.stuck_ground import StuckGround
 from edgeweed.control.top_speed import TopSpeed, camera_top_speed, spare_s, valve_top_speed
 from edgeweed.control.troubles import TroubleFinder
 from edgeweed.core.errors import InputError
 from edgeweed.core.motion import Motion
 from edgeweed.core.orders import TICK_S, BoardReport, Orders
-from edgeweed.core.vision.doubt import Doubt
 from edgeweed.core.vision.plants import Plants
 from edgeweed.ground.band_hint import BandHint
 from edgeweed.odometry.estimation.odometer import Odometer
@@ -49,7 +49,7 @@ class Weeder:
         self._crop_watch, self._sight_watch = CropWatch(config, equipment), SightWatch(equipment.backend)
         self._trouble_finder = TroubleFinder(config, equipment)
         self._bands = [BandHistory() for _ in config.camera]
-        self._last_doubts: list[Doubt | None] = [None] * len(config.camera)
+        self._stuck_ground = [StuckGround() for _ in config.camera]
         self._inputs = Inputs(BoardReport(), (CameraReport(),) * len(config.camera), ModelReport())
         self._epoch = odometer.epoch
         self._now_s = self._first_host_s = math.nan
@@ -99,9 +99,8 @@ class Weeder:
         self.journal(SightingRecord(plants, exposed_host_s, camera, self._epoch, motion))
         if motion is None:
             return False
-        if plants.cause is Doubt.STUCK and self._last_doubts[camera] is None:
-            self._forget()  # until it was found to be stuck, the thing was mapped as if it grew there
-        self._last_doubts[camera] = plants.cause
+        if self._stuck_ground[camera].is_due(plants, motion, view, self.planner.scheduler.horizon_s):
+            self._forget()
         was_closed = self._crop_watch.closed_cameras.keys()
         if (fault := self._crop_watch.add(camera, plants, motion, view)) and self._is_arming_or_armed:
             self._forget()
