@@ -21,12 +21,12 @@ from edgeweed.config.robot import Config
 from edgeweed.core.errors import ModelOutputError
 from edgeweed.core.orders import Pulse
 from edgeweed.core.vision.plants import Plants
-from edgeweed.rigs.breakable import GlaringWorld, Robot, VirtualRobot, real_robot
+from edgeweed.rigs.breakable import ROW_LANE, GlaringWorld, Robot, VirtualRobot, real_robot
 from edgeweed.rigs.course import STRIP_LANE
 from edgeweed.rigs.faults import CASES, Case, latches, wait_until
 from edgeweed.rigs.outside import dashboard_address
 from edgeweed.rigs.recorded import pulses_of
-from edgeweed.sim.field import SOIL_BGR, WEED_BGR, Field
+from edgeweed.sim.field import CROP_BGR, SOIL_BGR, WEED_BGR, Field
 from edgeweed.sim.robot import robot_config
 from edgeweed.sim.virtual import VirtualRun
 from edgeweed.sim.world import Drive, World, swinging
@@ -52,13 +52,14 @@ class EndlessDrive(Drive):
 
 
 class EndlessWorld(GlaringWorld):
-    """An endless strip of weed in one lane, so that a valve is open at every fault."""
+    """An endless strip of weed in one lane, so that a valve is open at every fault, and a row of crop in another."""
 
     def __init__(self, config: Config, scale: int) -> None:
         World.__init__(self, config, Field([]), EndlessDrive())
         self.white_frames, self._frames = 0.0, 0
-        strip = np.where(_STRIP[..., None], WEED_BGR, SOIL_BGR).astype(np.uint8).repeat(scale, 0).repeat(scale, 1)
-        self._pictures = [strip + shade for shade in range(4)]
+        ground = np.where(_STRIP[..., None], WEED_BGR, SOIL_BGR).astype(np.uint8)
+        ground[:, 8 * ROW_LANE + 2 : 8 * ROW_LANE + 6] = CROP_BGR
+        self._pictures = [ground.repeat(scale, 0).repeat(scale, 1) + shade for shade in range(4)]
 
     def photograph(self, at_s: float, camera: int = 0) -> np.ndarray:
         self._frames += 1
