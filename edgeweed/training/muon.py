@@ -26,7 +26,7 @@ class Muon(torch.optim.Optimizer):
     def __init__(
         self,
         kernels: Iterable[Tensor],
-        lr: float,
+        lr: float | Tensor,
         momentum: float,
         weight_decay: float,
         float_type: torch.dtype = torch.float32,
@@ -42,7 +42,7 @@ class Muon(torch.optim.Optimizer):
                 mean.lerp_(kernel.grad, 1 - group["beta"])
                 step = _orthogonal(kernel.grad.lerp(mean, group["beta"]).flatten(1).to(self._float_type))
                 kernel.mul_(1 - group["lr"] * group["weight_decay"])
-                kernel.sub_(step.reshape(kernel.shape), alpha=group["lr"] * _ADAM_STEP_RMS * math.sqrt(max(step.shape)))
+                kernel.sub_(step.reshape(kernel.shape) * (group["lr"] * _ADAM_STEP_RMS * math.sqrt(max(step.shape))))
 
 
 def _orthogonal(matrix: Tensor) -> Tensor:

@@ -30,15 +30,20 @@ def pixel_loss(logits: Tensor, class_maps: Tensor, recipe: Recipe, roles: Sequen
     plants, true = log_shares[:, 1:].exp() * known, true[:, 1:]
     crops, weeds = ([index for index, role in enumerate(roles[1:]) if role == wanted] for wanted in ("crop", "weed"))
     if recipe.crop_fear and crops:
-        crop = true[:, crops].sum(1)
+        crop = _together(true, crops)
         # A network with no weed class serves `indirect` mode, in which all green that is not crop is weed.
-        called_weed = plants[:, weeds].sum(1) if weeds else 1 - plants[:, crops].sum(1)
+        called_weed = _together(plants, weeds) if weeds else 1 - _together(plants, crops)
         terms["crop"] = recipe.crop_fear * (crop * called_weed).sum() / (crop.sum() + _CELL_PX**2)
     if recipe.overlap_loss:
         terms["overlap"] = _dice(plants, true)
         # Squared, since the robot takes the likeliest class: many faint pixels do not add up to a marked cell.
         terms["cell"] = _dice(*(_marked(shares.square(), _CELL_PX // step) for shares in (plants, true)))
     return terms
+
+
+def _together(shares: Tensor, classes: Sequence[int]) -> Tensor:
+    """Indexing by a list would copy it to the GPU at each step."""
+    return torch.stack([shares[:, index] for index in classes]).sum(0)
 
 
 def _marked(shares: Tensor, side: int) -> Tensor:

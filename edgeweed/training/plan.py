@@ -44,9 +44,10 @@ class Plan:
         """The last epochs see plain photos, as the robot will."""
         return done < 1 - _MOST_PLAIN or step * (1 / done - 1) > _PLAIN_EPOCHS * self.steps_an_epoch
 
-    def mild_share(self, done: float) -> float:
-        """Blur and noise teach a network to distrust thin blades of grass, so the end of a run has less of them."""
-        return _MILD_SHARE if done >= _MILD_FROM else 0.0
+
+def mild_share(done: float) -> float:
+    """Blur and noise teach a network to distrust thin blades of grass, so the end of a run has less of them."""
+    return _MILD_SHARE if done >= _MILD_FROM else 0.0
 
 
 def make_plan(settings: TrainSettings, processes: int) -> Plan:

@@ -20,7 +20,7 @@ from edgeweed.training.examples import Examples
 from edgeweed.training.folder import BEST, CURVES, LAST
 from edgeweed.training.learner import Learner
 from edgeweed.training.machine import Machine
-from edgeweed.training.plan import Plan
+from edgeweed.training.plan import Plan, mild_share
 from edgeweed.training.validate import fitness, validate
 
 _CACHE_BYTES = 3 << 30
@@ -67,7 +67,7 @@ class Run:
         workers = machine.spare_workers() if plan.settings.workers is None else plan.settings.workers
         numbers = itertools.count(progress.step * machine.processes + machine.rank, machine.processes)
         on_gpu = machine.device.type == "cuda"
-        orders = (Order(n, plan.makes_mosaics(progress.step, self.done), plan.mild_share(self.done)) for n in numbers)
+        orders = (Order(n, plan.makes_mosaics(progress.step, self.done), mild_share(self.done)) for n in numbers)
         batches = self._batches(workers).stream(orders, workers, on_gpu)
         began_s, going = now_s() - progress.seconds, True
         while going and self.done < 1:
