@@ -3,7 +3,17 @@
 import numpy as np
 
 from edgeweed.core.compiled import compiled
-from edgeweed.perception.thumbnail import BLUE, GREEN, RED, TILE, close_tiles, noise_levels, planes_of, quantile
+from edgeweed.perception.thumbnail import (
+    BLUE,
+    GREEN,
+    RED,
+    TILE,
+    add_colours,
+    close_tiles,
+    noise_levels,
+    planes_of,
+    quantile,
+)
 
 # Each tile has the mean of each channel, the shares of its samples that are clipped and that are detail, and the mean
 # squared steps in green: down and across, between neighbours and then between samples `FAR` apart.
@@ -51,9 +61,7 @@ def _tile_measures(planes: np.ndarray, least_step: int) -> np.ndarray:
     for tile_row in range(height // TILE):
         sums.fill(0)
         for row in range(tile_row * TILE, (tile_row + 1) * TILE):
-            for channel in range(3):
-                for column in range(width):
-                    sums[channel, column] += planes[channel, row, column]
+            add_colours(sums, planes, row)
             for column in range(width):
                 green[column] = planes[GREEN, row, column]
             for beyond in range(FAR):

@@ -13,6 +13,7 @@ from edgeweed.perception.thumbnail import (
     BLUE,
     GREEN,
     RED,
+    add_colours,
     close_tiles,
     grow,
     noise_levels,
@@ -142,9 +143,7 @@ def _tile_measures(planes: np.ndarray, before: np.ndarray) -> np.ndarray:
     for tile_row in range(height // _TILE):
         sums.fill(0)
         for row in range(tile_row * _TILE, (tile_row + 1) * _TILE):
-            for channel in range(3):
-                for column in range(width):
-                    sums[channel, column] += planes[channel, row, column]
+            add_colours(sums, planes, row)
             for column in range(width):
                 change = np.int32(planes[GREEN, row, column]) - np.int32(before[GREEN, row, column])
                 sums[_CHANGE, column] += change

@@ -34,6 +34,14 @@ def planes_of(samples: np.ndarray) -> np.ndarray:
 
 
 @compiled
+def add_colours(sums: np.ndarray, planes: np.ndarray, row: int) -> None:
+    """Add one row to [measure, column] `sums`, whose first three measures are the channels."""
+    for channel in range(3):
+        for column in range(planes.shape[2]):
+            sums[channel, column] += planes[channel, row, column]
+
+
+@compiled
 def close_tiles(sums: np.ndarray, means: np.ndarray, tile_row: int) -> None:
     """From [measure, column] `sums` over one row of tiles, to its `means` of [measure, tile row, tile column]."""
     tile = sums.shape[1] // means.shape[2]
