@@ -7,7 +7,7 @@ from pydantic import Field
 from edgeweed.core.settings import Settings
 from edgeweed.core.vision.plants import Role
 
-MANIFEST_VERSION = 3
+MANIFEST_VERSION = 4
 MAX_SIDE_PX = 8192
 
 # raw: [1, 4 + classes, anchors]. v5: [1, anchors, 5 + classes]. semantic: a class for each pixel.
@@ -28,7 +28,7 @@ class GateResult(Settings):
 
 
 class Reference(Settings):
-    """What the graph gave on a CPU, for a new engine to reproduce."""
+    """What a build before version 4 kept to check an engine with. An engine is now checked against the CPU itself."""
 
     photo: str | None  # a JPEG in base64; None for the test pattern
     fingerprint: list[list[float]]
@@ -44,7 +44,7 @@ class Build(Settings):
     hard_swish_layers: tuple[str, ...]  # those that have a fitted HardSwish in place of SiLU
     raw_output: str | None  # the tensor that candidates are chosen from, if its layout is raw
     gate: GateResult
-    reference: Reference
+    reference: Reference | None = None
 
 
 class Manifest(Settings):
