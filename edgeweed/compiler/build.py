@@ -16,15 +16,14 @@ from edgeweed.compiler.ranges import Calibration, Passed, measure_ranges, read_c
 from edgeweed.compiler.recipe import PrecisionPlan, Target, uses_half
 from edgeweed.config.perception import PerceptionSettings
 from edgeweed.core.errors import EdgeweedError, InputError, ModelOutputError
-from edgeweed.core.vision.manifest import Build, GateResult, Manifest, Precision, Reference
+from edgeweed.core.vision.manifest import Build, GateResult, Manifest, Precision
 from edgeweed.core.vision.plants import Plants
 from edgeweed.graphs.built import stamp
 from edgeweed.graphs.lint import tensorrt_faults
 from edgeweed.graphs.read import CHECKPOINT_SUFFIX
 from edgeweed.perception.model_file import ModelFile, naming, open_model
-from edgeweed.perception.network import fingerprint_on_cpu
 from edgeweed.perception.perceiver import ModelPerceiver
-from edgeweed.perception.reference import encode_photo, pattern, reference_image
+from edgeweed.perception.reference import pattern
 from edgeweed.perception.roles import Roles
 
 log = logging.getLogger(__name__)
@@ -96,14 +95,13 @@ class _Builder:
         else:
             backend, _ = self._perceive(self._stamped(recipe.apply(()), _UNGATED), _patterns(), "checking for NaN")
             passed = Passed(gate=GateResult(photos=0, backend=backend, scores={}))
-        built = self._stamped(recipe.apply(passed.float_layers, passed.hard_swish_layers), passed, with_reference=True)
+        built = self._stamped(recipe.apply(passed.float_layers, passed.hard_swish_layers), passed)
         return built.model, built.manifest
 
     def _through_the_gate(self, recipe: PrecisionPlan, photos: Photos) -> Passed:
         _, expected = self._perceive(self._source, photos.held_out, "running FP32")
         if not compare(expected, expected):
             raise InputError("it finds no plants in these pictures, so nothing can be checked; give some with plants")
-        self._best_photo = photos.held_out[int(np.argmax([p.weed.sum() + p.crop.sum() for p in expected]))]
 
         def attempt(float_layers: list[str], hard_swish: Sequence[str] = ()) -> tuple[Passed, list[str]]:
             candidate = self._stamped(recipe.apply(float_layers, hard_swish), _UNGATED)
@@ -155,13 +153,8 @@ class _Builder:
         see = ModelPerceiver(settings, replace(file, roles=roles))
         return see.backend, [see(image) for image in progress(images, what)]
 
-    def _stamped(self, model: onnx.ModelProto, passed: Passed, with_reference: bool = False) -> ModelFile:
+    def _stamped(self, model: onnx.ModelProto, passed: Passed) -> ModelFile:
         source, graph = self._source, replace(self._graph, model=model)
-        reference = Reference(photo=None, fingerprint=[])
-        if with_reference:
-            photo = encode_photo(self._best_photo) if self._photos else None
-            found = fingerprint_on_cpu(graph, reference_image(photo), len(source.manifest.classes))
-            reference = Reference(photo=photo, fingerprint=found)
         build = Build(
             precision=self._options.precision,
             target=self._options.target,
@@ -170,7 +163,6 @@ class _Builder:
             hard_swish_layers=passed.hard_swish_layers,
             raw_output=graph.raw_output,
             gate=passed.gate,
-            reference=reference,
         )
         stated = zip(source.manifest.classes, source.roles.by_class, strict=True)
         roles = {name: role for name, role in stated if name not in source.roles.unstated}

@@ -161,9 +161,7 @@ def test_the_command_replaces_only_an_earlier_build(tmp_path):
     assert_refused(edgeweed_command("build", tmp_path / "m-fp32.onnx"), "built already")
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "words"), [('"version":3', '"version":4', "newer"), ("classes", "x", "damaged")]
-)
+@pytest.mark.parametrize(("old", "new", "words"), [('"version":', '"version":9', "newer"), ("classes", "x", "damaged")])
 def test_a_manifest_that_cannot_be_read_is_named(tmp_path, old, new, words):
     built, _ = build(colour_network(tmp_path / "m.onnx"), "fp32", None)
     built.metadata_props[-1].value = built.metadata_props[-1].value.replace(old, new)

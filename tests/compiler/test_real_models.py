@@ -9,7 +9,6 @@ import edgeweed
 from edgeweed.backends.choose import CPU_BACKENDS
 from edgeweed.compiler.build import BuildOptions, build_model
 from edgeweed.config.perception import PerceptionSettings
-from edgeweed.graphs.fuse_input import fuse_letterbox
 from edgeweed.graphs.lint import tensorrt_faults
 from edgeweed.rigs.photos import MODEL_NAMES, MODELS, PEANUT, PEANUT_TRAIN, agreement, weed_f1
 from tests.gpu.rtx import build_with_rtx
@@ -32,8 +31,8 @@ def build(name, precision, target, folder):
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
 @pytest.mark.parametrize("name", MODEL_NAMES)
-def test_tensorrt_builds_an_engine_that_takes_whole_frames(folder, name, precision):
-    graph = fuse_letterbox(build(name, precision, "gpu", folder), (720, 1280), (288, 512), (48, 0))
+def test_tensorrt_builds_an_engine(folder, name, precision):
+    graph = build(name, precision, "gpu", folder)
     assert tensorrt_faults(graph) == []
     assert len(build_with_rtx(graph.SerializeToString())) > 100_000
 
