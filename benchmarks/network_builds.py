@@ -48,9 +48,9 @@ def lower_with_no_gate(exported: Path, precision: Precision, target: Target) -> 
     """The graph, and the largest share by which it is off FP32's reference outputs on any CPU back end."""
     file = open_model(exported, PerceptionSettings(mode="model", model=exported))
     graph = file.static_graph(file.size, fold=not uses_half(precision, target))
-    ranges = measure_ranges(graph.model, [pattern(seed) for seed in range(4)], file.manifest)
-    recipe = PrecisionPlan(graph, ranges, precision, target)
-    lowered = recipe.apply((), next(iter(recipe.hard_swish_options), ()))
+    patterns = [pattern(seed) for seed in range(4)]
+    plan = PrecisionPlan(graph, measure_ranges(graph.model, patterns, file.manifest), precision, target)
+    lowered = plan.apply(plan.fit((), next(iter(plan.hard_swish_options), ()), patterns, file.manifest))
 
     def run(model: onnx.ModelProto, backend: str) -> list[list[float]]:
         runner = start_backend(backend, model.SerializeToString(), 0)[1]

@@ -9,15 +9,16 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from edgeweed.compiler.gate import DOUBT, compare, give_the_doubt, is_nearly_as_good, shortfalls
+from edgeweed.compiler.cache import Calibration, Passed, read_cache, write_cache
+from edgeweed.compiler.gate import Gate
 from edgeweed.compiler.photos import Photos, load_photos
 from edgeweed.compiler.progress import progress
-from edgeweed.compiler.ranges import Calibration, Passed, measure_ranges, read_cache, write_cache
-from edgeweed.compiler.recipe import PrecisionPlan, Target, uses_half
+from edgeweed.compiler.ranges import measure_ranges
+from edgeweed.compiler.recipe import PrecisionPlan, Recipe, Target, uses_half
+from edgeweed.compiler.scores import Score
 from edgeweed.config.perception import PerceptionSettings
 from edgeweed.core.errors import EdgeweedError, InputError, ModelOutputError
 from edgeweed.core.vision.manifest import Build, GateResult, Manifest, Precision
-from edgeweed.core.vision.plants import Plants
 from edgeweed.graphs.built import stamp
 from edgeweed.graphs.lint import tensorrt_faults
 from edgeweed.graphs.read import CHECKPOINT_SUFFIX
@@ -29,6 +30,7 @@ from edgeweed.perception.roles import Roles
 log = logging.getLogger(__name__)
 
 _PATTERNS = 8
+_UNGATED = GateResult(photos=0, backend="", scores={})
 _LOWERED_TYPES = (onnx.TensorProto.FLOAT16, onnx.TensorProto.INT8, onnx.TensorProto.UINT8)
 
 
@@ -53,6 +55,29 @@ def build_model(settings: PerceptionSettings, options: BuildOptions) -> tuple[on
         return _Builder(replace(source, manifest=manifest), settings, options, photos).build()
 
 
+@dataclass(frozen=True)
+class _Attempt:
+    recipe: Recipe
+    backend: str
+    scores: list[Score]
+    faults: list[str]
+
+    @property
+    def misses(self) -> str:
+        return ", and ".join(self.faults or (str(score) for score in self.scores if score.shortfall))
+
+    def is_no_worse(self, others: list[Score]) -> bool:
+        """Whether it meets each limit, or misses it by no more than another build does."""
+        allowed = {other.name: other.shortfall for other in others}
+        return not self.faults and all(score.shortfall <= allowed.get(score.name, 0) for score in self.scores)
+
+    def accepted(self, photos: int) -> tuple[Recipe, GateResult]:
+        if self.misses:
+            log.warning("%s; on these photos that may be chance, so give more of them to be sure", self.misses)
+        scores = {score.name: score.value for score in self.scores}
+        return self.recipe, GateResult(photos=photos, backend=self.backend, scores=scores)
+
+
 class _Builder:
     def __init__(
         self, source: ModelFile, settings: PerceptionSettings, options: BuildOptions, photos: Photos | None
@@ -74,7 +99,7 @@ class _Builder:
         options, photos = self._options, self._photos
         path, key = self._cache_path, f"{options.precision} {options.target}"
         cache = read_cache(path, self._graph.model) if options.precision != "fp32" else None
-        if cache and photos and cache.photos_sha256 != photos.digest:
+        if cache and photos and not cache.is_measured_on(photos.digest):
             cache = None
         if options.precision == "int8" and not photos and not (cache and key in cache.passed):
             raise InputError("INT8 needs pictures from the field; add --calibration with a folder of photos or a video")
@@ -84,94 +109,81 @@ class _Builder:
             images = photos.calibration if photos else _patterns()
             ranges = measure_ranges(self._graph.model, images, self._source.manifest)
             cache = Calibration(photos_sha256=photos.digest if photos else "", ranges=ranges)
-        recipe = PrecisionPlan(self._graph, cache.ranges if cache else {}, options.precision, options.target)
+        plan = PrecisionPlan(self._graph, cache.ranges if cache else {}, options.precision, options.target)
 
         if photos:
-            passed = self._through_the_gate(recipe, photos)
+            recipe, gate = self._through_the_gate(plan, photos)
             if cache:
-                write_cache(path, cache.model_copy(update={"passed": cache.passed | {key: passed}}))
+                write_cache(path, cache.model_copy(update={"passed": cache.passed | {key: Passed.of(recipe, gate)}}))
         elif cache and key in cache.passed:
-            passed = cache.passed[key]
+            recipe, gate = cache.passed[key].recipe(self._graph.model), cache.passed[key].gate
         else:
-            backend, _ = self._perceive(self._stamped(recipe.apply(()), _UNGATED), _patterns(), "checking for NaN")
-            passed = Passed(gate=GateResult(photos=0, backend=backend, scores={}))
-        built = self._stamped(recipe.apply(passed.float_layers, passed.hard_swish_layers), passed)
+            see = self._perceiver(self._stamped(plan, recipe := Recipe(), _UNGATED))
+            for image in progress(_patterns(), "checking for NaN"):
+                see(image)
+            gate = GateResult(photos=0, backend=see.backend, scores={})
+        built = self._stamped(plan, recipe, gate)
         return built.model, built.manifest
 
-    def _through_the_gate(self, recipe: PrecisionPlan, photos: Photos) -> Passed:
-        _, expected = self._perceive(self._source, photos.held_out, "running FP32")
-        if not compare(expected, expected):
-            raise InputError("it finds no plants in these pictures, so nothing can be checked; give some with plants")
+    def _through_the_gate(self, plan: PrecisionPlan, photos: Photos) -> tuple[Recipe, GateResult]:
+        precision, manifest = self._options.precision, self._source.manifest
+        gate = Gate(photos, self._perceiver(self._source), precision)
 
-        def attempt(float_layers: list[str], hard_swish: Sequence[str] = ()) -> tuple[Passed, list[str]]:
-            candidate = self._stamped(recipe.apply(float_layers, hard_swish), _UNGATED)
-            what = f"checking {self._options.precision}" + (
-                f" with HardSwish in {len(hard_swish)} layers" if hard_swish else ""
-            )
+        def attempt(float_layers: Sequence[str], hard_swish: Sequence[str] = ()) -> _Attempt:
+            recipe = plan.fit(float_layers, hard_swish, photos.calibration, manifest)
+            what = f"checking {precision}" + (f" with HardSwish in {len(hard_swish)} layers" if hard_swish else "")
             try:
-                backend, found = self._perceive(candidate, photos.held_out, what)
-                if not hard_swish and shortfalls(compare(found, expected), self._options.precision):
-                    # Among few photos, one large box that crosses the threshold by a hair would fail any build.
-                    edges = [self._perceive(candidate, photos.held_out, what, shift)[1] for shift in (DOUBT, -DOUBT)]
-                    found = list(map(give_the_doubt, edges[0], edges[1], expected))
+                see = self._perceiver(self._stamped(plan, recipe, _UNGATED))
+                scores = gate.score(see, what)
             except ModelOutputError:
-                return _UNGATED, ["it gives NaN or infinity"]
-            gate = GateResult(photos=len(expected), backend=backend, scores=compare(found, expected))
-            passed = Passed(float_layers=tuple(float_layers), hard_swish_layers=tuple(hard_swish), gate=gate)
-            return passed, shortfalls(gate.scores, self._options.precision)
+                return _Attempt(recipe, "", [], ["it gives NaN or infinity"])
+            return _Attempt(recipe, see.backend, scores, [str(score) for score in scores if score.fails])
 
-        ranking: list[str] = []
-        kept = 0
-        while True:
-            exact, faults = attempt(ranking[:kept])
-            for layers in () if faults else recipe.hard_swish_options:
-                quick, quick_faults = attempt(ranking[:kept], layers)
-                if not quick_faults and is_nearly_as_good(quick.gate.scores, exact.gate.scores):
-                    return quick
-            if not faults:
-                return exact
-            verdict = f"with {kept} of {len(recipe.layers)} layers kept in float, {', and '.join(faults)}"
+        quick = []
+        for layers in plan.hard_swish_options:
+            quick.append(tried := attempt((), layers))
+            if tried.is_no_worse([]):
+                return tried.accepted(len(photos.held_out))
+            log.info("with that HardSwish, %s", tried.misses)
+        exact, kept, ranking = attempt(()), 0, []
+        while exact.faults:
+            verdict = f"with {kept} of {len(plan.layers)} layers kept in float, {exact.misses}"
             kept = max(1, 2 * kept)
-            if 2 * kept > len(recipe.layers):  # past half, the lower precision gains too little
+            if 2 * kept > len(plan.layers):  # past half, the lower precision gains too little
                 raise EdgeweedError(
                     f"{self._source.path} fails the accuracy gate, so nothing was written: {verdict}; "
                     "build it at a higher precision, or give more varied pictures"
                 )
             log.info("%s", verdict)
-            ranking = ranking or recipe.most_sensitive_first(photos.calibration, self._source.manifest)
+            ranking = ranking or plan.most_sensitive_first(photos.calibration, manifest)
+            exact = attempt(ranking[:kept])
+        return next((tried for tried in quick if tried.is_no_worse(exact.scores)), exact).accepted(len(photos.held_out))
 
-    def _perceive(
-        self, file: ModelFile, images: Sequence[np.ndarray], what: str, conf_shift: float = 0
-    ) -> tuple[str, list[Plants]]:
-        """Through the runtime's own path. A class with no role counts as weed, so that its loss shows too."""
+    def _perceiver(self, file: ModelFile) -> ModelPerceiver:
+        """The runtime's own path. A class with no role counts as weed, so that its loss shows too."""
         roles = Roles(tuple("weed" if role == "other" else role for role in file.roles.by_class), ())
         # OpenVINO would run FP16 in FP32, which hides its rounding.
         exact = file is self._source or uses_half(self._options.precision, self._options.target)
-        keys = {"backend": "onnxruntime" if exact else "cpu", "conf": self._settings.conf + conf_shift}
         # A doubted photo has no weed at any precision, and would hide a loss.
-        settings = self._settings.model_copy(update=keys | {"picture_checks": "off"})
-        see = ModelPerceiver(settings, replace(file, roles=roles))
-        return see.backend, [see(image) for image in progress(images, what)]
+        keys = {"backend": "onnxruntime" if exact else "cpu", "picture_checks": "off"}
+        return ModelPerceiver(self._settings.model_copy(update=keys), replace(file, roles=roles))
 
-    def _stamped(self, model: onnx.ModelProto, passed: Passed) -> ModelFile:
-        source, graph = self._source, replace(self._graph, model=model)
+    def _stamped(self, plan: PrecisionPlan, recipe: Recipe, gate: GateResult) -> ModelFile:
+        source, graph, model = self._source, self._graph, plan.apply(recipe)
         build = Build(
             precision=self._options.precision,
             target=self._options.target,
             source_sha256=self._sha256,
-            float_layers=passed.float_layers,
-            hard_swish_layers=passed.hard_swish_layers,
+            float_layers=recipe.float_layers,
+            hard_swish_layers=tuple(recipe.curves),
             raw_output=graph.raw_output,
-            gate=passed.gate,
+            gate=gate,
         )
         stated = zip(source.manifest.classes, source.roles.by_class, strict=True)
         roles = {name: role for name, role in stated if name not in source.roles.unstated}
         manifest = source.manifest.model_copy(update={"roles": roles, "layout": graph.layout, "build": build})
         stamp(model, manifest)
         return ModelFile(source.path, model, manifest, source.roles, graph.layout)
-
-
-_UNGATED = Passed(gate=GateResult(photos=0, backend="", scores={}))
 
 
 def _patterns() -> list[np.ndarray]:

@@ -1,66 +1,71 @@
 """The accuracy gate: does a lower precision find the same weeds and the same crop as FP32?"""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
+import logging
+import os
+from collections.abc import Iterator
+from pathlib import Path
 
 import cv2
 import numpy as np
 
+from edgeweed.compiler.photos import Photos, choose_views, view_of
+from edgeweed.compiler.progress import progress
+from edgeweed.compiler.scores import Masks, Score, compare
+from edgeweed.core.errors import InputError, first_line
 from edgeweed.core.vision.manifest import Precision
-from edgeweed.core.vision.plants import Plants
-from edgeweed.evaluation.cells import CellScore
+from edgeweed.core.vision.plants import resize_mask
+from edgeweed.datasets.open import open_dataset
+from edgeweed.evaluation.photo import Examiner
+from edgeweed.perception.perceiver import Perceiver
 
-# The least agreement with FP32: cell F1, and the share of its plants of one size that are still found.
-_LEAST_CELL_F1: dict[Precision, dict[str, float]] = {
-    "fp32": {"weed": 0.99, "crop": 0.99},
-    "fp16": {"weed": 0.98, "crop": 0.99},
-    "int8": {"weed": 0.93, "crop": 0.97},
-}
-_LEAST_FOUND: dict[Precision, float] = {"fp32": 0.98, "fp16": 0.95, "int8": 0.85}
-# A plant's size, by the least share of the frame that it covers. Specks under the first are not plants.
-_SIZES = (("small", 0.0003), ("medium", 0.003), ("large", 0.03))
-_NEARLY, _NEARLY_FOUND = {"weed cell F1": 0.02, "crop cell F1": 0.01}, 0.05
-DOUBT = 0.04  # a score this close to the threshold may fall on either side of it
-_FOUND_SHARE = 0.25
-_FEWEST_PLANTS = 10  # of one size, for their share to mean anything
+log = logging.getLogger(__name__)
+
+# To tell 96% from 93% takes hundreds of plants, so photos are shown again in other views. FP16 is far from any limit.
+_FEWEST_PICTURES: dict[Precision, int] = {"fp32": 0, "fp16": 16, "int8": 240}
 
 
-def compare(candidate: Sequence[Plants], reference: Sequence[Plants]) -> dict[str, float]:
-    """A role or a size that neither shows has no score."""
-    scores = {}
-    for role in ("weed", "crop"):
-        cells, found = CellScore(), defaultdict(list)
-        for ours, theirs in zip(candidate, reference, strict=True):
-            mask, expected = getattr(ours, role), getattr(theirs, role)
-            cells.add(mask, expected)
-            count, labels, stats, _ = cv2.connectedComponentsWithStats(expected.view(np.uint8))
-            covered = np.bincount(labels[mask], minlength=count)
-            for area, kept in zip(stats[1:, cv2.CC_STAT_AREA], covered[1:], strict=True):
-                if sizes := [name for name, share in _SIZES if area >= share * mask.size]:
-                    found[sizes[-1]].append(kept >= _FOUND_SHARE * area)
-        if cells.true or cells.predicted:
-            scores[f"{role} cell F1"] = round(cells.f1, 4)
-        for size, _ in _SIZES:
-            if len(found[size]) >= _FEWEST_PLANTS:
-                scores[f"{size} {role} found"] = round(float(np.mean(found[size])), 4)
-    return scores
+class Gate:
+    def __init__(self, photos: Photos, fp32: Perceiver, precision: Precision) -> None:
+        self._photos, self._precision = photos.held_out, precision
+        self._views = choose_views(len(self._photos), max(len(self._photos), _FEWEST_PICTURES[precision]))
+        self._expected = list(self._masks(fp32, "running FP32"))
+        if not any(masks.weed.any() or masks.crop.any() for masks in self._expected):
+            raise InputError("it finds no plants in these pictures, so nothing can be checked; give some with plants")
+        try:
+            self._labels = _read_labels(photos, fp32)
+        except InputError as error:  # a build needs no labels, so bad ones do not stop it
+            self._labels = {}
+            if "holds no labelled photos" not in str(error):
+                log.warning("the gate goes without the labels of %s: %s", photos.source, first_line(error))
+
+    def score(self, see: Perceiver, what: str) -> list[Score]:
+        labels = map(self._labels_in, self._views, self._expected)
+        return compare(zip(self._masks(see, what), self._expected, labels, strict=True), self._precision)
+
+    def _masks(self, see: Perceiver, what: str) -> Iterator[Masks]:
+        for photo, view in progress(self._views, what):
+            plants = see(view_of(self._photos[photo], view))
+            yield Masks(plants.weed, plants.crop)
+
+    def _labels_in(self, shown: tuple[int, int], like: Masks) -> Masks | None:
+        photo, view = shown
+        if photo not in self._labels:
+            return None
+        viewed = (view_of(mask.view(np.uint8), view, cv2.INTER_NEAREST) for mask in self._labels[photo])
+        return Masks(*(resize_mask(mask, *like.weed.shape[::-1]) for mask in viewed))
 
 
-def give_the_doubt(sure: Plants, unsure: Plants, reference: Plants) -> Plants:
-    """`sure` and `unsure` were found just above and just below the threshold. What lies between may side with FP32."""
-    return replace(
-        sure, weed=sure.weed | (unsure.weed & reference.weed), crop=sure.crop | (unsure.crop & reference.crop)
-    )
-
-
-def is_nearly_as_good(scores: dict[str, float], other: dict[str, float]) -> bool:
-    return all(scores.get(name, 0) >= score - _NEARLY.get(name, _NEARLY_FOUND) for name, score in other.items())
-
-
-def shortfalls(scores: dict[str, float], precision: Precision) -> list[str]:
-    least = {
-        name: _LEAST_FOUND[precision] if name.endswith("found") else _LEAST_CELL_F1[precision][name.split()[0]]
-        for name in scores
-    }
-    return [f"{name} is {score:.3f}, under {least[name]}" for name, score in scores.items() if score < least[name]]
+def _read_labels(photos: Photos, see: Perceiver) -> dict[int, list[np.ndarray]]:
+    """Weed, crop and what is ignored, for each held-out photo that has labels, by its number."""
+    if not any(photos.held_out_files):
+        return {}
+    dataset = open_dataset(photos.source, split="all")
+    examiner = Examiner(see, dataset, see.settings.conf)
+    samples = {Path(os.path.abspath(sample.photo)): sample for sample in dataset.samples}
+    labels = {}
+    for index, (file, image) in enumerate(zip(photos.held_out_files, photos.held_out, strict=True)):
+        if file and (sample := samples.get(file)):
+            masks = examiner.truth(sample, *sample.plants())
+            labels[index] = [resize_mask(mask, *image.shape[1::-1]) for mask in masks]
+    log.info("the gate has labels for %d photos: %s", len(labels), dataset.format)
+    return labels

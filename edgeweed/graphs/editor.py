@@ -55,7 +55,7 @@ class Editor:
         while pending:
             if (name := pending.pop()) not in found:
                 found.add(name)
-                pending += _inputs(self.producer[name]) if name in self.producer else ()
+                pending += node_inputs(self.producer[name]) if name in self.producer else ()
         return found
 
     def constant(self, value: Any, dtype: Any = None) -> str:
@@ -92,7 +92,7 @@ class Editor:
             node = producer.get(pending[-1])
             if pending[-1] in done or node is None:
                 done.add(pending.pop())
-            elif missing := [name for name in _inputs(node) if name not in done]:
+            elif missing := [name for name in node_inputs(node) if name not in done]:
                 pending += reversed(missing)
             else:
                 ordered.append(node)
@@ -125,9 +125,9 @@ def attribute(node: NodeProto, name: str, default: Any = None) -> Any:
     return next((helper.get_attribute_value(entry) for entry in node.attribute if entry.name == name), default)
 
 
-def _inputs(node: NodeProto) -> Iterator[str]:
+def node_inputs(node: NodeProto) -> Iterator[str]:
     """With the names that its branches read from outside."""
     yield from node.input
     for entry in node.attribute:
         for inner in entry.g.node:
-            yield from _inputs(inner)
+            yield from node_inputs(inner)

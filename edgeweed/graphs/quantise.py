@@ -16,6 +16,7 @@ _ACTIVATION_LEVELS = 127
 _SMALLEST_SCALE = 2.0**-14  # the smallest normal FP16
 # These move values without changing them, so one scale across them keeps the data in INT8.
 _MOVERS = frozenset({"Concat", "Split", "MaxPool", "Resize"})
+NORMAL_SCORES = np.linspace(-3.6, 3.6, 73)  # quantiles spaced like these reach far into both tails
 
 
 @dataclass(frozen=True)
@@ -25,26 +26,65 @@ class Range:
     limit: float  # values larger than this are clipped
     peak: float
     channel_means: list[float]
-    quantiles: list[float]  # evenly spaced
+    quantiles: list[float]  # at NORMAL_SCORES
+    span: tuple[float, float] = (0.0, 0.0)  # the lowest and highest values to keep, where levels need not be about 0
 
 
-def quantise(source: onnx.ModelProto, ranges: Mapping[str, Range], layers: Collection[str]) -> onnx.ModelProto:
-    """`layers` names the convolutions to quantise, by their outputs."""
+@dataclass(frozen=True, eq=False)
+class Int8Layer:
+    levels: np.ndarray  # int8, in the weights' shape
+    steps: np.ndarray  # for each output channel
+    bias: np.ndarray
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.levels * self.steps[:, None, None, None]
+
+
+def round_activations(
+    source: onnx.ModelProto, ranges: Mapping[str, Range], layers: Collection[str], centred: bool = False
+) -> onnx.ModelProto:
+    """Round what the convolutions named in `layers`, by their outputs, read.
+
+    SiLU gives almost no negative values, so half of the levels about 0 go unused. With `centred`, such a tensor is
+    moved to the middle of its span, rounded, and moved back. A CPU does that for nothing, but TensorRT would not.
+    """
     editor = Editor(source, "int8")
-    convs = [node for node in editor.nodes if node.op_type == "Conv" and node.output[0] in layers]
-    inputs = {conv.output[0]: conv.input[0] for conv in convs}
     pixels = {layer.input[0] for layer in learned_layers(editor)[:1]}  # bytes already; signed, they would lose a bit
-    read_by_layers = [name for name in inputs.values() if name not in pixels]
-    for group in _groups(editor, read_by_layers + _enlarged_terms(editor, read_by_layers)):
-        scale = _as_scale(max(ranges[name].limit for name in group) / _ACTIVATION_LEVELS)
+    inputs = [node.input[0] for node in editor.nodes if node.output[0] in layers and node.input[0] not in pixels]
+    for group in _groups(editor, inputs + _enlarged_terms(editor, inputs)):
+        scale, centre = _grid([ranges[name] for name in group], centred)
         for name in sorted(group):
+            if centre:
+                rounded = editor.add("Add", _round_trip(editor, editor.add("Sub", name, centre), scale), centre)
+            else:
+                rounded = _round_trip(editor, name, scale)
             # Every reader takes the rounded value, so that the layer before can write INT8 and nothing else.
-            rounded = _round_trip(editor, name, scale)
             for reader in editor.readers[name]:
                 reader.input[:] = [rounded if read == name else read for read in reader.input]
-    for conv in convs:
-        _quantise_weights(editor, conv, np.array(ranges[inputs[conv.output[0]]].channel_means))
     return editor.finish()
+
+
+def with_weights(source: onnx.ModelProto, layers: Mapping[str, Int8Layer]) -> onnx.ModelProto:
+    editor = Editor(source, "weights")
+    for name, layer in layers.items():
+        weights = _round_trip(editor, editor.constant(layer.weights), layer.steps, axis=0)
+        editor.producer[name].input[1:] = [weights, editor.constant(layer.bias)]
+    return editor.finish()
+
+
+def weight_steps(largest: np.ndarray) -> np.ndarray:
+    return _as_scale(largest / WEIGHT_LEVELS)
+
+
+def _grid(group: list[Range], centred: bool) -> tuple[np.ndarray, np.float32]:
+    """The step between levels, and the value of the middle one. Zero is always a level, since it pads."""
+    low, high = min(seen.span[0] for seen in group), max(seen.span[1] for seen in group)
+    # After ReLU, OpenVINO is given unsigned values anyway, and the file stays as TensorRT likes it.
+    if not (centred and low < 0 < high):
+        return _as_scale(max(seen.limit for seen in group) / _ACTIVATION_LEVELS), np.float32(0)
+    scale = _as_scale((high - low) / (2 * _ACTIVATION_LEVELS))
+    return scale, np.float32(np.round((high + low) / 2 / scale) * scale)
 
 
 def _enlarged_terms(editor: Editor, inputs: list[str]) -> list[str]:
@@ -81,17 +121,15 @@ def _round_trip(editor: Editor, name: str, scale: np.ndarray, **axis: int) -> st
     return editor.add("DequantizeLinear", editor.add("QuantizeLinear", name, step, zero, **axis), step, zero, **axis)
 
 
-def _quantise_weights(editor: Editor, conv: NodeProto, input_means: np.ndarray) -> None:
+def nearest_weights(editor: Editor, name: str, ranges: Mapping[str, Range]) -> Int8Layer:
+    """Plain rounding, which needs no photos."""
+    conv = editor.producer[name]
     weights = editor.value(conv.input[1])
-    scale = _as_scale(np.abs(weights).max(axis=(1, 2, 3)) / WEIGHT_LEVELS)
-    steps = scale[:, None, None, None]
-    rounded = np.round(weights / steps) * steps
+    steps = weight_steps(np.abs(weights).max(axis=(1, 2, 3), keepdims=True))
+    levels = np.round(weights / steps)
     # Rounding shifts each output's mean by a known amount, which the bias takes back.
     groups = attribute(conv, "group", 1)
-    error = (weights - rounded).sum(axis=(2, 3)).reshape(groups, -1, weights.shape[1])
-    shift = (error * input_means.reshape(groups, 1, -1)).sum(axis=2).ravel()
+    error = (weights - levels * steps).sum(axis=(2, 3)).reshape(groups, -1, weights.shape[1])
+    shift = (error * np.reshape(ranges[conv.input[0]].channel_means, (groups, 1, -1))).sum(axis=2).ravel()
     bias = editor.value(conv.input[2]) if len(conv.input) > 2 else 0
-    conv.input[1:] = [
-        _round_trip(editor, editor.constant(rounded), scale, axis=0),
-        editor.constant(bias + shift, np.float32),
-    ]
+    return Int8Layer(levels.astype(np.int8), steps.ravel(), (bias + shift).astype(np.float32))

@@ -7,9 +7,11 @@ from onnx import NodeProto, TensorProto
 from edgeweed.graphs.editor import Editor, attribute
 from edgeweed.graphs.fuse_input import PIXELS
 
+_CENTRED = ("Add", "DequantizeLinear", "QuantizeLinear", "Sub")  # last node first
+
 
 def for_openvino(source: onnx.ModelProto) -> onnx.ModelProto:
-    editor = Editor(source, "repair")
+    editor = Editor(with_zero_points(source), "repair")
     for node in editor.nodes:
         if node.op_type == "GatherElements":
             _gather_instead_of_slice(editor, node)
@@ -19,6 +21,29 @@ def for_openvino(source: onnx.ModelProto) -> onnx.ModelProto:
             _drop_second_rounding(editor, node)
             _make_unsigned(editor, node)
     return editor.finish()
+
+
+def with_zero_points(source: onnx.ModelProto) -> onnx.ModelProto:
+    """A built file spells a zero point as Sub, Q, DQ and Add, since TensorRT allows none. A CPU is quicker with one."""
+    editor, changed = Editor(source, "zero"), False
+    for add in editor.nodes:
+        chain = [add]
+        while len(chain) < len(_CENTRED) and chain[-1].input and (node := editor.producer.get(chain[-1].input[0])):
+            chain.append(node)
+        if tuple(node.op_type for node in chain) != _CENTRED:
+            continue
+        _, back, there, sub = chain
+        constants = [*add.input[1:], *sub.input[1:], *there.input[1:]]
+        if len(constants) != 4 or not all(map(editor.is_constant, constants)) or back.input[1:] != there.input[1:]:
+            continue
+        centre, taken, step, zero = map(editor.value, constants)
+        if centre.ndim or taken.ndim or step.ndim or centre != taken or zero.dtype != np.int8 or zero:
+            continue
+        if (levels := -centre / step) % 1 == 0 and -128 <= levels <= 127:
+            grid = there.input[1], editor.constant(levels, np.int8)
+            add.op_type, add.input[:] = "DequantizeLinear", [editor.add("QuantizeLinear", sub.input[0], *grid), *grid]
+            changed = True
+    return editor.finish() if changed else source
 
 
 def without_last_shuffles(source: onnx.ModelProto) -> tuple[onnx.ModelProto, list[int]]:

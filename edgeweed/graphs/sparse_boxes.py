@@ -15,10 +15,10 @@ from onnx import NodeProto, TensorProto, helper
 
 from edgeweed.graphs.editor import Editor, attribute
 from edgeweed.graphs.head import Branch, Head, Layer, find_head
+from edgeweed.graphs.repairs import with_zero_points
 
 _TAIL_OPSET = 13
 _CONF = "edgeweed_conf"
-_ZERO_BYTE = np.uint8(128)
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,12 @@ class Cut:
 class _Feature:
     name: str
     step: np.ndarray | None  # for a map that is handed over as bytes
+    zero: np.uint8 | np.float32  # what stands for 0 in it
 
 
 def cut_boxes(model: onnx.ModelProto, raw: str) -> Cut | None:
     """`raw` names the [1, 4 + classes + coefficients, anchors] tensor."""
-    trunk = Editor(model, "trunk")
+    trunk = Editor(with_zero_points(model), "trunk")
     if trunk.opset < 11 or (head := find_head(trunk, raw)) is None:
         return None
     prototypes = [value for value in model.graph.output if len(trunk.shape(value.name)) == 4]
@@ -47,11 +48,12 @@ def cut_boxes(model: onnx.ModelProto, raw: str) -> Cut | None:
     for name in dict.fromkeys(branch.feature for part in head.parts for branch in part.branches):
         _, channels, height, width = trunk.shape(name)
         handed, kind, step = name, TensorProto.FLOAT, None
-        if rounding := _symmetric_rounding(trunk, name):  # bytes are quicker to hand over than floats
-            step = trunk.value(rounding.input[1])
-            handed = trunk.add("QuantizeLinear", *rounding.input[:2], _ZERO_BYTE)
+        zero: np.uint8 | np.float32 = np.float32(0)
+        if rounding := _rounding(trunk, name):  # bytes are quicker to hand over than floats
+            step, zero = trunk.value(rounding.input[1]), np.uint8(int(trunk.value(rounding.input[2])) + 128)
+            handed = trunk.add("QuantizeLinear", *rounding.input[:2], zero)
             kind = TensorProto.UINT8
-        features[name] = _Feature(trunk.add("Transpose", handed, perm=[0, 2, 3, 1]), step)
+        features[name] = _Feature(trunk.add("Transpose", handed, perm=[0, 2, 3, 1]), step, zero)
         trunk.output(features[name].name, kind, [1, height, width, channels])
     conf = helper.make_tensor_value_info(_CONF, TensorProto.FLOAT, [])
     empty = helper.make_model(
@@ -65,14 +67,14 @@ def cut_boxes(model: onnx.ModelProto, raw: str) -> Cut | None:
     return Cut(trunk.finish(), tail.finish())
 
 
-def _symmetric_rounding(editor: Editor, name: str) -> NodeProto | None:
-    """The Q node, if this tensor comes from a Q/DQ pair with one scale and a zero of 0."""
+def _rounding(editor: Editor, name: str) -> NodeProto | None:
+    """The Q node, if this tensor comes from a Q/DQ pair with one scale and one signed zero point."""
     back = editor.producer.get(name)
     there = editor.producer.get(back.input[0]) if back and back.op_type == "DequantizeLinear" else None
     if not (back and there and len(there.input) == 3 and there.input[1:] == back.input[1:]):
         return None
     zero = editor.value(there.input[2]) if all(map(editor.is_constant, there.input[1:])) else None
-    return there if zero is not None and zero.dtype == np.int8 and zero.shape == () and zero == 0 else None
+    return there if zero is not None and zero.dtype == np.int8 and zero.shape == () else None
 
 
 def _write_tail(tail: Editor, source: Editor, head: Head, features: dict[str, _Feature]) -> None:
@@ -124,10 +126,10 @@ def _write_branch(tail: Editor, branch: Branch, feature: _Feature, wanted: str) 
                 ranks = tail.add("CumSum", tail.add("Cast", held, to=TensorProto.INT64), np.int64(0))
                 reads = tail.add("Gather", tail.add("Concat", [0], ranks, axis=0), reads)
             in_bytes = held is None and feature.step is not None
-            zeros = np.full((1, layer.weights.shape[1]), _ZERO_BYTE if in_bytes else np.float32(0))
+            zeros = np.full((1, layer.weights.shape[1]), feature.zero if in_bytes else np.float32(0))
             rows = tail.add("Flatten", tail.add("Gather", tail.add("Concat", zeros, rows, axis=0), reads), axis=1)
             if in_bytes:
-                rows = tail.add("DequantizeLinear", rows, feature.step, _ZERO_BYTE)
+                rows = tail.add("DequantizeLinear", rows, feature.step, feature.zero)
         matrix = layer.weights.transpose(2, 3, 1, 0).reshape(-1, len(layer.weights))
         rows, held = tail.add("Gemm", rows, matrix, layer.bias), mask
         if layer.activation == "SiLU":

@@ -1,0 +1,123 @@
+"""What the gate measures, its limits, and whether a miss is more than chance."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from edgeweed.core.vision.manifest import Precision
+from edgeweed.evaluation.cells import CellScore
+
+# The least agreement with FP32 or, for a harm, the most of it.
+LIMITS: dict[Precision, dict[str, float]] = {
+    "fp32": {"weed cell F1": 0.99, "crop cell F1": 0.99, "found": 0.98, "crop called weed": 0.001, "F1 lost": 0.002},
+    "fp16": {"weed cell F1": 0.98, "crop cell F1": 0.99, "found": 0.98, "crop called weed": 0.001, "F1 lost": 0.005},
+    "int8": {"weed cell F1": 0.97, "crop cell F1": 0.98, "found": 0.96, "crop called weed": 0.003, "F1 lost": 0.01},
+}
+# A plant's size, by the least share of the frame that it covers. Specks under the first are not plants.
+_SIZES = (("small", 0.0003), ("medium", 0.003), ("large", 0.03))
+_ROLES = ("weed", "crop")
+_FOUND_SHARE = 0.25
+_RESAMPLES = 1000
+_CONFIDENCE = 0.95
+
+Count = tuple[str, int, int]  # a name, a part and its whole, which add up over pictures
+
+
+@dataclass(frozen=True, eq=False)
+class Masks:
+    """Boolean rasters of one size."""
+
+    weed: np.ndarray
+    crop: np.ndarray
+    ignored: np.ndarray | None = None  # where labels say nothing
+
+
+@dataclass(frozen=True)
+class Score:
+    name: str
+    value: float
+    limit: float
+    shortfall: float  # how far it is on the wrong side of the limit
+    fails: bool  # the shortfall is more than the luck of these pictures can explain
+
+    def __str__(self) -> str:
+        return f"{self.name} is {self.value:.4f}, {'over' if self.value > self.limit else 'under'} {self.limit}"
+
+
+def compare(pictures: Iterable[tuple[Masks, Masks, Masks | None]], precision: Precision) -> list[Score]:
+    """Each picture has the build's masks, FP32's, and any labels. What no picture shows gets no score."""
+    shares, limits = _shares([list(_counts(*picture)) for picture in pictures]), LIMITS[precision]
+    scores = []
+    for role in _ROLES:
+        scores += _judge(name := f"{role} cell F1", shares[name], limits[name])
+        for size, _ in _SIZES:
+            scores += _judge(name := f"{size} {role} found", shares[name], limits["found"])
+    scores += _judge(name := "crop called weed", shares[name], limits[name], is_harm=True)
+    if "our crop called weed" in shares:
+        for role in _ROLES:
+            lost = shares[f"FP32's {role} cell F1"] - shares[f"our {role} cell F1"]
+            scores += _judge(f"{role} cell F1 lost on labels", lost, limits["F1 lost"], is_harm=True)
+        added = shares["our crop called weed"] - shares["FP32's crop called weed"]
+        scores += _judge("more crop called weed on labels", added, limits["crop called weed"], is_harm=True)
+    return scores
+
+
+def _judge(name: str, values: np.ndarray, limit: float, is_harm: bool = False) -> Iterator[Score]:
+    if not np.isnan(values[0]):
+        # Rounded, so that 48 of 50 meets a limit of 0.96.
+        shortfalls = ((values[~np.isnan(values)] - limit) * (1 if is_harm else -1)).round(9).clip(min=0)
+        fails = shortfalls[0] > 0 and np.mean(shortfalls[1:] > 0) >= _CONFIDENCE
+        yield Score(name, round(float(values[0]), 4), limit, float(shortfalls[0]), bool(fails))
+
+
+def _shares(pictures: list[list[Count]]) -> dict[str, np.ndarray]:
+    """Each share over all the pictures, and then over each resample of them. It is NaN where its whole is 0.
+
+    Whole pictures are resampled, since one box that crosses the threshold takes dozens of cells with it.
+    """
+    counts: dict[str, np.ndarray] = {}
+    for index, picture in enumerate(pictures):
+        for name, part, whole in picture:
+            counts.setdefault(name, np.zeros((len(pictures), 2)))[index] = part, whole
+    ones = np.ones(len(pictures))
+    draws = np.vstack([ones, np.random.default_rng(0).multinomial(len(ones), ones / len(ones), _RESAMPLES)])
+    sums = {name: (draws @ table).T for name, table in counts.items()}
+    return {name: part / np.where(whole > 0, whole, np.nan) for name, (part, whole) in sums.items()}
+
+
+def _counts(ours: Masks, fp32: Masks, labels: Masks | None) -> Iterator[Count]:
+    yield from _cells(ours, fp32)
+    for role in _ROLES:
+        yield from _plants_found(role, getattr(ours, role), getattr(fp32, role))
+    yield _crop_called_weed(ours, fp32)
+    if labels is None:
+        return
+    for whose, masks in (("our", ours), ("FP32's", fp32)):
+        if labels.ignored is not None:
+            masks = Masks(masks.weed & ~labels.ignored, masks.crop & ~labels.ignored)
+        for name, part, whole in (*_cells(masks, labels), _crop_called_weed(masks, labels)):
+            yield f"{whose} {name}", part, whole
+
+
+def _crop_called_weed(found: Masks, expected: Masks) -> Count:
+    """Boxes overlap, and what is marked as both is spared."""
+    called_px = np.count_nonzero(expected.crop & found.weed & ~found.crop)
+    return "crop called weed", int(called_px), int(np.count_nonzero(expected.crop))
+
+
+def _cells(found: Masks, expected: Masks) -> Iterator[Count]:
+    for role in _ROLES:
+        cells = CellScore()
+        cells.add(getattr(found, role), getattr(expected, role))
+        yield f"{role} cell F1", 2 * cells.both, cells.predicted + cells.true
+
+
+def _plants_found(role: str, found: np.ndarray, expected: np.ndarray) -> Iterator[Count]:
+    count, regions, stats, _ = cv2.connectedComponentsWithStats(np.ascontiguousarray(expected).view(np.uint8))
+    areas = stats[1:, cv2.CC_STAT_AREA]
+    kept = np.bincount(regions[found], minlength=count)[1:] >= _FOUND_SHARE * areas
+    sizes = np.digitize(areas / found.size, [share for _, share in _SIZES])
+    for number, (size, _) in enumerate(_SIZES, 1):
+        yield f"{size} {role} found", np.count_nonzero(kept[sizes == number]), np.count_nonzero(sizes == number)
