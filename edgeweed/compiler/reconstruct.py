@@ -104,8 +104,8 @@ def _round_with_feedback(exact: np.ndarray, hessian: np.ndarray) -> np.ndarray:
 
 def _choose_spots(output: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, ...]:
     """Half lie anywhere. The rest go where the layer responds most, since most of a picture is soil."""
-    positive = np.maximum(output, 0)
-    strength = np.einsum("bchw,bchw->bhw", positive, positive).astype(float) ** 2
+    raised = np.maximum(output - output.mean(axis=(0, 2, 3), keepdims=True), 0)
+    strength = np.einsum("bchw,bchw->bhw", raised, raised).astype(float) ** 2
     odds = (strength + strength.mean() + 1e-30).ravel()
     return np.unravel_index(np.sort(random.choice(odds.size, _SPOTS, p=odds / odds.sum())), strength.shape)
 
