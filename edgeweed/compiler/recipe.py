@@ -41,7 +41,6 @@ class PrecisionPlan:
     def __init__(self, graph: Graph, ranges: Mapping[str, Range], precision: Precision, target: Target) -> None:
         self._model, self._ranges, self._precision = graph.model, ranges, precision
         self._half = uses_half(precision, target)
-        self._centred = target == "cpu"
         self._reconstruction: Reconstruction | None = None
         editor = Editor(graph.model, "")
         layers = learned_layers(editor)
@@ -63,6 +62,9 @@ class PrecisionPlan:
             sparse = {layer.name for part in head.parts for branch in part.branches for layer in branch.layers}
             self.layers = [name for name in self.layers if name not in sparse]
 
+        # A network of ReLUs gains little from centred levels, and without them its CPU build suits TensorRT too.
+        relus = sum(reader.op_type == "Relu" for name in self.layers for reader in editor.readers[name])
+        self._centred = target == "cpu" and 2 * relus < len(self.layers)
         self.hard_swish_options = []  # sets of layers, the quickest first
         if precision == "int8" and target == "cpu" and "openvino" in CPU_BACKENDS:  # only it fuses them
             self.hard_swish_options = _costly_silus(editor, self.layers, self._last)

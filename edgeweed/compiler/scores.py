@@ -1,7 +1,8 @@
 """What the gate measures, its limits, and whether a miss is more than chance."""
 
+import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -48,12 +49,16 @@ class Score:
 
 def compare(pictures: Iterable[tuple[Masks, Masks, Masks | None]], precision: Precision) -> list[Score]:
     """Each picture has the build's masks, FP32's, and any labels. What no picture shows gets no score."""
-    shares, limits = _shares([list(_counts(*picture)) for picture in pictures]), LIMITS[precision]
+    tables = _tables([list(_counts(*picture)) for picture in pictures])
+    shares, limits = {name: _resampled(table) for name, table in tables.items()}, LIMITS[precision]
     scores = []
     for role in _ROLES:
         scores += _judge(name := f"{role} cell F1", shares[name], limits[name])
         for size, _ in _SIZES:
-            scores += _judge(name := f"{size} {role} found", shares[name], limits["found"])
+            for score in _judge(name := f"{size} {role} found", shares[name], limits["found"]):
+                # Resampling is too sure of itself where only a few plants were lost.
+                is_rare = _chance_of_so_few(*tables[name].sum(axis=0).tolist(), score.limit) < 1 - _CONFIDENCE
+                scores.append(replace(score, fails=score.fails and is_rare))
     scores += _judge(name := "crop called weed", shares[name], limits[name], is_harm=True)
     if "our crop called weed" in shares:
         for role in _ROLES:
@@ -72,19 +77,34 @@ def _judge(name: str, values: np.ndarray, limit: float, is_harm: bool = False) -
         yield Score(name, round(float(values[0]), 4), limit, float(shortfalls[0]), bool(fails))
 
 
-def _shares(pictures: list[list[Count]]) -> dict[str, np.ndarray]:
-    """Each share over all the pictures, and then over each resample of them. It is NaN where its whole is 0.
+def _chance_of_so_few(kept: int, plants: int, share: float) -> float:
+    """That a build which keeps this share of all plants keeps no more than `kept` of these: the binomial's tail."""
 
-    Whole pictures are resampled, since one box that crosses the threshold takes dozens of cells with it.
-    """
-    counts: dict[str, np.ndarray] = {}
+    def log_chance(count: int) -> float:
+        log_ways = math.lgamma(plants + 1) - math.lgamma(count + 1) - math.lgamma(plants - count + 1)
+        return log_ways + count * math.log(share) + (plants - count) * math.log(1 - share)
+
+    return sum(math.exp(log_chance(count)) for count in range(kept + 1))
+
+
+def _tables(pictures: list[list[Count]]) -> dict[str, np.ndarray]:
+    """For each name, a row of part and whole for each picture."""
+    tables: dict[str, np.ndarray] = {}
     for index, picture in enumerate(pictures):
         for name, part, whole in picture:
-            counts.setdefault(name, np.zeros((len(pictures), 2)))[index] = part, whole
-    ones = np.ones(len(pictures))
-    draws = np.vstack([ones, np.random.default_rng(0).multinomial(len(ones), ones / len(ones), _RESAMPLES)])
-    sums = {name: (draws @ table).T for name, table in counts.items()}
-    return {name: part / np.where(whole > 0, whole, np.nan) for name, (part, whole) in sums.items()}
+            tables.setdefault(name, np.zeros((len(pictures), 2), int))[index] = part, whole
+    return tables
+
+
+def _resampled(table: np.ndarray) -> np.ndarray:
+    """The share over all the pictures, and then over each resample of them. It is NaN where its whole is 0.
+
+    Whole pictures are resampled, since one box that crosses the threshold takes dozens of cells with it. Every table
+    gets the same resamples, so that the difference of two shares is paired.
+    """
+    picks = np.random.default_rng(0).integers(len(table), size=(_RESAMPLES, len(table)))
+    parts, wholes = np.vstack([table.sum(axis=0), table[picks].sum(axis=1)]).T
+    return parts / np.where(wholes > 0, wholes, np.nan)
 
 
 def _counts(ours: Masks, fp32: Masks, labels: Masks | None) -> Iterator[Count]:
@@ -120,4 +140,5 @@ def _plants_found(role: str, found: np.ndarray, expected: np.ndarray) -> Iterato
     kept = np.bincount(regions[found], minlength=count)[1:] >= _FOUND_SHARE * areas
     sizes = np.digitize(areas / found.size, [share for _, share in _SIZES])
     for number, (size, _) in enumerate(_SIZES, 1):
-        yield f"{size} {role} found", np.count_nonzero(kept[sizes == number]), np.count_nonzero(sizes == number)
+        of_size = kept[sizes == number]
+        yield f"{size} {role} found", int(of_size.sum()), len(of_size)

@@ -122,6 +122,48 @@ def test_cached_ranges_rebuild_the_same_graph_elsewhere_without_the_photos(tmp_p
     assert build(tmp_path / "b" / "m.onnx", "int8", photos)[0].graph == first.graph
 
 
+def test_a_cache_of_version_1_still_builds_without_the_photos(tmp_path, photos):
+    model = colour_network(tmp_path / "m.onnx", loud=[2])
+    build(model, "int8", photos)
+    (path,) = (tmp_path / "cache").iterdir()
+    cache = json.loads(path.read_text()) | {"version": 1}
+    for seen in cache["ranges"].values():
+        del seen["span"]
+    del cache["passed"]["int8 cpu"]["weights"], cache["passed"]["int8 cpu"]["curves"]
+    path.write_text(json.dumps(cache))
+    assert build(model, "int8", None)[1].build.float_layers == ("conv3",)
+    assert weed_iou(model, "auto") > 0.97
+    build(model, "int8", photos)
+    assert json.loads(path.read_text())["version"] == 2
+
+
+def labelled_set(folder):
+    """The masks are the drawn colours' own classes."""
+    folder.mkdir()
+    colours = np.array([SOIL_BGR, CROP_BGR, WEED_BGR])
+    masks = [np.abs(frame[:, :, None] - colours).sum(axis=3).argmin(axis=2).astype(np.uint8) for frame in FRAMES[:8]]
+    save_photos(folder / "images", FRAMES[:8])
+    save_photos(folder / "masks", masks)
+    return folder
+
+
+@pytest.mark.parametrize("inner", ["", "images"])
+def test_labels_beside_the_photos_are_scored(tmp_path, inner):
+    gate = build(colour_network(tmp_path / "m.onnx"), "int8", labelled_set(tmp_path / "set") / inner)[1].build.gate
+    assert abs(gate.scores["weed cell F1 lost on labels"]) < 0.01
+    assert abs(gate.scores["more crop called weed on labels"]) < 0.003
+
+
+def test_broken_labels_are_named_and_missing_ones_are_not(tmp_path, photos, caplog):
+    model = colour_network(tmp_path / "m.onnx")
+    build(model, "fp16", photos)
+    assert "labels" not in caplog.text
+    (labelled_set(tmp_path / "set") / "masks" / "2.png").write_text("not a picture")
+    assert "weed cell F1 lost on labels" not in build(model, "fp16", tmp_path / "set")[1].build.gate.scores
+    assert "goes without the labels" in caplog.text
+    assert "2.png" in caplog.text
+
+
 def test_an_earlier_build_at_another_precision_does_not_change_the_next(tmp_path, photos):
     graphs = []
     for precisions in (["int8"], ["fp16", "int8"]):

@@ -1,6 +1,7 @@
-"""The real models, calibrated on a few photos. benchmarks/accuracy.py uses them all."""
+"""The real models, calibrated on a few photos. benchmarks/int8.py uses them all."""
 
 import shutil
+from collections import defaultdict
 
 import onnx
 import pytest
@@ -8,9 +9,11 @@ import pytest
 import edgeweed
 from edgeweed.backends.choose import CPU_BACKENDS
 from edgeweed.compiler.build import BuildOptions, build_model
+from edgeweed.compiler.scores import Masks, compare
 from edgeweed.config.perception import PerceptionSettings
+from edgeweed.graphs.built import stamped_manifest
 from edgeweed.graphs.lint import tensorrt_faults
-from edgeweed.rigs.photos import MODEL_NAMES, MODELS, PEANUT, PEANUT_TRAIN, agreement, weed_f1
+from edgeweed.rigs.photos import MODEL_NAMES, MODELS, PEANUT, PEANUT_TRAIN, agreement, photos, weed_f1
 from tests.gpu.rtx import build_with_rtx
 
 
@@ -22,6 +25,14 @@ def folder(shared, tmp_path_factory):
     return folder
 
 
+@pytest.fixture
+def hasty(monkeypatch):
+    """Few pictures to fit and to gate on, where only the graph's form matters."""
+    monkeypatch.setattr("edgeweed.compiler.ranges._FEWEST_PICTURES", 0)
+    monkeypatch.setattr("edgeweed.compiler.reconstruct._MOST_PICTURES", 6)
+    monkeypatch.setattr("edgeweed.compiler.gate._FEWEST_PICTURES", defaultdict(int))
+
+
 def build(name, precision, target, folder):
     settings = PerceptionSettings(mode="model", model=MODELS / f"{name}.onnx")
     built, _ = build_model(settings, BuildOptions(precision, target, folder, 1024, folder / target))
@@ -31,7 +42,7 @@ def build(name, precision, target, folder):
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
 @pytest.mark.parametrize("name", MODEL_NAMES)
-def test_tensorrt_builds_an_engine(folder, name, precision):
+def test_tensorrt_builds_an_engine(hasty, folder, name, precision):
     graph = build(name, precision, "gpu", folder)
     assert tensorrt_faults(graph) == []
     assert len(build_with_rtx(graph.SerializeToString())) > 100_000
@@ -39,15 +50,24 @@ def test_tensorrt_builds_an_engine(folder, name, precision):
 
 def test_int8_keeps_its_accuracy_on_every_back_end(folder):
     fp32 = weed_f1(edgeweed.load(MODELS / "yolo11n-peanut.onnx"))
-    assert tensorrt_faults(build("yolo11n-peanut", "int8", "cpu", folder)) == []
+    built = build("yolo11n-peanut", "int8", "cpu", folder)
+    assert tensorrt_faults(built) == []
+    assert stamped_manifest(built).build.float_layers == ()
     for backend in CPU_BACKENDS:
         assert fp32 - weed_f1(edgeweed.load(folder / "built.onnx", backend=backend)) <= 0.01
+    sees = [
+        edgeweed.load(path, picture_checks="off") for path in (folder / "built.onnx", MODELS / "yolo11n-peanut.onnx")
+    ]
+    found = ([see(image) for see in sees] for _, image in photos(PEANUT))
+    scores = compare(((*(Masks(each.weed, each.crop) for each in pair), None) for pair in found), "int8")
+    assert not any(score.fails for score in scores)
+    assert {score.name: score.value for score in scores}["weed cell F1"] >= 0.97
 
 
-def test_a_few_photos_do_not_fail_the_gate_on_a_box_at_the_threshold(shared, tmp_path):
+def test_a_few_photos_do_not_fail_the_gate_on_a_box_at_the_threshold(shared, hasty, tmp_path):
     for path in sorted((PEANUT / "images").iterdir())[:17]:
         shutil.copyfile(path, tmp_path / path.name)
-    assert any(node.op_type == "QuantizeLinear" for node in build("yolo11n-peanut", "int8", "cpu", tmp_path).graph.node)
+    assert stamped_manifest(build("yolo11n-peanut", "int8", "cpu", tmp_path)).build.float_layers == ()
 
 
 def test_candidates_chosen_in_the_graph_give_the_recorded_results(folder, monkeypatch):
