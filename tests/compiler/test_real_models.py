@@ -27,7 +27,7 @@ def folder(shared, tmp_path_factory):
 
 @pytest.fixture
 def hasty(monkeypatch):
-    """Few pictures to fit and to gate on, where only the graph's form matters."""
+    """Fewer pictures to fit and to gate on than a user's build has, which makes it less accurate but quick."""
     monkeypatch.setattr("edgeweed.compiler.ranges._FEWEST_PICTURES", 0)
     monkeypatch.setattr("edgeweed.compiler.reconstruct._MOST_PICTURES", 6)
     monkeypatch.setattr("edgeweed.compiler.gate._FEWEST_PICTURES", defaultdict(int))
@@ -48,7 +48,7 @@ def test_tensorrt_builds_an_engine(hasty, folder, name, precision):
     assert len(build_with_rtx(graph.SerializeToString())) > 100_000
 
 
-def test_int8_keeps_its_accuracy_on_every_back_end(folder):
+def test_int8_keeps_its_accuracy_on_every_back_end(hasty, folder):
     fp32 = weed_f1(edgeweed.load(MODELS / "yolo11n-peanut.onnx"))
     built = build("yolo11n-peanut", "int8", "cpu", folder)
     assert tensorrt_faults(built) == []
