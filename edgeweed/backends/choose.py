@@ -4,8 +4,11 @@ import importlib.util
 import logging
 import math
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
+from edgeweed.backends import host
+from edgeweed.backends.cuda_driver import INSTALL, USE_THE_CPU, open_gpu
 from edgeweed.backends.runner import Runner
 from edgeweed.core.clock import now_s
 from edgeweed.core.errors import InputError, first_line
@@ -49,15 +52,30 @@ GPU_BACKENDS: dict[str, Callable[[bytes, Path], Runner]] = {"cuda": _cuda, "tens
 
 
 def resolve_backend(name: str) -> str:
-    """`auto` is TensorRT where that can run, and else `cpu`, which is the faster of the CPU's back ends."""
+    """`auto` is TensorRT on a Jetson, and on any NVIDIA GPU that it has been installed for. Otherwise it is `cpu`.
+
+    A GPU that should work and does not is an error, since a robot that was planned for it is too slow without it.
+    """
     if name != "auto":
         return name
-    from edgeweed.backends.tensorrt_gpu import tensorrt_available
+    if host.gpus_are_hidden():
+        return "cpu"
+    if not (host.is_jetson() or importlib.util.find_spec("tensorrt")):
+        if host.has_nvidia_gpu():
+            _warn_of_an_idle_gpu()
+        return "cpu"
+    try:
+        open_gpu()
+    except InputError:
+        if host.has_nvidia_gpu():
+            raise
+        return "cpu"
+    return "tensorrt"
 
-    if tensorrt_available():
-        log.info("back end: tensorrt")
-        return "tensorrt"
-    return "cpu"
+
+@cache  # once is enough
+def _warn_of_an_idle_gpu() -> None:
+    log.warning("the NVIDIA GPU is not used, since TensorRT is not installed; %s, or %s", INSTALL, USE_THE_CPU)
 
 
 def start_backend(name: str, graph: bytes, threads: int) -> tuple[str, Runner]:
@@ -68,6 +86,8 @@ def start_backend(name: str, graph: bytes, threads: int) -> tuple[str, Runner]:
         raise InputError(f"the {name} back end is not installed; pip install {name}, or choose the back end auto")
     try:
         return name, BACKENDS[name](graph, threads)
+    except InputError:
+        raise
     except Exception as error:  # the libraries share no narrower base class
         raise InputError(
             f"{name} cannot run it ({first_line(error)}); export it again or try another back end"

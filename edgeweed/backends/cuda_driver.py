@@ -9,6 +9,9 @@ from edgeweed.core.errors import EdgeweedError, InputError, first_line
 
 log = logging.getLogger(__name__)
 
+INSTALL = "in edgeweed's folder, run pip install -e '.[gpu]'"
+USE_THE_CPU = "choose the back end cpu"
+
 
 class GpuError(EdgeweedError):
     """The GPU or its library failed. Whatever is in the output buffers must not be used."""
@@ -23,7 +26,8 @@ class Gpu:
     def __init__(self, api: Any) -> None:
         self.api = api
         self.call(api.cuInit, 0)
-        driver_major, bindings_major = self.call(api.cuDriverGetVersion) // 1000, api.CUDA_VERSION // 1000
+        version = self.call(api.cuDriverGetVersion)
+        driver_major, bindings_major = version // 1000, api.CUDA_VERSION // 1000
         if bindings_major > driver_major:  # they would ask the driver for functions that it has not got
             raise InputError(
                 f"cuda-bindings is for CUDA {bindings_major} and the driver for CUDA {driver_major}; "
@@ -43,6 +47,7 @@ class Gpu:
         name = self.call(api.cuDeviceGetName, 256, device).split(b"\0")[0].decode(errors="replace")
         # Every Orin is called "Orin", so the name alone would not tell a Nano from an AGX.
         self.description = f"{name} (sm_{major}{minor}, {processors} multiprocessors)"
+        self.driver_version = f"{version // 1000}.{version % 1000 // 10}"
         self.shares_memory = bool(integrated)
         self._context = self.call(api.cuDevicePrimaryCtxRetain, device)
 
@@ -76,11 +81,14 @@ def open_gpu() -> Gpu:
     try:
         from cuda.bindings import driver
     except ImportError as error:
-        raise InputError(f"cuda-bindings does not load ({first_line(error)}); pip install 'edgeweed[gpu]'") from None
+        raise InputError(f"cuda-bindings does not load ({first_line(error)}); {INSTALL}, or {USE_THE_CPU}") from None
     try:
         return Gpu(driver)
     except GpuError as error:
         cause = str(error)
     except (RuntimeError, OSError):  # how the bindings report a missing libcuda
         cause = "its driver does not load"
-    raise InputError(f"there is no usable NVIDIA GPU ({cause}); check the driver, or choose the back end onnxruntime")
+    raise InputError(
+        f"there is no usable NVIDIA GPU ({cause}); check the driver, and that this user is in the groups video and "
+        f"render, or {USE_THE_CPU}"
+    )

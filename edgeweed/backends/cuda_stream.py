@@ -3,7 +3,8 @@
 import ctypes
 import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
 
@@ -66,22 +67,36 @@ class CapturedRun:
         return self._graph is not None
 
     def run(self) -> dict[str, float]:
-        """Wait, without the GIL, until the outputs are in their arrays. Return the seconds that each stage took."""
+        self.launch()
+        return self.wait()
+
+    def launch(self) -> None:
+        """Queue the work. Until `wait` returns, the buffers are the GPU's."""
         gpu, api = self._gpu, self._gpu.api
-        gpu.enter()
-        try:
+        with self._draining_on_failure():
             if self.captured:
                 gpu.call(api.cuGraphLaunch, self._graph, self._stream)
             else:
                 self._enqueue(api.CUevent_record_flags.CU_EVENT_RECORD_DEFAULT)
             gpu.call(api.cuEventRecord, self._marks[-1], self._stream)
+
+    def wait(self) -> dict[str, float]:
+        """Sleep, without the GIL, until the outputs are in their arrays. Return the seconds that each stage took."""
+        gpu, api = self._gpu, self._gpu.api
+        with self._draining_on_failure():
             gpu.call(api.cuEventSynchronize, self._marks[-1])
-        except BaseException:
-            # Queued work must not outlive the buffers. The first error is the one to report, whatever this returns.
-            api.cuStreamSynchronize(self._stream)
-            raise
         spans = zip(STAGES, pairwise(self._marks), strict=True)
         return {stage: gpu.call(api.cuEventElapsedTime, *marks) / 1000 for stage, marks in spans}
+
+    @contextmanager
+    def _draining_on_failure(self) -> Iterator[None]:
+        self._gpu.enter()
+        try:
+            yield
+        except BaseException:
+            # Queued work must not outlive the buffers. The first error is the one to report, whatever this returns.
+            self._gpu.api.cuStreamSynchronize(self._stream)
+            raise
 
     def _enqueue(self, record_flag: Any) -> None:
         gpu, api, stream = self._gpu, self._gpu.api, self._stream

@@ -1,8 +1,11 @@
 """Built engines and their timing cache, on disk."""
 
+import contextlib
 import hashlib
 import json
 import logging
+import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,7 +14,10 @@ from edgeweed.core.folders import replace_file
 
 log = logging.getLogger(__name__)
 
+ENGINES_KEPT = 24
 _DIGEST_BYTES = hashlib.sha256().digest_size
+_TARGET = r"trt[\w.+]+-[0-9a-f]{20}"
+_ENGINE_NAME, _TIMINGS_NAME = re.compile(rf"[0-9a-f]{{20}}-{_TARGET}\.engine"), re.compile(rf"{_TARGET}\.timings")
 
 
 class CacheFile:
@@ -30,6 +36,8 @@ class CacheFile:
         if stored[:_DIGEST_BYTES] != self._digest(content):
             log.warning("%s is damaged, so it will be made again", self.path)
             return b""
+        with contextlib.suppress(OSError):
+            os.utime(self.path)  # pruning goes by this
         return content
 
     def write(self, content: bytes) -> None:
@@ -54,8 +62,23 @@ class EngineCache:
 
     def __init__(self, folder: Path, graph: bytes, version: str, gpu: str, options: Mapping[str, object]) -> None:
         target = f"trt{version}-{_short_hash(json.dumps([gpu, options], sort_keys=True).encode())}"
+        self._folder = folder
         self.engine = CacheFile(folder / f"{_short_hash(graph)}-{target}.engine")
         self.timings = CacheFile(folder / f"{target}.timings")
+
+    def prune(self) -> None:
+        """Delete the engines that have gone longest without use, and the timings of a target that has none left."""
+        with contextlib.suppress(OSError):  # another process may be pruning too
+            # This one is spared by name, since a Jetson with no battery starts with its clock in the past.
+            others = [path for path in self._ours(_ENGINE_NAME) if path != self.engine.path]
+            for path in sorted(others, key=os.path.getmtime, reverse=True)[ENGINES_KEPT - 1 :]:
+                path.unlink()
+            for path in self._ours(_TIMINGS_NAME):
+                if path != self.timings.path and not any(self._folder.glob(f"*-{path.stem}.engine")):
+                    path.unlink()
+
+    def _ours(self, name: re.Pattern[str]) -> list[Path]:
+        return [path for path in self._folder.iterdir() if name.fullmatch(path.name)]
 
 
 def _short_hash(content: bytes) -> str:

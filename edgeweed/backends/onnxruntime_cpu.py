@@ -2,9 +2,13 @@
 
 import numpy as np
 import onnx
-import onnxruntime
 
+from edgeweed.backends.onnxruntime_guard import check_safe_to_import
 from edgeweed.core.prefetch import cores
+
+check_safe_to_import()
+
+import onnxruntime  # noqa: E402
 
 _MAX_DEFAULT_THREADS = 8
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from edgeweed.backends.cuda_driver import GpuError
+from edgeweed.backends.onnxruntime_guard import check_safe_to_import
 from edgeweed.core.errors import InputError, first_line
 
 _PROVIDER = "CUDAExecutionProvider"
@@ -15,6 +16,7 @@ _MEND = "check the driver, CUDA and cuDNN, upgrade onnxruntime-gpu, or choose th
 
 class CudaRunner:
     def __init__(self, graph: bytes) -> None:
+        check_safe_to_import()
         import onnxruntime
 
         self._session = _start_session(onnxruntime, graph)

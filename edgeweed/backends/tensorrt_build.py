@@ -6,6 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TYPE_CHECKING, Any
 
+from edgeweed.backends.build_progress import tell_followers
 from edgeweed.backends.tensorrt_library import logger_for, take_reason
 from edgeweed.core.clock import now_s
 from edgeweed.core.errors import InputError, first_line
@@ -15,11 +16,13 @@ if TYPE_CHECKING:
 
 # Part of an engine's key in the cache: whatever changes the engine that is built belongs here.
 OPTIONS = {"optimization_level": 3, "tf32": False}
-_REPORT_EVERY_S = 5.0
+_BUILDING = "building a TensorRT engine"
+_PRINT_EVERY_S, _TELL_EVERY_S = 5.0, 0.2
 
 
 def build_engine(trt: Any, graph: bytes, timings: bytes = b"") -> tuple[bytes, bytes]:
     """Return the serialised engine, and the timing cache with what this build measured added to `timings`."""
+    tell_followers(_BUILDING)
     logger = logger_for(trt)
     logger.errors.clear()
     builder: tensorrt.Builder = trt.Builder(logger)
@@ -38,13 +41,17 @@ def build_engine(trt: Any, graph: bytes, timings: bytes = b"") -> tuple[bytes, b
     config.progress_monitor = monitor = _monitor(trt)
 
     _say(f"building a TensorRT {trt.__version__} engine; this takes minutes on a Jetson, the first time only")
-    started_s = now_s()
+    started_s = printed_s = now_s()
     # On a thread of its own, since TensorRT swallows a KeyboardInterrupt that is raised in one of its callbacks.
     with ThreadPoolExecutor(1, "tensorrt-build") as pool:
         try:
             building = pool.submit(lambda: builder.build_serialized_network(network, config))
-            while wait([building], _REPORT_EVERY_S).not_done:
-                _say(f"  {now_s() - started_s:.0f} s: {_describe(monitor.phases.copy())}")
+            while wait([building], _TELL_EVERY_S).not_done:
+                progress = f"{now_s() - started_s:.0f} s: {_describe(monitor.phases.copy())}"
+                tell_followers(f"{_BUILDING}, {progress}")
+                if now_s() - printed_s >= _PRINT_EVERY_S:
+                    printed_s = now_s()
+                    _say(f"  {progress}")
         finally:
             monitor.wanted = False
     plan = building.result()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import importlib.util
+import copy
 import logging
 from functools import partial
 from pathlib import Path
@@ -15,8 +15,9 @@ from edgeweed.backends.cuda_driver import GpuError, open_gpu
 from edgeweed.backends.cuda_stream import Buffer, CapturedRun
 from edgeweed.backends.engine_cache import EngineCache
 from edgeweed.backends.tensorrt_build import OPTIONS, build_engine
-from edgeweed.backends.tensorrt_library import load_tensorrt, logger_for, take_reason
+from edgeweed.backends.tensorrt_library import load_tensorrt, start_runtime, take_reason
 from edgeweed.core.errors import InputError
+from edgeweed.core.folders import engines_folder
 from edgeweed.graphs.read import image_input
 
 if TYPE_CHECKING:
@@ -25,34 +26,57 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def tensorrt_available() -> bool:
-    """Whether TensorRT is installed and a GPU answers. It does not load TensorRT, which takes seconds."""
-    try:
-        return importlib.util.find_spec("tensorrt") is not None and open_gpu() is not None
-    except Exception:  # a broken install can raise anything
-        return False
-
-
 class TensorRtRunner:
     """Any thread may run it, one at a time. What it holds on the GPU is freed when the last reference to it goes."""
 
     def __init__(self, graph: bytes, engines: Path) -> None:
-        gpu = open_gpu()
+        self._gpu = gpu = open_gpu()
         trt = load_tensorrt()
         gpu.enter()
-        self._cache = EngineCache(engines, graph, trt.__version__, gpu.description, OPTIONS)
-        self._runtime: tensorrt.Runtime = trt.Runtime(logger_for(trt))
+        # `build` knows no config, so what it prepared lies in the usual folder.
+        self._caches = [
+            EngineCache(folder, graph, trt.__version__, gpu.description, OPTIONS)
+            for folder in dict.fromkeys((engines, engines_folder()))
+        ]
+        self._runtime: tensorrt.Runtime = start_runtime(trt, gpu.driver_version)
         self._engine: tensorrt.ICudaEngine = self._cached_engine(trt)
         if self._engine is None:
             self._engine = self._new_engine(trt, graph)
+        model = onnx.load_model_from_string(graph)
+        # By the graph's names, since an engine lists its tensors in an order of its own.
+        self._names = image_input(model).name, *(output.name for output in model.graph.output)
+        self._bind(trt)
+
+    def run(self) -> list[np.ndarray]:
+        self.launch()
+        return self.wait()
+
+    def launch(self) -> None:
+        self._replay.launch()
+
+    def wait(self) -> list[np.ndarray]:
+        self.stages_s = self._replay.wait()
+        return self._outputs
+
+    def twin(self) -> TensorRtRunner:
+        twin = copy.copy(self)
+        twin._bind(load_tensorrt())
+        return twin
+
+    def discard_engine(self) -> None:
+        """Make the next start build afresh. The timings go too, or they would pick the same kernels again."""
+        for cache in self._caches:
+            cache.engine.delete()
+            cache.timings.delete()
+
+    def _bind(self, trt: Any) -> None:
+        gpu = self._gpu
+        gpu.enter()
         context: tensorrt.IExecutionContext = self._engine.create_execution_context()
         if context is None:
             raise GpuError(f"TensorRT cannot start the engine ({take_reason(trt)}); free some GPU memory")
-
-        model = onnx.load_model_from_string(graph)
         buffers = []
-        # By the graph's names, since an engine lists its tensors in an order of its own.
-        for name in (image_input(model).name, *(output.name for output in model.graph.output)):
+        for name in self._names:
             shape = tuple(self._engine.get_tensor_shape(name))
             if any(size < 0 for size in shape):
                 raise InputError(f"the size of {name} depends on the picture; export the model again without NMS")
@@ -66,30 +90,23 @@ class TensorRtRunner:
         # Not a method: a cycle through self would keep the GPU's memory until the next garbage collection.
         self._replay = CapturedRun(gpu, buffers[:1], partial(_execute, trt, context), buffers[1:])
 
-    def run(self) -> list[np.ndarray]:
-        self.stages_s = self._replay.run()
-        return self._outputs
-
-    def discard_engine(self) -> None:
-        """Make the next start build afresh. The timings go too, or they would pick the same kernels again."""
-        self._cache.engine.delete()
-        self._cache.timings.delete()
-
     def _cached_engine(self, trt: Any) -> tensorrt.ICudaEngine | None:
-        if not (plan := self._cache.engine.read()):
-            return None
-        engine = self._runtime.deserialize_cuda_engine(plan)
-        if engine is None:
-            log.warning("%s does not load (%s), so it will be built again", self._cache.engine.path, take_reason(trt))
-        return engine
+        for cache in self._caches:
+            if plan := cache.engine.read():
+                if (engine := self._runtime.deserialize_cuda_engine(plan)) is not None:
+                    return engine
+                log.warning("%s does not load (%s), so it will be built again", cache.engine.path, take_reason(trt))
+        return None
 
     def _new_engine(self, trt: Any, graph: bytes) -> tensorrt.ICudaEngine:
-        plan, timings = build_engine(trt, graph, self._cache.timings.read())
-        self._cache.timings.write(timings)
+        cache = self._caches[0]
+        plan, timings = build_engine(trt, graph, cache.timings.read())
+        cache.timings.write(timings)
         engine = self._runtime.deserialize_cuda_engine(plan)
         if engine is None:
             raise GpuError(f"TensorRT cannot load the engine that it built ({take_reason(trt)}); free some GPU memory")
-        self._cache.engine.write(plan)
+        cache.engine.write(plan)
+        cache.prune()
         return engine
 
 

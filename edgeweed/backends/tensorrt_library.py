@@ -9,12 +9,14 @@ from collections import deque
 from functools import cache
 from typing import Any
 
+from edgeweed.backends.cuda_driver import INSTALL, USE_THE_CPU
+from edgeweed.backends.host import is_jetson
 from edgeweed.core.errors import InputError, first_line
 
 log = logging.getLogger(__name__)
 
 _OLDEST = (10, 3)
-_MEND = "pip install 'edgeweed[gpu]', or on a Jetson use JetPack 6.1 or later and a venv with --system-site-packages"
+_JETSON_MEND = "with JetPack 6.1 or later, sudo apt install nvidia-jetpack, and use a venv with --system-site-packages"
 
 
 def load_tensorrt() -> Any:
@@ -22,10 +24,25 @@ def load_tensorrt() -> Any:
     try:
         import tensorrt as trt
     except (ImportError, OSError) as error:
-        raise InputError(f"TensorRT does not load ({first_line(error)}); {_MEND}") from None
+        raise InputError(f"TensorRT does not load ({first_line(error)}); {_mend()}") from None
     if tuple(int(part) for part in trt.__version__.split(".")[:2]) < _OLDEST:
-        raise InputError(f"TensorRT {trt.__version__} is older than {_OLDEST[0]}.{_OLDEST[1]}; {_MEND}")
+        raise InputError(f"TensorRT {trt.__version__} is older than {_OLDEST[0]}.{_OLDEST[1]}; {_mend()}")
     return trt
+
+
+def start_runtime(trt: Any, driver_version: str) -> Any:
+    try:
+        return trt.Runtime(logger_for(trt))
+    except TypeError:  # how the bindings report that the library gave them nothing
+        mend = _mend() if is_jetson() else f"pip uninstall tensorrt tensorrt-cu13, and {INSTALL}"
+        raise InputError(
+            f"TensorRT {trt.__version__} does not start on a driver for CUDA {driver_version} ({take_reason(trt)}); "
+            + mend
+        ) from None
+
+
+def _mend() -> str:
+    return f"{_JETSON_MEND if is_jetson() else INSTALL}, or {USE_THE_CPU}"
 
 
 @cache

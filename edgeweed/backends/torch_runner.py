@@ -1,31 +1,38 @@
 """A folded network on PyTorch: FP32 on a CPU; FP16 in a CUDA graph on a GPU."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import pairwise
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from edgeweed.core.errors import EdgeweedError, first_line
+from edgeweed.backends.cuda_driver import GpuError
+from edgeweed.backends.cuda_stream import STAGES
+from edgeweed.core.errors import first_line
 from edgeweed.networks.deployed import runtime_outputs
 
 _WARM_UP_RUNS = 3
-_FP16_TOLERANCE = 0.06  # as for an FP16 engine
+_FAILED = "the GPU failed", "check it with nvidia-smi"
 
 
-def torch_device() -> str:
-    return f"FP16 on {torch.cuda.get_device_name()}" if torch.cuda.is_available() else "FP32 on the CPU"
+def torch_gpu() -> str | None:
+    """The name of the GPU that PyTorch sees, if it sees one."""
+    return torch.cuda.get_device_name() if torch.cuda.is_available() else None
 
 
-def start_torch(network: nn.Module, size: tuple[int, int], threads: int, crops: Sequence[int] = ()) -> "TorchRunner":
+def start_torch(
+    network: nn.Module, size: tuple[int, int], threads: int, on_gpu: bool, crops: Sequence[int] = ()
+) -> "TorchRunner":
     """`threads` is 0 for PyTorch's own choice. Any other number holds for the whole process.
 
     With `crops`, a semantic network gives those classes' probability too, as its ONNX graph does.
     """
     if threads:
         torch.set_num_threads(threads)
-    return (CudaGraphRunner if torch.cuda.is_available() else TorchRunner)(network, size, crops)
+    return (CudaGraphRunner if on_gpu else TorchRunner)(network, size, crops)
 
 
 class TorchRunner:
@@ -61,25 +68,45 @@ class TorchRunner:
 
 
 class CudaGraphRunner(TorchRunner):
-    """It must agree with the CPU on a picture that it was not captured with, before it is used."""
-
     def __init__(self, network: nn.Module, size: tuple[int, int], crops: Sequence[int] = ()) -> None:
-        try:
+        with _explaining("PyTorch cannot run it on the GPU", "export it, or hide the GPU with CUDA_VISIBLE_DEVICES="):
             super().__init__(network, size, crops, "cuda", torch.float16)
             self._capture()
-        except RuntimeError as error:
-            raise EdgeweedError(
-                f"PyTorch cannot run it on the GPU ({first_line(error)}); export it, or hide the GPU with "
-                "CUDA_VISIBLE_DEVICES="
-            ) from None
-        on_cpu = TorchRunner(network, size)
-        self.pixels[:] = on_cpu.pixels[:] = np.random.default_rng(0).integers(0, 256, self.pixels.shape, np.uint8)
-        if not np.allclose(self.run()[-1], on_cpu.run()[-1], rtol=_FP16_TOLERANCE):
-            raise EdgeweedError("in FP16 on the GPU it does not give what it gives on the CPU; export and build it")
+
+    def run(self) -> list[np.ndarray]:
+        self.launch()
+        return self.wait()
+
+    def launch(self) -> None:
+        with _explaining(*_FAILED), torch.cuda.stream(self._stream):
+            self._marks[0].record()
+            self._uploaded.copy_(self._pixels, non_blocking=True)
+            self._marks[1].record()
+            self._graph.replay()
+            self._marks[2].record()
+            for output, result in zip(self._outputs, self._results, strict=True):
+                output.copy_(result, non_blocking=True)
+            self._marks[3].record()
+
+    def wait(self) -> list[np.ndarray]:
+        with _explaining(*_FAILED):
+            self._marks[-1].synchronize()
+            spans = zip(STAGES, pairwise(self._marks), strict=True)
+            self.stages_s = {stage: start.elapsed_time(end) / 1000 for stage, (start, end) in spans}
+        return [output.numpy() for output in self._outputs]
+
+    def twin(self) -> "CudaGraphRunner":
+        twin = copy.copy(self)
+        with _explaining(*_FAILED):
+            twin._pixels = torch.zeros(self._pixels.shape, dtype=torch.uint8, pin_memory=True)
+            twin.pixels = twin._pixels.numpy()
+            twin._capture()
+        return twin
 
     def _capture(self) -> None:
         self._stream, self._graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
-        self._done = torch.cuda.Event(blocking=True)  # the thread sleeps on it, where it would spin
+        # The thread sleeps on a blocking event, where it would spin.
+        self._marks = [torch.cuda.Event(enable_timing=True, blocking=True) for _ in range(len(STAGES) + 1)]
         self._uploaded = self._pixels.cuda()
         torch.cuda.synchronize()
         with torch.cuda.stream(self._stream):
@@ -89,15 +116,10 @@ class CudaGraphRunner(TorchRunner):
             self._results = self._infer(self._uploaded)
         self._outputs = [torch.empty(each.shape, dtype=each.dtype, pin_memory=True) for each in self._results]
 
-    def run(self) -> list[np.ndarray]:
-        try:
-            with torch.cuda.stream(self._stream):
-                self._uploaded.copy_(self._pixels, non_blocking=True)
-                self._graph.replay()
-                for output, result in zip(self._outputs, self._results, strict=True):
-                    output.copy_(result, non_blocking=True)
-                self._done.record()
-            self._done.synchronize()
-        except RuntimeError as error:
-            raise EdgeweedError(f"the GPU failed ({first_line(error)}); check it with nvidia-smi") from None
-        return [output.numpy() for output in self._outputs]
+
+@contextmanager
+def _explaining(what: str, mend: str) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise GpuError(f"{what} ({first_line(error)}); {mend}") from None

@@ -19,7 +19,9 @@ def build(
     precision: Annotated[
         str | None, typer.Option(help="fp32, fp16 or int8.  [default: fp16 for a GPU, else fp32]")
     ] = None,
-    calibration: Annotated[Path | None, typer.Option(help="Photos, a video or a recording from the field.")] = None,
+    calibration: Annotated[
+        Path | None, typer.Option(help="Photos, a labelled set, a video or a recording from the field.")
+    ] = None,
     out: Annotated[Path | None, typer.Option(help="[default: MODEL-PRECISION.onnx, beside the model]")] = None,
     target: Annotated[str | None, typer.Option(help="cpu or gpu.  [default: gpu where TensorRT can run]")] = None,
     crop: Crop = None,
@@ -30,11 +32,14 @@ def build(
     top_k: Annotated[
         int | None, typer.Option(help="Candidates kept for each frame, before NMS.  [default: 1024]")
     ] = None,
-    cache: Annotated[Path | None, typer.Option(help="The folder for ranges.  [default: calibration/]")] = None,
+    cache: Annotated[
+        Path | None, typer.Option(help="The folder for ranges and fitted weights.  [default: calibration/]")
+    ] = None,
     json: Json = False,
 ) -> None:
-    """Make the fastest form of a model that keeps its accuracy, and its TensorRT engine where there is a GPU."""
-    from edgeweed.backends.tensorrt_gpu import tensorrt_available
+    """Make the fastest form of a model that keeps its accuracy, and its TensorRT engines where there is a GPU."""
+    from edgeweed.backends.choose import resolve_backend
+    from edgeweed.backends.cuda_driver import USE_THE_CPU
     from edgeweed.compiler.build import BuildOptions, build_model
     from edgeweed.config.perception import PerceptionSettings, is_starter
     from edgeweed.core.folders import calibration_folder
@@ -43,8 +48,15 @@ def build(
     from edgeweed.graphs.select import DEFAULT_TOP_K
     from edgeweed.perception.starter import FLOAT_FILE
 
-    has_gpu = tensorrt_available()
-    target = _one_of("--target", target or ("gpu" if has_gpu else "cpu"), "cpu", "gpu")
+    target = target and _one_of("--target", target, "cpu", "gpu")
+    try:
+        has_gpu = target != "cpu" and resolve_backend("auto") == "tensorrt"
+    except InputError as error:
+        if not target:
+            raise InputError(f"{str(error).removesuffix(USE_THE_CPU)}give --target") from None
+        log.warning("no engine will be built here: %s", error)
+        has_gpu = False
+    target = target or ("gpu" if has_gpu else "cpu")
     precision = _one_of("--precision", precision or ("fp16" if target == "gpu" else "fp32"), "fp32", "fp16", "int8")
     if top_k is not None and not 1 <= top_k <= MAX_TOP_K:
         raise InputError(f"--top-k {top_k} is not possible; give 1 to {MAX_TOP_K}, which is TensorRT's limit")
@@ -57,8 +69,8 @@ def build(
     )
     built, manifest = build_model(validate(PerceptionSettings, keys), options)
     out = file.write(built.SerializeToString())
-    if has_gpu and target == "gpu":
-        edgeweed.load(out, backend="tensorrt")  # builds the engine, and checks it against the reference
+    if has_gpu:
+        edgeweed.load(out, backend="tensorrt").compile_bands()  # builds and checks every engine that a run needs
 
     assert manifest.build is not None
     if json:
@@ -73,7 +85,7 @@ def build(
         return
     print(f"Agreement with FP32 on {gate.photos} pictures that calibration did not see, on {gate.backend}:")
     for name, score in gate.scores.items():
-        print(f"  {name:<20}{score:.3f}")
+        print(f"  {name:<36}{score:.4f}")
 
 
 def _one_of(option: str, value: str, *choices: str) -> str:

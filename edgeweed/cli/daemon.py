@@ -9,10 +9,12 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from edgeweed.backends.build_progress import following_builds
 from edgeweed.cameras.sources import make_camera
 from edgeweed.cli.output import LogFormatter
 from edgeweed.cli.signals import end_on_signal, until_signalled
 from edgeweed.config.file import load_config
+from edgeweed.config.services import WebSettings
 from edgeweed.control.commands import Arm, Disarm, Latch
 from edgeweed.control.reasons import Cause
 from edgeweed.control.status import Status
@@ -37,7 +39,9 @@ def run_robot(config_path: Path, arm: bool, seconds: float | None, signals: dequ
     config = load_config(config_path)
     cameras = [make_camera(camera) for camera in config.camera]
     latch = LatchKeeper(latch_path(config_path))
-    pipeline = Pipeline(config, cameras, make_perceiver(config.perception), latch.path)
+    watchdog = Watchdog()
+    with following_builds(watchdog.tell_progress), _builds_on_the_dashboard(config.web):
+        pipeline = Pipeline(config, cameras, make_perceiver(config.perception), latch.path)
     opening = _begin(pipeline, latch, arm)
     keep_going, run_log = until_signalled(), RunLog()
 
@@ -50,13 +54,33 @@ def run_robot(config_path: Path, arm: bool, seconds: float | None, signals: dequ
         try:
             with running(pipeline, config_path):
                 log.info("%s", opening)
-                watch(pipeline, seconds, pass_on_signals, latch, Watchdog(), run_log, keep_going=keep_going)
+                watch(pipeline, seconds, pass_on_signals, latch, watchdog, run_log, keep_going=keep_going)
         finally:
             if pipeline.cycle.status.steps:
                 latch(pipeline.cycle.status)
                 run_log(pipeline.cycle.status)
     end_on_signal()
     return summarise(pipeline.cycle.status)
+
+
+@contextmanager
+def _builds_on_the_dashboard(settings: WebSettings | None) -> Iterator[None]:
+    """Its address is served from the first word of a build, so a start that builds nothing is no slower."""
+    newest: deque[str] = deque(maxlen=1)
+
+    def follow(words: str) -> None:
+        is_first = not newest
+        newest.append(words)
+        if settings and is_first:
+            from edgeweed.web.server import Server
+            from edgeweed.web.starting import starting_site
+
+            server = stack.enter_context(closing(Server(settings)))
+            stack.enter_context(server.serving(starting_site(settings, lambda: newest[0])))
+            log.info("progress: %s", server.address)
+
+    with ExitStack() as stack, following_builds(follow):
+        yield
 
 
 def _begin(pipeline: Pipeline, latch: LatchKeeper, arm: bool) -> str:

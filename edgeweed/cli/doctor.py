@@ -1,49 +1,98 @@
 """`edgeweed doctor`."""
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from edgeweed.cli.options import Json
 from edgeweed.cli.output import print_json
+from edgeweed.core.errors import InputError
+from edgeweed.core.outputs import OutFile
+
+if TYPE_CHECKING:
+    from edgeweed.doctor.finding import Finding
+
+log = logging.getLogger(__name__)
+
+_REPORT = Path("edgeweed-backends.txt")
 
 
 def doctor(
-    config: Annotated[Path, typer.Argument(help="The robot's TOML file.")] = Path("robot.toml"),
+    config: Annotated[Path | None, typer.Argument(help="The robot's TOML file.  [default: robot.toml]")] = None,
     speed_m_s: Annotated[float, typer.Option(min=0.01, max=20, help="How fast you mean to drive.")] = 1.5,
     exposure_ms: Annotated[
         float | None, typer.Option(min=0.001, max=1000, help="The shutter time, if the camera does not tell it.")
     ] = None,
+    backends: Annotated[
+        bool, typer.Option("--backends", help="Instead, check and time every back end and precision. It needs no file.")
+    ] = False,
+    model: Annotated[
+        list[Path] | None, typer.Option(help="With --backends: a model, once for each.  [default: starter]")
+    ] = None,
+    photos: Annotated[Path | None, typer.Option(help="With --backends: a folder.  [default: drawn plants]")] = None,
+    out: Annotated[Path | None, typer.Option(help=f"With --backends: the report.  [default: {_REPORT}]")] = None,
     json: Json = False,
 ) -> None:
     """Check the cameras, the model, the ports and the computer, and say how to mend each. No valve moves."""
+    if backends and config:
+        raise InputError(f"--backends reads no config; leave {config} out, and name a model with --model")
+    if backends:
+        findings = _prove_the_machine(model or [], photos, out or _REPORT, json)
+    elif model or photos or out:
+        raise InputError("--model, --photos and --out go with --backends; add that, or name the model in the config")
+    else:
+        findings = _show(_robots_findings(config or Path("robot.toml"), speed_m_s, exposure_ms), json)
+    raise typer.Exit(1 if any(finding.level == "failed" for finding in findings) else 0)
+
+
+def _robots_findings(path: Path, speed_m_s: float, exposure_ms: float | None) -> "Iterator[Finding]":
+    from edgeweed.backends.host import ROOT
+    from edgeweed.cameras.camera import Camera
     from edgeweed.config.file import load_config
     from edgeweed.doctor import machine, sight
-    from edgeweed.doctor.finding import Finding
+    from edgeweed.perception.perceiver import Perceiver
+    from edgeweed.runtime.pipeline import scale_in_hardware
 
-    settings, root = load_config(config), Path("/")
+    config = load_config(path)
+    yield from (sight.gstreamer(config), sight.coverage(config))
+    see = sight.load_model(config)
 
-    def checks() -> Iterator[Finding]:
-        samples: list[sight.CameraSample] = []
-        yield from (sight.gstreamer(settings), sight.coverage(settings))
-        for number, camera in enumerate(settings.camera, 1):
-            name = f"camera {number}" if len(settings.camera) > 1 else "camera"
-            yield from sight.camera(name, camera, sight.PlannedDrive(speed_m_s, exposure_ms), samples)
-        yield from sight.model(settings, samples, root)
-        yield from machine.ports(settings)
-        yield from (machine.brltty(root), machine.priority(), machine.power(root), machine.temperature(root))
-        yield machine.disk(settings, config.absolute().parent)
+    def adjust(source: Camera) -> None:
+        if isinstance(see, Perceiver):
+            scale_in_hardware(source, config, see)
 
+    samples: list[sight.CameraSample] = []
+    for number, camera in enumerate(config.camera, 1):
+        name = f"camera {number}" if len(config.camera) > 1 else "camera"
+        yield from sight.camera(name, camera, sight.PlannedDrive(speed_m_s, exposure_ms), samples, adjust)
+    yield from sight.model(see, samples, ROOT)
+    yield from machine.ports(config)
+    yield from (machine.brltty(ROOT), machine.priority(), machine.power(ROOT), machine.temperature(ROOT))
+    yield machine.disk(config, path.absolute().parent)
+
+
+def _prove_the_machine(models: list[Path], photos: Path | None, out: Path, json: bool) -> "list[Finding]":
+    from edgeweed.config.perception import STARTER
+    from edgeweed.doctor import proof
+
+    report = OutFile(out, "report", proof.is_report)
+    logging.getLogger("edgeweed.perception").setLevel(logging.WARNING)  # each line names its back end
+    findings = _show(proof.prove(models or [Path(STARTER)], proof.pictures(photos)), json)
+    text = "".join(f"{line}\n" for line in (proof.TITLE, *findings))
+    log.info("report: %s", report.write(text.encode(errors="replace")))
+    return findings
+
+
+def _show(checks: "Iterable[Finding]", json: bool) -> "list[Finding]":
     findings = []
-    for finding in checks():
+    for finding in checks:
         findings.append(finding)
         if not json:
-            level = finding.level if finding.level in ("ok", "unknown") else finding.level.upper()
-            mend = f"\n{'':<9}mend: {finding.mend}" if finding.mend else ""
-            print(f"{level:<9}{finding.check}: {finding.found}{mend}", flush=True)
+            print(finding, flush=True)
     if json:
         print_json([asdict(finding) for finding in findings])
-    raise typer.Exit(1 if any(finding.level == "failed" for finding in findings) else 0)
+    return findings

@@ -3,6 +3,8 @@
 import signal
 from collections.abc import Callable
 
+from edgeweed.backends.build_progress import FOLLOWERS
+
 _ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -10,6 +12,14 @@ def until_signalled() -> Callable[[], bool]:
     """A function that is true until Ctrl-C, SIGTERM or a hang-up."""
     caught: list[int] = []
     _handle(lambda number, _: caught.append(number))
+
+    def end_a_build(_: str) -> None:
+        """TensorRT may take minutes to notice that it should stop. No engine is built once a port is open."""
+        if caught:
+            end_on_signal()
+            signal.raise_signal(caught[0])
+
+    FOLLOWERS.append(end_a_build)
     return lambda: not caught
 
 

@@ -7,11 +7,17 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, model_validator
 
 from edgeweed.core.settings import Settings
-from edgeweed.core.vision.manifest import ExportLayout
+from edgeweed.core.vision.manifest import ExportLayout, Precision
 from edgeweed.core.vision.roles import split_names
 
 BackendName = Literal["auto", "cpu", "onnxruntime", "openvino", "cuda", "tensorrt", "torch"]
 STARTER = "starter"  # the name of the bundled model
+STARTER_FORMS: dict[str, Precision | None] = {
+    STARTER: None,  # it is left to the back end
+    "starter-fp32": "fp32",
+    "starter-fp16": "fp16",
+    "starter-int8": "int8",
+}
 EXG_THRESHOLD = 0.1
 MIN_WEED_MM2, CROP_MARGIN_MM = 10.8, 4.0  # for the modes that find weed by its colour
 SEMANTIC_WEED_CONF = 0.5  # of a semantic model; at this or less, each pixel simply has its likeliest class
@@ -116,4 +122,4 @@ class PerceptionSettings(Settings):
 
 
 def is_starter(model: Path | str) -> bool:
-    return str(model) == STARTER
+    return str(model) in STARTER_FORMS

@@ -11,6 +11,10 @@ class Finding:
     found: str
     mend: str = ""
 
+    def __str__(self) -> str:
+        level = self.level if self.level in ("ok", "unknown") else self.level.upper()
+        return f"{level:<9}{self.check}: {self.found}" + (f"\n{'':<9}mend: {self.mend}" if self.mend else "")
+
     @classmethod
     def of_error(cls, check: str, error: Exception, mend: str = "") -> "Finding":
         """Our errors give their cause, a semicolon and their mend."""

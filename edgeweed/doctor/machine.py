@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from edgeweed.backends.host import read_text
 from edgeweed.config.robot import Config
 from edgeweed.core.priority import BRIDGE_PRIORITY, raise_priority
 from edgeweed.doctor.finding import Finding
@@ -47,8 +48,10 @@ def ports(config: Config) -> Iterator[Finding]:
 def brltty(root: Path) -> Finding:
     """Ubuntu's braille service takes the CH340 of relay boards and Arduino clones for a display."""
     rules = [path for folder in ("usr/lib", "lib") for path in root.glob(f"{folder}/udev/rules.d/*brltty*.rules")]
-    active = any("1a86" in _text(path) and not os.path.lexists(root / "etc/udev/rules.d" / path.name) for path in rules)
-    if active or any(_text(path) == "brltty" for path in root.glob("proc/[0-9]*/comm")):
+    active = any(
+        "1a86" in read_text(path) and not os.path.lexists(root / "etc/udev/rules.d" / path.name) for path in rules
+    )
+    if active or any(read_text(path) == "brltty" for path in root.glob("proc/[0-9]*/comm")):
         mend = "unless you use a braille display: sudo apt remove brltty"
         return Finding("brltty", "warning", "it can take CH340 serial ports away", mend)
     return Finding("brltty", "ok", "it claims no port")
@@ -69,13 +72,13 @@ def power(root: Path) -> Finding:
         with contextlib.suppress(OSError, subprocess.SubprocessError):
             said = subprocess.run(["nvpmodel", "-q"], capture_output=True, text=True, timeout=10, check=False).stdout
             if mode := re.search(r"Power Mode: *(\S+)", said):
-                return _jetson_mode(mode[1], _text(root / "etc/nvpmodel.conf"))
+                return _jetson_mode(mode[1], read_text(root / "etc/nvpmodel.conf"))
     policies = list(root.glob("sys/devices/system/cpu/cpufreq/policy*"))
     # Intel's and AMD's own drivers call their ordinary, dynamic mode powersave.
     slow = [
         p
         for p in policies
-        if _text(p / "scaling_governor") == "powersave" and "pstate" not in _text(p / "scaling_driver")
+        if read_text(p / "scaling_governor") == "powersave" and "pstate" not in read_text(p / "scaling_driver")
     ]
     if slow:
         return Finding(
@@ -83,7 +86,7 @@ def power(root: Path) -> Finding:
         )
     if not policies:
         return Finding("power mode", "unknown", "this machine does not tell")
-    return Finding("power mode", "ok", f"the CPU's governor is {_text(policies[0] / 'scaling_governor')}")
+    return Finding("power mode", "ok", f"the CPU's governor is {read_text(policies[0] / 'scaling_governor')}")
 
 
 def _jetson_mode(mode: str, conf: str) -> Finding:
@@ -99,7 +102,7 @@ def _jetson_mode(mode: str, conf: str) -> Finding:
 
 
 def temperature(root: Path) -> Finding:
-    readings = (_text(path) for path in root.glob("sys/class/thermal/thermal_zone*/temp"))
+    readings = (read_text(path) for path in root.glob("sys/class/thermal/thermal_zone*/temp"))
     if not (degrees := [int(text) / 1000 for text in readings if text.isdecimal()]):
         return Finding("temperature", "unknown", "this machine does not tell")
     if max(degrees) >= _HOT_C:
@@ -119,10 +122,3 @@ def disk(config: Config, home: Path) -> Finding:
         mend = "free some space" + (", or lower [record] max_mb" if config.record else "")
         return Finding("disk", "warning", f"{free_mb:,.0f} MB are free, and {needed_mb:,.0f} MB may be needed", mend)
     return Finding("disk", "ok", f"{free_mb:,.0f} MB are free")
-
-
-def _text(path: Path) -> str:
-    """Empty for a sensor that is asleep, or a process that has ended."""
-    with contextlib.suppress(OSError), path.open("rb", buffering=0) as file:
-        return (file.read() or b"").decode(errors="replace").strip()
-    return ""

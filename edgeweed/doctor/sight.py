@@ -1,17 +1,18 @@
 """The cameras and the model, as they really run."""
 
 import math
-import os
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from edgeweed.backends.cuda_driver import INSTALL
+from edgeweed.backends.host import has_nvidia_gpu
 from edgeweed.cameras.camera import CHECK_THE_CAMERA, Camera, check_opens
 from edgeweed.cameras.capture import Capture
 from edgeweed.cameras.csi import CsiCamera
@@ -63,10 +64,28 @@ def coverage(config: Config) -> Finding:
     return Finding("view", "ok", "every lane is in view")
 
 
-def camera(name: str, settings: CameraSettings, drive: PlannedDrive, samples: list[CameraSample]) -> Iterator[Finding]:
-    """Adds a few of its frames to `samples`."""
+def load_model(config: Config) -> Perceiver | Finding:
+    """As `run` loads it, so that every engine that a run needs is in the cache afterwards. A failure is a finding."""
+    try:
+        see = make_perceiver(config.scaled_perception())
+        see.check_roles()
+        see.compile_bands()
+    except EdgeweedError as error:
+        return Finding.of_error("back end", error, "check [perception]")
+    return see
+
+
+def camera(
+    name: str,
+    settings: CameraSettings,
+    drive: PlannedDrive,
+    samples: list[CameraSample],
+    adjust: Callable[[Camera], None] = lambda source: None,
+) -> Iterator[Finding]:
+    """Adds a few of its frames to `samples`. `adjust` sets the camera up as a run would."""
     try:
         capture = Capture(source := make_camera(settings), speed_mm_s=lambda: 0.0)
+        adjust(source)
         if isinstance(source, V4l2Camera):  # the robot stands, but the picture should be as it will be on the move
             source.speed_mm_s = lambda: 1000 * drive.speed_m_s
         check_opens(source)
@@ -136,10 +155,12 @@ def _blur(check: str, source: Camera, settings: CameraSettings, drive: PlannedDr
     return Finding(check, "warning", found, mend) if exposure_ms > limit_ms else Finding(check, "ok", found)
 
 
-def model(config: Config, samples: list[CameraSample], root: Path) -> Iterator[Finding]:
+def model(see: Perceiver | Finding, samples: list[CameraSample], root: Path) -> Iterator[Finding]:
+    """`see` is from `load_model`."""
+    if isinstance(see, Finding):
+        yield see
+        return
     try:
-        see = make_perceiver(config.scaled_perception())
-        see.check_roles()
         image = samples[0].images[0] if samples else np.full((480, 640, 3), 100, np.uint8)
         ms = 1000 * np.median([sum(see(image).stages_s.values()) for _ in range(_RUNS)])
         pictures = [_picture(sample, see.at_scale(sample.view_width_mm)) for sample in samples]
@@ -147,9 +168,8 @@ def model(config: Config, samples: list[CameraSample], root: Path) -> Iterator[F
         yield Finding.of_error("back end", error, "check [perception]")
         return
     found = f"{'colour alone' if see.backend == 'none' else see.backend}, {ms:.1f} ms a frame"
-    has_gpu = any(os.path.exists(root / name) for name in ("dev/nvidia0", "etc/nv_tegra_release"))
-    if has_gpu and see.backend in ("onnxruntime", "openvino"):
-        mend = 'install edgeweed[gpu], join the video and render groups, and set backend = "auto"'
+    if has_nvidia_gpu(root) and see.backend in ("onnxruntime", "openvino"):
+        mend = f'set backend = "auto" in [perception], and unless this is a Jetson, {INSTALL}'
         yield Finding("back end", "warning", f"{found}, on the CPU, though there is an NVIDIA GPU", mend)
     else:
         yield Finding("back end", "ok", found)

@@ -15,7 +15,8 @@ def stamp(model: onnx.ModelProto, manifest: Manifest) -> None:
     kept = {
         entry.key: entry.value for entry in model.metadata_props if entry.key in ("author", "license", "description")
     }
-    onnx.helper.set_model_props(model, kept | {_KEY: manifest.model_dump_json()})
+    current = manifest.model_copy(update={"version": MANIFEST_VERSION})  # it may have come from an older export
+    onnx.helper.set_model_props(model, kept | {_KEY: current.model_dump_json()})
 
 
 def may_replace(model: onnx.ModelProto, verb: str) -> bool:

@@ -19,7 +19,7 @@ def to_fp16(source: onnx.ModelProto, keep_float: Collection[str]) -> onnx.ModelP
     editor = Editor(source, "half")
     layers = learned_layers(editor)
     body = editor.ancestors(layer.output[0] for layer in layers)
-    # Whatever comes before the first layer stays too: pixel values are resized there.
+    # Whatever comes before the first layer stays too, so that pixel values are rounded only once.
     body -= set.intersection(*(editor.ancestors(layer.input[:1]) for layer in layers)) if layers else body
     body -= _grid_arithmetic(editor, {layer.output[0] for layer in layers})
     is_float = {name for name in editor.producer.keys() | editor.readers.keys() if _is_float(editor, name)}

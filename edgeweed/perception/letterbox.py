@@ -52,7 +52,7 @@ class Letterbox:
 
     def write(self, image: np.ndarray, pixels: np.ndarray) -> None:
         """Resize straight into the network's input. The padding is left as it is."""
-        if pixels.shape == image.shape:  # the frame fits as it is, or the graph does the fitting
+        if pixels.shape == image.shape:
             pixels[:] = image
         else:
             pixels = self.content(pixels)

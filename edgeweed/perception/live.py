@@ -38,10 +38,16 @@ class PerceiverDetector:
         compile_checks()
         if config.perception.bands:
             perceiver.compile_bands()
+        self.on_gpu, self._has_bands = perceiver.on_gpu, config.perception.bands
         self._by_camera = [perceiver.at_scale(camera.view_width_mm) for camera in config.camera]
 
     def prepare(self, frame: Frame) -> tuple[Band, ...]:
+        if self.on_gpu and not self._has_bands:
+            return ()  # the perceiver's own settings may allow a band, whose engine would be built here
         return self._by_camera[frame.camera].prepare_bands(frame.image)
+
+    def launch(self, frame: Frame, band: Band | None) -> None:
+        self._by_camera[frame.camera].launch(frame.image, band)
 
     def detect(self, frame: Frame, band: Band | None) -> Plants:
         return self._by_camera[frame.camera](frame.image, band)
@@ -58,6 +64,9 @@ class LivePerception:
         self._met: set[object] = set()  # the kinds of frame that have been given to the detector
         self._has_table: set[object] = set()
         self._was_doubted = [False] * len(config.camera)
+        self._launched: dict[int, Band | None] = {}  # by camera, the band of the frame that the GPU has begun on
+        is_on_gpu = isinstance(detector, PerceiverDetector) and detector.on_gpu
+        self.frames_at_once = len(config.camera) if is_on_gpu else 1
         # An assumed speed would make a still picture on a bench look stuck. `edgeweed.Weeder` is fixed at 0 in its
         # config only, and is told its true speed.
         assumes_travel = config.odometry.source == "fixed" and config.odometry.speed_m_s
@@ -79,20 +88,30 @@ class LivePerception:
             self._make_table(frame, self._detector.detect(frame, band))
         return bool(bands)
 
+    def launch(self, frame: Frame, hint: BandHint) -> None:
+        """Let the GPU begin on a frame. It must be the next of its camera's that `perceive` is given."""
+        if isinstance(self._detector, PerceiverDetector) and self.is_prepared(frame):
+            self._launched[frame.camera] = band = self._choose_band(frame, hint)
+            self._detector.launch(frame, band)
+
     def perceive(self, frame: Frame, hint: BandHint, settings: PerceptionSettings) -> Plants:
         if settings is not self._settings:
             self._detector.tune(settings)
             self._settings = settings
         kind = self._kind(frame)
         self._met.add(kind)
-        # Ground that is hidden in a band may show in the rest of the frame, so a doubt calls for a whole one.
-        bands = () if self._was_doubted[frame.camera] else self._bands.get(kind, ())
-        plants = self._detect(frame, hint.choose(bands, frame.exposed_host_s), hint)
+        band = self._launched.pop(frame.camera) if frame.camera in self._launched else self._choose_band(frame, hint)
+        plants = self._detect(frame, band, hint)
         self._was_doubted[frame.camera] = plants.cause is not None
         if self._cameras[frame.camera].calibration and kind not in self._has_table:
             self._has_table.add(kind)
             self._make_table(frame, plants)
         return plants
+
+    def _choose_band(self, frame: Frame, hint: BandHint) -> Band | None:
+        # Ground that is hidden in a band may show in the rest of the frame, so a doubt calls for a whole one.
+        bands = () if self._was_doubted[frame.camera] else self._bands.get(self._kind(frame), ())
+        return hint.choose(bands, frame.exposed_host_s)
 
     def _detect(self, frame: Frame, band: Band | None, hint: BandHint) -> Plants:
         if not self._stuck_watches or self._settings.picture_checks == "off":

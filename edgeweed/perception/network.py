@@ -1,64 +1,49 @@
 """A model on a back end, ready to take frames of any size."""
 
-import contextlib
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 
 import cv2
 import numpy as np
 
 from edgeweed.backends.choose import GPU_BACKENDS, start_backend
-from edgeweed.backends.runner import Runner
 from edgeweed.backends.two_stage import TwoStageRunner
 from edgeweed.config.perception import SEMANTIC_WEED_CONF, PerceptionSettings
 from edgeweed.core.errors import EdgeweedError, InputError, ModelOutputError
 from edgeweed.core.folders import engines_folder
 from edgeweed.core.latency import Stopwatch
 from edgeweed.core.vision.band import WRONG_BAND, Band, make_bands
-from edgeweed.core.vision.manifest import Layout
-from edgeweed.graphs.fuse_input import PADDING_GREY, fuse_letterbox
 from edgeweed.graphs.health import add_health
 from edgeweed.graphs.height import with_height
 from edgeweed.graphs.sparse_boxes import cut_boxes
+from edgeweed.perception.compiled import Compiled, Engine
+from edgeweed.perception.engine_check import CPU_THREADS, EngineCheck, EngineFacts
 from edgeweed.perception.letterbox import Letterbox
 from edgeweed.perception.model_file import Graph, ModelFile, naming
 from edgeweed.perception.rasters import class_map, frame_part, paint_classes
-from edgeweed.perception.reference import TOLERANCE, Fingerprint, difference, fingerprint, reference_image
+from edgeweed.perception.reference import Fingerprint, fingerprint
 
 log = logging.getLogger(__name__)
 
 _SIZES_KEPT = 4  # a graph is compiled for each input size, since fixed shapes run faster
 
-
-@dataclass
-class Compiled:
-    runner: Runner
-    layout: Layout
-    padded_for: Letterbox | None = None  # the one whose padding is in the runner's pixels
-
-    def write(self, image: np.ndarray, letterbox: Letterbox) -> None:
-        if letterbox != self.padded_for:
-            self.runner.pixels[:] = PADDING_GREY
-            self.padded_for = letterbox
-        letterbox.write(image, self.runner.pixels[0])
-
-    def run(self, image: np.ndarray, letterbox: Letterbox) -> list[np.ndarray]:
-        self.write(image, letterbox)
-        return self.runner.run()
-
-
 Plan = tuple[Letterbox, Compiled]
 
 
 class Network:
+    """On a GPU it has one engine for whole frames and one for a band, whatever the sizes of the frames."""
+
     def __init__(self, file: ModelFile, settings: PerceptionSettings) -> None:
-        self.file, self._settings = file, settings
-        self._is_weed = np.array(file.roles.by_class) == "weed"
         self.backend = file.backend(settings.backend)
+        self.on_gpu = self.backend in GPU_BACKENDS or file.torch_gpu() is not None
+        self.file, self._settings = file.at_one_size() if self.on_gpu else file, settings
+        self._is_weed = np.array(file.roles.by_class) == "weed"
         self._for_input = lru_cache(_SIZES_KEPT)(self._compile)
         self._plan = lru_cache(_SIZES_KEPT)(self._make_plan)
         self._prepared: dict[tuple[int, int, Band | None], Plan] = {}  # kept for good, so no run stops to compile
+        self._engines: list[Engine] = []
+        self._bands_failed = False
         with naming(file.path):
             self.layout = self._for_input(file.size).layout
             self.weighs_crop = self.layout == "semantic" and self._gives_crop_probability()
@@ -72,23 +57,24 @@ class Network:
             Letterbox.fit(*file.size[::-1], file.manifest).write(blank, blank)
 
     def compile_bands(self) -> None:
-        """The part of `prepare_bands` that needs no frame, which on a CPU is all of it. Failures are told there."""
-        with contextlib.suppress(EdgeweedError):
-            for band in self._bands_in(self.file.size[0]):
-                self._for_input((band.height_px, self.file.size[1]))
+        """All of `prepare_bands` that takes long, which needs no frame."""
+        self._plan_bands(*self.file.size[::-1], self._bands_in(self.file.size[0]))
 
     def prepare_bands(self, width: int, height: int) -> tuple[Band, ...]:
         """Compile for whole frames of this size, and for their bands if the model allows any."""
         if (whole := (width, height, None)) not in self._prepared:
             self._prepared[whole] = self._plan(*whole)
-        bands = self._bands_in(self._prepared[whole][0].height)
-        try:
-            for key in [(width, height, band) for band in bands if (width, height, band) not in self._prepared]:
-                self._prepared[key] = self._make_plan(*key)
-        except EdgeweedError as error:
-            log.warning("inferring on whole frames, since a band cannot be used: %s", error)
-            return ()
-        return bands
+        return self._plan_bands(width, height, self._bands_in(self._prepared[whole][0].height))
+
+    def prepare_live(self, cameras: int) -> None:
+        for engine in self._engines:
+            engine.prepare_live(cameras)
+
+    def launch(self, image: np.ndarray, band: Band | None) -> None:
+        """Let a GPU begin on a frame that `infer` will be given soon."""
+        letterbox, compiled = self._plan_for(image, band)
+        if isinstance(compiled, Engine):
+            compiled.launch(image, letterbox)
 
     def infer(
         self, image: np.ndarray, watch: Stopwatch, band: Band | None = None, conf: float = 0.0
@@ -97,14 +83,10 @@ class Network:
 
         They are valid until the next call. Detections under `conf` may be left out.
         """
-        key = image.shape[1], image.shape[0], band
-        letterbox, compiled = self._prepared.get(key) or self._plan(*key)
-        compiled.write(image[: letterbox.frame_height], letterbox)
-        watch.lap("preprocess")
+        letterbox, compiled = self._plan_for(image, band)
         if isinstance(compiled.runner, TwoStageRunner):
             compiled.runner.conf = conf
-        outputs = compiled.runner.run()
-        watch.lap("infer", getattr(compiled.runner, "stages_s", None))
+        outputs = compiled.infer(image, letterbox, watch)
         outputs = [output.astype(np.float32, copy=False) if output.dtype.kind == "f" else output for output in outputs]
         if not all(np.isfinite(output).all() for output in outputs if output.dtype.kind == "f"):
             raise ModelOutputError(f"{self.file.path} gave NaN or infinity; export or build it again, in FP32")
@@ -129,9 +111,30 @@ class Network:
 
     def _bands_in(self, whole_px: int) -> tuple[Band, ...]:
         """A box may be cut in two at a band's edge, and `indirect` would then take the rest of that crop for weed."""
-        stride_px = self.file.manifest.band_stride_px
+        (input_px, _), stride_px = self.file.size, self.file.manifest.band_stride_px
         allowed = self.layout == "semantic" and self._settings.mode == "model" and self._settings.bands
-        return make_bands(self.file.size[0], stride_px, whole_px) if allowed and stride_px else ()
+        if self._bands_failed or not (allowed and stride_px):
+            return ()
+        bands = make_bands(input_px, stride_px, whole_px)
+        if not self.on_gpu:
+            return bands
+        heights_px = [band.height_px for band in make_bands(input_px, stride_px)]
+        # Each height takes minutes to build, and the middle one serves wherever the lowest would.
+        return tuple(band for band in bands if band.height_px == heights_px[len(heights_px) // 2])
+
+    def _plan_bands(self, width: int, height: int, bands: tuple[Band, ...]) -> tuple[Band, ...]:
+        try:
+            for key in [(width, height, band) for band in bands if (width, height, band) not in self._prepared]:
+                self._prepared[key] = self._make_plan(*key)
+        except EdgeweedError as error:
+            log.warning("inferring on whole frames, since a band cannot be used: %s", error)
+            self._bands_failed = True  # or the next camera would try again, in the middle of a run
+            return ()
+        return bands
+
+    def _plan_for(self, image: np.ndarray, band: Band | None) -> Plan:
+        key = image.shape[1], image.shape[0], band
+        return self._prepared.get(key) or self._plan(*key)
 
     def _make_plan(self, width: int, height: int, band: Band | None) -> Plan:
         letterbox = Letterbox.fit(width, height, self.file.manifest)
@@ -140,8 +143,7 @@ class Network:
                 raise InputError(WRONG_BAND)
             letterbox = letterbox.top_rows(band.height_px)
         with naming(self.file.path):
-            on_gpu = self.backend in GPU_BACKENDS
-            return letterbox, self._compile_for_frames(letterbox) if on_gpu else self._for_input(letterbox.input_size)
+            return letterbox, self._for_input(letterbox.input_size)
 
     def _file_for(self, size: tuple[int, int]) -> ModelFile:
         """A built file has one input size, so for a band it is rewritten."""
@@ -150,10 +152,11 @@ class Network:
         return self.file
 
     def _compile(self, size: tuple[int, int]) -> Compiled:
+        if self.on_gpu:
+            self._engines.append(self._start_engine(size))
+            return self._engines[-1]
         if self.backend == "torch":
-            return Compiled(self.file.torch_runner(size, self._settings.threads), self.file.layout)
-        if self.backend in GPU_BACKENDS:
-            return self._compile_for_gpu(size)
+            return Compiled(self.file.torch_runner(size, self._settings.threads, on_gpu=False), self.file.layout)
         graph = self._file_for(size).graph(size)
         cut = cut_boxes(graph.model, graph.raw_output) if graph.raw_output else None
         model = add_health(cut.trunk) if cut else graph.model
@@ -162,51 +165,25 @@ class Network:
             return Compiled(TwoStageRunner(runner, cut.tail.SerializeToString(), self._settings.conf), "raw")
         return Compiled(runner, graph.layout)
 
-    def _compile_for_gpu(self, size: tuple[int, int]) -> Compiled:
-        graph, build = self._file_for(size).static_graph(size), self.file.manifest.build
-        engine = self._start_engine(graph)
-        image = reference_image(build.reference.photo if build else None)
-        if build and size == self.file.size:
-            expected = build.reference.fingerprint
+    def _start_engine(self, size: tuple[int, int]) -> Engine:
+        file, settings = self._file_for(size), self._settings
+        if self.backend == "torch":
+            runner, on_cpu = (file.torch_runner(size, settings.threads, on_gpu) for on_gpu in (True, False))
+            layout = file.layout
         else:
-            expected = fingerprint_on_cpu(graph, image, len(self.file.manifest.classes))
-        self._check(engine, _fingerprint(engine, image, len(self.file.manifest.classes)), expected)
-        return engine
-
-    def _compile_for_frames(self, letterbox: Letterbox) -> Compiled:
-        """An engine that resizes and pads too. It must agree with the one that does not, which was checked."""
-        checked, frame_size = self._for_input(letterbox.input_size), (letterbox.frame_height, letterbox.frame_width)
-        if frame_size == letterbox.input_size:
-            return checked
-        graph, build = self._file_for(letterbox.input_size).static_graph(letterbox.input_size), self.file.manifest.build
-        size, corner = (letterbox.height, letterbox.width), (letterbox.top, letterbox.left)
-        engine = self._start_engine(Graph(fuse_letterbox(graph.model, frame_size, size, corner), graph.layout, None))
-        image = cv2.resize(reference_image(build.reference.photo if build else None), frame_size[::-1])
-        classes = len(self.file.manifest.classes)
-        found, expected = (fingerprint(each.run(image, letterbox), each.layout, classes) for each in (engine, checked))
-        self._check(engine, found, expected)
-        return engine
-
-    def _start_engine(self, graph: Graph) -> Compiled:
-        engines = self._settings.engines or engines_folder()
-        return Compiled(GPU_BACKENDS[self.backend](graph.model.SerializeToString(), engines), graph.layout)
-
-    def _check(self, engine: Compiled, found: Fingerprint, expected: Fingerprint) -> None:
-        build = self.file.manifest.build
-        if (share := difference(found, expected)) > TOLERANCE[build.precision if build else "fp32"]:
-            getattr(engine.runner, "discard_engine", lambda: None)()
-            raise EdgeweedError(
-                f"{self.file.path} on {self.backend} is {share:.0%} off its reference outputs, and will not be used; "
-                "build it at a higher precision, or choose the back end onnxruntime"
-            )
+            graph = file.static_graph(size)
+            layout = graph.layout
+            # The CPU goes first, so that its failure does not come after minutes of building.
+            exact = replace(file, to_half=False).static_graph(size) if file.to_half else graph
+            on_cpu = start_backend("onnxruntime", exact.model.SerializeToString(), CPU_THREADS)[1]
+            runner = GPU_BACKENDS[self.backend](graph.model.SerializeToString(), settings.engines or engines_folder())
+        name = f"{file.path} on {self.backend}"
+        facts = EngineFacts(name, file.manifest, file.roles.by_class, layout, file.precision)
+        check = EngineCheck(on_cpu, facts, getattr(runner, "discard_engine", lambda: None))
+        return Engine(runner, layout, check, is_whole=size == file.size)
 
 
 def fingerprint_on_cpu(graph: Graph, image: np.ndarray, classes: int) -> Fingerprint:
     runner = start_backend("onnxruntime", graph.model.SerializeToString(), 0)[1]
-    return _fingerprint(Compiled(runner, graph.layout), image, classes)
-
-
-def _fingerprint(compiled: Compiled, image: np.ndarray, classes: int) -> Fingerprint:
-    pixels, compiled.padded_for = compiled.runner.pixels[0], None
-    pixels[:] = cv2.resize(image, pixels.shape[1::-1])
-    return fingerprint(compiled.runner.run(), compiled.layout, classes)
+    runner.pixels[0] = cv2.resize(image, runner.pixels.shape[2:0:-1])
+    return fingerprint(runner.run(), graph.layout, classes)

@@ -44,6 +44,7 @@ class Perceiver(ABC):
     """Call it with a frame: height x width x 3, uint8, BGR. Calls from several threads take turns."""
 
     backend = "none"
+    on_gpu = False
     gives_scores = False  # boxes with a confidence, where others give only pixels
     weighs_crop = False  # a semantic model that gives crop's probability, for `weed_conf`
     enough_px: float | None = None  # on a frame's long side, where more would add nothing
@@ -87,6 +88,12 @@ class Perceiver(ABC):
     def prepare_bands(self, frame: np.ndarray) -> tuple[Band, ...]:
         """Compile for the bands that frames of this size can be cut to, if any. The lowest comes first."""
         return ()
+
+    def prepare_live(self, cameras: int) -> None:  # noqa: B027
+        """After `compile_bands`, for a run that may use threads and in which no frame should wait."""
+
+    def launch(self, frame: np.ndarray, band: Band | None = None) -> None:  # noqa: B027
+        """Let a GPU begin on a frame while others are dealt with. The same array and band must then be called with."""
 
     def at_scale(self, view_width_mm: float) -> "Perceiver":
         """The same model, for a camera that has this much ground across its image."""
@@ -150,7 +157,8 @@ class ModelPerceiver(Perceiver):
         assert settings.model is not None
         self._network = Network(file or open_model(settings.model, settings), settings)
         self.backend, self.gives_scores = self._network.backend, self._network.layout != "semantic"
-        self.weighs_crop = self._network.weighs_crop
+        self.weighs_crop, self.on_gpu = self._network.weighs_crop, self._network.on_gpu
+        self.precision = self._network.file.precision
         self.classes, self.roles = self._network.file.manifest.classes, self._network.file.roles.by_class
         # A float model must match its trainer's results to the digit. INT8 rounds more than a smaller frame does.
         if settings.mode == "model" and (build := self._network.file.manifest.build) and build.precision == "int8":
@@ -159,7 +167,8 @@ class ModelPerceiver(Perceiver):
         knows_daylight = is_starter(settings.model) or self._network.file.manifest.balanced
         self._usual_checks = "lenient" if knows_daylight else "strict"
         if settings.mode == "model" and settings.exg_threshold:
-            self._find(np.zeros((8, 8, 3), np.uint8), Stopwatch())  # compile now, not on the first frame
+            blank = np.zeros((8, 8, 3), np.uint8)  # to compile now, and not on the first frame
+            self._judge(blank, ClassMap(self.roles, blank[..., 0].copy()), Stopwatch())
 
     def compile_bands(self) -> None:
         with self._turn:
@@ -169,6 +178,14 @@ class ModelPerceiver(Perceiver):
         check_frame(frame)
         with self._turn:
             return self._network.prepare_bands(frame.shape[1], frame.shape[0])
+
+    def prepare_live(self, cameras: int) -> None:
+        with self._turn:
+            self._network.prepare_live(cameras)
+
+    def launch(self, frame: np.ndarray, band: Band | None = None) -> None:
+        with self._turn:
+            self._network.launch(frame, band)
 
     def _find(self, frame: np.ndarray, watch: Stopwatch) -> Plants:
         findings, cut_at = self._detect(frame, watch)

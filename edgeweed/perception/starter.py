@@ -2,12 +2,18 @@
 
 from pathlib import Path
 
-from edgeweed.backends.choose import CPU_BACKENDS
+from edgeweed.backends.choose import CPU_BACKENDS, GPU_BACKENDS, resolve_backend
+from edgeweed.config.perception import STARTER_FORMS
+from edgeweed.core.vision.manifest import Precision
 
 FLOAT_FILE = Path(__file__).with_name("bundled") / "starter.onnx"
 INT8_FILE = FLOAT_FILE.with_name("starter-int8.onnx")
 
 
-def starter_file(backend: str) -> Path:
-    """The INT8 form is built for OpenVINO. ONNX Runtime is quicker in float, and a GPU needs a build of its own."""
-    return INT8_FILE if backend in ("cpu", "openvino") and "openvino" in CPU_BACKENDS else FLOAT_FILE
+def starter_precision(name: str, backend: str) -> Precision:
+    """The one in its name, or else the one that suits the back end. ONNX Runtime on a CPU is quickest in float."""
+    if stated := STARTER_FORMS[name]:
+        return stated
+    if (backend := resolve_backend(backend)) in GPU_BACKENDS:
+        return "fp16"
+    return "int8" if backend in ("cpu", "openvino") and "openvino" in CPU_BACKENDS else "fp32"

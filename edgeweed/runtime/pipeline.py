@@ -12,6 +12,7 @@ from pathlib import Path
 from edgeweed.actuation.bridge.link import BridgeLink
 from edgeweed.actuation.bridge.process import start_bridge
 from edgeweed.cameras.camera import Camera
+from edgeweed.cameras.csi import CsiCamera
 from edgeweed.config.robot import Config
 from edgeweed.control.commands import Arm
 from edgeweed.control.weeder import Weeder
@@ -29,6 +30,16 @@ from edgeweed.runtime.inputs.speed import SpeedInput
 
 _SWITCH_INTERVAL_S = 0.0005  # how long one thread may keep Python's lock from another; the default is 5 ms
 _JOIN_S = 3.0
+
+
+def scale_in_hardware(camera: Camera, config: Config, perceiver: Perceiver) -> None:
+    """Have a CSI camera's frames shrunk to the network's input before the CPU sees them, if nothing needs more."""
+    perception = config.perception
+    reads_colour = perception.mode != "model" or perception.exg_threshold is not None
+    keeps_frames = config.record is not None and config.record.frames_per_s > 0
+    needs_detail = reads_colour or keeps_frames or config.odometry.source == "visual"
+    if isinstance(camera, CsiCamera) and perceiver.manifest and not needs_detail:
+        camera.shrink_to_fit(perceiver.manifest.width_px, perceiver.manifest.height_px)
 
 
 class Pipeline:
@@ -49,6 +60,9 @@ class Pipeline:
         self.weeder = Weeder(config, source.odometer, equipment if needs_roles else replace(equipment, role_error=None))
         speed = SpeedInput(source, config.odometry, config.board)
         self.cycle = ControlCycle(self.weeder, cameras, PerceiverDetector(perceiver, config), speed, now_s)
+        perceiver.prepare_live(len(cameras))
+        for camera in cameras:
+            scale_in_hardware(camera, config, perceiver)
         self.stopping = threading.Event()  # setting it closes the valves, and ends every thread
         self.crash: BaseException | None = None
 

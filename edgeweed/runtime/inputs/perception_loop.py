@@ -50,8 +50,20 @@ class PerceptionLoop:
 
     def run(self, frames: LatestMailbox[Frame], stop: threading.Event) -> None:
         while not stop.is_set():
-            if frame := frames.take(_POLL_S):
-                self.perceive(frame)
+            self.take_and_perceive(frames, _POLL_S)
+
+    def take_and_perceive(self, frames: LatestMailbox[Frame], timeout_s: float) -> None:
+        """A GPU is given all the frames that are ready before the first is waited for. A CPU takes one at a time."""
+        ready: dict[int, Frame] = {}
+        for _ in range(self._perception.frames_at_once):
+            if frame := frames.take(0.0 if ready else timeout_s):
+                ready[frame.camera] = frame
+            else:
+                break
+        for frame in ready.values() if len(ready) > 1 else ():
+            self._perception.launch(frame, self.guidance.hints[frame.camera])
+        for frame in ready.values():
+            self.perceive(frame)
 
     def perceive(self, frame: Frame) -> None:
         if self.begin(frame):

@@ -9,6 +9,7 @@ from edgeweed.control.safety import State
 from edgeweed.control.status import Status
 
 _EVERY_S = 0.5
+_START_GOES_ON_US = 120_000_000
 
 
 class Watchdog:
@@ -23,6 +24,11 @@ class Watchdog:
             self._fed_host_s = status.host_s
             state = f"fault: {status.fault}" if status.fault else "armed" if status.state == State.ARMED else "disarmed"
             self._send(f"READY=1\nWATCHDOG=1\nSTATUS={' '.join(state.split())}")
+
+    def tell_progress(self, words: str) -> None:
+        """Before it is ready. A start that still makes progress is not timed out."""
+        if self._address:
+            self._send(f"EXTEND_TIMEOUT_USEC={_START_GOES_ON_US}\nSTATUS=starting: {' '.join(words.split())}")
 
     def _send(self, text: str) -> None:
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as line, contextlib.suppress(OSError):
