@@ -99,6 +99,7 @@ def _stage_times(see: ModelPerceiver, frames: Frames) -> str:
         started_s = now_s()
         stages.add(see(frames[index % len(frames)]).stages_s)
         whole.add(now_s() - started_s)
+    del stages.stages["checks"]  # they are off
     medians = ", ".join(f"{stage} {summary['p50']:.2f}" for stage, summary in stages.summary_ms().items())
     return "{p50:.2f} ms a frame, p99 {p99:.2f} ".format(**whole.summary_ms()) + f"({medians})"
 

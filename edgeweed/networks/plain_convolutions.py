@@ -1,4 +1,4 @@
-"""An exported Furrow, run by PyTorch. With it, the torch back end can be proved on `starter`, which has no checkpoint."""
+"""An exported Furrow, run by PyTorch, so that the torch back end can be proved on `starter` with no checkpoint."""
 
 from collections.abc import Callable
 from typing import Any

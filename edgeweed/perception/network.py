@@ -127,7 +127,7 @@ class Network:
             for key in [(width, height, band) for band in bands if (width, height, band) not in self._prepared]:
                 self._prepared[key] = self._make_plan(*key)
         except EdgeweedError as error:
-            log.warning("inferring on whole frames, since a band cannot be used: %s", error)
+            log.warning("inferring on whole frames, since a band cannot be used: %s", str(error))
             self._bands_failed = True  # or the next camera would try again, in the middle of a run
             return ()
         return bands

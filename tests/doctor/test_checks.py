@@ -59,7 +59,8 @@ def test_a_port_that_this_user_may_not_open(monkeypatch):
 
 def test_a_gpu_that_is_not_in_use(tmp_path):
     model = {"mode": "model", "model": constant_model(tmp_path / "m.onnx", [raw(6)]), "backend": "onnxruntime"}
-    finding, _ = sight.model(robot_config(perception=model), [], machine_with(tmp_path, {"dev/nvidia0": ""}))
+    see = sight.load_model(robot_config(perception=model))
+    finding, _ = sight.model(see, [], machine_with(tmp_path, {"dev/nvidia0": ""}))
     assert (finding.level, "on the CPU" in finding.found) == ("warning", True)
 
 

@@ -44,7 +44,7 @@ def test_each_cameras_doubt_is_a_finding(monkeypatch, tmp_path):
     monkeypatch.setattr(Perceiver, "__call__", doubt_the_white_rows)
     samples = [sight.CameraSample(f"camera {number}", 640, [soil(48, 64)]) for number in (1, 2, 3)]
     samples[1].images[0][:12] = samples[2].images[0][:] = 255
-    clean, part, whole = list(sight.model(robot_config(), samples, tmp_path))[-3:]
+    clean, part, whole = list(sight.model(sight.load_model(robot_config()), samples, tmp_path))[-3:]
     assert (clean.level, part.level, whole.level) == ("ok", "warning", "failed")
     assert (part.check, part.mend) == ("camera 2 picture", "shorten the exposure, lower the gain or shade the ground")
     assert part.found == "25% of it is not seen, and will not be treated: the picture is burnt out"
@@ -63,5 +63,5 @@ def test_each_cameras_doubt_is_a_finding(monkeypatch, tmp_path):
 def test_it_says_what_is_protected_and_what_is_treated(tmp_path, keys, level, found):
     if keys["mode"] != "green":
         keys = keys | {"model": constant_model(tmp_path / "m.onnx", [raw(6)]), "backend": "onnxruntime"}
-    classes = by_check(sight.model(robot_config(perception=keys), [], tmp_path))["classes"]
+    classes = by_check(sight.model(sight.load_model(robot_config(perception=keys)), [], tmp_path))["classes"]
     assert (classes.level, classes.found) == (level, found)

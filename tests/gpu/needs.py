@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.gpu.double_cuda import LIBCUDA_SOURCE
 from tests.support import need
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -31,6 +32,13 @@ def compile_library(source: str, path: Path) -> None:
     need(shutil.which("cc"), "there is no C compiler")
     command = ["cc", "-shared", "-fPIC", f"-Wl,-soname,{path.name}", "-o", path, "-x", "c", "-"]
     subprocess.run(command, input=source, text=True, check=True)
+
+
+def double_driver(folder: Path) -> dict[str, str]:
+    """The variable that lets a process find the double's libcuda."""
+    need_module("cuda", "cuda-bindings")
+    compile_library(LIBCUDA_SOURCE, folder / "libcuda.so.1")
+    return {"LD_LIBRARY_PATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("LD_LIBRARY_PATH")]))}
 
 
 def python(*arguments: object, **variables: object) -> subprocess.CompletedProcess:

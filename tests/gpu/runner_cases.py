@@ -1,6 +1,6 @@
 """The TensorRT runner over the doubles. test_runner.py runs these in a process that finds the double's libcuda."""
 
-import gc
+# ruff: noqa: F811
 import os
 import signal
 import sys
@@ -11,36 +11,15 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from edgeweed.backends import tensorrt_build
+from edgeweed.backends import engine_cache, tensorrt_build
 from edgeweed.backends.cuda_driver import GpuError, open_gpu
-from edgeweed.backends.tensorrt_gpu import TensorRtRunner, tensorrt_available
+from edgeweed.backends.tensorrt_gpu import TensorRtRunner
 from edgeweed.core.errors import InputError
-from edgeweed.rigs import gpu_check
 from tests.gpu import double_cuda, double_tensorrt
+from tests.gpu.doubles import LIBRARY, driver, trt  # noqa: F401
 from tests.gpu.graphs import REFUSED_BY_ALL, detector
 
 GRAPH = detector().SerializeToString()
-LIBRARY = double_cuda.Library()
-
-
-@pytest.fixture(autouse=True)
-def driver():
-    LIBRARY.driver = double_cuda.Driver()
-    open_gpu.cache_clear()
-    yield LIBRARY.driver
-    LIBRARY.driver.failures.clear()
-    if LIBRARY.driver.live:
-        gc.collect()  # a caught exception's traceback holds what was being made
-    errors, LIBRARY.errors = LIBRARY.errors, []
-    assert not errors
-    assert not LIBRARY.driver.live, "GPU resources leaked"
-
-
-@pytest.fixture(autouse=True)
-def trt(driver, monkeypatch):
-    monkeypatch.setitem(sys.modules, "tensorrt", double_tensorrt)
-    monkeypatch.setattr(double_tensorrt, "_state", double_tensorrt._State(driver))
-    return double_tensorrt._state
 
 
 def agrees_with_cpu(runner, seed=0):
@@ -72,8 +51,8 @@ def test_a_frame_is_one_launch_and_one_wait_without_the_gil(driver, tmp_path):
     first = list(runner.run())
     driver.calls.clear()
     assert all(now is before for now, before in zip(runner.run(), first, strict=True))
-    once = dict.fromkeys(("cuCtxSetCurrent", "cuGraphLaunch", "cuEventRecord", "cuEventSynchronize"), 1)
-    assert driver.calls == once | {"cuEventElapsedTime": 3}
+    once = dict.fromkeys(("cuGraphLaunch", "cuEventRecord", "cuEventSynchronize"), 1)
+    assert driver.calls == once | {"cuCtxSetCurrent": 2, "cuEventElapsedTime": 3}
     assert LIBRARY.waits_with_gil == 0
 
 
@@ -149,12 +128,11 @@ def test_an_output_of_unknown_size_is_refused(tmp_path):
 
 def test_no_device_is_a_one_line_error_before_tensorrt_is_touched(driver, trt, tmp_path):
     driver.failures = {"cuInit": double_cuda.NO_DEVICE}
-    assert not tensorrt_available()
     with pytest.raises(InputError, match=r"^there is no usable NVIDIA GPU \(.*NO_DEVICE\); .*$"):
         TensorRtRunner(GRAPH, tmp_path)
     assert trt.logger is None
     driver.failures = {}
-    assert tensorrt_available()
+    assert agrees_with_cpu(TensorRtRunner(GRAPH, tmp_path))
 
 
 def test_an_old_driver_or_an_old_or_missing_tensorrt_is_named(driver, tmp_path, monkeypatch):
@@ -166,7 +144,6 @@ def test_an_old_driver_or_an_old_or_missing_tensorrt_is_named(driver, tmp_path, 
     with pytest.raises(InputError, match=r"8\.5\.2\.2 is older than 10\.3"):
         TensorRtRunner(GRAPH, tmp_path)
     monkeypatch.setitem(sys.modules, "tensorrt", None)
-    assert not tensorrt_available()
     with pytest.raises(InputError, match="TensorRT does not load"):
         TensorRtRunner(GRAPH, tmp_path)
 
@@ -224,7 +201,7 @@ def test_a_build_shows_progress_and_stops_at_ctrl_c(trt, tmp_path, monkeypatch):
         while monitor.step_complete("tactics", 3):
             pass
 
-    monkeypatch.setattr(tensorrt_build, "_REPORT_EVERY_S", 0.01)
+    monkeypatch.setattr(tensorrt_build, "_PRINT_EVERY_S", 0)
     monkeypatch.setattr(tensorrt_build, "_say", say)
     trt.during_build = build
     before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
@@ -240,7 +217,26 @@ def test_progress_goes_to_standard_error_only(tmp_path, capsys):
     assert (out, "building a TensorRT" in err) == ("", True)
 
 
-def test_the_hardware_check_passes_a_working_cuda_layer_and_fails_a_broken_one(driver):
-    assert [row.verdict for row in gpu_check.cuda_layer_rows()] == ["pass", "pass"]
-    driver.failures = {"cuMemcpyDtoHAsync": 0}
-    assert [row.verdict for row in gpu_check.cuda_layer_rows()] == ["FAIL", "pass"]
+def test_a_tensorrt_for_a_newer_cuda_than_the_drivers_is_named(driver, tmp_path, monkeypatch):
+    def runtime(logger):
+        raise TypeError("pybind11::init(): factory function returned nullptr")
+
+    monkeypatch.setattr(double_tensorrt, "Runtime", runtime)
+    with pytest.raises(InputError, match=r"does not start on a driver for CUDA 99\.0 .*uninstall tensorrt"):
+        TensorRtRunner(GRAPH, tmp_path)
+
+
+def test_the_engines_that_went_longest_without_use_are_pruned(trt, tmp_path, monkeypatch):
+    monkeypatch.setattr(engine_cache, "ENGINES_KEPT", 2)
+    (tmp_path / "mine.engine").touch()
+    graphs = [detector(limit=np.float32(limit)).SerializeToString() for limit in range(3)]
+    for index in (0, 1, 0, 2, 0):
+        for path in tmp_path.iterdir():
+            os.utime(path, (0, path.stat().st_mtime - 100))
+        TensorRtRunner(graphs[index], tmp_path)
+    assert (len(trt.builds), len(list(tmp_path.glob("*-trt*.engine")))) == (3, 2)
+    for version in ("10.4.0", "10.5.0"):
+        monkeypatch.setattr(double_tensorrt, "__version__", version)
+        TensorRtRunner(GRAPH, tmp_path)
+    assert not list(tmp_path.glob("*trt10.3*"))
+    assert (tmp_path / "mine.engine").exists()

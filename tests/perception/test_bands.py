@@ -63,7 +63,7 @@ def built(path, precision, target):
 
 def assert_bands_agree(see, frame):
     whole, bands = see(frame), see.prepare_bands(frame)
-    assert len(bands) >= 2
+    assert len(bands) == 1 if see.on_gpu else len(bands) >= 2
     for band in bands:
         plants = see(frame, band)
         top, bottom = (round(share * len(frame)) for share in plants.rows)

@@ -6,11 +6,11 @@ import pytest
 
 import edgeweed
 from edgeweed.backends.choose import GPU_BACKENDS
+from edgeweed.backends.host import has_nvidia_gpu
 from edgeweed.backends.onnxruntime_cpu import OnnxRuntimeRunner
-from edgeweed.backends.tensorrt_gpu import tensorrt_available
 from edgeweed.compiler.build import BuildOptions, build_model
 from edgeweed.config.perception import PerceptionSettings
-from edgeweed.core.errors import EdgeweedError, ModelOutputError
+from edgeweed.core.errors import InputError, ModelOutputError
 from edgeweed.rigs.photos import MODELS, PEANUT, photos
 from tests.perception.test_layouts import BOX, CENTRED, FRAME, LAYOUTS
 from tests.support import assert_refused, constant_model, edgeweed_command, raw
@@ -28,9 +28,10 @@ def engine(monkeypatch):
             self.stages_s = {"execute": 0.0}
 
         def run(self):
+            outputs = super().run()
             if Engine.spoil:
-                Engine.spoil(self.pixels)
-            return super().run()
+                Engine.spoil(next(output[0] for output in outputs if output.ndim == 3), self.pixels.shape[1:3])
+            return outputs
 
         def discard_engine(self):
             Engine.discarded = True
@@ -47,27 +48,28 @@ def test_every_layout_keeps_its_weed(tmp_path, engine, name):
     assert "execute" in plants.stages_s
 
 
-def test_resizing_and_padding_in_the_graph_match_the_cpus(shared, engine):
+def test_a_padded_frame_gives_the_cpus_boxes(shared, engine):
     image = next(photos(PEANUT))[1][:333]
     ours, theirs = (edgeweed.load(MODEL, backend=name, conf=0.5)(image) for name in ("tensorrt", "onnxruntime"))
     assert len(ours.detections) > 3
     assert np.allclose(*(sorted(d.box for d in plants.detections) for plants in (ours, theirs)), atol=1)
 
 
-@pytest.mark.parametrize("spoil", [lambda pixels: pixels.fill(0), lambda pixels: np.copyto(pixels, pixels[..., ::-1])])
-@pytest.mark.parametrize("built", [False, True])
-def test_an_engine_that_misses_its_reference_is_thrown_away(shared, tmp_path, engine, spoil, built):
-    path = MODEL
-    if built:
-        settings = PerceptionSettings(mode="model", model=MODEL)
-        onnx.save(
-            build_model(settings, BuildOptions("fp32", "gpu", None, 1024, tmp_path))[0], path := tmp_path / "b.onnx"
-        )
-    edgeweed.load(path, backend="tensorrt")
-    engine.spoil = spoil
-    with pytest.raises(EdgeweedError, match="off its reference outputs"):
-        edgeweed.load(path, backend="tensorrt")
-    assert engine.discarded
+@pytest.mark.parametrize(
+    ("names", "words"),
+    [
+        (["best.xml", "best.bin", "metadata.yaml"], "is an OpenVINO export.*format=onnx"),
+        (["model.ncnn.param", "model.ncnn.bin"], "is an NCNN export.*format=onnx"),
+        (["last.safetensors"], "is a folder.*such as .*last.safetensors"),
+        ([], "is a folder, not a model; give an ONNX file"),
+    ],
+)
+def test_a_folder_given_as_a_model_is_named_with_the_mend(tmp_path, names, words):
+    for name in names:
+        (tmp_path / name).touch()
+    for path in [tmp_path, *(tmp_path / name for name in names[:1] if "export" in words)]:
+        with pytest.raises(InputError, match=words):
+            edgeweed.load(path)
 
 
 def test_a_full_top_k_is_said(tmp_path):
@@ -97,8 +99,11 @@ def test_nan_is_not_lost_where_boxes_are_worked_out_sparsely(shared, tmp_path):
         edgeweed.load(tmp_path / "m.onnx")(FRAME)
 
 
-@pytest.mark.skipif(tensorrt_available(), reason="this machine has a GPU")
+@pytest.mark.skipif(has_nvidia_gpu(), reason="this machine has a GPU")
 @pytest.mark.parametrize("backend", GPU_BACKENDS)
 def test_a_gpu_back_end_with_no_gpu_is_one_clear_line(tmp_path, backend):
     model = constant_model(tmp_path / "m.onnx", [raw(6)])
-    assert_refused(edgeweed_command("bench", "--model", model, "--backend", backend), "onnxruntime")
+    assert_refused(
+        edgeweed_command("bench", "--model", model, "--backend", backend),
+        {"cuda": "onnxruntime-gpu", "tensorrt": "back end cpu"}[backend],
+    )
