@@ -27,9 +27,9 @@ if systemctl is-active --quiet edgeweed; then
     systemctl stop edgeweed
 fi
 python3 -m venv --system-site-packages "$venv"
-# An older pip cannot compare the kernel's name, which is how it knows to leave OpenCV and TensorRT alone.
+# An older pip cannot compare the kernel's name, which is how it knows to leave OpenCV alone and to keep numpy 1.
 "$venv/bin/pip" install --upgrade pip
-"$venv/bin/pip" install --only-binary :all: --constraint "$checkout/deploy/jetson/constraints.txt" "${checkout}[gpu]"
+"$venv/bin/pip" install --only-binary :all: "$checkout"
 "$venv/bin/python" - <<'CHECK' || fail "the system's OpenCV or TensorRT is hidden by another; remove it with pip"
 import sys
 
@@ -54,6 +54,6 @@ systemctl daemon-reload
 cat <<NEXT
 Installed. The service is not running. Next:
   sudoedit $home/robot.toml
-  sudo -u edgeweed edgeweed doctor $home/robot.toml
+  sudo -u edgeweed edgeweed doctor $home/robot.toml    # this also builds the engines
   sudo systemctl enable --now edgeweed
 NEXT

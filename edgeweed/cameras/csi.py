@@ -12,6 +12,7 @@ from edgeweed.config.camera import CameraSettings
 from edgeweed.core.errors import InputError
 
 SHARP_UP_TO_M_S = 3.0
+_USUAL_PX = 1280, 720
 _SHORTEST_MS = 0.034  # the element drops a range that starts lower, even for a sensor that could do it
 _GAINS = (1, 16)  # and one that goes outside these
 _BILINEAR = 1  # as in training; the scaler would take the nearest pixel
@@ -22,19 +23,20 @@ _WB_MODES = {2800: 2, 4200: 3, 5500: 5, 6500: 6, 7500: 8}
 
 class CsiCamera(GStreamerCamera):
     def __init__(self, name: str, sensor: str, settings: CameraSettings) -> None:
-        self._mode_px = settings.width_px or 1280, settings.height_px or 720
-        size = "width={},height={}".format(*self._mode_px)
+        size = f"width={settings.width_px or _USUAL_PX[0]},height={settings.height_px or _USUAL_PX[1]}"
         element = " ".join([f"nvarguscamerasrc sensor-id={int(sensor)}", *_properties(settings)])
         self._source = f"{element} ! video/x-raw(memory:NVMM),{size},framerate={round(settings.fps or 30)}/1"
         super().__init__(name, f"{self._source} ! nvvidconv ! video/x-raw,format=BGRx", settings)
 
     def shrink_to_fit(self, width_px: int, height_px: int) -> None:
         """Before it is opened: take the smallest frames of the mode's own shape that still fill such an input."""
-        scale = min(width_px / self._mode_px[0], height_px / self._mode_px[1])
-        steps = math.gcd(*self._mode_px)  # whole steps keep the shape exact, and so the view's length
+        if self._settings.width_px or self._settings.height_px:  # the user's own choice, or a calibration's
+            return
+        scale = min(width_px / _USUAL_PX[0], height_px / _USUAL_PX[1])
+        steps = math.gcd(*_USUAL_PX)  # whole steps keep the shape exact, and so the view's length
         kept = 2 * math.ceil(round(scale * steps, 6) / 2)  # the scaler wants even sides
-        if kept < steps and not self._settings.calibration:  # a calibration holds for one size of frame
-            size = "width={},height={}".format(*(side // steps * kept for side in self._mode_px))
+        if kept < steps:
+            size = "width={},height={}".format(*(side // steps * kept for side in _USUAL_PX))
             scaled = f"nvvidconv interpolation-method={_BILINEAR} ! video/x-raw,format=BGRx,{size}"
             super().__init__(self.name, f"{self._source} ! {scaled}", self._settings)
 

@@ -36,8 +36,7 @@ def scale_in_hardware(camera: Camera, config: Config, perceiver: Perceiver) -> N
     """Have a CSI camera's frames shrunk to the network's input before the CPU sees them, if nothing needs more."""
     perception = config.perception
     reads_colour = perception.mode != "model" or perception.exg_threshold is not None
-    keeps_frames = config.record is not None and config.record.frames_per_s > 0
-    needs_detail = reads_colour or keeps_frames or config.odometry.source == "visual"
+    needs_detail = reads_colour or config.odometry.source == "visual"
     if isinstance(camera, CsiCamera) and perceiver.manifest and not needs_detail:
         camera.shrink_to_fit(perceiver.manifest.width_px, perceiver.manifest.height_px)
 

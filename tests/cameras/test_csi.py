@@ -20,12 +20,10 @@ def scaled(width, height):
     ("changes", "converter"),
     [
         ({}, scaled(64, 36)),
-        ({"camera": {"width_px": 1640, "height_px": 1232}}, scaled(410, 308)),
-        ({"camera": {"width_px": 64, "height_px": 48}}, WHOLE),
+        ({"camera": {"width_px": 1640, "height_px": 1232}}, WHOLE),
         ({"camera": {"calibration": calibration(0)}}, WHOLE),
         ({"perception": {"mode": "indirect"}}, WHOLE),
-        ({"record": {}}, WHOLE),
-        ({"record": {"frames_per_s": 0}}, scaled(64, 36)),
+        ({"odometry": {"source": "visual", "port": ""}}, WHOLE),
     ],
 )
 def test_the_hardware_shrinks_frames_where_nothing_needs_more(tmp_path, monkeypatch, changes, converter):
