@@ -8,6 +8,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import onnx
 
 from benchmarks.report import report
@@ -21,8 +22,9 @@ from edgeweed.core.vision.manifest import Precision
 from edgeweed.graphs.lint import tensorrt_faults
 from edgeweed.graphs.select import DEFAULT_TOP_K
 from edgeweed.networks.checkpoint import load_checkpoint, save_checkpoint
+from edgeweed.perception.comparison import Comparison
 from edgeweed.perception.model_file import open_model
-from edgeweed.perception.reference import TOLERANCE, difference, fingerprint, pattern
+from edgeweed.perception.reference import pattern
 from edgeweed.rigs.photos import PEANUT, PUBLISHED
 from edgeweed.rigs.rtx import build_with_rtx
 from edgeweed.rigs.stand_ins import stand_in
@@ -44,21 +46,26 @@ def build_export(exported: Path, precision: Precision, target: Target, photos: P
     return path
 
 
-def lower_with_no_gate(exported: Path, precision: Precision, target: Target) -> tuple[onnx.ModelProto, float]:
-    """The graph, and the largest share by which it is off FP32's reference outputs on any CPU back end."""
+def lower_with_no_gate(exported: Path, precision: Precision, target: Target) -> tuple[onnx.ModelProto, Comparison]:
+    """The graph, and how it compares with FP32 on the CPU's back ends, as an engine would be compared."""
     file = open_model(exported, PerceptionSettings(mode="model", model=exported))
     graph = file.static_graph(file.size, fold=not uses_half(precision, target))
     ranges = measure_ranges(graph.model, [pattern(seed) for seed in range(4)], file.manifest)
     recipe = PrecisionPlan(graph, ranges, precision, target)
     lowered = recipe.apply((), next(iter(recipe.hard_swish_options), ()))
 
-    def run(model: onnx.ModelProto, backend: str) -> list[list[float]]:
+    def run(model: onnx.ModelProto, backend: str) -> list[np.ndarray]:
         runner = start_backend(backend, model.SerializeToString(), 0)[1]
         runner.pixels[0] = pattern(0)[: file.size[0], : file.size[1]]
-        return fingerprint(runner.run(), graph.layout, len(file.manifest.classes))
+        return [output.copy() for output in runner.run()]
 
-    expected = run(graph.model, "onnxruntime")
-    return lowered, max(difference(run(lowered, backend), expected) for backend in CPU_BACKENDS)
+    comparison, expected = (
+        Comparison(file.manifest.classes, graph.layout, file.size, precision),
+        run(graph.model, "onnxruntime"),
+    )
+    for backend in CPU_BACKENDS:
+        comparison.add(run(lowered, backend), expected)
+    return lowered, comparison
 
 
 def check(exported: Path, precision: Precision, target: Target, photos: Path | None) -> bool:
@@ -68,9 +75,9 @@ def check(exported: Path, precision: Precision, target: Target, photos: Path | N
             model = onnx.load(build_export(exported, precision, target, photos))
             results.append(report(f"{name}: accuracy gate", "passed", "passed", True))
         else:
-            model, share = lower_with_no_gate(exported, precision, target)
-            limit = TOLERANCE[precision]
-            results.append(report(f"{name}: off FP32", f"{share:.1%}", f"<= {limit:.0%}", share <= limit))
+            model, comparison = lower_with_no_gate(exported, precision, target)
+            fault = comparison.fault()
+            results.append(report(f"{name}: off FP32", fault or "within limits", "within limits", not fault))
         if target == "gpu":
             faults = tensorrt_faults(model)
             results.append(report(f"{name}: lint", "; ".join(faults) or "no fault", "no fault", not faults))

@@ -20,7 +20,7 @@ def fuse_input(source: onnx.ModelProto, height_px: int, width_px: int, fold: boo
     editor = Editor(source, "input")
     image = image_input(editor.model)
     name, float_type = image.name, image.type.tensor_type.elem_type
-    image.CopyFrom(_pixels(height_px, width_px))
+    image.CopyFrom(helper.make_tensor_value_info(PIXELS, TensorProto.UINT8, [1, height_px, width_px, 3]))
     # The cast comes first because TensorRT can do nothing else with uint8.
     planes = editor.add("Transpose", editor.add("Cast", PIXELS, to=float_type), perm=[0, 3, 1, 2])
     if not (fold and float_type == TensorProto.FLOAT and _fold_into_weights(editor, name)):
@@ -28,30 +28,6 @@ def fuse_input(source: onnx.ModelProto, height_px: int, width_px: int, fold: boo
         editor.add("Mul", editor.add("Gather", planes, [2, 1, 0], axis=1), scale)
     editor.graph.node[-1].output[0] = name
     return editor.finish()
-
-
-def fuse_letterbox(
-    source: onnx.ModelProto, frame_size: tuple[int, int], size: tuple[int, int], corner: tuple[int, int]
-) -> onnx.ModelProto:
-    """A graph from `fuse_input`, made to take whole frames. Pairs are (height, width); `corner` is (top, left)."""
-    editor = Editor(source, "letterbox")
-    _, height, width, _ = editor.shape(PIXELS)
-    assert height
-    assert width
-    (cast,) = editor.readers[PIXELS]
-    (transpose,) = editor.readers[cast.output[0]]
-    name, float_type = transpose.output[0], editor.element_type(cast.output[0])
-    transpose.output[0] = "edgeweed_frame"
-    image_input(editor.model).CopyFrom(_pixels(*frame_size))
-    resized = editor.add("Resize", transpose.output[0], "", "", [1, 3, *size], mode="linear")
-    pads = [0, 0, *corner, 0, 0, height - size[0] - corner[0], width - size[1] - corner[1]]
-    editor.add("Pad", resized, pads, np.array(PADDING_GREY, helper.tensor_dtype_to_np_dtype(float_type)))
-    editor.graph.node[-1].output[0] = name
-    return editor.finish()
-
-
-def _pixels(height_px: int, width_px: int) -> onnx.ValueInfoProto:
-    return helper.make_tensor_value_info(PIXELS, TensorProto.UINT8, [1, height_px, width_px, 3])
 
 
 def _fold_into_weights(editor: Editor, image: str) -> bool:

@@ -4,7 +4,6 @@ import logging
 from dataclasses import replace
 from functools import lru_cache
 
-import cv2
 import numpy as np
 
 from edgeweed.backends.choose import GPU_BACKENDS, start_backend
@@ -20,9 +19,8 @@ from edgeweed.graphs.sparse_boxes import cut_boxes
 from edgeweed.perception.compiled import Compiled, Engine
 from edgeweed.perception.engine_check import CPU_THREADS, EngineCheck, EngineFacts
 from edgeweed.perception.letterbox import Letterbox
-from edgeweed.perception.model_file import Graph, ModelFile, naming
+from edgeweed.perception.model_file import ModelFile, naming
 from edgeweed.perception.rasters import class_map, frame_part, paint_classes
-from edgeweed.perception.reference import Fingerprint, fingerprint
 
 log = logging.getLogger(__name__)
 
@@ -181,9 +179,3 @@ class Network:
         facts = EngineFacts(name, file.manifest, file.roles.by_class, layout, file.precision)
         check = EngineCheck(on_cpu, facts, getattr(runner, "discard_engine", lambda: None))
         return Engine(runner, layout, check, is_whole=size == file.size)
-
-
-def fingerprint_on_cpu(graph: Graph, image: np.ndarray, classes: int) -> Fingerprint:
-    runner = start_backend("onnxruntime", graph.model.SerializeToString(), 0)[1]
-    runner.pixels[0] = cv2.resize(image, runner.pixels.shape[2:0:-1])
-    return fingerprint(runner.run(), graph.layout, classes)

@@ -1,20 +1,8 @@
 """Pictures that need no camera, to check a graph or an engine with."""
 
-import base64
-
 import cv2
 import numpy as np
 
-from edgeweed.cameras.files import decode_photo
-from edgeweed.core.errors import InputError
-from edgeweed.core.vision.manifest import Layout, Precision
-
-Fingerprint = list[list[float]]
-
-# The share by which each part may differ. Kernels round differently, and INT8 magnifies that.
-TOLERANCE: dict[Precision, float] = {"fp32": 0.03, "fp16": 0.06, "int8": 0.12}
-_TOP_ROWS = 20
-_SCORE_FLOOR = 0.25  # differences among scores well under the threshold decide nothing
 _SOIL_BGR = 62, 84, 112
 # How many there are in a square picture, their colour and leaves, and a leaf's length and its length over its width.
 _KINDS_OF_PLANT = (
@@ -25,19 +13,8 @@ _KINDS_OF_PLANT = (
 )
 
 
-def reference_image(photo: str | None) -> np.ndarray:
-    try:
-        return pattern(seed=0) if photo is None else decode_photo(base64.b64decode(photo), "")
-    except ValueError:
-        raise InputError("its reference photo is damaged; build it again") from None
-
-
-def encode_photo(image: np.ndarray) -> str:
-    return base64.b64encode(cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()).decode()
-
-
 def pattern(seed: int) -> np.ndarray:
-    """Green blots on brown, for where there is no photo. Files depend on seed 0 staying as it is."""
+    """Green blots on brown, for where there is no photo."""
     random = np.random.RandomState(seed)  # the one generator whose stream numpy has frozen
     image = cv2.resize(
         random.randint(0, 70, (60, 80, 1)).astype(np.uint8) + np.array([50, 70, 95], np.uint8), (640, 480)
@@ -63,28 +40,3 @@ def drawn_plants(seed: int, height: int, width: int) -> np.ndarray:
                 axes, tint = (2 * half_px, 2 * half_px / slimness), np.multiply(colour, random.uniform(0.8, 1.1))
                 cv2.ellipse(image, (centre, axes, angle), tint.tolist(), cv2.FILLED, cv2.LINE_AA)
     return (image * (1 + np.atleast_3d(shade))).clip(0, 255).astype(np.uint8)
-
-
-def fingerprint(outputs: list[np.ndarray], layout: Layout, classes: int) -> Fingerprint:
-    """Figures that do not depend on the order of near ties. `outputs` are a runner's."""
-    parts = [output for output in outputs if output.ndim == 1]  # the size of what each last layer gives
-    result = min((output[0] for output in outputs if output.ndim > 1), key=np.ndim)
-    if layout == "semantic":
-        parts.append(np.bincount(result.ravel(), minlength=max(classes, 2)) / result.size)
-    else:
-        rows = result.astype(np.float64)
-        parts.append(np.sort(np.append(rows[:, 4], np.zeros(_TOP_ROWS)))[-_TOP_ROWS:] + _SCORE_FLOOR)
-        if rows[:, 4].max(initial=0) > 2 * _SCORE_FLOOR:  # the mean box of the sure rows, if there are any
-            parts.append(np.average(rows[:, :4], axis=0, weights=rows[:, 4] ** 4))
-    return [[float(value) for value in part] for part in parts]
-
-
-def difference(found: Fingerprint, expected: Fingerprint) -> float:
-    """The largest share by which a part differs. Infinity for NaN."""
-    shares = [
-        np.abs(np.subtract(ours, theirs)).sum() / max(np.abs(theirs).sum(), 1e-9)
-        if len(ours) == len(theirs)
-        else np.inf
-        for ours, theirs in zip(found, expected, strict=False)
-    ]
-    return float(np.nan_to_num(shares, nan=np.inf, posinf=np.inf).max())

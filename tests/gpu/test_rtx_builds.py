@@ -1,6 +1,11 @@
+import onnx
 import pytest
 
+import edgeweed
+from edgeweed.backends.choose import GPU_BACKENDS
+from edgeweed.backends.onnxruntime_cpu import OnnxRuntimeRunner
 from edgeweed.core.errors import InputError
+from edgeweed.graphs.lint import tensorrt_faults
 from tests.gpu.graphs import PRECISIONS, REFUSED_BY_ALL, detector
 from tests.gpu.rtx import build_with_rtx
 
@@ -27,3 +32,12 @@ def test_the_refusal_names_the_node():
 def test_what_is_not_onnx_is_refused():
     with pytest.raises(InputError, match="cannot build"):
         build_with_rtx(b"not a model")
+
+
+@pytest.mark.parametrize("name", ["starter", "starter-int8"])
+def test_both_of_starters_engines_build(monkeypatch, name):
+    graphs = []
+    monkeypatch.setitem(GPU_BACKENDS, "tensorrt", lambda graph, _: graphs.append(graph) or OnnxRuntimeRunner(graph, 1))
+    edgeweed.load(name, backend="tensorrt").compile_bands()
+    assert [tensorrt_faults(onnx.load_from_string(graph)) for graph in graphs] == [[], []]
+    assert all(len(build_with_rtx(graph)) > 100_000 for graph in graphs)

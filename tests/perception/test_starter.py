@@ -33,7 +33,7 @@ def test_it_is_small_carries_its_licence_and_holds_no_photo():
     assert FLOAT_FILE.stat().st_size + INT8_FILE.stat().st_size <= 2_000_000
     for model in map(onnx.load, (FLOAT_FILE, INT8_FILE)):
         assert {entry.key: entry.value for entry in model.metadata_props}["license"] == "CC BY-SA 4.0"
-    assert stamped_manifest(onnx.load(INT8_FILE)).build.reference.photo is None
+    assert not getattr(stamped_manifest(onnx.load(INT8_FILE)).build.reference, "photo", None)
 
 
 def test_a_config_names_it_from_any_folder(tmp_path):
