@@ -1,12 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # A Jetson's OpenCV and TensorRT come from the system.
-VENV_FLAGS := $(if $(findstring tegra,$(shell uname -r)),--system-site-packages)
+IS_JETSON := $(findstring tegra,$(shell uname -r))
+VENV_FLAGS := $(if $(IS_JETSON),--system-site-packages)
+PYTHON_3_10 ?= $(firstword $(wildcard $(HOME)/.pyenv/versions/3.10.*/bin/python) python3.10)
+# What a robot runs, less the tests that take minutes or need PyTorch or OpenVINO.
+JETPACK6_TESTS := tests/core tests/config tests/link tests/doctor tests/control/test_safety.py \
+	tests/runtime/test_library.py tests/perception/test_gpu_path.py tests/perception/test_bands.py \
+	tests/perception/test_layouts.py tests/gpu/test_long_builds.py tests/stored/test_config.py
 
 BENCHMARKS := speed bands colour from_boxes commands daemon wide_boom accuracy live main_job field calibration faults link \
 	kills visual_odometry picture_checks
 
-.PHONY: install demo test bench soak firmware
+.PHONY: install demo test test-jetpack6 bench soak firmware
 
 install: .venv/.installed
 
@@ -19,6 +25,9 @@ test: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-jetpack6: .venv-jetpack6/.installed
+	OMP_NUM_THREADS=1 .venv-jetpack6/bin/python -m pytest --numprocesses 2 --dist loadfile $(JETPACK6_TESTS)
 
 # Each runs, even after one has missed its target.
 bench: .venv/.installed-dev .venv-peer/.installed
@@ -34,11 +43,20 @@ firmware:
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV_FLAGS) .venv
+	$(if $(IS_JETSON),$(BIN)/pip install --quiet --upgrade pip)
 	$(BIN)/pip install --quiet -e .
 	touch $@
 
 .venv/.installed-dev: .venv/.installed
 	$(BIN)/pip install --quiet -e ".[dev]"
+	touch $@
+
+# JetPack 6's Python, OpenCV and requirements, for this machine's CPU.
+.venv-jetpack6/.installed: .venv/.installed-dev
+	$(PYTHON_3_10) -m venv --clear --without-pip .venv-jetpack6
+	$(BIN)/python -m benchmarks.jetson_wheels --list > .venv-jetpack6/requirements.txt
+	$(BIN)/pip --python .venv-jetpack6/bin/python install --quiet --no-compile -r .venv-jetpack6/requirements.txt \
+		opencv-python-headless==4.8.0.76 pytest pytest-timeout pytest-xdist hypothesis httpx
 	touch $@
 
 .venv-peer/.installed: benchmarks/peer-requirements.txt
