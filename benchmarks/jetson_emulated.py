@@ -94,7 +94,7 @@ class Jetson:
 
 
 def first_hour(jetson: Jetson) -> list[bool]:
-    edgeweed, unsound = ".venv/bin/edgeweed", "PYTHONPATH=unsound"
+    edgeweed, unsound, hidden = ".venv/bin/edgeweed", "PYTHONPATH=unsound", "CUDA_VISIBLE_DEVICES="
     (config := jetson.folder / "robot.toml").unlink(missing_ok=True)
     results = [jetson.install(), jetson.expect("init", f"{edgeweed} init", 0)]
     text = config.read_text().replace('"/dev/video0"', '"photos"').replace('"weeds.onnx"', '"starter"')
@@ -109,6 +109,7 @@ def first_hour(jetson: Jetson) -> list[bool]:
         jetson.expect("detect names the missing driver", detect, 2, "no usable NVIDIA GPU", "back end cpu"),
         jetson.expect("detect on the CPU", f"{detect} --backend cpu", 0, "cells hold weed"),
         jetson.expect("sim on the CPU", f"{edgeweed} sim cpu.toml --metres 1 --fps 10 --json", 0),
+        jetson.expect("each precision on the CPU", f"{hidden} {edgeweed} doctor --backends", 0, "starter-fp16 on onnx"),
         jetson.expect("control: onnxruntime 1.23 aborts", bare_import, aborted),
         jetson.expect(
             "with it, detect names the mend", f"{unsound} {detect} --backend cpu", 2, "8 of the 12", "nvpmodel"

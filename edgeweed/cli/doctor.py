@@ -79,6 +79,7 @@ def _prove_the_machine(models: list[Path], photos: Path | None, out: Path, json:
     from edgeweed.config.perception import STARTER
     from edgeweed.doctor import proof
 
+    proof.check_models(models)
     report = OutFile(out, "report", proof.is_report)
     logging.getLogger("edgeweed.perception").setLevel(logging.WARNING)  # each line names its back end
     findings = _show(proof.prove(models or [Path(STARTER)], proof.pictures(photos)), json)

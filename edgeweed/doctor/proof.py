@@ -1,6 +1,7 @@
 """`edgeweed doctor --backends`: prove a machine, and write a report that can be attached to a bug."""
 
 import importlib.metadata
+import os
 import platform
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,11 +13,14 @@ from edgeweed import __version__
 from edgeweed.backends import host
 from edgeweed.backends.cuda_driver import INSTALL
 from edgeweed.cameras.files import list_photos, read_photo
+from edgeweed.config.perception import is_starter
+from edgeweed.core.errors import InputError
 from edgeweed.core.prefetch import cores
 from edgeweed.doctor import machine
 from edgeweed.doctor.backends import installed_backends, model_findings
 from edgeweed.doctor.cuda_layer import cuda_layer_findings
 from edgeweed.doctor.finding import Finding
+from edgeweed.perception.other_formats import refuse_other_formats
 from edgeweed.perception.reference import drawn_plants
 
 TITLE = "edgeweed's check of its back ends"
@@ -31,6 +35,14 @@ def pictures(photos: Path | None) -> list[np.ndarray]:
         return [drawn_plants(100 + seed, 480, 640) for seed in range(_DRAWN_PICTURES)]
     paths = list_photos(photos)
     return [read_photo(path) for path in paths[:: max(1, len(paths) // _MOST_PHOTOS)][:_MOST_PHOTOS]]
+
+
+def check_models(models: Sequence[Path]) -> None:
+    """A wrong name is bad input, and no fault of the machine's."""
+    for path in (model for model in models if not is_starter(model)):
+        refuse_other_formats(path)
+        if not os.path.exists(path):
+            raise InputError(f"{path} does not exist; check the path")
 
 
 def prove(models: Sequence[Path], frames: Sequence[np.ndarray]) -> Iterator[Finding]:

@@ -80,7 +80,9 @@ class EngineCheck:
         for index, role in enumerate(self._facts.roles):
             if role in frames:
                 frames[role] += self._real.pictures_with[index]
-        if min(frames.values(), default=self._frames) >= _FRAMES_WITH_EACH_ROLE:
+        # On fallow ground no crop will ever come, and without a thread each comparison holds a frame up.
+        gives_up = not self._pool and sum(frames.values()) >= _FIRST_FRAMES
+        if gives_up or min(frames.values(), default=self._frames) >= _FRAMES_WITH_EACH_ROLE:
             self._on_cpu = None
 
     def _new_comparison(self) -> Comparison:

@@ -65,8 +65,8 @@ class LivePerception:
         self._has_table: set[object] = set()
         self._was_doubted = [False] * len(config.camera)
         self._launched: dict[int, Band | None] = {}  # by camera, the band of the frame that the GPU has begun on
-        is_on_gpu = isinstance(detector, PerceiverDetector) and detector.on_gpu
-        self.frames_at_once = len(config.camera) if is_on_gpu else 1
+        self._on_gpu = isinstance(detector, PerceiverDetector) and detector.on_gpu
+        self.frames_at_once = len(config.camera) if self._on_gpu else 1
         # An assumed speed would make a still picture on a bench look stuck. `edgeweed.Weeder` is fixed at 0 in its
         # config only, and is told its true speed.
         assumes_travel = config.odometry.source == "fixed" and config.odometry.speed_m_s
@@ -76,8 +76,8 @@ class LivePerception:
         return self._kind(frame) in self._bands
 
     def is_new(self, frame: Frame) -> bool:
-        """Whether the detector may have to compile for this frame, which can take long."""
-        return not self.is_prepared(frame) and self._kind(frame) not in self._met
+        """Whether the detector may have to compile for this frame, or check it on the CPU. Either can take long."""
+        return (self._on_gpu or not self.is_prepared(frame)) and self._kind(frame) not in self._met
 
     def prepare(self, frame: Frame) -> bool:
         """Returns whether frames of this kind have bands."""

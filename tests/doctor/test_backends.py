@@ -47,6 +47,8 @@ def test_it_replaces_only_its_own_report():
     Path("notes.txt").write_text("mine")
     with pytest.raises(InputError, match="not an earlier report"):
         doctor(*arguments, "--out", "notes.txt")
+    with pytest.raises(InputError, match="does not exist"):
+        doctor("--backends", "--model", "missing.onnx")
     with pytest.raises(InputError, match="go with --backends"):
         doctor("--model", "m.onnx")
 
