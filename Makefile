@@ -7,7 +7,7 @@ PYTHON_3_10 ?= $(firstword $(wildcard $(HOME)/.pyenv/versions/3.10.*/bin/python)
 # What a robot runs, less the tests that take minutes or need PyTorch or OpenVINO.
 JETPACK6_TESTS := tests/core tests/config tests/link tests/doctor tests/control/test_safety.py \
 	tests/runtime/test_library.py tests/perception/test_gpu_path.py tests/perception/test_bands.py \
-	tests/perception/test_layouts.py tests/gpu/test_long_builds.py tests/stored/test_config.py
+	tests/perception/test_layouts.py tests/perception/test_engine_check.py tests/gpu/test_long_builds.py
 
 BENCHMARKS := speed bands colour from_boxes commands daemon wide_boom accuracy live main_job field calibration faults link \
 	kills visual_odometry picture_checks

@@ -23,8 +23,8 @@ def driver():
     open_gpu.cache_clear()
     yield LIBRARY.driver
     LIBRARY.driver.failures.clear()
-    if LIBRARY.driver.live:
-        gc.collect()  # a caught exception's traceback holds what was being made
+    while LIBRARY.driver.live and gc.collect():
+        pass  # a caught exception's traceback holds what was being made
     errors, LIBRARY.errors = LIBRARY.errors, []
     assert not errors
     assert not LIBRARY.driver.live, "GPU resources leaked"
