@@ -45,6 +45,7 @@ class TensorRtRunner:
         model = onnx.load_model_from_string(graph)
         # By the graph's names, since an engine lists its tensors in an order of its own.
         self._names = image_input(model).name, *(output.name for output in model.graph.output)
+        self.stages_s: dict[str, float] = {}
         self._bind(trt)
 
     def run(self) -> list[np.ndarray]:
@@ -85,10 +86,9 @@ class TensorRtRunner:
                 raise GpuError(f"TensorRT refused the buffer for {name} ({take_reason(trt)})")
             buffers.append(buffer)
         self.pixels: np.ndarray = buffers[0].array
-        self.stages_s: dict[str, float] = {}
-        self._outputs = [buffer.array for buffer in buffers[1:]]
+        self._outputs: list[np.ndarray] = [buffer.array for buffer in buffers[1:]]
         # Not a method: a cycle through self would keep the GPU's memory until the next garbage collection.
-        self._replay = CapturedRun(gpu, buffers[:1], partial(_execute, trt, context), buffers[1:])
+        self._replay: CapturedRun = CapturedRun(gpu, buffers[:1], partial(_execute, trt, context), buffers[1:])
 
     def _cached_engine(self, trt: Any) -> tensorrt.ICudaEngine | None:
         for cache in self._caches:

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from typing import SupportsFloat
 
 import cv2
 import numpy as np
@@ -10,10 +11,12 @@ import numpy as np
 from edgeweed.core.vision.manifest import Layout, Precision
 from edgeweed.perception.decode import Boxes, decode_boxes
 
+Limits = dict[Precision, float]
+
 # The share by which each part may differ. Kernels round differently, and INT8 magnifies that.
-MOST_MISPLACED: dict[Precision, float] = {"fp32": 0.03, "fp16": 0.05, "int8": 0.12}
-_MOST_UNMATCHED: dict[Precision, float] = {"fp32": 0.1, "fp16": 0.2, "int8": 0.5}
-_MOST_OFF: dict[Precision, float] = {"fp32": 0.03, "fp16": 0.06, "int8": 0.25}
+_MOST_MISPLACED: Limits = {"fp32": 0.03, "fp16": 0.05, "int8": 0.12}
+_MOST_UNMATCHED: Limits = {"fp32": 0.1, "fp16": 0.2, "int8": 0.5}
+_MOST_OFF: Limits = {"fp32": 0.03, "fp16": 0.06, "int8": 0.25}
 
 _SPECK_SHARE = 0.002  # of a map; a class that covers much less cannot fail the check alone
 _BOXES_A_CLASS, _STRAY_BOXES = 20, 2
@@ -29,7 +32,7 @@ class Comparison:
     def __init__(self, classes: Sequence[str], layout: Layout, size: tuple[int, int], precision: Precision) -> None:
         self._classes, self._layout, self._precision = classes, layout, precision
         self._leeway_px = _BOX_LEEWAY * np.array(size[::-1] * 2)
-        self._wrong: Counter[str] = Counter()
+        self._wrong: dict[str, float] = {}
         self._totals: dict[str, float] = {}
         self._limits: dict[str, float] = {}
         self.pictures_with: Counter[int] = Counter()  # by class, those in which the expected outputs held enough of it
@@ -61,15 +64,15 @@ class Comparison:
             return None
         return f"by {min(shares[part], 9.99):.0%} in {part}, where {self._limits[part]:.0%} is allowed"
 
-    def _tally(self, part: str, wrong: float, total: float, least: float, limits: dict[Precision, float]) -> None:
+    def _tally(self, part: str, wrong: SupportsFloat, total: SupportsFloat, least: float, limits: Limits) -> None:
         """`least` is counted once, so that a little doubt about very little is no fault."""
-        self._wrong[part] += wrong  # type: ignore[assignment]
-        self._totals[part] = self._totals.get(part, least) + total
+        self._wrong[part] = self._wrong.get(part, 0.0) + float(wrong)
+        self._totals[part] = self._totals.get(part, least) + float(total)
         self._limits[part] = limits[self._precision]
 
     def _add_values(self, part: str, found: np.ndarray, expected: np.ndarray, least: float = 1e-6) -> None:
         found, expected = found.astype(np.float64), expected.astype(np.float64)
-        self._tally(part, float(np.abs(found - expected).sum()), float(np.abs(expected).sum()), least, _MOST_OFF)
+        self._tally(part, np.abs(found - expected).sum(), np.abs(expected).sum(), least, _MOST_OFF)
 
     def _add_maps(self, found: np.ndarray, expected: np.ndarray) -> None:
         """A pixel is misplaced if the other map has its class neither there nor beside it."""
@@ -79,7 +82,7 @@ class Comparison:
             ours, theirs = ((each == index + is_lone).view(np.uint8) for each in (found, expected))
             wrong = sum(np.count_nonzero(a > cv2.dilate(b, _NEIGHBOURS)) for a, b in ((ours, theirs), (theirs, ours)))
             total = np.count_nonzero(ours) + np.count_nonzero(theirs)
-            self._tally(f"where {name} is", wrong, total, speck_px, MOST_MISPLACED)
+            self._tally(f"where {name} is", wrong, total, speck_px, _MOST_MISPLACED)
             self.pictures_with[index] += int(np.count_nonzero(theirs) > speck_px)
 
     def _boxes(self, output: np.ndarray) -> Boxes:
