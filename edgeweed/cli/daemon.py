@@ -40,7 +40,7 @@ def run_robot(config_path: Path, arm: bool, seconds: float | None, signals: dequ
     cameras = [make_camera(camera) for camera in config.camera]
     latch = LatchKeeper(latch_path(config_path))
     watchdog = Watchdog()
-    with following_builds(watchdog.tell_progress), _builds_on_the_dashboard(config.web):
+    with following_builds(watchdog.tell_progress), _builds_on_the_dashboard(config.web, signals):
         pipeline = Pipeline(config, cameras, make_perceiver(config.perception), latch.path)
     opening = _begin(pipeline, latch, arm)
     keep_going, run_log = until_signalled(), RunLog()
@@ -50,6 +50,7 @@ def run_robot(config_path: Path, arm: bool, seconds: float | None, signals: dequ
             command = Arm() if signals.popleft() == signal.SIGUSR1 else Disarm()
             pipeline.cycle.submit(command).add_done_callback(_log_refusal)
 
+    pass_on_signals(pipeline.cycle.status)  # a disarm that came during a build must not be overtaken by the first step
     with log_without_waiting(LogFormatter()), closing(latch):
         try:
             with running(pipeline, config_path):
@@ -64,7 +65,7 @@ def run_robot(config_path: Path, arm: bool, seconds: float | None, signals: dequ
 
 
 @contextmanager
-def _builds_on_the_dashboard(settings: WebSettings | None) -> Iterator[None]:
+def _builds_on_the_dashboard(settings: WebSettings | None, signals: deque[int]) -> Iterator[None]:
     """Its address is served from the first word of a build, so a start that builds nothing is no slower."""
     newest: deque[str] = deque(maxlen=1)
 
@@ -76,7 +77,8 @@ def _builds_on_the_dashboard(settings: WebSettings | None) -> Iterator[None]:
             from edgeweed.web.starting import starting_site
 
             server = stack.enter_context(closing(Server(settings)))
-            stack.enter_context(server.serving(starting_site(settings, lambda: newest[0])))
+            site = starting_site(settings, lambda: newest[0], disarm=lambda: signals.append(signal.SIGUSR2))
+            stack.enter_context(server.serving(site))
             log.info("progress: %s", server.address)
 
     with ExitStack() as stack, following_builds(follow):

@@ -13,14 +13,22 @@ from edgeweed.web.server import Json, make_site
 _MAX_BODY_BYTES = 4096
 
 
-def starting_site(settings: WebSettings, progress: Callable[[], str]) -> ASGIApp:
-    """The dashboard's own page, which goes on by itself once the robot answers. Every order is refused."""
+def starting_site(settings: WebSettings, progress: Callable[[], str], disarm: Callable[[], None]) -> ASGIApp:
+    """The dashboard's own page, which goes on by itself once the robot answers. Only a disarm is obeyed."""
 
     async def not_yet(_: Request) -> Response:
         return Json({"error": f"it is starting, and no valve can open: {progress()}", "starting": progress()}, 503)
 
+    async def stay_disarmed(_: Request) -> Response:
+        disarm()
+        return Json({"starting": progress()})
+
     async def health(_: Request) -> Response:
         return Json({"ok": False, "fault": None, "starting": progress()}, 503)
 
-    routes = [Route("/healthz", health), Route("/api/{rest:path}", not_yet, methods=["GET", "POST"])]
+    routes = [
+        Route("/healthz", health),
+        Route("/api/disarm", stay_disarmed, methods=["POST"]),
+        Route("/api/{rest:path}", not_yet, methods=["GET", "POST"]),
+    ]
     return make_site("dashboard.html", routes, settings, _MAX_BODY_BYTES)

@@ -1,17 +1,20 @@
 """Fixtures that put the doubles under the product, in a process that finds the double's libcuda.
 
-As a module, it is the `edgeweed` command on such a machine, where a build never ends and heeds no request to stop.
+As a module, it is the `edgeweed` command on such a machine, where a build heeds no request to stop. It goes on until
+there is a file named `built`.
 """
 
 import gc
+import os
 import sys
-import threading
+from pathlib import Path
 
 import pytest
 
 from edgeweed.backends.cuda_driver import open_gpu
 from edgeweed.cli.main import main
 from edgeweed.core import folders
+from edgeweed.rigs.outside import wait_for
 from tests.gpu import double_cuda, double_tensorrt
 
 LIBRARY = double_cuda.Library()
@@ -40,12 +43,13 @@ def trt(driver, monkeypatch, tmp_path_factory):
     return double_tensorrt._state
 
 
-def _build_for_ever(monitor):
+def _build_for_long(monitor):
     monitor.phase_start("tactics", None, 8)
-    threading.Event().wait()
+    wait_for(Path("built").exists, timeout_s=600)
 
 
 if __name__ == "__main__":
+    folders._CHECKOUT, os.environ["XDG_CACHE_HOME"] = Path.cwd(), os.getcwd()  # so that no engine outlives the test
     sys.modules["tensorrt"] = double_tensorrt
-    double_tensorrt._state.driver, double_tensorrt._state.during_build = LIBRARY.driver, _build_for_ever
+    double_tensorrt._state.driver, double_tensorrt._state.during_build = LIBRARY.driver, _build_for_long
     main()

@@ -1,4 +1,4 @@
-"""A real process, in the middle of a build that never ends."""
+"""A real process, in the middle of a long build."""
 
 import os
 import signal
@@ -36,9 +36,12 @@ def start(tmp_path):
             process.kill()
 
 
-def test_a_run_shows_its_build_to_systemd_and_the_dashboard_and_ends_on_sigterm(start, tmp_path):
+@pytest.mark.parametrize("ending", ["SIGTERM", "a disarm"])
+def test_a_run_shows_its_build_to_systemd_and_the_dashboard_and_obeys(start, tmp_path, ending):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
     perception, camera = {"mode": "model", "model": "starter"}, {"source": "/dev/video-absent"}
-    tables = robot_tables(perception=perception, camera=camera, board={"kind": "none"}) | {"web": {"port": 0}}
+    tables = robot_tables(perception=perception, camera=camera, board={"kind": "none"}) | {"web": {"port": port}}
     (tmp_path / "robot.toml").write_text(tomlkit.dumps(tables))
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind(name := f"\0edgeweed-test-{os.getpid()}")
@@ -51,8 +54,13 @@ def test_a_run_shows_its_build_to_systemd_and_the_dashboard_and_ends_on_sigterm(
     with httpx.Client(base_url=address, trust_env=False, timeout=120) as client:
         wait_for(lambda: "tactics 0/8" in client.get("api/status").json()["starting"])
         assert [client.get("").status_code, client.post("api/arm").status_code] == [200, 503]
+        if ending == "a disarm":
+            assert client.post("api/disarm").status_code == 200
+            (tmp_path / "built").touch()
+            assert line_with("dashboard: ", process).split()[-1] == address
+            assert client.get("api/status").json()["state"] == "disarmed"
     process.terminate()
-    assert process.wait(120) == -signal.SIGTERM
+    assert process.wait(120) == (-signal.SIGTERM if ending == "SIGTERM" else 0)
 
 
 def test_a_command_that_ends_in_good_order_on_sigterm_does_not_wait_for_a_build(start):
