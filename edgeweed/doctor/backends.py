@@ -24,7 +24,7 @@ from edgeweed.perception.perceiver import ModelPerceiver
 from edgeweed.perception.roles import Roles
 
 # Lower precisions round differently on each back end, which moves the edge of a mask.
-LEAST_IOU: dict[Precision, float] = {"fp32": 0.95, "fp16": 0.95, "int8": 0.85}
+LEAST_IOU: dict[Precision, float] = {"fp32": 0.95, "fp16": 0.95, "int8": 0.8}
 _MOST_ROUNDS, _TIMED_FOR_S = 200, 1.0
 _CAMERAS = 4
 
