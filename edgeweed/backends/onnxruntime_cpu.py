@@ -11,6 +11,7 @@ check_safe_to_import()
 import onnxruntime  # noqa: E402
 
 _MAX_DEFAULT_THREADS = 8
+_OPSET_OF_1_18, _IR_VERSION_OF_1_18 = 21, 10
 
 
 def make_session(graph: bytes, threads: int = 0) -> onnxruntime.InferenceSession:
@@ -20,10 +21,21 @@ def make_session(graph: bytes, threads: int = 0) -> onnxruntime.InferenceSession
     options.intra_op_num_threads = threads or min(cores(), _MAX_DEFAULT_THREADS)
     # Idle workers would otherwise spin between frames, on the cores that capture and control need.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    if any(tensor.data_type == onnx.TensorProto.FLOAT16 for tensor in onnx.load_from_string(graph).graph.initializer):
+    model = onnx.load_from_string(graph)
+    if any(tensor.data_type == onnx.TensorProto.FLOAT16 for tensor in model.graph.initializer):
         # It would fuse FP16 Q/DQ into operators that take only FP32 scales, and then reject its own graph.
         options.add_session_config_entry("session.disable_quant_qdq", "1")
+    if onnxruntime.__version__.startswith("1.18."):
+        graph = _for_jetpack_6(model).SerializeToString()
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"], enable_fallback=0)
+
+
+def _for_jetpack_6(model: onnx.ModelProto) -> onnx.ModelProto:
+    """It is held to ONNX Runtime 1.18, which refuses the opset that exporters now write by default."""
+    if any(entry.version > _OPSET_OF_1_18 for entry in model.opset_import if entry.domain in ("", "ai.onnx")):
+        model = onnx.version_converter.convert_version(model, _OPSET_OF_1_18)
+    model.ir_version = min(model.ir_version, _IR_VERSION_OF_1_18)
+    return model
 
 
 class OnnxRuntimeRunner:

@@ -107,3 +107,13 @@ def test_a_gpu_back_end_with_no_gpu_is_one_clear_line(tmp_path, backend):
         edgeweed_command("bench", "--model", model, "--backend", backend),
         {"cuda": "onnxruntime-gpu", "tensorrt": "back end cpu"}[backend],
     )
+
+
+@pytest.mark.parametrize("backend", ["onnxruntime", "tensorrt"])
+def test_an_export_from_a_newer_onnx_than_jetpacks_onnxruntime_runs(shared, tmp_path, engine, backend):
+    model = onnx.version_converter.convert_version(onnx.load(MODEL), 22)
+    model.ir_version = 11
+    onnx.save(model, tmp_path / "m.onnx")
+    image = next(photos(PEANUT))[1]
+    ours, theirs = (edgeweed.load(path, backend=backend)(image) for path in (tmp_path / "m.onnx", MODEL))
+    assert len(ours.detections) == len(theirs.detections) > 3
