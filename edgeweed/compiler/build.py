@@ -145,7 +145,8 @@ class _Builder:
             if tried.is_no_worse([]):
                 return tried.accepted(len(photos.held_out))
             log.info("with that HardSwish, %s", tried.misses)
-        exact, kept, ranking = attempt(()), 0, []
+        ranking: list[str] = []
+        exact, kept = attempt(()), 0
         while exact.faults:
             verdict = f"with {kept} of {len(plan.layers)} layers kept in float, {exact.misses}"
             kept = max(1, 2 * kept)

@@ -51,13 +51,14 @@ def compare(pictures: Iterable[tuple[Masks, Masks, Masks | None]], precision: Pr
     """Each picture has the build's masks, FP32's, and any labels. What no picture shows gets no score."""
     tables = _tables([list(_counts(*picture)) for picture in pictures])
     shares, limits = {name: _resampled(table) for name, table in tables.items()}, LIMITS[precision]
-    scores = []
+    scores: list[Score] = []
     for role in _ROLES:
         scores += _judge(name := f"{role} cell F1", shares[name], limits[name])
         for size, _ in _SIZES:
             for score in _judge(name := f"{size} {role} found", shares[name], limits["found"]):
                 # Resampling is too sure of itself where only a few plants were lost.
-                is_rare = _chance_of_so_few(*tables[name].sum(axis=0).tolist(), score.limit) < 1 - _CONFIDENCE
+                kept, plants = tables[name].sum(axis=0)
+                is_rare = _chance_of_so_few(kept, plants, score.limit) < 1 - _CONFIDENCE
                 scores.append(replace(score, fails=score.fails and is_rare))
     scores += _judge(name := "crop called weed", shares[name], limits[name], is_harm=True)
     if "our crop called weed" in shares:
