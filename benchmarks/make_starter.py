@@ -10,13 +10,7 @@ import cv2
 import numpy as np
 import onnx
 
-from edgeweed.config.perception import PerceptionSettings
-from edgeweed.core.vision.manifest import Reference
-from edgeweed.graphs.built import stamp
 from edgeweed.networks.checkpoint import load_checkpoint
-from edgeweed.perception.model_file import open_model
-from edgeweed.perception.network import fingerprint_on_cpu
-from edgeweed.perception.reference import reference_image
 from edgeweed.perception.starter import FLOAT_FILE, INT8_FILE
 from edgeweed.rigs.photos import PEANUT_TRAIN, edgeweed_json, require_shared
 from edgeweed.sim.field import CROP_BGR, SOIL_BGR, WEED_BGR, Field, row_crop
@@ -44,15 +38,6 @@ def draw_fields(folder: Path) -> None:
         cv2.imwrite(str(folder / "images" / f"{index}.png"), cv2.blur(image, (1, 1 + 2 * (index % 3))))
 
 
-def leave_out_the_photo(path: Path) -> None:
-    """A built file keeps a calibration photo as its reference. Ours takes the test pattern, and so ships no photo."""
-    file = open_model(path, PerceptionSettings(mode="model", model=path))
-    expected = fingerprint_on_cpu(file.graph(file.size), reference_image(None), len(file.manifest.classes))
-    build = file.manifest.build.model_copy(update={"reference": Reference(photo=None, fingerprint=expected)})
-    stamp(file.model, file.manifest.model_copy(update={"build": build}))
-    onnx.save(file.model, path)
-
-
 def main(folder: Path) -> None:
     run, drawn = folder / "run", folder / "drawn"
     if not run.exists():
@@ -67,7 +52,6 @@ def main(folder: Path) -> None:
     onnx.save(model, FLOAT_FILE)
     options = ["--precision", "int8", "--target", "cpu", "--calibration", PEANUT_TRAIN / "images", "--cache", folder]
     edgeweed_json("build", FLOAT_FILE, *options, "--out", INT8_FILE)
-    leave_out_the_photo(INT8_FILE)
 
 
 if __name__ == "__main__":
