@@ -46,7 +46,7 @@ LIMITS = {
         allows_cast=False,
     ),
     "lenient": Limits(
-        clipped_share=0.5,
+        clipped_share=0.6,
         region_clipped_share=0.9,
         least_level=20,
         noise_share=0.11,
