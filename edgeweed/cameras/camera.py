@@ -15,6 +15,7 @@ class Picture:
     image: np.ndarray
     exposed_host_s: float
     skipped: int = 0  # frames that the camera gave since the last picture, and that were dropped unread
+    stamped: bool = True  # or else the time of exposure is only worked out from the arrival
 
 
 class CameraLost(Exception):

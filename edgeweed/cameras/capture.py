@@ -81,7 +81,8 @@ class Capture:
                 raise CameraLost("it is frozen: the robot moves and the picture does not")
         else:
             self._changed_host_s, self.trouble, self._wants_another = arrived_host_s, None, False
-            frame = Frame(picture.image, self.count - 1, picture.exposed_host_s, arrived_host_s, self.index)
+            times_s = picture.exposed_host_s, arrived_host_s
+            frame = Frame(picture.image, self.count - 1, *times_s, self.index, picture.stamped)
             self.frames.put(frame, self.index)
 
     def _is_moving(self) -> bool:

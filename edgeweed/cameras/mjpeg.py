@@ -26,7 +26,7 @@ class MjpegCamera:
     recorded = False
 
     def __init__(self, name: str, url: str, settings: CameraSettings) -> None:
-        self.name, self._latency_s = name, settings.latency_ms / 1000
+        self.name, self._latency_s = name, settings.latency_s
         parts = urllib.parse.urlsplit(url)
         self._url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
         self._passwords = urllib.request.HTTPPasswordMgrWithDefaultRealm()
@@ -60,7 +60,7 @@ class MjpegCamera:
             with contextlib.suppress(InputError):
                 image = decode_photo(data, self.name)
                 skipped, self._number = number - self._number - 1, number
-                return Picture(image, arrived_host_s - self._latency_s, skipped)
+                return Picture(image, arrived_host_s - self._latency_s, skipped, stamped=False)
         raise CameraLost("it sends no JPEG frames")
 
     def close(self) -> None:

@@ -2,9 +2,9 @@
 
 import math
 import os
+from dataclasses import replace
 
 import cv2
-import numpy as np
 
 from edgeweed.cameras.camera import CHECK_THE_CAMERA, CameraLost, Picture
 from edgeweed.config.camera import CameraSettings
@@ -34,21 +34,25 @@ class OpenCvCamera:
             raise CameraLost(self._cannot_open)
 
     def read(self) -> Picture:
-        return Picture(*self._next())
+        return self._next()
 
     def close(self) -> None:
         self._capture.release()
 
-    def _next(self) -> tuple[np.ndarray, float]:
+    def _next(self) -> Picture:
         grabbed = self._capture.grab()
-        exposed_host_s = self._exposure_host_s(now_s())  # before the slow part, which is conversion to BGR
+        arrived_host_s = now_s()  # before the slow part, which is conversion to BGR
+        stamp_s = self._true_stamp_s(arrived_host_s)
         good, image = self._capture.retrieve() if grabbed else (False, None)
         if not good or image is None:
             raise CameraLost(f"it stopped sending frames; {CHECK_THE_CAMERA}")
-        return (cv2.cvtColor(image, cv2.COLOR_GRAY2BGR) if image.ndim == 2 else image), exposed_host_s
+        image = cv2.cvtColor(image, cv2.COLOR_GRAY2BGR) if image.ndim == 2 else image
+        if stamp_s is None:
+            return Picture(image, arrived_host_s - self._settings.latency_s, stamped=False)
+        return Picture(image, stamp_s)
 
-    def _exposure_host_s(self, arrived_host_s: float) -> float:
-        return arrived_host_s - self._settings.latency_ms / 1000
+    def _true_stamp_s(self, arrived_host_s: float) -> float | None:
+        return None
 
     def _stamp_s(self) -> float:
         return self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
@@ -88,11 +92,12 @@ class RtspCamera(OpenCvCamera):
     def read(self) -> Picture:
         started_host_s, skipped = now_s(), 0
         while now_s() - started_host_s < self._GIVE_UP_S:
-            image, exposed_host_s = self._next()
+            picture = self._next()
+            exposed_host_s = picture.exposed_host_s
             lag_s = exposed_host_s - self._stamp_s()
             drift_s = self._CLOCK_DRIFT * max(0.0, exposed_host_s - self._last_host_s)
             self._least_lag_s, self._last_host_s = min(self._least_lag_s + drift_s, lag_s), exposed_host_s
             if now_s() - self._opened_host_s > self._SETTLE_S and lag_s - self._least_lag_s < self._MAX_HELD_UP_S:
-                return Picture(image, exposed_host_s, skipped)
+                return replace(picture, skipped=skipped)
             skipped += 1
         raise CameraLost("its frames are falling behind; lower its resolution or frame rate")

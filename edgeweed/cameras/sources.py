@@ -83,4 +83,4 @@ def _file(settings: CameraSettings) -> Camera:
         raise InputError(f"[camera] source {path} is one photo; give a folder of photos or a video, or use detect")
     frames = folder_frames(path, settings.fps or _FOLDER_FPS) if path.is_dir() else read_video(path)
     frames = itertools.chain([next(frames)], frames)  # the first frame shows that it can be read
-    return Playback(str(path), frames, settings.latency_ms / 1000)
+    return Playback(str(path), frames, settings.latency_s)

@@ -82,9 +82,7 @@ class V4l2Camera(OpenCvCamera):
     def _size_px(self) -> tuple[float, float]:
         return self._capture.get(cv2.CAP_PROP_FRAME_WIDTH), self._capture.get(cv2.CAP_PROP_FRAME_HEIGHT)
 
-    def _exposure_host_s(self, arrived_host_s: float) -> float:
+    def _true_stamp_s(self, arrived_host_s: float) -> float | None:
         """OpenCV passes on the buffer's own stamp. It is true where the driver keeps it on the monotonic clock."""
         stamp_s = self._stamp_s()
-        if 0 <= arrived_host_s - stamp_s < _MAX_STAMP_AGE_S:
-            return stamp_s
-        return super()._exposure_host_s(arrived_host_s)
+        return stamp_s if 0 <= arrived_host_s - stamp_s < _MAX_STAMP_AGE_S else None

@@ -38,7 +38,7 @@ class CameraSettings(Settings):
     )
     ahead_mm: float = Field(gt=0, le=6000, description="from the tool forward to the image's centre")
     left_mm: float = Field(0, ge=-6000, le=6000)
-    latency_ms: float = Field(0, ge=0, le=2000)
+    latency_ms: float | None = Field(None, ge=0, le=2000)  # left out, it is unknown
     width_px: int | None = Field(None, ge=16, le=8192)
     height_px: int | None = Field(None, ge=16, le=8192)
     fps: float | None = Field(None, ge=0.1, le=1000)
@@ -46,6 +46,11 @@ class CameraSettings(Settings):
     exposure_ms: Annotated[float | Literal["auto", "camera"] | None, _number_or(0.1, 300, "auto", "camera")] = None
     gain: Annotated[float | Literal["auto"] | None, _number_or(0, 65535, "auto")] = None
     white_balance_k: Annotated[float | Literal["auto"] | None, _number_or(2000, 10000, "auto")] = None
+
+    @property
+    def latency_s(self) -> float:
+        """What is taken off a frame's arrival, where its driver gives no true time."""
+        return (self.latency_ms or 0.0) / 1000
 
     @model_validator(mode="after")
     def _gain_needs_the_exposure(self) -> "CameraSettings":

@@ -44,6 +44,8 @@ class Motion:
     accel_mm_s2: float = 0.0
     curvature_per_mm: float = 0.0  # one over the turn's radius; positive to the left
     axle_ahead_mm: float = 0.0  # from the tool to the axle that does not steer, whose travel and speed these are
+    predicted_s: float = 0.0  # how long after the last reading this is
+    speed_step_mm_s: float = 0.0  # of a source that rounds its speeds coarsely
 
     def pose_at(self, travelled_mm: float) -> Pose:
         """Where the tool is at that distance, if the turn stays as it is."""

@@ -84,7 +84,7 @@ class CameraCalibration(Settings):
 
     @model_validator(mode="after")
     def _looks_down_and_forward(self) -> "CameraCalibration":
-        if not np.isfinite(self._foot_mm()).all():
+        if not np.isfinite(self.foot_mm()).all():
             raise ValueError(f"the camera points over {MAX_SLANT_DEG:g} degrees from straight down; tilt it down")
         if abs(turn_deg := self.turn_deg) > 45:
             raise ValueError(f"the top of the picture is {abs(turn_deg):.0f} degrees from forward; turn the camera")
@@ -109,10 +109,10 @@ class CameraCalibration(Settings):
         return round(float(np.nanmax(left_mm) - np.nanmin(left_mm)), 1)
 
     def ground_from_pixels(self, pixels: ArrayLike) -> np.ndarray:
-        return self._from_foot_mm(np.asarray(pixels, float)) + self._foot_mm()
+        return self._from_foot_mm(np.asarray(pixels, float)) + self.foot_mm()
 
     def pixels_from_ground(self, points_mm: ArrayLike) -> np.ndarray:
-        from_foot_mm, rotation = np.asarray(points_mm, float) - self._foot_mm(), self._rotation()
+        from_foot_mm, rotation = np.asarray(points_mm, float) - self.foot_mm(), self._rotation()
         seen = from_foot_mm @ rotation[:, :2].T - self.height_mm * rotation[:, 2]
         depth_mm = np.where((seen[..., 2:] > 0) & self._is_steep(from_foot_mm), seen[..., 2:], np.nan)
         return self.lens.pixels_from_rays(seen[..., :2] / depth_mm)
@@ -127,7 +127,7 @@ class CameraCalibration(Settings):
         limit_mm = self.height_mm * math.tan(math.radians(MAX_SLANT_DEG))
         return np.hypot(from_foot_mm[..., :1], from_foot_mm[..., 1:]) <= limit_mm
 
-    def _foot_mm(self) -> np.ndarray:
+    def foot_mm(self) -> np.ndarray:
         """The ground straight below the lens."""
         return -self._from_foot_mm(self._middle_px())
 

@@ -53,6 +53,17 @@ class View:
         """The distance to the farthest ground in view."""
         return math.hypot(self.far_mm, abs(self.left_mm) + self.width_mm / 2)
 
+    @property
+    def foot_mm(self) -> tuple[float, float]:
+        """The ground straight below the lens, about which the view grows as the camera rises."""
+        return self.ahead_mm, self.left_mm
+
+    def true_from_stated(self, scale: float, turn_rad: float) -> np.ndarray:
+        """The 3x3 matrix that corrects robot points, for a camera that is so much higher and turned to the left."""
+        (ahead_mm, left_mm), cos, sin = self.foot_mm, scale * math.cos(turn_rad), scale * math.sin(turn_rad)
+        moved_mm = ahead_mm - cos * ahead_mm + sin * left_mm, left_mm - sin * ahead_mm - cos * left_mm
+        return np.array([[cos, -sin, moved_mm[0]], [sin, cos, moved_mm[1]], [0.0, 0.0, 1.0]])
+
     def ahead_mm_at(self, row_share: float) -> float:
         """Of the middle column, from 0 at the frame's top edge to 1 at its bottom edge."""
         return self.ahead_mm + self.length_mm * (0.5 - row_share)
@@ -95,6 +106,11 @@ class CalibratedView(View):
     def reach_mm(self) -> float:
         grid = np.stack(np.meshgrid(_SHARES[::4] * self.width_px, _SHARES * self.height_px), axis=-1) - 0.5
         return float(np.nanmax(np.linalg.norm(self.robot_from_pixels(grid), axis=-1)))
+
+    @cached_property
+    def foot_mm(self) -> tuple[float, float]:
+        ahead_mm, left_mm = self.calibration.foot_mm().tolist()
+        return self.ahead_mm + ahead_mm, self.left_mm + left_mm
 
     def ahead_mm_at(self, row_share: float) -> float:
         return self.ahead_mm + float(np.interp(row_share, *self._column))

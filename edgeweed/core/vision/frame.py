@@ -12,3 +12,4 @@ class Frame:
     exposed_host_s: float
     arrived_host_s: float
     camera: int = 0  # its place among the [[camera]] tables
+    stamped: bool = True  # or else the time of exposure is only worked out from the arrival

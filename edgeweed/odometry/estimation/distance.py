@@ -1,6 +1,7 @@
 """Readings of speed or of distance to motion: interpolated between readings, and predicted past the last."""
 
 import bisect
+import math
 import statistics
 from dataclasses import replace
 
@@ -14,6 +15,8 @@ _TREND_S = 0.25  # the readings that the prediction is fitted to
 _MAX_ACCEL_MM_S2 = 5000.0  # more than tyres can do on soil, so it is noise
 _SPEED_SPAN_S, _ACCEL_SPAN_S = 0.05, 0.15  # over less time, an encoder's steps swamp the estimate
 _STILL_S = 0.1
+_COARSE_STEPS_MM_S = (1_852_000 / 36_000, 1_000_000 / 36_000)  # 0.1 knot and 0.1 km/h
+_STEP_SLACK_MM_S, _SPEEDS_TO_SHOW_A_STEP = 0.6, 3
 
 
 class DistanceEstimator:
@@ -23,6 +26,8 @@ class DistanceEstimator:
         self._readings: list[Motion] = []
         self.travelled_mm = 0.0
         self._trend: Motion | None = None
+        self._steps_mm_s = list(_COARSE_STEPS_MM_S)  # those that every speed so far is a multiple of
+        self._speeds_mm_s: set[float] = set()
 
     def restart(self) -> None:
         """Drop the readings. Distance carries on from where it was."""
@@ -35,6 +40,7 @@ class DistanceEstimator:
                 return
             self.travelled_mm += (readings[-1].speed_mm_s + speed_mm_s) / 2 * gap_s
             readings[-1] = replace(readings[-1], accel_mm_s2=(speed_mm_s - readings[-1].speed_mm_s) / gap_s)
+        self._note_rounding(abs(speed_mm_s))
         readings.append(Motion(host_s, Pose(self.travelled_mm), self.travelled_mm, speed_mm_s))
         del readings[: self._index(host_s - _HISTORY_S)]
         if len(readings) > 1:
@@ -77,9 +83,22 @@ class DistanceEstimator:
         after_s = host_s - base.host_s
         travelled_mm = base.travelled_mm + base.advance_mm(after_s)
         speed_mm_s = base.speed_mm_s + base.accel_mm_s2 * after_s
-        if speed_mm_s * base.speed_mm_s < 0:
-            return Motion(host_s, Pose(travelled_mm), travelled_mm, 0.0)
-        return Motion(host_s, Pose(travelled_mm), travelled_mm, speed_mm_s, base.accel_mm_s2)
+        rates = (0.0, 0.0) if speed_mm_s * base.speed_mm_s < 0 else (speed_mm_s, base.accel_mm_s2)
+        is_coarse = self._steps_mm_s and len(self._speeds_mm_s) >= _SPEEDS_TO_SHOW_A_STEP
+        return Motion(
+            host_s,
+            Pose(travelled_mm),
+            travelled_mm,
+            *rates,
+            predicted_s=after_s if base is self._trend else 0.0,
+            speed_step_mm_s=self._steps_mm_s[0] if is_coarse else 0.0,
+        )
+
+    def _note_rounding(self, speed_mm_s: float) -> None:
+        fits = [step for step in self._steps_mm_s if abs(math.remainder(speed_mm_s, step)) < _STEP_SLACK_MM_S]
+        self._steps_mm_s = fits
+        if speed_mm_s and len(self._speeds_mm_s) < _SPEEDS_TO_SHOW_A_STEP:
+            self._speeds_mm_s.add(speed_mm_s)
 
     def _fit_distances(self, recent: list[Motion]) -> Motion:
         last = recent[-1]

@@ -9,6 +9,7 @@ from edgeweed.odometry.estimation.rate import SAME_READING_S, RateMonitor, Toler
 _VOID_HOLDS_S = 2.0  # after this, the silence is the better thing to report
 MAX_SPEED_MM_S = 20_000.0
 _SURPRISE_MM_S = 500.0  # no vehicle's speed departs this far from its trend between two readings
+_HARDEST_MM_S2, _NOISE_MM_S = 3000.0, 150.0  # more than tyres can do on soil, and than a receiver's noise
 
 
 class MeasuredOdometer:
@@ -22,6 +23,8 @@ class MeasuredOdometer:
         self._latency_s = latency_s  # how old a reading is when it arrives
         self._read_host_s = -math.inf
         self._void: str | None = None
+        self._last_speed = -math.inf, 0.0  # when the last that was believed held, and its size
+        self._was_wild = False
         self.epoch = 0
 
     def trouble(self, now_s: float) -> str | None:
@@ -47,9 +50,16 @@ class MeasuredOdometer:
         self._void = reason
         self._break()
 
-    def _add_speed(self, host_s: float, speed_mm_s: float) -> None:
+    def _add_speed(self, host_s: float, speed_mm_s: float) -> bool:
+        """False for a speed that no vehicle could have reached since the last. A second in a row is believed."""
         self._hear(host_s)
-        self._distance.add(host_s, speed_mm_s)
+        last_s, last_mm_s = self._last_speed
+        is_wild = abs(abs(speed_mm_s) - last_mm_s) > _NOISE_MM_S + _HARDEST_MM_S2 * (host_s - last_s)
+        self._was_wild = is_wild and not self._was_wild
+        if not self._was_wild:
+            self._last_speed = host_s, abs(speed_mm_s)
+            self._distance.add(host_s, speed_mm_s)
+        return not self._was_wild
 
     def _add_step(self, host_s: float, step_mm: float, grain_mm: float, jitter_s: float) -> bool:
         """False if it came too soon to use, and belongs in the next step. A step that no vehicle makes is a break."""

@@ -68,6 +68,7 @@ class TwoWheelOdometer:
             (left.accel_mm_s2 + right.accel_mm_s2) / 2,
             yaw_rad_s / speed_mm_s if abs(speed_mm_s) > _STILL_MM_S else 0.0,
             self._path.axle_ahead_mm,
+            max(left.predicted_s, right.predicted_s),
         )
 
     def assume_forward(self) -> None:

@@ -1,4 +1,7 @@
-"""How far the ground has slid between two pictures, by correlating their fine texture at every shift."""
+"""How the ground's fine texture has moved between two small pictures.
+
+A warp is a 2x3 matrix that takes (right_px, down_px, 1) in the earlier picture to the later, from their centres.
+"""
 
 import functools
 import math
@@ -7,87 +10,184 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from edgeweed.core.compiled import compiled
+
 _PIXELS = 160 * 120  # every frame is shrunk to about this many, so its size hardly changes the cost
-_OVERSAMPLE = 4
-MAX_ALONG, _MAX_ACROSS = 0.75, 0.15  # the largest shifts, as shares of the picture
+_OVERSAMPLE = 2
+_MAX_ALONG, _MAX_ACROSS = 0.75, 0.4  # the largest shifts, as shares of the picture
 _FLAT_LEVELS = 0.25  # a local contrast below this many grey levels is rounding, not texture
 _MIN_TEXTURED = 0.3
-_MIN_LIKENESS = 0.35
-_MAX_RIVAL = 0.65  # the next best shift's score, as a share of the best
+_MAX_RIVAL = 0.7  # the next best shift's score, as a share of the best
+_PATCH_PX, _PATCH_ROWS, _PATCH_COLUMNS = 18, 4, 5
+_MIN_LIKENESS, _MIN_PATCHES = 0.5, 7
+_LEAST_SPREAD = 0.02  # of a patch's gradients over their directions; a furrow has none, and cannot show travel
+_MISFIT_PX, _MISFIT_SHARE = 0.5, 0.08  # the share of the shift allows for a wide lens, and for plants with height
+_LEAST_NOISE_PX = 0.02
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Texture:
     values: np.ndarray
-    spectrum: np.ndarray
     bare: bool
+
+    @functools.cached_property
+    def spectrum(self) -> np.ndarray:
+        """At half the size. With no padding, a long step forward would look like a short one back."""
+        half = cv2.pyrDown(self.values)
+        downs, rights = _shifts(half.shape)
+        rows, columns = cv2.getOptimalDFTSize(len(half) + downs[-1]), cv2.getOptimalDFTSize(half.shape[1] + rights[-1])
+        padded = np.zeros((rows, columns), np.float32)
+        padded[: half.shape[0], : half.shape[1]] = half
+        return cv2.dft(padded)
 
 
 @dataclass(frozen=True)
-class Slide:
-    down_px: float  # forward travel moves the ground down the picture
-    right_px: float
-    likeness: float  # the correlation where the two overlap: 1 for the same picture
+class Match:
+    warp: np.ndarray
+    likeness: float  # the mean correlation of the patches that fit: 1 for the same picture
+    zoom_noise: float  # the standard error of the warp's scale
 
 
-def texture_of(image: np.ndarray) -> Texture:
-    height, width = image.shape[:2]
-    scale = min(1.0, math.sqrt(_PIXELS / (height * width)))
-    size = max(16, round(width * scale)), max(16, round(height * scale))
-    if width > size[0] * _OVERSAMPLE:  # averaging every pixel of a large frame would cost more than all the rest
-        image = cv2.resize(image, (size[0] * _OVERSAMPLE, size[1] * _OVERSAMPLE), interpolation=cv2.INTER_LINEAR)
-    grey = cv2.resize(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY).astype(np.float32), size, interpolation=cv2.INTER_AREA)
-    detail = cv2.GaussianBlur(grey, (0, 0), 0.7) - cv2.GaussianBlur(grey, (0, 0), 2.0)
+def small_size(width_px: int, height_px: int) -> tuple[int, int]:
+    scale = min(1.0, math.sqrt(_PIXELS / (height_px * width_px)))
+    return max(16, round(width_px * scale)), max(16, round(height_px * scale))
+
+
+def small_grey(image: np.ndarray, size_px: tuple[int, int]) -> np.ndarray:
+    if image.shape[1] > size_px[0] * _OVERSAMPLE:  # averaging every pixel would cost more than all the rest
+        image = cv2.resize(image, (size_px[0] * _OVERSAMPLE, size_px[1] * _OVERSAMPLE), interpolation=cv2.INTER_LINEAR)
+    return cv2.resize(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), size_px, interpolation=cv2.INTER_AREA)
+
+
+def texture_of(grey: np.ndarray, inside: np.ndarray | None = None) -> Texture:
+    """`inside` is 1 where the picture shows ground, and 0 elsewhere."""
+    smooth = cv2.GaussianBlur(grey.astype(np.float32), (3, 3), 0)
+    detail = smooth - cv2.blur(smooth, (7, 7))
+    if inside is not None:
+        detail *= inside
     # With contrast levelled, the wide ground outvotes a hard edge that rides along, such as the robot's shadow.
-    contrast = np.sqrt(cv2.blur(detail * detail, (7, 7)).clip(0))
-    values = detail / (contrast + _FLAT_LEVELS)
-    rows, columns = (len(shifts) for shifts in _shifts(values.shape))
-    padded = np.zeros((cv2.getOptimalDFTSize(size[1] + rows // 2), cv2.getOptimalDFTSize(size[0] + columns // 2)), "f4")
-    padded[: size[1], : size[0]] = values  # with no padding, a long step forward would look like a short one back
-    return Texture(values, cv2.dft(padded), float(np.mean(contrast > _FLAT_LEVELS)) < _MIN_TEXTURED)
+    contrast = cv2.blur(np.abs(detail), (7, 7))
+    sparse = contrast[::4, ::4]
+    return Texture(detail / (contrast + _FLAT_LEVELS), np.count_nonzero(sparse > _FLAT_LEVELS) < _MIN_TEXTURED * sparse.size)
 
 
-def slide_between(before: Texture, after: Texture) -> Slide | None:
-    """None unless one shift fits well, and much better than any other."""
-    if before.bare or after.bare or before.values.shape != after.values.shape:
-        return None
-    downs, rights = _shifts(before.values.shape)
+def search(before: Texture, after: Texture) -> tuple[float, float] | None:
+    """The shift as (right_px, down_px), to about a pixel. None unless one fits much better than any other."""
+    shape = tuple((side + 1) // 2 for side in before.values.shape)
+    downs, rights = _shifts(shape)
     sums = cv2.idft(cv2.mulSpectrums(after.spectrum, before.spectrum, 0, conjB=True), flags=cv2.DFT_REAL_OUTPUT)
-    sums, overlap = sums[downs][:, rights], _overlap(before.values.shape)
-    scores = sums / np.sqrt(overlap)  # so that chance scores the same at every shift
+    scores = sums[downs][:, rights] * _weights(shape)
     row, column = divmod(int(scores.argmax()), len(rights))
     if not (0 < row < len(downs) - 1 and 0 < column < len(rights) - 1):
         return None
-    best = scores[row, column]
-    scores[max(0, row - 5) : row + 6, max(0, column - 3) : column + 4] = 0  # blur stretches the peak along the track
-    down, right = int(downs[row]), int(rights[column])
-    likeness = _likeness(before.values, after.values, down, right)
-    if scores.max() >= _MAX_RIVAL * best or likeness < _MIN_LIKENESS:
+    best, around = scores[row, column], scores[row - 1 : row + 2, column - 1 : column + 2].copy()
+    scores[max(0, row - 3) : row + 4, max(0, column - 3) : column + 4] = 0
+    if scores.max() >= _MAX_RIVAL * best:
         return None
-    around = np.s_[row - 1 : row + 2, column - 1 : column + 2]
-    means = sums[around] / overlap[around]
-    return Slide(down + _summit(*means[:, 1].tolist()), right + _summit(*means[1].tolist()), likeness)
+    return 2 * (rights[column] + _summit(*around[1].tolist())), 2 * (downs[row] + _summit(*around[:, 1].tolist()))
+
+
+def refine(before: Texture, after: Texture, guess: np.ndarray) -> Match | None:
+    """From a warp that is right to a pixel or two. None unless enough patches, all over the overlap, agree."""
+    found = _follow_patches(before.values, after.values, guess)
+    warp, count, likeness, zoom_noise = _fit_warp(found, guess)
+    return Match(warp, likeness, zoom_noise) if count >= _MIN_PATCHES else None
 
 
 def _shifts(shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-    down, right = int(shape[0] * MAX_ALONG), int(shape[1] * _MAX_ACROSS)
+    down, right = int(shape[0] * _MAX_ALONG), int(shape[1] * _MAX_ACROSS)
     return np.arange(-down, down + 1), np.arange(-right, right + 1)
 
 
-@functools.lru_cache(maxsize=4)
-def _overlap(shape: tuple[int, ...]) -> np.ndarray:
+@functools.lru_cache(maxsize=16)
+def _weights(shape: tuple[int, ...]) -> np.ndarray:
+    """So that chance scores the same at every shift."""
     downs, rights = _shifts(shape)
-    return np.outer(shape[0] - abs(downs), shape[1] - abs(rights)).astype(np.float32)
-
-
-def _likeness(before: np.ndarray, after: np.ndarray, down: int, right: int) -> float:
-    height, width = before.shape
-    old = before[max(0, -down) : height - max(0, down), max(0, -right) : width - max(0, right)]
-    new = after[max(0, down) : height - max(0, -down), max(0, right) : width - max(0, -right)]
-    return float((old * new).sum()) / (math.sqrt((old * old).sum() * (new * new).sum()) or 1.0)
+    return (np.outer(shape[0] - abs(downs), shape[1] - abs(rights)) ** -0.5).astype(np.float32)
 
 
 def _summit(left: float, middle: float, right: float) -> float:
     """Where the parabola through three samples peaks, in samples from the middle one."""
     bend = left - 2 * middle + right
     return max(-1.0, min(1.0, (left - right) / (2 * bend))) if bend < 0 else 0.0
+
+
+@compiled
+def _follow_patches(before: np.ndarray, after: np.ndarray, guess: np.ndarray) -> np.ndarray:
+    """For each patch that is found again: its centre, how far from the guess it lies, and its likeness."""
+    height, width = before.shape
+    middle_x, middle_y = (width - 1) / 2, (height - 1) / 2
+    edge_x = 4 + abs(guess[0, 0] - 1) * middle_x + abs(guess[0, 1]) * middle_y
+    edge_y = 4 + abs(guess[1, 1] - 1) * middle_y + abs(guess[1, 0]) * middle_x
+    left, right = edge_x + max(0.0, -guess[0, 2]), width - _PATCH_PX - edge_x - max(0.0, guess[0, 2])
+    top, bottom = edge_y + max(0.0, -guess[1, 2]), height - _PATCH_PX - edge_y - max(0.0, guess[1, 2])
+    found, count = np.empty((_PATCH_ROWS * _PATCH_COLUMNS, 5)), 0
+    if right - left < _PATCH_PX or bottom < top:
+        return found[:0]
+    rows = min(_PATCH_ROWS, 2 + int((bottom - top) / _PATCH_PX * 2))
+    for row in range(rows):
+        for column in range(_PATCH_COLUMNS):
+            x, y = int(left + (right - left) * column / (_PATCH_COLUMNS - 1)), int(top + (bottom - top) * row / (rows - 1))
+            off_x, off_y, likeness = _follow_patch(before, after, guess, x, y)
+            if likeness >= _MIN_LIKENESS:
+                half = (_PATCH_PX - 1) / 2
+                found[count] = x + half - middle_x, y + half - middle_y, off_x, off_y, likeness
+                count += 1
+    return found[:count]
+
+
+@compiled
+def _follow_patch(before: np.ndarray, after: np.ndarray, guess: np.ndarray, left: int, top: int) -> tuple[float, ...]:
+    """Lucas and Kanade's steps, for the patch with this corner."""
+    height, width = before.shape
+    middle_x, middle_y = (width - 1) / 2, (height - 1) / 2
+    off_x = off_y = likeness = 0.0
+    for _ in range(6):
+        xx = xy = yy = pull_x = pull_y = old_old = old_new = new_new = 0.0
+        for y in range(top, top + _PATCH_PX):
+            u = guess[0, 0] * (left - middle_x) + guess[0, 1] * (y - middle_y) + guess[0, 2] + middle_x + off_x
+            v = guess[1, 0] * (left - middle_x) + guess[1, 1] * (y - middle_y) + guess[1, 2] + middle_y + off_y
+            for x in range(left, left + _PATCH_PX):
+                if not (0 <= u < width - 1 and 0 <= v < height - 1):
+                    return 0.0, 0.0, 0.0
+                column, row = int(u), int(v)
+                upper = after[row, column] + (u - column) * (after[row, column + 1] - after[row, column])
+                lower = after[row + 1, column] + (u - column) * (after[row + 1, column + 1] - after[row + 1, column])
+                old, new = before[y, x], upper + (v - row) * (lower - upper)
+                dx, dy = (before[y, x + 1] - before[y, x - 1]) / 2, (before[y + 1, x] - before[y - 1, x]) / 2
+                xx, xy, yy = xx + dx * dx, xy + dx * dy, yy + dy * dy
+                pull_x, pull_y = pull_x + dx * (old - new), pull_y + dy * (old - new)
+                old_old, old_new, new_new = old_old + old * old, old_new + old * new, new_new + new * new
+                u, v = u + guess[0, 0], v + guess[1, 0]
+        spread = xx * yy - xy * xy
+        if not spread > _LEAST_SPREAD * (xx + yy) ** 2:
+            return 0.0, 0.0, 0.0
+        step_x, step_y = (yy * pull_x - xy * pull_y) / spread, (xx * pull_y - xy * pull_x) / spread
+        off_x, off_y, likeness = off_x + step_x, off_y + step_y, old_new / math.sqrt(old_old * new_new)
+        if abs(step_x) + abs(step_y) < 0.1:
+            break
+    return off_x, off_y, likeness
+
+
+@compiled
+def _fit_warp(found: np.ndarray, guess: np.ndarray) -> tuple[np.ndarray, int, float, float]:
+    """Least squares, less the worst patch for as long as one does not fit. The count of those left comes with it."""
+    kept, limit_px = np.ones(len(found), np.bool_), _MISFIT_PX + _MISFIT_SHARE * math.hypot(guess[0, 2], guess[1, 2])
+    for count in range(len(found), _MIN_PATCHES - 1, -1):
+        patches = found[kept]
+        x, y = patches[:, 0] - patches[:, 0].mean(), patches[:, 1] - patches[:, 1].mean()
+        # The patches' own size is added, so that a single row of them leaves the guess as it is.
+        xx, xy, yy = (x * x).sum() + _PATCH_PX, (x * y).sum(), (y * y).sum() + _PATCH_PX
+        warp, misfits = guess.copy(), np.zeros(count)
+        for axis in range(2):
+            offs = patches[:, 2 + axis] - patches[:, 2 + axis].mean()
+            by_x = (yy * (x * offs).sum() - xy * (y * offs).sum()) / (xx * yy - xy * xy)
+            by_y = (xx * (y * offs).sum() - xy * (x * offs).sum()) / (xx * yy - xy * xy)
+            warp[axis, 0], warp[axis, 1] = guess[axis, 0] + by_x, guess[axis, 1] + by_y
+            warp[axis, 2] += patches[:, 2 + axis].mean() - by_x * patches[:, 0].mean() - by_y * patches[:, 1].mean()
+            misfits += (offs - by_x * x - by_y * y) ** 2
+        if misfits.max() <= min(limit_px**2, max(0.3**2, 16 * np.median(misfits))):
+            noise_px = max(_LEAST_NOISE_PX, math.sqrt(misfits.sum() / (2 * count - 6)))
+            return warp, count, patches[:, 4].mean(), noise_px / math.sqrt(xx)
+        kept[np.flatnonzero(kept)[misfits.argmax()]] = False
+    return guess, 0, 0.0, 0.0

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+from edgeweed.config.camera import CameraSettings
 from edgeweed.core.vision.frame import Frame
 from edgeweed.odometry.estimation.measured import MeasuredOdometer
 from edgeweed.odometry.estimation.rate import DEFAULT_TOLERANCE, Tolerance
-from edgeweed.odometry.sensors.image_flow import Texture, slide_between, texture_of
+from edgeweed.odometry.sensors.step_tracker import StepTracker
 
-_RENEW_SHARE, _RENEW_LIKENESS = 0.1, 0.7
 _GRAIN_SHARE = 0.005  # of the view's width
 _JITTER_S = 0.03  # of an exposure time that is only worked out from the arrival
 _MAX_LATENCY_S = 0.3
@@ -31,27 +31,20 @@ class TrackedFrame:
 
 
 class GroundTracker:
+    """The distance alone, from a camera that looks straight down."""
+
     def __init__(self, view_width_mm: float) -> None:
-        self._view_width_mm = view_width_mm
-        self._anchor: Texture | None = None
-        self._anchor_mm = self._travelled_mm = 0.0
-        self._run = 0
+        self._tracker = StepTracker(CameraSettings(source="first", view_width_mm=view_width_mm, ahead_mm=1))
+        self._travelled_mm, self._run, self._had_texture = 0.0, 0, False
 
     def track(self, frame: Frame) -> TrackedFrame:
-        texture, anchor, trouble = texture_of(frame.image), self._anchor, None
-        slide = slide_between(anchor, texture) if anchor else None
-        if slide:
-            height, width = texture.values.shape
-            length_mm = self._view_width_mm * frame.image.shape[0] / frame.image.shape[1]
-            self._travelled_mm = self._anchor_mm + slide.down_px / height * length_mm
-            # Each change of the reference picture adds its error to the distance, so one is kept while it fits well.
-            far = max(abs(slide.down_px) / height, 2 * abs(slide.right_px) / width) > _RENEW_SHARE
-            renew = far or slide.likeness < _RENEW_LIKENESS
+        tracked, trouble = self._tracker.track(frame), None
+        if tracked.step:
+            self._travelled_mm += tracked.step.ahead_mm
         else:
             self._run += 1
-            trouble, renew = _BARE if texture.bare else _LOST if anchor else None, True
-        if renew:
-            self._anchor, self._anchor_mm = None if texture.bare else texture, self._travelled_mm
+            trouble = _BARE if tracked.texture.bare else _LOST if self._had_texture else None
+        self._had_texture = not tracked.texture.bare
         return TrackedFrame(frame.exposed_host_s, frame.arrived_host_s, self._travelled_mm, self._run, trouble)
 
 

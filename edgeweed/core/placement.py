@@ -1,0 +1,30 @@
+"""Where a frame belongs on the ground, and how sure that is."""
+
+import math
+from dataclasses import dataclass
+
+from edgeweed.core.motion import Motion
+
+
+@dataclass(frozen=True)
+class ErrorBound:
+    """How far from its planned ground a shot may land."""
+
+    early_mm: float = 0.0
+    late_mm: float = 0.0
+    across_mm: float = 0.0
+
+    def growth(self, buffer_mm: float) -> "ErrorBound":
+        """What the crop buffer grows by. It allows for other errors than these, so the two add as squares."""
+        return ErrorBound(*(math.hypot(buffer_mm, mm) - buffer_mm for mm in vars(self).values()))
+
+
+EXACT = ErrorBound()
+
+
+@dataclass(frozen=True)
+class Placement:
+    motion: Motion | None  # at the frame's true exposure; None keeps it off the map
+    scale: float = 1.0  # the true width of the view over the stated one
+    turn_rad: float = 0.0  # of the camera on its mount, to the left
+    bound: ErrorBound = EXACT

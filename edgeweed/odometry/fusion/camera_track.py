@@ -1,0 +1,199 @@
+"""All that one camera's pictures say of the motion, held against the speed source."""
+
+import math
+from collections import deque
+from typing import NamedTuple
+
+from edgeweed.config.camera import CameraSettings
+from edgeweed.config.odometry import OdometrySettings
+from edgeweed.core.motion import Motion
+from edgeweed.odometry.estimation.odometer import Odometer
+from edgeweed.odometry.fusion.delays import MEASURED_WITHIN_S, Delays, share_out
+from edgeweed.odometry.fusion.history import TravelHistory
+from edgeweed.odometry.fusion.mounting import MountingCheck
+from edgeweed.odometry.fusion.report import CameraCheck, CameraFlaw
+from edgeweed.odometry.fusion.scale_and_delay import LATEST_S, WINDOW_S, Comparison, ScaleAndDelay
+from edgeweed.odometry.sensors.step_tracker import CameraStep, FrameFlow
+
+_SIGMAS = 3.0
+_UNCHECKED_SHARE = 0.03  # the error that is allowed for in a scale or a distance that no picture checks
+_CHANGE_MM_S, _CHANGE_WINDOWS = 80.0, 20
+_MOVING_MM = 15.0  # in a window
+_PROVING_WINDOWS, _SETTLING_WINDOWS = 2, 10
+_JUMP = 0.12  # in the logarithm of the scale; what was mapped before such a jump is forgotten
+_MOST_SCALE = 2.0
+_DISAGREES_SHARE, _DISAGREES_WINDOWS = 0.35, 5
+_USUAL_WINDOWS = 300
+_KNOWN_SCALE_SD = 0.01
+_OLDEST_WINDOW_S = 1.5
+
+
+class ToolStep(NamedTuple):
+    """Of the tool's middle since the last frame, along the heading halfway between."""
+
+    ahead_mm: float
+    left_mm: float
+    turn_rad: float
+
+
+class CameraTrack:
+    def __init__(self, camera: CameraSettings, odometry: OdometrySettings) -> None:
+        self._camera, self.history, self._fit = camera, TravelHistory(), ScaleAndDelay()
+        self.mounting = MountingCheck(camera.ahead_mm - odometry.axle_ahead_mm, odometry.source == "nmea")
+        self.ahead_mm, self.width_mm = camera.ahead_mm, camera.view_width_mm
+        self.flow: FrameFlow | None = None  # the newest
+        self.delays = Delays()
+        self.overlap_flaw: CameraFlaw | None = None
+        self.jumps = 0  # of the scale, so far
+        self._compared_s = -math.inf  # the end of the last window
+        self._speeds_mm_s: deque[float] = deque(maxlen=_CHANGE_WINDOWS)
+        self._windows = self._run_windows = 0  # that were compared on the move, in all and since the picture was lost
+        self._strikes, self._mismatch = 0, 0.0
+        self._mapped_log_scale = self.usual_log_scale = self._swing_var = 0.0
+        self._step_share = 0.0  # of the source's speed, that it rounds to
+        self._tracked_at_mm: float | None = None
+
+    @property
+    def is_tracked(self) -> bool:
+        return bool(self.flow and self.flow.step)
+
+    @property
+    def can_lead(self) -> bool:
+        """After the picture was lost, its scale is checked before it is followed again."""
+        proven = self._run_windows >= min(self._windows, _PROVING_WINDOWS)
+        return self.is_tracked and proven and self.flaw is None
+
+    @property
+    def flaw(self) -> CameraFlaw | None:
+        if flaw := self.mounting.flaw or self.overlap_flaw:
+            return flaw
+        if self._strikes >= _DISAGREES_WINDOWS or abs(self._fit.log_scale) > math.log(_MOST_SCALE):
+            return CameraFlaw.DISAGREES
+        return CameraFlaw.TOO_LATE if self.delays.camera_s > LATEST_S - MEASURED_WITHIN_S else None
+
+    @property
+    def scale(self) -> float:
+        return math.exp(self._fit.log_scale if self.is_tracked else self.usual_log_scale)
+
+    @property
+    def scale_error(self) -> float:
+        """A bound, as a share."""
+        if not self.is_tracked:
+            return self.untracked_error
+        unexplained = max(0.0, abs(self._mismatch) - self.source_noise_mm_s / max(self.speed_mm_s, 100.0))
+        return math.hypot(_SIGMAS * self._fit.scale_sd, unexplained, self._step_share / 2)
+
+    @property
+    def untracked_error(self) -> float:
+        return math.hypot(_UNCHECKED_SHARE, 2 * math.sqrt(self._swing_var))
+
+    @property
+    def source_noise_mm_s(self) -> float:
+        return self._fit.noise_mm / WINDOW_S if self._windows else 0.0
+
+    @property
+    def speed_mm_s(self) -> float:
+        return abs(self.history.trend.speed_mm_s) * self.scale if self.history.trend else 0.0
+
+    def add(self, flow: FrameFlow, source: Motion | None, source_epoch: int) -> ToolStep | None:
+        was_tracked, self.flow = self.is_tracked, flow
+        if source and (flow.step or self._tracked_at_mm is None):
+            self._tracked_at_mm = source.travelled_mm
+        if (step := flow.step) is None:
+            self.history.restart(flow.exposed_host_s)
+            if was_tracked and self._windows:
+                self._fit.start_again(self.usual_log_scale)
+                self._run_windows, self._strikes, self._mismatch = 0, 0, 0.0
+            return None
+        foot_ahead_mm, foot_left_mm = flow.view.foot_mm
+        scale = math.exp(self._fit.log_scale + step.zoom / 2)
+        middle_mm = step.ahead_mm + step.turn_rad * foot_left_mm / scale
+        self._fit.move(middle_mm, step.zoom, step.zoom_noise)
+        self.history.add(flow.exposed_host_s, middle_mm, step.zoom, may_be_held_up=not flow.stamped)
+        true_step = CameraStep(scale * middle_mm, scale * step.left_mm, step.turn_rad, step.zoom)
+        self.mounting.add(true_step, source, source_epoch)
+        left_mm = true_step.left_mm + self.turn_rad * true_step.ahead_mm - step.turn_rad * foot_ahead_mm
+        return ToolStep(true_step.ahead_mm - self.turn_rad * true_step.left_mm, left_mm, step.turn_rad)
+
+    @property
+    def turn_rad(self) -> float:
+        """A turned camera and steady side slip look the same. Taking half for each keeps the worst error least."""
+        return -self.mounting.angle_rad / 2
+
+    def review(self, source: Odometer, source_doubt_s: float) -> None:
+        """Compare the windows that both have now covered."""
+        if self.is_tracked and self.mounting.flaw is not CameraFlaw.TURNED:
+            newest_s = self.history.newest_s
+            self._compared_s = max(self._compared_s, newest_s - _OLDEST_WINDOW_S, self.history.rows[0, 0] - LATEST_S)
+            while (end_s := self._compared_s + WINDOW_S) + self._wait_s() <= newest_s:
+                if (end := source.motion_at(end_s)) and end.predicted_s:
+                    break
+                self._compared_s = end_s
+                if end and (start := source.motion_at(end_s - WINDOW_S)):
+                    self._compare(start, end)
+        stated_s = None if self._camera.latency_ms is None else self._camera.latency_s
+        if self.flow is None or self.flow.stamped:
+            stated_s = 0.0
+        self.delays = share_out(self._fit.delay_s, self._fit.delay_sd_s, stated_s, source_doubt_s)
+
+    def check(self, source: Motion | None, gain: float) -> CameraCheck:
+        knows_scale = self._windows >= _SETTLING_WINDOWS and self._fit.scale_sd < _KNOWN_SCALE_SD
+        since_mm = self._tracked_at_mm
+        return CameraCheck(
+            flaw=self.flaw,
+            untracked_mm=abs(source.travelled_mm - since_mm) if source and since_mm is not None and not self.is_tracked else 0.0,
+            stamped=self.flow is None or self.flow.stamped,
+            scale=gain * self.scale if knows_scale else None,
+            usual_scale=gain * math.exp(self.usual_log_scale) if self._windows >= _USUAL_WINDOWS / 3 else None,
+            late_s=self.delays.camera_s if self.knows_delay else None,
+            unknown_delay_s=self.delays.unknown_s,
+            angle_rad=self.mounting.angle_rad if self.mounting.knows_angle else None,
+        )
+
+    @property
+    def knows_delay(self) -> bool:
+        return self._fit.delay_sd_s <= MEASURED_WITHIN_S
+
+    def _is_changing(self) -> bool:
+        speeds_mm_s, trend = [*self._speeds_mm_s, self.speed_mm_s], self.history.trend
+        return bool(trend) and max(speeds_mm_s) - min(speeds_mm_s) > _CHANGE_MM_S + 6 * trend.speed_error_mm_s
+
+    def _wait_s(self) -> float:
+        """A late camera has yet to show what the source has told. At a steady speed, that hardly matters."""
+        return LATEST_S if self._is_changing() else self.delays.camera_s + 0.02
+
+    def _compare(self, start: Motion, end: Motion) -> None:
+        if self.history.trend:
+            self._speeds_mm_s.append(self.speed_mm_s)
+        source_mm, changing = abs(end.travelled_mm - start.travelled_mm), self._is_changing()
+        window = self.history.rows, end.host_s, source_mm, end.speed_step_mm_s * WINDOW_S, changing
+        if (found := self._fit.compare(*window)) is None or max(source_mm, found.picture_mm) < _MOVING_MM:
+            return
+        self._step_share = end.speed_step_mm_s * WINDOW_S / max(source_mm, found.picture_mm)
+        self._judge(found)
+        if found.picture_mm < _MOVING_MM:
+            return
+        self._windows, self._run_windows = self._windows + 1, self._run_windows + 1
+        if self._run_windows <= _SETTLING_WINDOWS:
+            self._settle(found, changing)
+        off = self._fit.log_scale - self.usual_log_scale
+        self.usual_log_scale += off / min(self._windows, _USUAL_WINDOWS)
+        if self._run_windows > _SETTLING_WINDOWS:
+            self._swing_var += (off**2 - self._swing_var) / min(self._windows, _USUAL_WINDOWS)
+
+    def _judge(self, found: Comparison) -> None:
+        error_mm, larger_mm = found.source_mm - found.picture_mm, max(found.source_mm, found.picture_mm)
+        beyond_mm = abs(error_mm) - _SIGMAS * found.sd_mm
+        is_wrong = beyond_mm > 0 and abs(error_mm) > _DISAGREES_SHARE * larger_mm
+        self._strikes = min(max(self._strikes + (1 if is_wrong else -1), 0), 2 * _DISAGREES_WINDOWS)
+        self._mismatch += (math.copysign(max(0.0, beyond_mm), error_mm) / larger_mm - self._mismatch) / 3
+
+    def _settle(self, found: Comparison, changing: bool) -> None:
+        """The first windows after the picture was found again may show quite another scale."""
+        if not changing and abs(found.source_mm - found.picture_mm) > _SIGMAS * found.sd_mm and self._run_windows == 1:
+            self._fit.start_again(self._fit.log_scale, jumped=True)
+        if self._run_windows == 1:
+            self._mapped_log_scale = self.usual_log_scale
+        if abs(self._fit.log_scale - self._mapped_log_scale) > _JUMP:
+            self.jumps, self._windows = self.jumps + 1, _PROVING_WINDOWS
+            self._mapped_log_scale = self.usual_log_scale = self._fit.log_scale

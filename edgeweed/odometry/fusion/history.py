@@ -1,0 +1,108 @@
+"""One camera's last few seconds of travel, on its own clock and at its stated scale."""
+
+import math
+import statistics
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from edgeweed.core.compiled import compiled
+
+_KEPT = 1024  # frames
+_TREND_S, _TREND_S_A_MM, _LONGEST_TREND_S = 0.3, 0.1, 0.9  # stamps that jitter need a longer fit
+_TREND_FRAMES, _OLDEST_TREND_S = 4, 1.1  # a slow camera's fit reaches farther back
+_MOVING_MM_S = 150.0
+_HELD_UP_S, _CAUGHT_UP_S, _LONGEST_HOLD_S = 0.025, 0.006, 1.0
+_CATCH_UP_SHARE = 0.005  # so that an error in the frame period cannot keep a hold-up going for good
+
+
+class Trend(NamedTuple):
+    """A parabola through the last frames, at the newest."""
+
+    offset_mm: float  # of the fit from that frame, whose stamp may be a little out
+    speed_mm_s: float
+    accel_mm_s2: float
+    scatter_mm: float
+    speed_error_mm_s: float
+
+
+class TravelHistory:
+    """`rows` holds each frame's time, the distance so far, and the logarithm of the zoom so far."""
+
+    def __init__(self) -> None:
+        self._table, self._count = np.zeros((3, 2 * _KEPT)), 0
+        self._gaps_s: deque[float] = deque(maxlen=48)
+        self._stamp_s = self.newest_s = -math.inf
+        self._scatter_mm = 0.0
+        self.held_up_s = 0.0  # the newest frame's wait on its way, beyond the usual
+        self.trend: Trend | None = None
+
+    @property
+    def rows(self) -> np.ndarray:
+        return self._table[:, : self._count]
+
+    @property
+    def period_s(self) -> float:
+        """Jitter makes a short gap after each long one, so the mean of the usual gaps is truer than the median."""
+        if not self._gaps_s:
+            return 0.0
+        median_s = statistics.median_low(self._gaps_s)
+        return statistics.fmean(gap_s for gap_s in self._gaps_s if abs(gap_s - median_s) <= median_s / 2)
+
+    def restart(self, stamp_s: float) -> None:
+        """This frame does not join up with the last."""
+        self._note_stamp(stamp_s)
+        self._count, self.trend, self.held_up_s, self.newest_s = 1, None, 0.0, stamp_s
+        self._table[:, 0] = stamp_s, 0.0, 0.0
+
+    def add(self, stamp_s: float, step_mm: float, zoom: float, may_be_held_up: bool) -> None:
+        exposed_s = self._exposure_s(stamp_s, step_mm) if may_be_held_up else stamp_s
+        self._note_stamp(stamp_s)
+        self.held_up_s, self.newest_s = stamp_s - exposed_s, max(exposed_s, self.newest_s + 1e-4)
+        if self._count == 2 * _KEPT:
+            self._table[:, :_KEPT], self._count = self._table[:, _KEPT:], _KEPT
+        _, travelled_mm, zoomed = self._table[:, self._count - 1].tolist()
+        self._table[:, self._count] = self.newest_s, travelled_mm + step_mm, zoomed + zoom
+        self._count += 1
+        span_s = min(_TREND_S + _TREND_S_A_MM * self._scatter_mm, _LONGEST_TREND_S)
+        trend = Trend(*fit_trend(self._table, self._count, span_s))
+        self.trend = trend if math.isfinite(trend.speed_mm_s) else None
+        self._scatter_mm += (trend.scatter_mm - self._scatter_mm) / 30
+
+    def _note_stamp(self, stamp_s: float) -> None:
+        if 0 <= (gap_s := stamp_s - self._stamp_s) < _OLDEST_TREND_S:
+            self._gaps_s.append(gap_s)
+        self._stamp_s = stamp_s
+
+    def _exposure_s(self, stamp_s: float, step_mm: float) -> float:
+        """A stream's frame that comes long after the last may be held up, or follow lost ones. The ground tells which."""
+        speed_mm_s, gap_s = self.trend.speed_mm_s if self.trend else 0.0, stamp_s - self.newest_s
+        driven_s = step_mm / speed_mm_s if abs(speed_mm_s) > _MOVING_MM_S else gap_s - self.held_up_s
+        if not self.held_up_s and gap_s - driven_s < _HELD_UP_S or not (period_s := self.period_s):
+            return stamp_s
+        exposed_s = self.newest_s + max(1, round(driven_s / period_s)) * period_s * (1 + _CATCH_UP_SHARE)
+        return exposed_s if _CAUGHT_UP_S < stamp_s - exposed_s < _LONGEST_HOLD_S else stamp_s
+
+
+@compiled
+def fit_trend(table: np.ndarray, count: int, span_s: float) -> tuple[float, float, float, float, float]:
+    """The members of a `Trend`, at the newest frame's scale. The speed is NaN where there are too few frames."""
+    times_s, first = table[0, :count] - table[0, count - 1], count - 1
+    while first and -times_s[first - 1] <= (span_s if count - first >= _TREND_FRAMES else _OLDEST_TREND_S):
+        first -= 1
+    if (frames := count - first) < _TREND_FRAMES:
+        return 0.0, math.nan, 0.0, 0.0, 0.0
+    ago_s, behind_mm = times_s[first:], np.zeros(frames)
+    for at in range(count - 2, first - 1, -1):
+        scale = math.exp((table[2, at] + table[2, at + 1]) / 2 - table[2, count - 1])
+        behind_mm[at - first] = behind_mm[at - first + 1] - (table[1, at + 1] - table[1, at]) * scale
+    # The line and the bend are made orthogonal, so each is fitted alone.
+    line = ago_s - ago_s.mean()
+    lean = (line**3).sum() / (line**2).sum()
+    bend = line**2 - lean * line - (line**2).mean()
+    slope, curve = (line * behind_mm).sum() / (line**2).sum(), (bend * behind_mm).sum() / (bend**2).sum()
+    fitted_mm = behind_mm.mean() + slope * line + curve * bend
+    scatter_mm, bend_rate = math.sqrt(((behind_mm - fitted_mm) ** 2).sum() / (frames - 3)), 2 * line[-1] - lean
+    error_mm_s = scatter_mm * math.sqrt(1 / (line**2).sum() + bend_rate**2 / (bend**2).sum())
+    return fitted_mm[-1], slope + curve * bend_rate, 2 * curve, scatter_mm, error_mm_s
