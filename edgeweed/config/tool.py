@@ -56,6 +56,8 @@ class BoardSettings(Settings):
     baud: int | None = Field(None, ge=1200, le=4_000_000)
     pause_ms: float = Field(0, ge=0, le=100)
     address: int = Field(1, ge=1, le=255)
+    parity: Literal["none", "even", "odd"] = "none"
+    stop_bits: Literal[1, 2] = 1
 
     @model_validator(mode="after")
     def _has_a_port(self) -> "BoardSettings":
@@ -63,10 +65,11 @@ class BoardSettings(Settings):
             raise ValueError(f'kind "{self.kind}" needs a port; add the board\'s, such as port = "/dev/ttyUSB0"')
         if self.kind == "edgeweed" and self.baud and self.baud < _MIN_EDGEWEED_BAUD:
             raise ValueError(f'baud = {self.baud} is too slow for kind "edgeweed"; use {_MIN_EDGEWEED_BAUD} or more')
+        if self.kind == "edgeweed" and (self.parity, self.stop_bits) != ("none", 1):
+            raise ValueError('kind "edgeweed" has no parity and one stop bit; remove parity and stop_bits')
         return self
 
     def link(self, lanes: int) -> BoardLink:
         port = "" if self.kind == "none" else self.port
-        return BoardLink(
-            self.kind, port, self.baud or DEFAULT_BAUD[self.kind], lanes, self.pause_ms / 1000, self.address
-        )
+        baud = self.baud or DEFAULT_BAUD[self.kind]
+        return BoardLink(self.kind, port, baud, lanes, self.pause_ms / 1000, self.address, self.parity, self.stop_bits)

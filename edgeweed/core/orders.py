@@ -27,6 +27,16 @@ class Orders:
 
 
 @dataclass(frozen=True)
+class LinkTiming:
+    """What has been measured of the link to the board. The defaults add nothing to what the config implies."""
+
+    slot_s: float = 0.0  # the least time between two commands
+    late_s: float = 0.0  # an edge may land this much later than planned
+    early_s: float = 0.0
+    advice: str | None = None  # what a poor link costs, and the mend
+
+
+@dataclass(frozen=True)
 class BoardReport:
     """The board's state, and what it has done since the last report."""
 
@@ -40,3 +50,4 @@ class BoardReport:
     dropped: int = 0  # all the pulses so far that were over before they could start
     switched: Sequence[Edge] = ()
     counts: Sequence[tuple[float, int]] = ()  # host_s, and the encoder's wrapping count
+    timing: LinkTiming = LinkTiming()

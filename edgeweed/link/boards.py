@@ -1,6 +1,6 @@
 """What the link to each kind of board can carry."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from edgeweed.link import modbus
@@ -8,8 +8,7 @@ from edgeweed.link.messages import TimedPulse, encode
 from edgeweed.link.relays import ENCODERS
 
 DEFAULT_BAUD = {"edgeweed": 115200, "modbus": 9600, "lcus": 9600, "text": 115200, "none": 115200}
-_BITS_A_BYTE = 10  # 8N1
-_MODBUS_TURN_S = 0.002  # for a USB adapter to pass the request and the reply on
+MODBUS_TURN_S = 0.002  # for a USB adapter to pass the request and the reply on
 
 
 @dataclass(frozen=True)
@@ -20,6 +19,8 @@ class BoardLink:
     lanes: int
     pause_s: float = 0.0  # some boards miss a command that follows another at once
     address: int = 1  # on a Modbus line
+    parity: str = "none"
+    stop_bits: int = 1
 
     @property
     def keeps_time(self) -> bool:
@@ -38,7 +39,8 @@ class BoardLink:
 
     @property
     def byte_s(self) -> float:
-        return _BITS_A_BYTE / self.baud
+        """A start bit, eight of data, any parity bit, and the stop bits."""
+        return (9 + (self.parity != "none") + self.stop_bits) / self.baud
 
     @property
     def modbus_gap_s(self) -> float:
@@ -55,12 +57,16 @@ class BoardLink:
         return len(ENCODERS[self.kind](self.lanes - 1, False)) * self.byte_s
 
     @cached_property
+    def exchange_s(self) -> float:
+        """From writing a Modbus request until a prompt board's reply has been read."""
+        return self.wire_s + modbus.REPLY_BYTES * self.byte_s + MODBUS_TURN_S
+
+    @cached_property
     def slot_s(self) -> float:
         """The least time between two edges that do not share a command."""
         if self.keeps_time:
             return 0.0
-        reply_s = modbus.REPLY_BYTES * self.byte_s + self.modbus_gap_s + _MODBUS_TURN_S
-        return self.wire_s + self.pause_s + (reply_s if self.shares_commands else 0.0)
+        return self.pause_s + (self.exchange_s + self.modbus_gap_s if self.shares_commands else self.wire_s)
 
     @property
     def burst_s(self) -> float:
@@ -68,3 +74,7 @@ class BoardLink:
         if self.keeps_time:
             return self.lanes * self.wire_s
         return self.slot_s * (min(self.lanes, 2) if self.shares_commands else self.lanes)
+
+    def paced(self, slot_s: float) -> "BoardLink":
+        """This link, where commands have been measured to need that long each."""
+        return replace(self, pause_s=self.pause_s + slot_s - self.slot_s) if slot_s > self.slot_s else self

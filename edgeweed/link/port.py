@@ -1,5 +1,6 @@
 """Open a serial port, or say why it cannot be opened."""
 
+import contextlib
 import errno
 import termios
 
@@ -15,13 +16,26 @@ _CAUSES = {
     errno.EBUSY: _BUSY,
     errno.EAGAIN: _BUSY,
 }
+_PARITIES = {"none": serial.PARITY_NONE, "even": serial.PARITY_EVEN, "odd": serial.PARITY_ODD}
 
 
-def open_port(path: str, baud: int, timeout_s: float) -> serial.Serial:
+def open_port(path: str, baud: int, timeout_s: float, parity: str = "none", stop_bits: int = 1) -> serial.Serial:
     try:
-        return serial.Serial(path, baud, timeout=timeout_s, write_timeout=timeout_s, exclusive=True)
+        port = serial.Serial(
+            path,
+            baud,
+            parity=_PARITIES[parity],
+            stopbits=stop_bits,
+            timeout=timeout_s,
+            write_timeout=timeout_s,
+            exclusive=True,
+        )
     except (*PORT_ERRORS, ValueError) as error:
         unknown = f"cannot be opened ({first_line(error)}); check that it is a serial device"
         number = getattr(error, "errno", 0)
         kind = DeviceAbsent if number == errno.ENOENT else InputError
         raise kind(f"the port {path} {_CAUSES.get(number, unknown)}") from None
+    # An FTDI adapter otherwise holds what it has received for up to 16 ms. Most other drivers lack this setting.
+    with contextlib.suppress(ValueError, NotImplementedError):
+        port.set_low_latency_mode(True)
+    return port

@@ -1,8 +1,10 @@
 """Simulated boards, each behind a wire that takes time. They are handed the time, and note what truly switches."""
 
 import math
+import random
 from collections import deque
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from edgeweed.link import modbus
 from edgeweed.link.boards import BoardLink
@@ -10,11 +12,21 @@ from edgeweed.link.messages import lanes_of, signed32
 from edgeweed.sim.firmware import Firmware, PythonFirmware
 
 
+@dataclass(frozen=True)
+class BoardFlaws:
+    """Of a board and its link, beyond anything that a config says."""
+
+    reply_held_s: float = 0.0  # by the USB adapter, while the line itself is free
+    lost_share: float = 0.0  # of the host's commands
+    slow_s: float = 0.0  # a Modbus board takes this long to act on a request, and hears no other meanwhile
+    seed: int = 0
+
+
 class Cable:
     """One direction of a serial link. `spoil` and `delay_s` are asked for each write; order is kept."""
 
     def __init__(self, baud: int) -> None:
-        self._byte_s, self._free_s = 10 / baud, -math.inf
+        self.byte_s, self.free_s = 10 / baud, -math.inf
         self._on_the_way: deque[tuple[float, bytes]] = deque()
         self.spoil: Callable[[bytes], bytes] = lambda data: data
         self.delay_s: Callable[[], float] = lambda: 0.0
@@ -24,9 +36,9 @@ class Cable:
         return self._on_the_way[0][0] if self._on_the_way else math.inf
 
     def put(self, data: bytes, at_s: float) -> None:
-        self._free_s = max(self._free_s, at_s) + len(data) * self._byte_s
+        self.free_s = max(self.free_s, at_s) + len(data) * self.byte_s
         last_s = self._on_the_way[-1][0] if self._on_the_way else -math.inf
-        self._on_the_way.append((max(last_s, self._free_s + self.delay_s()), self.spoil(data)))
+        self._on_the_way.append((max(last_s, self.free_s + self.delay_s()), self.spoil(data)))
 
     def take(self) -> bytes:
         return self._on_the_way.popleft()[1]
@@ -39,9 +51,10 @@ class Board:
         self.open_lanes: frozenset[int] = frozenset()
         self.received = bytearray()
         self.unplugged = False  # from the host; it has power of its own
+        self.loses: Callable[[], bool] = lambda: False  # asked for each write
 
     def write(self, data: bytes, at_s: float) -> None:
-        if data and not self.unplugged:
+        if data and not (self.unplugged or self.loses()):
             self.received += data
             self._hear(data, at_s)
 
@@ -91,13 +104,16 @@ class TextBoard(Board):
 class ModbusBoard(Board):
     """It takes each write for one request, and acts once the silence after it has passed."""
 
-    def __init__(self, link: BoardLink) -> None:
+    def __init__(self, link: BoardLink, slow_s: float = 0.0) -> None:
         super().__init__(link.baud)
-        self._link = link
+        self._link, self._slow_s = link, slow_s
+        self.to_board.byte_s = self.to_host.byte_s = link.byte_s
 
     def _hear(self, data: bytes, at_s: float) -> None:
         self.to_board.put(data, at_s)
-        through_s, request = self.to_board.next_s + self._link.modbus_gap_s, self.to_board.take()
+        through_s, request = self.to_board.next_s + self._link.modbus_gap_s + self._slow_s, self.to_board.take()
+        if at_s < self.to_host.free_s:
+            return  # the line is half duplex, and the board has not finished its last reply
         if request[:2] == bytes([self._link.address, 0x0F]) and request == modbus.with_crc(request[:-2]):
             self._show(frozenset(lanes_of(int.from_bytes(request[7:-2], "little"))), through_s)
             self.to_host.put(modbus.with_crc(request[:6]), through_s)
@@ -159,10 +175,18 @@ class TimedBoard(Board):
             self.to_host.put(frame + b"\0", at_s)
 
 
-def make_board(link: BoardLink) -> Board:
+def make_board(link: BoardLink, flaws: BoardFlaws | None = None) -> Board:
+    flaws = flaws or BoardFlaws()
+    board, chance = _sound_board(link, flaws.slow_s), random.Random(flaws.seed)
+    board.to_host.delay_s = lambda: flaws.reply_held_s
+    board.loses = lambda: chance.random() < flaws.lost_share
+    return board
+
+
+def _sound_board(link: BoardLink, slow_s: float) -> Board:
     if link.keeps_time:
         slots = 6 if link.lanes <= 16 else 4 if link.lanes <= 32 else 2  # as in the firmware's options.h
         return TimedBoard(link.baud, lambda: PythonFirmware(link.lanes, slots), drift_ppm=3000)  # a ceramic resonator's
     if link.shares_commands:
-        return ModbusBoard(link)
+        return ModbusBoard(link, slow_s)
     return TextBoard(link.baud) if link.kind == "text" else LcusBoard(link.baud)

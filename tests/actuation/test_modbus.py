@@ -3,21 +3,26 @@
 import asyncio
 import contextlib
 import os
+import random
 import select
+import termios
 import threading
 
+import numpy as np
 import pytest
 from pymodbus.server import ModbusSerialServer
 from pymodbus.simulator import DataType, SimData, SimDevice
 
 from edgeweed.actuation.bridge.board_port import make_driver
 from edgeweed.actuation.bridge.serial_port import SerialBoardPort
+from edgeweed.config.tool import BoardSettings
 from edgeweed.core.clock import now_s
 from edgeweed.core.orders import Pulse
 from edgeweed.link.boards import BoardLink
+from edgeweed.rigs.bad_links import offsets_s
 from edgeweed.rigs.link_run import LinkRun, fired
 from edgeweed.rigs.outside import wait_for
-from edgeweed.sim.boards import ModbusBoard
+from edgeweed.sim.boards import BoardFlaws, ModbusBoard, make_board
 from edgeweed.sim.rig import Pty
 
 
@@ -59,6 +64,83 @@ def test_silence_latches_and_the_board_is_closed_when_it_returns():
     run.board.unplugged = False
     run.run(0.1)
     assert (run.board.open_lanes, run.driver.armed, run.driver.ready) == (set(), False, True)
+
+
+def measured(**flaws):
+    """Armed after it has stood disarmed for a while."""
+    run = LinkRun(make_board(BoardLink("modbus", "", 9600, 8), BoardFlaws(**flaws)), kind="modbus")
+    run.run(20)
+    return run.arm()
+
+
+def latest_offs_s(run, count):
+    """How late the offs of that many pulses landed, each beside the bound that was known when it was planned."""
+    planned, bounds_s = [], []
+    for index in range(count):
+        bounds_s.append(run.driver.timing.late_s)
+        planned.append(run.pulse(index % 8, 0.08, 2 * run.driver.timing.slot_s))
+        run.run(5 * run.driver.timing.slot_s)
+    run.run(0.3)
+    return offsets_s(fired(run.board), planned)[:, 1], np.array(bounds_s)
+
+
+def test_a_sound_line_is_in_doubt_only_until_it_has_been_tried():
+    assert simulated().driver.timing.late_s > 0.028
+    timing = measured().driver.timing
+    assert (timing.slot_s, timing.late_s, timing.advice) == (pytest.approx(0.028, abs=0.0001), 0, None)
+
+
+@pytest.mark.parametrize("flaw", ["reply_held_s", "slow_s"])
+def test_slow_replies_are_measured_and_edges_that_far_apart_land_within_the_bound(flaw):
+    run = measured(**{flaw: 0.016})
+    timing = run.driver.timing
+    assert (timing.slot_s, timing.late_s) == pytest.approx((0.042, 0.016), abs=0.001)
+    assert "latency_timer" in timing.advice
+    assert latest_offs_s(run, 20)[0].max() <= timing.late_s + 1e-6
+
+
+def test_replies_that_are_held_for_a_random_time_are_not_taken_for_lost():
+    run, chance = measured(), random.Random(0)
+    run.board.to_host.delay_s = lambda: chance.uniform(0, 0.016)
+    run.run(20)
+    assert run.driver.timing.late_s == pytest.approx(0.016, abs=0.002)
+
+
+def test_on_a_lossy_line_every_off_lands_within_the_bound_and_there_is_no_fault():
+    run = measured(lost_share=0.02)
+    late_s, bounds_s = latest_offs_s(run, 1000)
+    assert 0.028 <= late_s.max() <= bounds_s.min() <= bounds_s.max() < 0.06
+    assert (run.driver.fault, "loses requests" in run.driver.timing.advice) == (None, True)
+
+
+def test_a_board_that_was_switched_on_late_is_not_taken_for_lossy():
+    run = LinkRun(ModbusBoard(BoardLink("modbus", "", 9600, 8)), kind="modbus")
+    run.board.unplugged = True
+    run.run(5)
+    run.board.unplugged = False
+    run.run(10)
+    assert run.driver.timing.late_s == 0
+
+
+@pytest.mark.parametrize(
+    ("keys", "bits", "flags"),
+    [
+        ({}, 10, 0),
+        ({"parity": "even"}, 11, termios.PARENB),
+        ({"parity": "odd"}, 11, termios.PARENB | termios.PARODD),
+        ({"stop_bits": 2}, 11, termios.CSTOPB),
+    ],
+)
+def test_parity_and_stop_bits_reach_the_port_and_the_timing(keys, bits, flags, monkeypatch):
+    asked = []  # a pty drops the parity that it is given
+    monkeypatch.setattr(termios, "tcsetattr", lambda fd, when, attributes: asked.append(attributes[2]))
+    with contextlib.closing(Pty()) as pty:
+        link = BoardSettings(kind="modbus", port=pty.path, **keys).link(8)
+        port = SerialBoardPort(make_driver(link, 0.02))
+        port.open()
+        port.close()
+    assert asked[-1] & (termios.PARENB | termios.PARODD | termios.CSTOPB) == flags
+    assert link.wire_s == pytest.approx((10 + 3.5) * bits / 9600)
 
 
 @contextlib.contextmanager

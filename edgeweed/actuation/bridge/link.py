@@ -10,7 +10,7 @@ from edgeweed.actuation.bridge.server import outcome
 from edgeweed.actuation.drivers.driver import HEARTBEAT_TIMEOUT_S
 from edgeweed.core.clock import Clock
 from edgeweed.core.errors import InputError
-from edgeweed.core.orders import BoardReport, Orders
+from edgeweed.core.orders import BoardReport, LinkTiming, Orders
 from edgeweed.link.boards import BoardLink
 
 
@@ -72,6 +72,7 @@ class BridgeLink:
             dropped=state["dropped"],
             switched=[tuple(edge) for report in reports for edge in report["switched"]],
             counts=[tuple(count) for report in reports for count in report["counts"]],
+            timing=LinkTiming(**state["timing"]),
         )
 
     def send(self, orders: Orders) -> None:

@@ -39,8 +39,8 @@ class SerialBoardPort(BoardPort):
             port.close()
 
     def _open(self) -> None:
-        if self.link.port:
-            self._port = open_port(self.link.port, self.link.baud, _WRITE_TIMEOUT_S)
+        if (link := self.link).port:
+            self._port = open_port(link.port, link.baud, _WRITE_TIMEOUT_S, link.parity, link.stop_bits)
 
     def _read(self) -> bytes:
         if not (self._port and select.select([self._port], [], [], 0)[0]):

@@ -70,6 +70,7 @@ class BridgeServer:
             "found_stopped": driver.found_stopped,
             "switched": list(driver.switched),
             "counts": list(driver.counts),
+            "timing": vars(driver.timing),
         }
         driver.switched.clear()
         driver.counts.clear()

@@ -25,6 +25,7 @@ class ClockFit:
         self._last_board_us = 0  # without wraps
         self._middle_board_s = self._offset_s = self._slope = 0.0
         self.settled = False
+        self.doubt_s = 0.0  # the true offset lies between the two lines, so no farther than this from their middle
 
     def add(self, sent_host_s: float, board_us: int, heard_host_s: float) -> bool:
         """False if a settled fit cannot be squared with this ping: one of the clocks has jumped."""
@@ -60,7 +61,7 @@ class ClockFit:
         slope = (floor_slope - ceiling_slope) / 2
         if self.settled or (abs(floor_slope + ceiling_slope) * half_s < _AGREE_S and abs(slope) < _MAX_DRIFT):
             self._middle_board_s, self._offset_s, self._slope = middle_s, (floor_s - ceiling_s) / 2, slope
-            self.settled = True
+            self.settled, self.doubt_s = True, -(floor_s + ceiling_s) / 2
 
 
 def _line_on_top(points: Iterable[tuple[float, float]]) -> tuple[float, float]:

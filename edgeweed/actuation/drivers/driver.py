@@ -4,13 +4,18 @@ import math
 from abc import ABC, abstractmethod
 from collections import deque
 
-from edgeweed.core.orders import Edge, Pulse
+from edgeweed.core.orders import Edge, LinkTiming, Pulse
 from edgeweed.link.boards import BoardLink
 
 HEARTBEAT_TIMEOUT_S = 0.2
 TIMEOUT_TEXT = f"{HEARTBEAT_TIMEOUT_S * 1000:.0f} ms"
 CONTROL_SILENT = f"the control thread was silent for {TIMEOUT_TEXT}"
 ROUNDING_S = 1e-6
+
+
+def whole_ms(seconds: float) -> float:
+    """Rounded up, so that a measured bound stays a bound and seldom changes."""
+    return max(0, math.ceil((seconds - ROUNDING_S) * 1000)) / 1000
 
 
 class Driver(ABC):
@@ -34,6 +39,10 @@ class Driver(ABC):
     @property
     def ready(self) -> bool:
         return not (self.closing or self.trouble or self.refusal or self.stop_pressed)
+
+    @property
+    @abstractmethod
+    def timing(self) -> LinkTiming: ...
 
     def arm(self, now_s: float) -> None:
         self.armed, self.fault, self._beat_host_s = True, None, now_s

@@ -1,13 +1,16 @@
 """Keep time for a board that has no clock: which edge is due, whatever the command for it looks like."""
 
 import bisect
+import heapq
 import math
+from collections import deque
 
-from edgeweed.actuation.drivers.driver import ROUNDING_S, Driver
-from edgeweed.core.orders import Pulse
+from edgeweed.actuation.drivers.driver import ROUNDING_S, Driver, whole_ms
+from edgeweed.core.orders import LinkTiming, Pulse
 from edgeweed.link.boards import BoardLink
 
 _RUNNING = -math.inf  # the start of a pulse that has opened its lane
+_OFFS_TIMED = 100
 
 
 class EdgeTimer(Driver):
@@ -16,6 +19,16 @@ class EdgeTimer(Driver):
         # For each lane, (start, end) at the board: in order, and not touching.
         self._pending: list[list[tuple[float, float]]] = [[] for _ in range(link.lanes)]
         self._wire_free_host_s = -math.inf
+        self._offs_late_s = deque([0.0, 0.0], maxlen=_OFFS_TIMED)
+        self._written_late_s = 0.0  # how late this computer writes an off, leaving out one stall
+
+    @property
+    def timing(self) -> LinkTiming:
+        return LinkTiming(late_s=whole_ms(self._written_late_s))
+
+    @property
+    def _slot_s(self) -> float:
+        return self.link.slot_s
 
     def add(self, pulse: Pulse) -> None:
         if not self.armed:
@@ -50,7 +63,7 @@ class EdgeTimer(Driver):
         return [(lane, on) for on, _, lane in due]
 
     def _in_a_lull(self, now_s: float) -> bool:
-        return self._next_edge_host_s() > now_s + 2 * self.link.slot_s
+        return self._next_edge_host_s() > now_s + 2 * self._slot_s
 
     def _switch(self, lane: int, on: bool, now_s: float) -> bool:
         """Note that an edge is written now. False if it must not be, as its pulse is all but over."""
@@ -62,7 +75,8 @@ class EdgeTimer(Driver):
         if on:
             pending[0] = (_RUNNING, pending[0][1])
         elif self._is_running(lane):
-            del pending[0]
+            self._offs_late_s.append(at_s - pending.pop(0)[1])
+            self._written_late_s = heapq.nlargest(2, self._offs_late_s)[-1]
         if on != (lane in self.open_lanes):
             self.open_lanes ^= {lane}
             self.switched.append((at_s, lane, on))

@@ -4,9 +4,9 @@ import math
 import secrets
 
 from edgeweed.actuation.drivers.clock_fit import ClockFit
-from edgeweed.actuation.drivers.driver import HEARTBEAT_TIMEOUT_S, TIMEOUT_TEXT, Driver
+from edgeweed.actuation.drivers.driver import HEARTBEAT_TIMEOUT_S, TIMEOUT_TEXT, Driver, whole_ms
 from edgeweed.actuation.drivers.outbox import Outbox, Piece
-from edgeweed.core.orders import Pulse
+from edgeweed.core.orders import LinkTiming, Pulse
 from edgeweed.link import messages
 from edgeweed.link.boards import BoardLink
 from edgeweed.link.frames import FrameReader
@@ -31,6 +31,12 @@ class EdgeweedDriver(Driver):
         self._wire_free_host_s = -math.inf
         self._alive = False  # the control thread has run since the last ping
         self._restart()
+
+    @property
+    def timing(self) -> LinkTiming:
+        """The board times each edge, so all the doubt is in its clock. A ping's own time on the wire is none of it."""
+        doubt_s = whole_ms(self._clock.doubt_s - self.link.wire_s)
+        return LinkTiming(late_s=doubt_s, early_s=doubt_s)
 
     def arm(self, now_s: float) -> None:
         self._arming, self._probe, self._ping_host_s = self._arming % 255 + 1, None, -math.inf
