@@ -1,24 +1,36 @@
 """Speed, course and position from a GNSS receiver's NMEA 0183 output."""
 
+import datetime
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pynmeagps import NMEAMessageError, NMEAParseError, NMEAReader, NMEAStreamError, NMEATypeError
 
+from edgeweed.link.nmea_clock import ReceiverClock
+
 _MAX_SENTENCE_BYTES = 256  # the standard allows 82
 _MAX_SPEED_M_S = 50.0
 _M_S_PER_KNOT, _M_S_PER_KM_H = 1852 / 3600, 1 / 3.6
-_TRUST_RMC_S = 1.5
+_TRUST_S = 1.5  # what an RMC or a GGA says holds this long for the sentences beside it
 _ECHO_SHARE, _LONGEST_PERIOD_S = 0.6, 1.0
-_NOT_MEASURED = ("N", "M")  # no fix, and entered by hand
-_MEASURED_QUALITIES = range(1, 6)  # of GGA, from plain GPS to float RTK
+_LONGEST_UNTIMED_S = 0.1
+NO_FIX = "the receiver has no fix"
+_MEASURED_MODES = ("A", "D", "F", "P", "R")  # autonomous, differential, float RTK, precise and RTK
+_VOID_MODES = {
+    "N": NO_FIX,
+    "E": "the receiver has lost its satellites, and only estimates its speed (mode E); check its view of the sky",
+    "M": "the receiver gives values that were entered by hand (mode M); set it to navigate",
+    "S": "the receiver is simulating (mode S); turn its simulator off",
+}
+_GGA_MODES = {0: "N", 6: "E", 7: "M", 8: "S"}  # by quality
+_MEASURED_QUALITIES = range(1, 6)  # from plain GPS to float RTK
 _BAD_SENTENCE = (NMEAMessageError, NMEAParseError, NMEAStreamError, NMEATypeError, ValueError, IndexError)
 
 
 @dataclass(frozen=True)
 class Position:
-    """Of the antenna, in WGS 84. It places maps, and never a shot."""
+    """Of the antenna, in WGS 84. It places maps and shows the direction of travel, but never places a shot."""
 
     host_s: float
     latitude_deg: float
@@ -27,19 +39,28 @@ class Position:
 
 @dataclass(frozen=True)
 class Fix:
-    host_s: float  # when its sentence began to arrive
+    host_s: float  # when its sentence would have begun to arrive on an empty line
     speed_m_s: float | None  # None for a void fix
     course_deg: float | None = None
     position: Position | None = field(default=None, compare=False)  # the last that any sentence gave
+    why_void: str = field(default=NO_FIX, compare=False)
+    queued_s: float = field(default=0.0, compare=False)  # from `host_s` until it did begin to arrive
+    doubt_s: float = field(default=0.0, compare=False)  # it may have waited this much longer
+    line_is_full: bool = field(default=False, compare=False)
 
 
 class NmeaParser:
     """Reads RMC, VTG and GGA from any talker. Several sentences that tell of one fix give one reading."""
 
-    def __init__(self) -> None:
+    def __init__(self, baud: int = 9600) -> None:
         self._sentence = b""
-        self._began_host_s = 0.0
+        self._began_host_s, self._bytes_read, self._began_bytes = 0.0, 0, 0
+        self._clock = ReceiverClock(baud)
+        self._times: dict[bytes, datetime.time] = {}  # the last of each talker and kind
+        self._time: datetime.time | None = None
+        self._timed_host_s, self._queued_s = -math.inf, 0.0  # of the last sentence that stated a time
         self._rmc_host_s, self._rmc_valid = -math.inf, False
+        self._gga_host_s, self._gga_mode = -math.inf, ""
         self._heard_host_s: dict[bytes, float] = {}  # by talker and kind
         self._taken = [b"", b""]  # the first two fields of the sentence that gave the last reading
         self._taken_host_s = -math.inf
@@ -47,9 +68,10 @@ class NmeaParser:
 
     def feed(self, data: bytes, arrived_host_s: float) -> list[Fix]:
         fixes = []
+        self._bytes_read += len(data)
         for index, piece in enumerate(data.split(b"$")):
             if index:
-                self._sentence, self._began_host_s = b"$", arrived_host_s
+                self._sentence, self._began_host_s, self._began_bytes = b"$", arrived_host_s, self._bytes_read
             if not self._sentence:
                 continue
             self._sentence += piece
@@ -66,18 +88,21 @@ class NmeaParser:
     def _is_news(self, sentence: bytes, fix: Fix) -> bool:
         """A fix that was counted twice would make a slow receiver look fast."""
         header, utc = sentence.split(b",", 2)[:2]
-        is_rmc, valid = header.endswith(b"RMC"), fix.speed_m_s is not None
-        period_s = min(fix.host_s - self._heard_host_s.get(header, -math.inf), _LONGEST_PERIOD_S)
-        self._heard_host_s[header] = fix.host_s
-        if is_rmc:
-            self._rmc_host_s, self._rmc_valid = fix.host_s, valid
-        elif fix.host_s - self._rmc_host_s < _TRUST_RMC_S and not (valid and self._rmc_valid):
-            return False  # an old receiver's VTG has no field that could say that the fix is void
+        is_rmc, valid, now_s = header.endswith(b"RMC"), fix.speed_m_s is not None, self._began_host_s
+        before_s, self._heard_host_s[header] = self._heard_host_s.get(header, -math.inf), now_s
         taken_header, taken_utc = self._taken
+        if is_rmc:
+            self._rmc_host_s, self._rmc_valid = now_s, valid
+        elif now_s - self._rmc_host_s < _TRUST_S:
+            if not (valid and self._rmc_valid):
+                return False  # an old receiver's VTG has no field that could say that the fix is void
+            if taken_header.endswith(b"RMC") and self._taken_host_s > before_s:
+                return False  # on a slow line it comes too long after its RMC to be known by its time
         another_fix = header == taken_header or (is_rmc and taken_header.endswith(b"RMC") and utc != taken_utc)
-        if valid and not another_fix and fix.host_s - self._taken_host_s < _ECHO_SHARE * period_s:
+        is_echo = now_s - self._taken_host_s < _ECHO_SHARE * min(now_s - before_s, _LONGEST_PERIOD_S)
+        if valid and is_echo and not another_fix:
             return False
-        self._taken, self._taken_host_s = [header, utc], fix.host_s
+        self._taken, self._taken_host_s = [header, utc], now_s
         return True
 
     def _parse(self, sentence: bytes) -> Fix | None:
@@ -88,23 +113,61 @@ class NmeaParser:
             fields = vars(NMEAReader.parse(sentence + b"\r\n"))  # this checks the checksum
         except _BAD_SENTENCE:
             return None
-        self._take_position(fields)
-        if kind == b"RMC," and "status" in fields:
-            speed, unit, course, valid = fields.get("spd"), _M_S_PER_KNOT, fields.get("cog"), fields["status"] == "A"
-        elif kind == b"VTG,":
-            speed, unit, course, valid = fields.get("sogk"), _M_S_PER_KM_H, fields.get("cogt"), True
-        else:
+        stamped = self._stamp(sentence[:6], fields.get("time"))
+        if kind == b"GGA,":
+            self._gga_host_s, self._gga_mode = self._began_host_s, _GGA_MODES.get(fields.get("quality", ""), "")
+            if fields.get("quality") in _MEASURED_QUALITIES:
+                self._take_position(fields, stamped.host_s)
             return None
-        if not (valid and fields.get("posMode") not in _NOT_MEASURED and isinstance(speed, float | int)):
-            return Fix(self._began_host_s, None)
-        if not 0 <= speed * unit <= _MAX_SPEED_M_S:
-            return Fix(self._began_host_s, None)
-        has_course = isinstance(course, float | int) and math.isfinite(course)
-        return Fix(self._began_host_s, speed * unit, course if has_course else None, self._position)
+        if kind == b"RMC," and "status" not in fields:
+            return None
+        if why_void := self._why_void(fields):
+            return replace(stamped, why_void=why_void)
+        self._take_position(fields, stamped.host_s)
+        speed_m_s = _speed_m_s(fields, is_bare_vtg=kind == b"VTG," and sentence.count(b",") == 4)
+        if speed_m_s is None or not 0 <= speed_m_s <= _MAX_SPEED_M_S:
+            return stamped
+        course_deg = _number(fields.get("cog", fields.get("cogt")))
+        return replace(stamped, speed_m_s=speed_m_s, course_deg=course_deg, position=self._position)
 
-    def _take_position(self, fields: dict[str, Any]) -> None:
-        latitude, longitude = fields.get("lat"), fields.get("lon")
-        valid = fields.get("status") == "A" or fields.get("quality") in _MEASURED_QUALITIES
-        if valid and isinstance(latitude, float | int) and isinstance(longitude, float | int):
-            in_range = abs(latitude) <= 90 and abs(longitude) <= 180
-            self._position = Position(self._began_host_s, latitude, longitude) if in_range else self._position
+    def _stamp(self, header: bytes, time: object) -> Fix:
+        """A void fix with this sentence's stamp. One that has no time has waited as long as the last that had."""
+        arrived_host_s, clock = self._began_host_s, self._clock
+        if isinstance(time, datetime.time) and time != self._times.get(header):
+            if time != self._time:
+                day_s = time.hour * 3600 + time.minute * 60 + time.second + time.microsecond / 1e6
+                clock.add(day_s, arrived_host_s, self._began_bytes)
+            self._time = self._times[header] = time
+            self._timed_host_s, self._queued_s = arrived_host_s, clock.queued_s(arrived_host_s)
+        if (untimed_s := arrived_host_s - self._timed_host_s) > _TRUST_S:
+            return Fix(arrived_host_s, None)
+        queued_s, doubt_s = self._queued_s, clock.doubt_s + min(untimed_s, _LONGEST_UNTIMED_S)
+        return Fix(arrived_host_s - queued_s, None, queued_s=queued_s, doubt_s=doubt_s, line_is_full=clock.line_is_full)
+
+    def _why_void(self, fields: dict[str, Any]) -> str | None:
+        """Sentences from before NMEA 2.3 have no mode, but the GGA beside them tells the same."""
+        mode = fields.get("posMode") or (self._gga_mode if self._began_host_s - self._gga_host_s < _TRUST_S else "")
+        if mode and mode not in _MEASURED_MODES:
+            return _VOID_MODES.get(mode, "the receiver's fix has a mode that NMEA 0183 lacks; check its settings")
+        return NO_FIX if fields.get("status", "A") != "A" or fields.get("navStatus") == "U" else None
+
+    def _take_position(self, fields: dict[str, Any], host_s: float) -> None:
+        latitude, longitude = _number(fields.get("lat")), _number(fields.get("lon"))
+        if latitude is not None and longitude is not None and abs(latitude) <= 90 and abs(longitude) <= 180:
+            self._position = Position(host_s, latitude, longitude)
+
+
+def _speed_m_s(fields: dict[str, Any], is_bare_vtg: bool) -> float | None:
+    """VTG may give km/h, knots or both. Its oldest form is four numbers with no units: two courses, knots and km/h."""
+    km_h, knots = ("cogmUnit", "cogm") if is_bare_vtg else ("sogk", "sogn")
+    for key, unit_m_s in (("spd", _M_S_PER_KNOT), (km_h, _M_S_PER_KM_H), (knots, _M_S_PER_KNOT)):
+        if (value := _number(fields.get(key))) is not None:
+            return value * unit_m_s
+    return None
+
+
+def _number(value: Any) -> float | None:
+    try:
+        return number if math.isfinite(number := float(value)) else None
+    except (TypeError, ValueError):
+        return None

@@ -1,10 +1,12 @@
+import math
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from edgeweed.link.nmea import NmeaParser
 from edgeweed.odometry.sensors.gnss import GnssOdometer
-from edgeweed.sim.world import nmea_sentence
+from edgeweed.sim.receiver import nmea_sentence
 
 BODIES = {
     "RMC": "{utc},A,5200.0000,N,00500.0000,E,3.888,84.4,010625,,,D,V",
@@ -81,3 +83,47 @@ def test_a_position_from_gga_comes_with_the_next_speed(quality, position):
     gga = nmea_sentence(f"GNGGA,120000.00,3330.0000,S,07015.0000,W,{quality},12,0.8,500.0,M,30.0,M,,")
     (fix,) = NmeaParser().feed(gga + nmea_sentence("GNVTG,84.4,T,,M,3.9,N,7.2,K,A"), 1.0)
     assert (fix.position and (fix.position.latitude_deg, fix.position.longitude_deg)) == position
+
+
+@pytest.mark.parametrize("burst", ["GNRMC GNGGA GNVTG", "GNVTG GNGGA GNRMC"])
+def test_a_fix_that_fills_a_slow_line_is_still_one_reading(burst):
+    assert len(list(heard(burst, 5, 4, baud=9600))) in (20, 21)
+
+
+@pytest.mark.parametrize("quality", [0, 6, 7, 8])
+def test_a_speed_with_no_mode_is_void_beside_a_void_gga(quality):
+    gga = nmea_sentence(f"GNGGA,120000.00,3330.0000,S,07015.0000,W,{quality},12,0.8,500.0,M,30.0,M,,")
+    assert NmeaParser().feed(gga + nmea_sentence("GNVTG,84.4,T,,M,3.9,N,7.2,K"), 1.0)[0].speed_m_s is None
+
+
+def timed_rmc(day_s):
+    minutes, seconds = divmod(round(day_s % 86400, 2), 60)
+    return nmea_sentence(
+        "GNRMC," + BODIES["RMC"].format(utc=f"{minutes // 60:02.0f}{minutes % 60:02.0f}{seconds:05.2f}")
+    )
+
+
+def test_fixes_that_were_held_up_get_their_own_times_back_across_midnight():
+    parser, true_s = NmeaParser(115200), [n / 10 for n in range(40)]
+    arrivals_s = [2.35 if 2 <= at_s < 2.35 else at_s for at_s in true_s]
+    fixes = [parser.feed(timed_rmc(86397.85 + a), b)[0] for a, b in zip(true_s, arrivals_s, strict=True)]
+    assert [fix.host_s for fix in fixes] == pytest.approx(true_s, abs=0.001)
+
+
+@pytest.mark.parametrize(
+    "clock", [lambda s: 0, math.floor, lambda s: s - 18 * (s > 9), lambda s: s + 3600 * (s > 9), lambda s: 0.98 * s]
+)
+def test_a_clock_that_stands_steps_or_runs_slow_leaves_fixes_near_their_arrival(clock):
+    parser = NmeaParser(115200)
+    queues_s = [parser.feed(timed_rmc(43200 + clock(n / 10)), n / 10)[0].queued_s for n in range(200)]
+    assert max(queues_s) < 0.08
+
+
+@given(st.lists(st.tuples(st.integers(0, 86399), st.floats(0, 7), st.sampled_from(list(BODIES))), max_size=30))
+def test_whatever_the_clock_says_no_stamp_lies_after_its_arrival_and_the_doubt_is_bounded(steps):
+    parser, at_s = NmeaParser(), 0.0
+    for day_s, gap_s, kind in steps:
+        at_s += gap_s
+        for fix in parser.feed(timed_rmc(day_s) if kind == "RMC" else sentence("GN" + kind, day_s % 60), at_s):
+            assert fix.host_s <= at_s == pytest.approx(fix.host_s + fix.queued_s)
+            assert 0 <= fix.doubt_s <= 1.1

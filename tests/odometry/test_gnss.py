@@ -22,7 +22,7 @@ def test_the_receivers_own_delay_is_taken_off():
 
 
 def test_speed_expires_after_400_ms_and_the_gap_breaks_the_track():
-    odometer = driven([1, 1])
+    odometer = driven([1, 1], odometer=GnssOdometer(0.2, forward_only=True))
     assert odometer.trouble(0.49) is None
     assert "no speed" in odometer.trouble(0.51)
     assert odometer.motion_at(0.51) is None

@@ -81,3 +81,25 @@ def test_forward_only_drives_on_after_a_stop_but_not_after_a_stated_reverse():
     assert [bus.carry(message) for message in (ROLLING, STOPPED, ROLLING)] == [1200, 0, 1200]
     bus.carry(BACK)
     assert "may be reversing" in bus.carry(ROLLING, times=10)
+
+
+@pytest.mark.parametrize("only", [None, "ground", "wheel"])
+def test_two_messages_that_disagree_on_direction_close_until_they_agree(only):
+    bus, ahead = Bus(only=only), ("ground", 1.0, "forward")
+    bus.carry(ahead, WHEEL)
+    bus.carry(ahead, BACK, times=1)
+    for _ in range(5):
+        assert "the ground speed says forward, and the wheel speed reverse" in bus.carry(ahead, BACK, times=1)
+    assert bus.carry(ahead, WHEEL, times=3) > 0
+
+
+def test_a_sensor_that_stands_still_has_no_say_on_direction():
+    assert Bus(only="wheel").carry(("ground", 0.0, "forward"), BACK) == -1100
+    assert Bus().carry(BACK, ("j1939", 0.0, "forward")) == -1100
+
+
+def test_another_sensor_can_give_the_direction_that_the_bus_lacks():
+    bus = Bus()
+    assert "may be reversing" in [bus.carry(message) for message in (ROLLING, STOPPED, ROLLING)][-1]
+    bus.odometer.confirm_direction(True)
+    assert bus.carry(ROLLING) == 1200

@@ -14,6 +14,9 @@ _SIGMAS = 3.5
 _MEDIAN_IN_SIGMAS = 0.6745 * math.sqrt(20)  # of the third differences of white noise
 _CURVE_OVER_MM, _CURVE_MM_A_RAD = 100.0, 15_000.0  # a noisier course needs a longer stretch to show a curve
 _UNFOLLOWED_RAD = math.radians(10)
+_TIGHTEST_RADIUS_M = 0.5  # a course that swings faster than on this circle is not the vehicle's
+_SWING_WATCH_S, _LONGEST_SWING_S = 2.0, 5.0
+_SETTLED_FIXES, _SETTLED_RAD = 6, math.radians(0.5)
 _SILENT = "no course from the receiver on [odometry] heading_port; check its cable, heading_baud and rate"
 
 
@@ -30,6 +33,8 @@ class CourseOdometer:
         self._jerks_m_s: deque[float] = deque(maxlen=51)
         self._heard_host_s, self._curvature_per_mm = -math.inf, 0.0
         self._base_epoch, self._breaks = base.epoch, 0
+        self._lately: deque[tuple[float, float]] = deque(maxlen=_SETTLED_FIXES)  # host_s and course_rad, since a stop
+        self._set_off_host_s = self._swings_until_host_s = -math.inf
 
     @property
     def epoch(self) -> int:
@@ -43,8 +48,9 @@ class CourseOdometer:
         if silent_s > self._expiry_s or self._base.epoch != self._base_epoch:
             self._restart(silent_s > self._expiry_s)
         motion = self._base.motion_at(fix.host_s - self._latency_s)
-        if motion and motion.speed_mm_s and fix.course_deg is not None and fix.speed_m_s >= self._min_speed_m_s:
-            self._follow(motion, math.pi * (motion.speed_mm_s < 0) - math.radians(fix.course_deg), fix.speed_m_s)
+        course_rad = self._settled_course_rad(fix.host_s, fix.speed_m_s, fix.course_deg)
+        if motion and motion.speed_mm_s and course_rad is not None:
+            self._follow(motion, course_rad, fix.speed_m_s)
         else:
             self._courses_rad.clear()
             if fix.speed_m_s >= self._min_speed_m_s:  # it gives no course, so the path is taken to be straight
@@ -61,14 +67,40 @@ class CourseOdometer:
             return None
         return self._path.place(motion, self._curvature_per_mm)
 
+    def _settled_course_rad(self, host_s: float, speed_m_s: float, course_deg: float | None) -> float | None:
+        """None while there is none to follow. A smoothed one swings slowly round after a change of direction."""
+        lately = self._lately
+        if speed_m_s < self._min_speed_m_s:
+            lately.clear()
+            self._set_off_host_s = host_s
+        if speed_m_s < self._min_speed_m_s or course_deg is None:
+            return None
+        course_rad, noise_rad = -math.radians(course_deg), 2 * self._band_rad(speed_m_s)
+        swings = [(host_s - at_s, abs(math.remainder(course_rad - old_rad, math.pi))) for at_s, old_rad in lately]
+        lately.append((host_s, course_rad))
+        if host_s < self._swings_until_host_s:
+            if len(swings) < _SETTLED_FIXES or max(rad for _, rad in swings) > _SETTLED_RAD + noise_rad:
+                return None
+            self._swings_until_host_s = -math.inf
+        elif host_s - self._set_off_host_s < _SWING_WATCH_S and any(
+            rad > noise_rad + speed_m_s * ago_s / _TIGHTEST_RADIUS_M for ago_s, rad in swings
+        ):
+            self._swings_until_host_s = host_s + _LONGEST_SWING_S
+            self._restart(True)
+            return None
+        return course_rad
+
+    def _band_rad(self, speed_m_s: float) -> float:
+        jerks = self._jerks_m_s
+        noise_m_s = statistics.median(jerks) / _MEDIAN_IN_SIGMAS if len(jerks) > 4 else _USUAL_NOISE_M_S
+        return _SIGMAS * noise_m_s / speed_m_s
+
     def _follow(self, motion: Motion, course_rad: float, speed_m_s: float) -> None:
         knots, courses = self._path.knots, self._courses_rad
         heading_rad = knots[-1].heading_rad if knots else course_rad
-        course_rad = heading_rad + math.remainder(course_rad - heading_rad, math.tau)
-        noise_m_s = (
-            statistics.median(self._jerks_m_s) / _MEDIAN_IN_SIGMAS if len(self._jerks_m_s) > 4 else _USUAL_NOISE_M_S
-        )
-        band_rad = _SIGMAS * noise_m_s / speed_m_s
+        # In reverse, some receivers give the way of travel and others the heading. The two are half a turn apart.
+        course_rad = heading_rad + math.remainder(course_rad - heading_rad, math.pi)
+        band_rad = self._band_rad(speed_m_s)
         if not courses and abs(course_rad - heading_rad) > _UNFOLLOWED_RAD + band_rad:
             self._restart(True)  # it turned while it was too slow to show a course
             heading_rad = course_rad

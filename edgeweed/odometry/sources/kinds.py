@@ -22,6 +22,7 @@ from edgeweed.odometry.sources.readers import CanReader
 from edgeweed.odometry.sources.source import Loop, SpeedSource, WithReceiver
 
 _COURSE_EXPIRY_S = 0.5
+_UNSTATED_LATENCY_S = 0.15  # an assumption about the slowest that a receiver or a vehicle's computer is
 
 
 def speed_source(config: Config, start_host_s: float) -> SpeedSource:
@@ -41,7 +42,7 @@ def make_source(
     tolerance, latency_s = Tolerance(margin_mm, settings.max_accel_m_s2), settings.latency_ms / 1000
     makers: dict[str, Callable[[], SpeedSource]] = {
         "fixed": lambda: _Fixed(FixedOdometer(settings.speed_m_s or 0.0, start_host_s)),
-        "nmea": lambda: _Gnss(GnssOdometer(min_speed_m_s, latency_s, tolerance)),
+        "nmea": lambda: _Gnss(settings, min_speed_m_s, tolerance),
         "encoder": lambda: _Encoder(settings, tolerance),
         "can": lambda: _Can(settings, tolerance),
         "visual": lambda: _Visual(view_width_mm, tolerance),
@@ -51,10 +52,14 @@ def make_source(
     course = CourseOdometer(source.odometer, min_speed_m_s, latency_s, settings.axle_ahead_mm, expiry_s)
     if isinstance(source, _Gnss):
         odometer = course if settings.use_course else source.odometer
-        return WithReceiver(source, odometer, settings.port, settings.baud, [source.odometer.add, course.add])
+        return WithReceiver(source, odometer, settings.port, settings.baud, [source.add, course.add])
     if settings.heading_port:
         return WithReceiver(source, course, settings.heading_port, settings.heading_baud, [course.add])
     return source
+
+
+def _latency_doubt_s(settings: OdometrySettings) -> float:
+    return 0.0 if "latency_ms" in settings.model_fields_set else _UNSTATED_LATENCY_S
 
 
 class _Fixed(SpeedSource):
@@ -67,8 +72,16 @@ class _Fixed(SpeedSource):
 class _Gnss(SpeedSource):
     odometer: GnssOdometer
 
-    def __init__(self, odometer: GnssOdometer) -> None:
-        self.odometer = odometer
+    def __init__(self, settings: OdometrySettings, min_speed_m_s: float, tolerance: Tolerance) -> None:
+        self.odometer = GnssOdometer(min_speed_m_s, settings.latency_ms / 1000, tolerance, settings.forward_only)
+        self.late_doubt_s = self._latency_doubt_s = _latency_doubt_s(settings)
+
+    def add(self, fix: Fix) -> None:
+        self.odometer.add(fix)
+        self.late_doubt_s = self._latency_doubt_s + fix.doubt_s
+
+    def confirm_direction(self, forward: bool) -> None:
+        self.odometer.confirm_direction(forward)
 
 
 class _Encoder(SpeedSource):
@@ -102,6 +115,10 @@ class _Can(SpeedSource):
         only = None if settings.message == "auto" else settings.message
         self.odometer = CanOdometer(only, settings.forward_only, settings.latency_ms / 1000, tolerance)
         self._reader = CanReader(settings.interface, settings.channel, settings.bitrate)
+        self.late_doubt_s = _latency_doubt_s(settings)
+
+    def confirm_direction(self, forward: bool) -> None:
+        self.odometer.confirm_direction(forward)
 
     def open(self) -> None:
         self._reader.open()

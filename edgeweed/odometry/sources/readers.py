@@ -65,6 +65,10 @@ class Receiver(DeviceReader):
         super().__init__()
         self._path, self._baud = path, baud
         self.fixes: deque[Fix] = deque(maxlen=64)
+        self._parser = NmeaParser(baud)
+
+    def feed(self, data: bytes, arrived_host_s: float) -> None:
+        self.fixes.extend(self._parser.feed(data, arrived_host_s))
 
     def _connect(self) -> None:
         self._port = open_port(self._path, self._baud, _POLL_S)
@@ -73,12 +77,12 @@ class Receiver(DeviceReader):
         self._port.close()
 
     def _read(self, stop: threading.Event) -> None:
-        parser = NmeaParser()
+        self._parser = NmeaParser(self._baud)
         self._port.reset_input_buffer()  # what waited there is of unknown age
         while not stop.is_set():
             data = self._port.read(1)
             arrived_host_s = now_s()
-            self.fixes.extend(parser.feed(data + self._port.read(self._port.in_waiting), arrived_host_s))
+            self.feed(data + self._port.read(self._port.in_waiting), arrived_host_s)
 
 
 class CanReader(DeviceReader):

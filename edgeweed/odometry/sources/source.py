@@ -10,6 +10,10 @@ from edgeweed.odometry.estimation.odometer import Odometer
 from edgeweed.odometry.sources.readers import Receiver
 
 Loop = Callable[[threading.Event], None]  # runs until the event is set
+_LINE_FULL = (
+    "the receiver on {} sends more than its line can carry, so its fixes are late; "
+    "turn off all its sentences but RMC, or raise its baud rate and the config's"
+)
 
 
 class SpeedSource:
@@ -19,6 +23,8 @@ class SpeedSource:
     knows_motion = True  # if not, a real board may arm only for a bench test
     needs_counts = False  # if so, the board must be one that reports an encoder
     position: Position | None = None  # a receiver's last
+    late_doubt_s = 0.0  # the newest speed may have been true this much earlier than its stamp says
+    advice: str | None = None  # a flaw that costs shots but closes no lane, and its mend
 
     def open(self) -> None:
         """Take the port or the bus, or raise InputError. A device that is absent, now or later, is waited for."""
@@ -39,11 +45,17 @@ class SpeedSource:
     def poll(self) -> None:
         """Hand what has arrived to the odometer. On the control thread, first in each tick. It never waits."""
 
+    def confirm_direction(self, forward: bool) -> None:
+        """Another sensor's word on the way that the robot moves now. A source that states its direction ignores it."""
+
     def push_count(self, host_s: float, count: int, wheel: int = 0) -> None:
         """A board's wrapping 32-bit count, and when it read it; wheel 1 is the right. From any one thread."""
 
     def push_message(self, message: Fix | CanSpeed) -> None:
         """For virtual time: what a loop would have read from the port or the bus."""
+
+    def push_bytes(self, data: bytes, arrived_host_s: float) -> None:
+        """For virtual time: what has come from a receiver's port."""
 
     def push_frame(self, frame: Frame) -> None:
         """Each frame that capture hands over, from its thread. It never waits, and the image is only read."""
@@ -60,6 +72,7 @@ class WithReceiver(SpeedSource):
     ) -> None:
         self._inner, self.odometer, self._receiver, self._takers = inner, odometer, Receiver(port, baud), takers
         self.knows_motion, self.needs_counts = inner.knows_motion, inner.needs_counts
+        self.late_doubt_s, self._line_full = inner.late_doubt_s, _LINE_FULL.format(port)
 
     def open(self) -> None:
         self._inner.open()
@@ -82,8 +95,16 @@ class WithReceiver(SpeedSource):
         while self._receiver.fixes:
             fix = self._receiver.fixes.popleft()
             self.position = fix.position
+            self.advice = self._line_full if fix.line_is_full else None
             for take in self._takers:
                 take(fix)
+        self.late_doubt_s = self._inner.late_doubt_s
+
+    def confirm_direction(self, forward: bool) -> None:
+        self._inner.confirm_direction(forward)
+
+    def push_bytes(self, data: bytes, arrived_host_s: float) -> None:
+        self._receiver.feed(data, arrived_host_s)
 
     def push_count(self, host_s: float, count: int, wheel: int = 0) -> None:
         self._inner.push_count(host_s, count, wheel)
