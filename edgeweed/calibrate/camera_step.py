@@ -44,7 +44,7 @@ class CameraOptions:
 
 def calibrate_camera(config: ConfigFile, index: int, options: CameraOptions) -> dict[str, Any]:
     keys, tool = config.keys("camera", index), config.settings(ToolSettings, "tool")
-    settings = _uncalibrated(config, keys)
+    settings = uncalibrated(config, keys)
     if index == 0 and config.keys("odometry").get("source") == "visual":
         raise InputError("visual odometry cannot use a calibrated camera; choose another [odometry] source first")
     paths = list_photos(options.photos) if options.photos else []
@@ -79,7 +79,7 @@ def calibrate_camera(config: ConfigFile, index: int, options: CameraOptions) -> 
     return figures | {"file": str(path), "check_picture": str(picture), "changes": config.apply(changes)}
 
 
-def _uncalibrated(config: ConfigFile, keys: dict[str, Any]) -> CameraSettings:
+def uncalibrated(config: ConfigFile, keys: dict[str, Any]) -> CameraSettings:
     """Enough to open the camera, in the mode that it runs in, whether or not the last calibration is still there."""
     mode = {}
     with contextlib.suppress(InputError):

@@ -71,6 +71,15 @@ def number(low: float, high: float, unit: str) -> Callable[[str], float]:
     return read
 
 
+def whole_number(low: int, high: int) -> Callable[[str], int]:
+    def read(text: str) -> int:
+        if text not in map(str, range(low, high + 1)):
+            raise InputError(f"{text!r} is not a whole number from {low} to {high}; give one")
+        return int(text)
+
+    return read
+
+
 def numbers(low: float, high: float, unit: str) -> Callable[[str], list[float]]:
     def read(text: str) -> list[float]:
         words = [word for word in re.split(r",?\s+|;", text.lower().replace(unit, " ").strip()) if word]

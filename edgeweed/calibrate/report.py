@@ -31,6 +31,28 @@ def encoder_text(result: Result) -> str:
     )
 
 
+def delay_text(result: Result) -> str:
+    text = "The camera is {latency_ms:.0f} ms late, with a standard error of {doubt_ms:.1f} ms, over {edges} edges."
+    if result["own_stamps"]:
+        text += "\nIts driver stamps its frames, so latency_ms is not used; the timing step takes up what is left."
+    elif not result["changes"]:
+        text += "\nTo use that, set it as the camera's latency_ms, or give --save."
+    return _with_changes(text.format(**result), result)
+
+
+def lanes_text(result: Result) -> str:
+    lines = [
+        "Camera {camera} is the right way round, and puts the card within {off_mm} mm of its place.".format(**each)
+        for each in result["cameras"]
+        if not each["fault"]
+    ]
+    if (nozzles := result["nozzles"]) is None:
+        lines.append("The config has no board, so the valves were not checked.")
+    elif nozzles == list(range(1, len(nozzles) + 1)):
+        lines.append("The valves are wired in order.")
+    return "\n".join([*lines, *(f"WRONG: {fault}" for fault in result["faults"])])
+
+
 def timing_text(result: Result) -> str:
     distance_mm, late_ms = result["distance_mm"], result["late_ms"]
     text = (

@@ -9,6 +9,8 @@ from edgeweed.calibrate.corners import PARTS, Corners, PoorPhoto
 from edgeweed.calibrate.dialogue import prompt, say
 from edgeweed.calibrate.survey import new_corners
 from edgeweed.cameras.camera import Camera, CameraLost, check_opens
+from edgeweed.cameras.sources import make_camera
+from edgeweed.config.camera import CameraSettings
 from edgeweed.core.clock import now_s
 from edgeweed.core.errors import InputError
 from edgeweed.core.folders import write_whole
@@ -53,7 +55,7 @@ class Shoot:
         keys = "Press Enter for a photo" + (", or type skip." if skippable else ".")
         while not (prompt(f"{pose} {keys}").lower() in ("s", "skip") and skippable):
             try:
-                image = self._picture()
+                image = fresh_picture(self._camera)
                 data = cv2.imencode(".png", image)[1].tobytes()
                 write_whole(self._folder / ".latest.png", data)
                 corners = new_corners(path.name, image, self.photos)
@@ -69,14 +71,24 @@ class Shoot:
                 return True
         return False
 
-    def _picture(self) -> np.ndarray:
-        try:
-            self._camera.open()
-            settled_host_s = now_s() + _SETTLE_S
-            while (picture := self._camera.read()) and now_s() < settled_host_s:
-                pass
-        finally:
-            self._camera.close()
-        if picture is None:
-            raise InputError(f"{self._camera.name} has ended; give a live camera, or the photos with --photos")
-        return picture.image
+
+def live_camera(settings: CameraSettings) -> Camera:
+    """For a step that no recording can serve."""
+    if (camera := make_camera(settings)).recorded:
+        raise InputError(f"the camera's source {camera.name} is a recording; this step needs the camera itself")
+    check_opens(camera)
+    return camera
+
+
+def fresh_picture(camera: Camera) -> np.ndarray:
+    """Of the scene as it is now. Raises CameraLost."""
+    try:
+        camera.open()
+        settled_host_s = now_s() + _SETTLE_S
+        while (picture := camera.read()) and now_s() < settled_host_s:
+            pass
+    finally:
+        camera.close()
+    if picture is None:
+        raise InputError(f"{camera.name} has ended; give a live camera")
+    return picture.image

@@ -8,20 +8,22 @@ from typer.core import TyperGroup
 
 from edgeweed.cli.options import Json
 from edgeweed.cli.output import print_json
-from edgeweed.core.errors import InputError
+from edgeweed.core.errors import EdgeweedError, InputError
 
 if TYPE_CHECKING:
     from edgeweed.config.editing import ConfigFile
 
 _STEPS = """\
-Calibration has four steps, in this order. Each asks for what it needs, and updates the config.
+Calibration has six steps, in this order. Each asks for what it needs, and updates the config.
 
   edgeweed calibrate board             makes the board to print
   edgeweed calibrate camera CONFIG     measures the lens and the ground, from photos of the board
   edgeweed calibrate encoder CONFIG    measures a wheel encoder's scale, if you have one
+  edgeweed calibrate lanes CONFIG      finds a turned, mirrored or swapped camera and swapped valves, with a card
+  edgeweed calibrate delay CONFIG      measures how late the camera is, with a lamp on one of the outputs
   edgeweed calibrate timing CONFIG     puts shots on their targets, from test shots at two speeds
 
-On a terminal, edgeweed calibrate CONFIG leads you through all four. Each step's --help has its options for scripts."""
+On a terminal, edgeweed calibrate CONFIG leads you through all six. Each step's --help has its options for scripts."""
 
 
 class _GuideByDefault(TyperGroup):
@@ -32,7 +34,8 @@ class _GuideByDefault(TyperGroup):
 
 
 app = typer.Typer(
-    cls=_GuideByDefault, help="Set a rig up: lens and ground, encoder, and timing. Run it bare for a guide."
+    cls=_GuideByDefault,
+    help="Set a rig up: lens and ground, encoder, lanes, delay and timing. Run it bare for a guide.",
 )
 
 
@@ -61,6 +64,11 @@ def guide(config: ConfigPath = None, out: Folder = None) -> None:
             camera(file.path, str(number), out=out)
     if file.keys("odometry").get("source") == "encoder" and agreed("Measure the encoder's scale now?"):
         encoder(file.path, out=out)
+    if agreed("Check the cameras and the valves with a card now?"):
+        lanes(file.path, out=out)
+    for number in range(1, file.cameras + 1):
+        if agreed(f"Measure the delay of camera {number} now? This needs a lamp on one of the board's outputs."):
+            delay(file.path, str(number), out=out)
     for number in range(1, file.cameras + 1):
         if agreed(f"Time the shots of camera {number} now? This needs water in the tank and room to drive."):
             timing(file.path, str(number), out=out)
@@ -132,6 +140,37 @@ def encoder(
     from edgeweed.calibrate.report import encoder_text
 
     _show(calibrate_encoder(_open(config, out), distance_m, counts), encoder_text, json)
+
+
+@app.command()
+def lanes(config: ConfigPath = None, out: Folder = None, json: Json = False) -> None:
+    """Check at rest, with a card, that each camera and valve is where the config says."""
+    from edgeweed.calibrate.lanes_step import check_lanes
+    from edgeweed.calibrate.report import lanes_text
+
+    _show(result := check_lanes(_open(config, out)), lanes_text, json)
+    if result["faults"]:
+        raise EdgeweedError("as it is, this robot would spray the wrong ground; mend it, and check again")
+
+
+@app.command()
+def delay(
+    config: ConfigPath = None,
+    camera: CameraNumber = None,
+    lane: Annotated[str | None, _text("N", "The lane, from 0, whose output the lamp is on.")] = None,
+    yes: Annotated[
+        bool, typer.Option("--yes", help="The robot stands still, with nothing but water, and nobody is at the tool.")
+    ] = False,
+    save: Annotated[bool, typer.Option("--save", help="Save the result as latency_ms without asking.")] = False,
+    out: Folder = None,
+    json: Json = False,
+) -> None:
+    """Measure how late the camera is, with a lamp in its view on one of the board's outputs."""
+    from edgeweed.calibrate.delay_step import calibrate_delay
+    from edgeweed.calibrate.report import delay_text
+
+    file = _open(config, out)
+    _show(calibrate_delay(file, _index(file, camera), lane, yes, save), delay_text, json)
 
 
 @app.command()

@@ -21,8 +21,16 @@ class Arm(OpeningCommand):
 
 
 @dataclass(frozen=True)
+class Click:
+    lane: int
+    open_s: float
+
+
+@dataclass(frozen=True)
 class StartLaneTest(OpeningCommand):
     """Open each valve in turn, to check the wiring."""
+
+    clicks: tuple[Click, ...] = ()  # if there are any, these are made instead, one after another
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,10 @@
 """Open each valve in turn, to check the wiring."""
 
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from edgeweed.control.commands import Click
 from edgeweed.control.reasons import Cause, Reason
 from edgeweed.core.motion import Motion
 from edgeweed.core.orders import Edge, Pulse
@@ -32,8 +34,8 @@ class LaneTestProgress:
 
 
 class LaneTest:
-    def __init__(self, lanes: int, min_on_ms: float) -> None:
-        self._lanes, self._click_s = lanes, click_ms(min_on_ms) / 1000
+    def __init__(self, lanes: int, min_on_ms: float, clicks: Sequence[Click] = ()) -> None:
+        self._clicks = deque(clicks or (Click(lane, click_ms(min_on_ms) / 1000) for lane in range(lanes)))
         self._next_host_s: float | None = None
         self._was_switched = True
         self.progress = LaneTestProgress()
@@ -51,10 +53,10 @@ class LaneTest:
         if not self._was_switched:
             self.stop(Cause(Reason.NOT_SWITCHED, str(lane)))
             return []
-        if lane + 1 == self._lanes:
+        if not self._clicks:
             self.progress = replace(self.progress, running=False)
             return []
-        self.progress, self._was_switched = LaneTestProgress(lane=lane + 1), False
-        start_s = now_s + _NOTICE_S
-        self._next_host_s = start_s + self._click_s + _PAUSE_S
-        return [Pulse(lane + 1, start_s, start_s + self._click_s)]
+        click, start_s = self._clicks.popleft(), now_s + _NOTICE_S
+        self.progress, self._was_switched = LaneTestProgress(lane=click.lane), False
+        self._next_host_s = start_s + click.open_s + _PAUSE_S
+        return [Pulse(click.lane, start_s, start_s + click.open_s)]

@@ -95,7 +95,7 @@ class SafetyMachine:
             return Cause(Reason.NOT_DISARMED)
         if not_still or self._board_armed or not self._board.ready:
             return not_still or Cause(Reason.BOARD_NOT_READY)
-        self._state, self._lane_test = State.TESTING, LaneTest(self._lanes, self._min_on_ms)
+        self._state, self._lane_test = State.TESTING, LaneTest(self._lanes, self._min_on_ms, command.clicks)
         self._tell("lane test")
         return None
 

@@ -77,7 +77,7 @@ def test_a_newcomer_is_led_through_with_the_robots_own_camera(calibrate, config,
     monkeypatch.setattr(shoot, "_SETTLE_S", 0)
     ahead_mm, left_mm = studio.mark_mm()
     answers = [config, "no", "Letter", "yes", "25.2", "252 mm", "5", ahead_mm, left_mm, f"{left_mm} LEFT"]
-    answers += [""] * 11 + ["skip"] * 6 + [""] * 3 + ["no", "no"]
+    answers += [""] * 11 + ["skip"] * 6 + [""] * 3 + ["no"] * 4
     monkeypatch.setattr("edgeweed.config.editing.calibration_folder", lambda folder: folder / "calibration")
     status, out, said = calibrate(answers=answers)
     assert status == 0, said

@@ -2,18 +2,18 @@
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
 from edgeweed.actuation.bridge.process import start_bridge
 from edgeweed.config.robot import BridgeConfig
-from edgeweed.control.commands import StartLaneTest
+from edgeweed.control.commands import Click, StartLaneTest
 from edgeweed.control.lane_test import why_not_still
 from edgeweed.control.reasons import Cause, Reason
 from edgeweed.control.safety import SafetyMachine, State
 from edgeweed.core.clock import now_s, sleep_until
 from edgeweed.core.errors import EdgeweedError
-from edgeweed.core.orders import TICK_S, BoardReport
+from edgeweed.core.orders import TICK_S, BoardReport, Edge
 from edgeweed.odometry.sources.kinds import make_source
 from edgeweed.runtime.inputs.speed import SpeedInput
 
@@ -30,15 +30,16 @@ class StandaloneLaneTest:
         self._speed: SpeedInput | None = None
         self._board = BoardReport()
         self._not_still: Cause | None = None
+        self._switched: list[Edge] = []
 
-    def run(self, clicking: Callable[[int], None]) -> None:
-        """`clicking` is told of each lane as its turn comes."""
+    def run(self, clicking: Callable[[int], None] = lambda lane: None, clicks: Sequence[Click] = ()) -> list[Edge]:
+        """`clicking` is told of each lane as its turn comes. Returns what the board switched."""
         tool = self._config.tool
         with ExitStack() as stack:
             self._open_speed(stack)
             self._link = start_bridge(self._config.board.link(tool.lanes), tool.min_on_ms / 1000)
             try:
-                self._start()
+                self._start(StartLaneTest(clicks=tuple(clicks)))
                 while self._safety.state == State.TESTING:
                     for lane in self._step():
                         clicking(lane)
@@ -48,6 +49,7 @@ class StandaloneLaneTest:
             raise EdgeweedError(str(Cause(Reason.NOT_CLOSED)))
         if (progress := self._safety.lane_test) and progress.failure:
             raise EdgeweedError(f"the lane test was stopped: {progress.failure}")
+        return self._switched
 
     def _open_speed(self, stack: ExitStack) -> None:
         odometry = self._config.odometry
@@ -66,12 +68,12 @@ class StandaloneLaneTest:
             stack.callback(thread.join)
         stack.callback(stop.set)
 
-    def _start(self) -> None:
+    def _start(self, command: StartLaneTest) -> None:
         self._wait(_READY_WITHIN_S, lambda: self._board.ready or self._board.stop_pressed)
         self._wait(_SPEED_WITHIN_S, lambda: not self._not_still or self._not_still.reason == Reason.MOVING)
         if not (self._board.ready or self._board.stop_pressed):
             raise EdgeweedError(self._board.trouble or "the board did not become ready; check its cable")
-        if refusal := self._safety.start_lane_test(StartLaneTest(), now_s(), self._not_still):
+        if refusal := self._safety.start_lane_test(command, now_s(), self._not_still):
             failed = refusal.reason == Reason.SPEED_SENSOR_FAILED
             mend = "; mend it, or test with a config that has no [odometry] table" if failed else ""
             raise EdgeweedError(f"the lane test will not start: {refusal}{mend}")
@@ -85,6 +87,7 @@ class StandaloneLaneTest:
         """Returns the lanes that it has ordered open."""
         sleep_until(now_s() + TICK_S)
         self._board = board = self._link.poll()
+        self._switched += board.switched
         if stop := self._safety.hear(board) or (None if self._keep_going() else "interrupted"):
             raise EdgeweedError(f"the lane test was stopped: {stop}")
         if speed := self._speed:

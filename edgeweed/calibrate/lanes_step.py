@@ -1,0 +1,103 @@
+"""The lanes step, at rest: a card shows how each camera is mounted, and the valves show how they are wired."""
+
+from typing import Any
+
+import numpy as np
+
+from edgeweed.calibrate.card import CardPlace, CardSighting, find_card, judge, place_for
+from edgeweed.calibrate.dialogue import agreed, answer, on_terminal, prompt, say, whole_number
+from edgeweed.calibrate.shoot import fresh_picture, live_camera
+from edgeweed.calibrate.valves import Valves
+from edgeweed.cameras.camera import Camera, CameraLost
+from edgeweed.config.camera import CameraSettings
+from edgeweed.config.editing import ConfigFile
+from edgeweed.config.tool import ToolSettings
+from edgeweed.control.commands import Click
+from edgeweed.core.errors import EdgeweedError, InputError
+from edgeweed.ground.view import make_view
+
+_CLICK_S = 0.3
+_INTRO = """
+Park on flat ground. You need a tape, and a card of about 60 mm that stands out from the ground. \
+Left and right are as the robot faces forward."""
+_IN_ORDER = "Did every nozzle spray once, strictly in order, from the robot's left to its right?"
+
+
+def check_lanes(config: ConfigFile) -> dict[str, Any]:
+    if not on_terminal():
+        raise InputError("this check needs someone to lay a card and watch the nozzles; run it on a terminal")
+    tool = config.settings(ToolSettings, "tool")
+    settings = [config.settings(CameraSettings, "camera", config.keys("camera", n)) for n in range(config.cameras)]
+    valves = Valves(config) if config.keys("board").get("kind") != "none" else None
+    say(_INTRO)
+    cameras = _check_cameras(settings, tool)
+    nozzles = _check_valves(valves) if valves else None
+    faults = [f"camera {each['camera']}: {each['fault']}" for each in cameras if each["fault"]]
+    return {"cameras": cameras, "nozzles": nozzles, "faults": faults + _wiring_faults(nozzles or [])}
+
+
+def _check_cameras(settings: list[CameraSettings], tool: ToolSettings) -> list[dict[str, Any]]:
+    cameras, results = [live_camera(each) for each in settings], []
+    for index, each in enumerate(settings):
+        prompt("Take any card away, and step out of every camera's view. Then press Enter.")
+        bare = _pictures(cameras)
+        view = make_view(each, bare[index].shape[1], bare[index].shape[0])
+        place = place_for(view, tool)
+        off_mm, fault = judge(index, view, place, _lay_card(cameras, bare, place))
+        results.append({"camera": index + 1, "off_mm": None if off_mm is None else round(off_mm), "fault": fault})
+    return results
+
+
+def _lay_card(cameras: list[Camera], bare: list[np.ndarray], place: CardPlace) -> list[CardSighting | None]:
+    side = f"{abs(place.left_mm):.0f} mm {'left' if place.left_mm > 0 else 'right'} of the tool's middle"
+    in_line = "" if place.lane is None else f", in line with nozzle {place.lane + 1} from the left"
+    while True:
+        prompt(
+            f"Lay the card's middle {place.ahead_mm:.0f} mm ahead of the nozzles and {side}{in_line}. "
+            "Step out of view, and press Enter."
+        )
+        try:
+            return [find_card(before, after) for before, after in zip(bare, _pictures(cameras), strict=True)]
+        except InputError as error:
+            say(f"  {error}")
+        prompt("Take the card away, and step out of view. Then press Enter.")
+        bare = _pictures(cameras)
+
+
+def _pictures(cameras: list[Camera]) -> list[np.ndarray]:
+    pictures = []
+    for camera in cameras:
+        try:
+            pictures.append(fresh_picture(camera))
+        except CameraLost as lost:
+            raise EdgeweedError(f"lost the camera {camera.name}: {lost}") from None
+    return pictures
+
+
+def _check_valves(valves: Valves) -> list[int]:
+    """The nozzle that each lane opens, counted from 1 on the left, or 0 for none."""
+    clicks = [Click(lane, max(_CLICK_S, valves.min_on_s)) for lane in range(valves.lanes)]
+    say("\nNow each valve will open in turn. Watch the nozzles, or with the pump off, listen to the valves.")
+    valves.confirm()
+    valves.switch(clicks)
+    if agreed(_IN_ORDER):
+        return [click.lane + 1 for click in clicks]
+    nozzles = []
+    for click in clicks:
+        prompt("Press Enter, and one valve will open.")
+        valves.switch([click])
+        question = "Which nozzle was that, counted from 1 on the robot's left? Type 0 for none."
+        nozzles.append(answer(None, "", question, whole_number(0, valves.lanes)))
+    return nozzles
+
+
+def _wiring_faults(nozzles: list[int]) -> list[str]:
+    if len(nozzles) > 1 and nozzles == list(range(len(nozzles), 0, -1)):
+        return ["the valves are wired from right to left; wire relay 1 to the leftmost nozzle, and so on"]
+    return [
+        f"relay {relay} opens nozzle {nozzle}; wire that nozzle's valve to relay {nozzle}"
+        if nozzle
+        else f"relay {relay} opens no nozzle; check the wire, the valve and the filter of nozzle {relay}"
+        for relay, nozzle in enumerate(nozzles, 1)
+        if nozzle != relay
+    ]
