@@ -25,7 +25,8 @@ from edgeweed.rigs.photos import PEANUT, require_shared
 from edgeweed.rigs.sim_robots import FAST_VALVES
 from edgeweed.sim.drive import Drive
 from edgeweed.sim.robot import robot_config, robot_tables
-from edgeweed.sim.scenario import Scenario, make_world
+from edgeweed.sim.scenario import Scenario
+from edgeweed.sim.staging import make_world
 from edgeweed.sim.world import World
 
 TABLES: dict[str, dict[str, Any]] = {

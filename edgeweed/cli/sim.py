@@ -25,6 +25,10 @@ def _help(text: str, default: object = None) -> Any:
     return typer.Option(help=text + (f"  [default: {default}]" if default is not None else ""), metavar="N")
 
 
+def _flag(name: str, text: str) -> Any:
+    return typer.Option(name, help=text)
+
+
 def sim(
     config: Annotated[Path, typer.Argument(help="The robot's TOML file. No camera or port of it is opened.")],
     metres: Annotated[Number, _help("How far to drive.", 30)] = None,
@@ -44,25 +48,45 @@ def sim(
     weeds_m2: Annotated[Number, _help("Weeds a square metre, in a drawn field.", 22)] = None,
     weed_mm: Annotated[Number, _help("Their diameter.", "16 to 36")] = None,
     min_weed_mm2: Annotated[Number, _help("Count only weeds with this much leaf.")] = None,
+    soil: Annotated[Path | None, typer.Option(help="Give a drawn field's soil the texture of these photos.")] = None,
+    from_rest: Annotated[bool, _flag("--from-rest", "Start standing, as a drive with a delay does anyway.")] = False,
     swing_percent: Annotated[Number, _help("Slow down by this much and recover, every 6 s.")] = None,
     stop_every_m: Annotated[Number, _help("Stop and go.")] = None,
     reverse_m: Annotated[Number, _help("Back up this far at each stop.")] = None,
     accel_m_s2: Annotated[Number, _help("The hardest braking and pulling away.", 0.5)] = None,
     turn_radius_m: Annotated[Number, _help("Drive bends to left and right.")] = None,
+    axle_error_mm: Annotated[Number, _help("How far ahead of axle_ahead_mm the axle truly is.")] = None,
+    side_slip_deg: Annotated[Number, _help("The most that the robot crabs, to each side in turn.")] = None,
     slip_percent: Annotated[Number, _help("By how much the wheels overstate the distance.")] = None,
     speed_noise_m_s: Annotated[Number, _help("The standard deviation of the odometry's speed.")] = None,
     odometry_delay_ms: Annotated[Number, _help("A delay that the config does not state.")] = None,
+    gga: Annotated[bool, _flag("--gga", "The receiver sends GGA too, which queues at 9600 baud.")] = False,
+    smoothing_s: Annotated[Number, _help("The receiver's speed is the mean over this long.")] = None,
+    wild_fix_m_s: Annotated[Number, _help("One fix in every 5 s is out by this much.")] = None,
+    step_knots: Annotated[Number, _help("The receiver rounds its speed to this.", 0.001)] = None,
+    estimated_s: Annotated[Number, _help("From halfway, it is in mode E with a frozen speed for this long.")] = None,
+    course: Annotated[str | None, typer.Option(metavar="KIND", help="Its course: empty, smoothed or heading.")] = None,
     fps: Annotated[Number, _help("Frames a second.", "the config's, or 30")] = None,
-    camera_ms: Annotated[Number, _help("From exposure to arrival.", 20)] = None,
+    camera_ms: Annotated[Number, _help("From exposure to arrival; the robot knows only latency_ms of it.")] = None,
+    jitter_ms: Annotated[Number, _help("Each frame arrives up to this much later again.")] = None,
+    held_up_ms: Annotated[Number, _help("Frames are this much later for one second in five.")] = None,
     inference_ms: Annotated[Number, _help("For a whole frame; edgeweed bench measures it.", 10)] = None,
     exposure_ms: Annotated[Number, _help("The shutter time, for motion blur.")] = None,
     drop_percent: Annotated[Number, _help("Frames that never arrive.")] = None,
     tilt_deg: Annotated[Number, _help("Forward tilt of the cameras that the config does not state.")] = None,
     distortion: Annotated[Number, _help("Unstated lens distortion, as k1; a wide lens has about -0.2.")] = None,
     lose_camera: Annotated[int | None, _help("This camera, counted from 1, fails halfway.")] = None,
+    turn_camera_deg: Annotated[Number, _help("The first camera is turned to the left; 180 is upside down.")] = None,
+    mirror_camera: Annotated[bool, _flag("--mirror-camera", "Its picture is mirrored.")] = False,
+    swap_cameras: Annotated[bool, _flag("--swap-cameras", "It is swapped with the second.")] = False,
+    view_error_percent: Annotated[Number, _help("Its view is this much wider than stated.")] = None,
+    cropped_mode_percent: Annotated[Number, _help("Halfway, its view becomes this much narrower.")] = None,
+    boom_swing_mm: Annotated[Number, _help("The cameras rise and fall by this much in all.")] = None,
     valve_lag_ms: Annotated[Number, _help("Lag beyond the config's open_ms and close_ms.")] = None,
     shortest_pulse_ms: Annotated[Number, _help("The valves' true shortest pulse.", "min_on_ms")] = None,
     nozzle_width_mm: Annotated[Number, _help("The nozzles' true footprint.", "the config's")] = None,
+    reply_held_ms: Annotated[Number, _help("A USB adapter holds the board's replies this long.")] = None,
+    lost_commands_percent: Annotated[Number, _help("Commands that never reach the board.")] = None,
     out: Annotated[Path, typer.Option(help="A folder for the pictures.")] = Path("edgeweed-sim"),
     json: Json = False,
 ) -> None:
@@ -85,7 +109,7 @@ def sim(
         see.check_roles()
     trial = Trial(settings, scenario, see, dataset)
     folder = OutFolder(out)
-    _warn(settings, turns=bool(turn_radius_m), green_on_crop=bool(see) and settings.perception.mode == "green")
+    _warn(settings, green_on_crop=bool(see) and settings.perception.mode == "green")
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
 
@@ -120,7 +144,7 @@ def _open_data(path: Path | None, **lists: str) -> "Dataset | None":
     return open_dataset(path, ClassChoice(names["crop"], names["weed"], ignore=names["ignore"], merge=True))
 
 
-def _warn(config: "Config", turns: bool, green_on_crop: bool) -> None:
+def _warn(config: "Config", green_on_crop: bool) -> None:
     from edgeweed.config.coverage import out_of_view
 
     odometry = config.odometry
@@ -128,10 +152,6 @@ def _warn(config: "Config", turns: bool, green_on_crop: bool) -> None:
         log.warning("%s", words)
     if config.board.kind == "none":
         log.info("the config has no board, so an edgeweed board is simulated")
-    if turns and not (
-        odometry.right_port or odometry.heading_port or (odometry.source == "nmea" and odometry.use_course)
-    ):
-        log.warning("this odometry gives no heading, so the robot takes the bends for straight")
     if odometry.source == "fixed":
         log.warning("odometry is fixed at %g m/s, however the robot truly moves", odometry.speed_m_s)
     if green_on_crop:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from edgeweed.config.robot import Config
 from edgeweed.config.tuning import Knob, knobs
 from edgeweed.core.orders import BoardReport
+from edgeweed.odometry.fusion.report import NOT_CHECKED, RigReport
 
 
 @dataclass(frozen=True)
@@ -68,3 +69,4 @@ class Inputs:
     model: ModelReport
     speed_port_trouble: str | None = None
     other_troubles: Mapping[str, str | None] = field(default_factory=dict)  # by subject; none of them closes a lane
+    rig: RigReport = NOT_CHECKED

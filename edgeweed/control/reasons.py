@@ -18,6 +18,12 @@ class Reason(str, Enum):
     CAMERA_LOST = "camera lost"
     UNSEEN = "unseen"
     INSIDE_A_TURN = "inside a turn"
+    CAMERA_BACKWARD = "camera upside down"
+    CAMERA_TURNED = "camera turned"
+    CAMERA_MIRRORED = "camera mirrored"
+    CAMERAS_SWAPPED = "cameras swapped"
+    CAMERA_DISAGREES = "camera and speed disagree"
+    CAMERA_TOO_LATE = "camera too late"
 
     # These latch.
     EMERGENCY_STOP = "emergency stop"
@@ -63,6 +69,23 @@ WORDS = {
     Reason.CAMERA_LOST: "the lane's camera gives no usable frames",
     Reason.UNSEEN: "the ground under the lane was not seen",
     Reason.INSIDE_A_TURN: "the lane moves too slowly, on the inside of a turn",
+    Reason.CAMERA_BACKWARD: (
+        "the picture shows the robot going backward; if it is going forward, the camera is upside down, so turn it "
+        "until the top of the picture is forward; if it did reverse, drive forward as far, or stop, disarm and arm"
+    ),
+    Reason.CAMERA_TURNED: "the ground crosses the picture sideways; turn the camera until its top edge is forward",
+    Reason.CAMERA_MIRRORED: (
+        "the picture has left and right exchanged, as the turns or the next camera show; switch the camera's mirror "
+        "or flip setting off; with two encoders, also check that the right one is on the right"
+    ),
+    Reason.CAMERAS_SWAPPED: "two cameras each show the other's ground; exchange their sources in the config",
+    Reason.CAMERA_DISAGREES: (
+        "the picture and the speed source disagree on the speed; check view_width_mm, the speed source and its scale, "
+        "and that the camera sees the ground"
+    ),
+    Reason.CAMERA_TOO_LATE: (
+        "the camera is a third of a second or more later than stated; measure it with edgeweed calibrate delay"
+    ),
     Reason.EMERGENCY_STOP: "the emergency stop was pressed, or its wire to the board is open",
     Reason.BOARD_FAULT: "{}",
     Reason.BRIDGE_LOST: "{}",

@@ -7,7 +7,8 @@ from typing import Literal
 from edgeweed.config.robot import Config
 from edgeweed.control.area_accounts import Block
 from edgeweed.core.motion import Motion
-from edgeweed.core.orders import BoardReport, Orders
+from edgeweed.core.orders import BoardReport, LinkTiming, Orders
+from edgeweed.core.placement import EXACT, ErrorBound, Placement
 from edgeweed.core.vision.frame import Frame
 from edgeweed.core.vision.plants import Plants
 from edgeweed.link.nmea import Position
@@ -19,7 +20,11 @@ class SightingRecord:
     exposed_host_s: float
     camera: int
     epoch: int  # the odometer's
-    motion: Motion | None
+    placement: Placement
+
+    @property
+    def motion(self) -> Motion | None:
+        return self.placement.motion
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,8 @@ class StepRecord:
     held: str | None
     fault: str | None
     orders: Orders  # the planner's, so without those of a lane test
+    bound: ErrorBound = EXACT  # of the motion
+    link: LinkTiming | None = None  # where any has been measured
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,15 @@ from edgeweed.control.frame_statistics import FrameTotals
 from edgeweed.control.inputs import CameraReport, Equipment
 from edgeweed.control.lane_test import LaneTestProgress
 from edgeweed.control.reasons import Cause, Reason
+from edgeweed.control.rig_findings import Correction, corrections, rig_json
 from edgeweed.control.safety import State
 from edgeweed.control.top_speed import TopSpeed
 from edgeweed.core.latency import Profile
 from edgeweed.core.motion import Motion
 from edgeweed.core.orders import BoardReport
+from edgeweed.core.placement import ErrorBound
 from edgeweed.ground.view import View
+from edgeweed.odometry.fusion.report import RigReport
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,8 @@ class Status:
     events: tuple[tuple[int, str], ...]  # the latest lines for the log, each with its number
 
     motion: Motion | None
+    rig: RigReport
+    buffer_growth: ErrorBound
     top_speed: TopSpeed | None
     cameras: tuple[CameraStatus, ...]
     model_hung: bool
@@ -71,6 +76,13 @@ class Status:
     @property
     def knobs(self) -> list[Knob]:
         return self.equipment.knobs(self.config)
+
+    @property
+    def corrections(self) -> list[Correction]:
+        return corrections(self.rig, self.config)
+
+    def self_check_json(self) -> dict[str, Any] | None:
+        return rig_json(self.rig, self.config, self.buffer_growth)
 
     def as_json(self) -> dict[str, Any]:
         """As `/api/status` gives it."""
@@ -100,6 +112,7 @@ class Status:
             "speed_m_s": round(self.motion.speed_mm_s / 1000, 3) if self.motion else None,
             "top_speed_m_s": round(top.m_s, 2) if top else None,
             "top_speed_limit": top.limit if top else None,
+            "self_check": self.self_check_json(),
             "cameras": len(self.cameras),
             "frames": sum(camera.frames.used for camera in self.cameras),
             "frames_dropped": sum(camera.dropped for camera in self.cameras),

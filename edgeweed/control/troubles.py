@@ -9,9 +9,11 @@ from edgeweed.config.robot import Config
 from edgeweed.control.frame_statistics import FrameTotals
 from edgeweed.control.inputs import CameraReport, Equipment, Inputs
 from edgeweed.control.reasons import WORDS, Cause, Reason
+from edgeweed.control.rig_findings import rig_troubles
 from edgeweed.control.sight_watch import model_trouble
 from edgeweed.core.motion import Motion
 from edgeweed.ground.lookahead import LaneLookahead
+from edgeweed.odometry.fusion.report import CameraCheck
 
 _PATIENCE_S = 1.0  # for inputs to come up, before their absence is worth a line
 _BOARD_PATIENCE_S = 3.5  # an Arduino restarts when its port opens, and then its clock is measured
@@ -22,12 +24,14 @@ class TroubleFinder:
     def __init__(self, config: Config, equipment: Equipment) -> None:
         self._config, self._equipment = config, equipment
         self._lanes_seen = functools.lru_cache(64)(self._find_lanes_seen)
+        self._checks: tuple[CameraCheck, ...] = ()
+        self._of_rig: dict[str, str | None] = {}  # from those, which change only with a frame
 
     def closed_by(
         self,
         held: Reason | None,
         cameras: Sequence[CameraReport],
-        no_crop: Mapping[int, Cause],
+        closed_cameras: Mapping[int, Cause],
         lookahead: LaneLookahead | None,
         motion: Motion | None,
     ) -> tuple[Reason | None, ...]:
@@ -37,7 +41,7 @@ class TroubleFinder:
             return (held or Reason.SPEED_UNKNOWN,) * tool.lanes
         in_view = self._lanes_seen(frozenset())
         watched = self._lanes_seen(frozenset(index for index, camera in enumerate(cameras) if camera.trouble))
-        trusted = self._lanes_seen(frozenset(no_crop))
+        trusted = self._lanes_seen(frozenset(closed_cameras))
         row = math.floor(motion.travelled_mm / lookahead.step_mm) - lookahead.first_row
         unseen, paces = lookahead.unseen[min(row, len(lookahead.unseen) - 1)].tolist(), lookahead.pace.tolist()
 
@@ -45,7 +49,7 @@ class TroubleFinder:
             if lane not in watched:
                 return Reason.CAMERA_LOST if lane in in_view else Reason.OUT_OF_VIEW
             if lane not in trusted:
-                return next(iter(no_crop.values())).reason
+                return next(iter(closed_cameras.values())).reason
             if paces[lane] * motion.speed_mm_s < tool.min_speed_m_s * 1000:
                 return Reason.INSIDE_A_TURN
             return Reason.UNSEEN if unseen[lane] else None
@@ -77,7 +81,9 @@ class TroubleFinder:
                 found["crop"] = str(no_crop[0])
             else:
                 found |= {f"crop, camera {index + 1}": str(cause) for index, cause in no_crop.items()}
-            found |= inputs.other_troubles
+            if inputs.rig.cameras is not self._checks:
+                self._checks, self._of_rig = inputs.rig.cameras, rig_troubles(inputs.rig, self._config)
+            found |= self._of_rig | {"board's link": inputs.board.timing.advice} | dict(inputs.other_troubles)
         return {subject: words for subject, words in found.items() if words}
 
     def _of_cameras(self, cameras: Sequence[CameraReport], frames: Sequence[FrameTotals]) -> dict[str, str | None]:

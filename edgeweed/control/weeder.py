@@ -19,6 +19,7 @@ from edgeweed.control.lane_test import why_not_still
 from edgeweed.control.planning.planner import LanePlanner
 from edgeweed.control.reasons import Cause, Reason
 from edgeweed.control.records import CommandRecord, Journal, SightingRecord, StepRecord
+from edgeweed.control.rig_findings import flawed_cameras
 from edgeweed.control.safety import SafetyMachine, State, arming_bar
 from edgeweed.control.sight_watch import SightWatch
 from edgeweed.control.status import CameraStatus, Status
@@ -27,19 +28,21 @@ from edgeweed.control.top_speed import TopSpeed, camera_top_speed, spare_s, valv
 from edgeweed.control.troubles import TroubleFinder
 from edgeweed.core.errors import InputError
 from edgeweed.core.motion import Motion
-from edgeweed.core.orders import TICK_S, BoardReport, Orders
+from edgeweed.core.orders import TICK_S, BoardReport, LinkTiming, Orders
+from edgeweed.core.placement import Placement
 from edgeweed.core.vision.plants import Plants
 from edgeweed.ground.band_hint import BandHint
 from edgeweed.odometry.estimation.odometer import Odometer
 
 _EVENTS_KEPT = 100
+_AS_STATED = LinkTiming()
 
 
 class Weeder:
     """Before each `step` come the commands and the sightings that have arrived since the last. All on one thread."""
 
     def __init__(self, config: Config, odometer: Odometer, equipment: Equipment) -> None:
-        self.config, self._odometer, self.equipment = config, odometer, equipment
+        self.config, self.odometer, self.equipment = config, odometer, equipment
         self.arming_bar = arming_bar(equipment, config.safety.bench_test)
         self.journal: Journal = lambda entry: None
         self.planner = LanePlanner(config)
@@ -90,13 +93,19 @@ class Weeder:
         self._accounts.causes.tune(config)
         self._trouble_finder = TroubleFinder(config, self.equipment)  # a wider crop buffer may reach out of view
 
-    def add_sighting(self, plants: Plants, exposed_host_s: float, camera: int = 0) -> bool:
-        """Put a frame's plants on the map. False where the pose at its exposure is not known."""
+    def add_sighting(
+        self, plants: Plants, exposed_host_s: float, camera: int = 0, placement: Placement | None = None
+    ) -> bool:
+        """Put a frame's plants on the map. False where the pose at its exposure is not known.
+
+        Without a `placement`, the camera and its stamp are taken to be as the config says.
+        """
         if self.planner.fit_view(camera, plants):
             self._forget_bands()
         self._check_epoch()
-        motion, view = self._odometer.motion_at(exposed_host_s), self.planner.views[camera]
-        self.journal(SightingRecord(plants, exposed_host_s, camera, self._epoch, motion))
+        placement = placement or Placement(self.odometer.motion_at(exposed_host_s))
+        motion, view = placement.motion, self.planner.views[camera]
+        self.journal(SightingRecord(plants, exposed_host_s, camera, self._epoch, placement))
         if motion is None:
             return False
         if self._stuck_ground[camera].is_due(plants, motion, view, self.planner.scheduler.horizon_s):
@@ -108,7 +117,7 @@ class Weeder:
         elif self._crop_watch.closed_cameras.keys() - was_closed:
             self._forget()  # the ground that is on its way to the tool is what raised the doubt
         if trusted := self._crop_watch.trusted_part(camera, plants, view):
-            self.planner.add(trusted, motion.pose, camera)
+            self.planner.add(trusted, motion, placement, camera)
             self._bands[camera].add(motion, view, plants.is_whole)
         if trusted or self.config.perception.mode != "indirect":  # which sees nothing without crop, in any light
             self._accounts.causes.add(camera, plants, motion.travelled_mm, view)
@@ -119,9 +128,9 @@ class Weeder:
         safety = self.safety
         self._hear(inputs, now_s)
         self._check_epoch()
-        trouble = self._odometer.trouble(now_s)
+        trouble = self.odometer.trouble(now_s)
         self._speed_trouble = trouble and (inputs.speed_port_trouble or trouble)
-        self._motion = motion = None if trouble else self._odometer.motion_at(now_s)
+        self._motion = motion = None if trouble else self.odometer.motion_at(now_s)
         healthy = self._sight_watch.is_ready(inputs.cameras, inputs.model, now_s) and not self._model_fault
         safety.update(now_s, healthy and motion is not None, self._why_not_still())
         if self._held and self._steps:
@@ -131,7 +140,9 @@ class Weeder:
         planned = self._plan(now_s, motion)
         held, fault = self._held and self._held.value, str(safety.fault) if safety.fault else None
         healthy &= inputs.board.ready
-        self.journal(StepRecord(now_s, healthy, self._epoch, motion, self._is_arming_or_armed, held, fault, planned))
+        state, timing = (self._is_arming_or_armed, held, fault), inputs.board.timing
+        link = None if timing == _AS_STATED else timing
+        self.journal(StepRecord(now_s, healthy, self._epoch, motion, *state, planned, inputs.rig.bound, link))
         return safety.orders(planned.pulses, planned.cancel)
 
     def band_hint(self, camera: int) -> BandHint:
@@ -139,7 +150,7 @@ class Weeder:
         if not (motion and period_s and motion.speed_mm_s > 0):
             return BandHint(view, motion)
         spare = spare_s(self.config.tool, view, self.planner.scheduler.notice_s, period_s, motion.speed_mm_s)
-        return self._bands[camera].hint(view, motion, spare - 2 * TICK_S)
+        return self._bands[camera].hint(view, motion, spare - 2 * TICK_S - self._unstated_delay_s(camera))
 
     def top_speed(self, latency_s: float, period_s: float, camera: int = 0) -> TopSpeed:
         """For a camera with this latency from exposure to the map, and this time from one frame used to the next."""
@@ -169,11 +180,15 @@ class Weeder:
             fault=safety.fault,
             stops=safety.stops,
             held=self._held,
-            closed_by=finder.closed_by(self._held, inputs.cameras, no_crop, self.planner.lookahead, motion),
+            closed_by=finder.closed_by(
+                self._held, inputs.cameras, flawed_cameras(inputs.rig) | no_crop, self.planner.lookahead, motion
+            ),
             lane_test=safety.lane_test,
             troubles=MappingProxyType(troubles),
             events=self._events,
             motion=motion,
+            rig=inputs.rig,
+            buffer_growth=self.planner.growth,
             top_speed=top,
             cameras=cameras,
             model_hung=bool(self._model_fault and self._model_fault.reason == Reason.MODEL_HUNG),
@@ -194,6 +209,8 @@ class Weeder:
 
     def _hear(self, inputs: Inputs, now_s: float) -> None:
         board, before, self._inputs = inputs.board, self._inputs.board, inputs
+        if board.timing != before.timing:
+            self.planner.scheduler.adapt(board.timing)
         for _, lane, on in board.switched:
             if on and lane < len(self._shots_by_lane):
                 self._shots_by_lane[lane] += 1
@@ -209,7 +226,7 @@ class Weeder:
             return refusal
         self.journal(CommandRecord("arm"))
         self._crop_watch.restart()
-        self._odometer.assume_forward()
+        self.odometer.assume_forward()
         return None
 
     def _latch(self, fault: Cause) -> None:
@@ -223,7 +240,7 @@ class Weeder:
             planner.scheduler.cancel(now_s, motion)
         if motion is None:
             return Orders(self.safety.state == State.ARMED, cancel)
-        lookahead, pulses = planner.plan(motion, may_fire=not held)
+        lookahead, pulses = planner.plan(motion, not held, self._inputs.rig.bound)
         if planner.is_backing:
             self._accounts.rewind()
         if block := self._accounts.count(lookahead, motion.travelled_mm, now_s, planner.scheduler, held and held.value):
@@ -250,13 +267,20 @@ class Weeder:
         for index, (report, frames) in enumerate(zip(self._inputs.cameras, self.frames.cameras, strict=True)):
             top = None
             if frames.used and report.period_s:
-                top = self.top_speed(frames.latency_p95_s, max(report.period_s, round_s), index)
+                top = self.top_speed(
+                    frames.latency_p95_s + self._unstated_delay_s(index), max(report.period_s, round_s), index
+                )
             statuses.append(CameraStatus(report, frames, self.planner.views[index], top))
         return tuple(statuses)
 
+    def _unstated_delay_s(self, camera: int) -> float:
+        """The most by which its frames may be older than their stamps."""
+        checks = self._inputs.rig.cameras
+        return (checks[camera].late_s or 0.0) + checks[camera].unknown_delay_s if checks else 0.0
+
     def _check_epoch(self) -> None:
-        if self._odometer.epoch != self._epoch:
-            self._epoch = self._odometer.epoch
+        if self.odometer.epoch != self._epoch:
+            self._epoch = self.odometer.epoch
             self._accounts.causes.forget()
             self._forget()
 

@@ -2,21 +2,25 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from edgeweed.core.motion import Motion
 
 
-@dataclass(frozen=True)
-class ErrorBound:
+class ErrorBound(NamedTuple):
     """How far from its planned ground a shot may land."""
 
     early_mm: float = 0.0
     late_mm: float = 0.0
     across_mm: float = 0.0
 
+    @property
+    def size_mm(self) -> float:
+        return self.early_mm + self.late_mm + 2 * self.across_mm
+
     def growth(self, buffer_mm: float) -> "ErrorBound":
         """What the crop buffer grows by. It allows for other errors than these, so the two add as squares."""
-        return ErrorBound(*(math.hypot(buffer_mm, mm) - buffer_mm for mm in vars(self).values()))
+        return ErrorBound(*(math.hypot(buffer_mm, mm) - buffer_mm for mm in self))
 
 
 EXACT = ErrorBound()

@@ -1,5 +1,6 @@
 """Read the map along each lane's own path."""
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from edgeweed.core.compiled import compiled
 from edgeweed.core.motion import Motion
+from edgeweed.core.placement import EXACT, ErrorBound
 from edgeweed.ground.lookahead import LaneLookahead
 from edgeweed.ground.map import CROP, SEEN, TREATED, GroundMap
 from edgeweed.ground.sweep import EDGE, Sweep, mark_buffers, mark_weeds
@@ -35,18 +37,21 @@ class LaneReader:
         across_mm = np.linspace(-half_mm, half_mm, math.ceil(2 * half_mm / _SAMPLE_SQUARES / square_mm) + 1)
         self._samples = (self._middles_mm[:, None] + across_mm) / square_mm
         self._own = np.abs(across_mm) <= max(boom.lane_width_mm / 2, np.abs(across_mm).min())
-        count = math.ceil(beside_mm / _SAMPLE_SQUARES / square_mm)
-        outward_mm = np.linspace(half_mm, half_mm + beside_mm, count + 1)[1:]
-        self._beside = (self._middles_mm[:, None] + np.concatenate([-outward_mm, outward_mm])) / square_mm
+        self._half_mm, self._beside_mm = half_mm, beside_mm
+        self._beside = functools.lru_cache(64)(self._points_beside)
         self._edges = np.empty(0, EDGE)
 
-    def read(self, ground: GroundMap, motion: Motion, behind_mm: float, ahead_mm: float) -> LaneLookahead:
+    def read(
+        self, ground: GroundMap, motion: Motion, behind_mm: float, ahead_mm: float, growth: ErrorBound = EXACT
+    ) -> LaneLookahead:
+        """The buffer around crop and unseen ground is wider by `growth`, where a shot that is out would meet them."""
         boom, square_mm, curvature = self._boom, self._square_mm, motion.curvature_per_mm
         pace = 1 - curvature * self._middles_mm
         pace[pace - abs(curvature) * boom.footprint_mm / 2 < LEAST_PACE] = 0.0
         # Crop may stand just past the edge of what was seen.
         clear_mm = self._buffer_mm + boom.footprint_length_mm / 2
-        spread = np.ceil(clear_mm / square_mm / np.where(pace > 0, pace, 1) - 1e-3).astype(np.int64)
+        spread_mm = clear_mm / np.where(pace > 0, pace, 1) + np.array([[growth.late_mm], [growth.early_mm]])
+        spread = np.ceil(spread_mm / square_mm - 1e-3).astype(np.int64)  # before unseen ground, and after it
         spare, first = int(spread.max()), math.floor((motion.travelled_mm - behind_mm) / square_mm)
         squares = math.ceil((behind_mm + ahead_mm) / square_mm)
         start = motion.pose_at((first - spare + 0.5) * square_mm)
@@ -55,22 +60,30 @@ class LaneReader:
         place = start.x_mm / square_mm, start.y_mm / square_mm, start.heading_rad
         turn = float(curvature * square_mm), motion.axle_ahead_mm / square_mm
         box = np.array([[math.inf] * 2, [-math.inf] * 2])
-        across = self._samples, self._own, self._beside
+        across = self._samples, self._own, self._beside(round(growth.across_mm))
         _sample(ground.flags, ground.first, place, turn, across, spread, spare, layers, box)
 
         grow = (self._buffer_mm + max(boom.footprint_length_mm, boom.lane_width_mm - boom.footprint_mm) / 2) / square_mm
+        grow += growth.across_mm / square_mm
         box = (box + np.array([[-grow - 2], [grow + 3]])).clip(0, len(ground.flags)).astype(np.int64) + ground.first
         if len(self._edges) < (most := math.prod((box[1] - box[0]).tolist())):
             self._edges = np.empty(2 * most, EDGE)
         pose, step_mm = motion.pose, square_mm / ROWS_A_SQUARE
         first_mm = first * square_mm - motion.travelled_mm
         path = pose.x_mm, pose.y_mm, math.cos(pose.heading_rad), math.sin(pose.heading_rad), curvature
-        sizes = boom.lane_width_mm, boom.footprint_mm, boom.footprint_length_mm, self._buffer_mm
+        footprint_mm = boom.footprint_mm + 2 * growth.across_mm, boom.footprint_length_mm
+        sizes = boom.lane_width_mm, *footprint_mm, self._buffer_mm, growth.early_mm, growth.late_mm
         sweep = Sweep(*map(float, (*path, motion.axle_ahead_mm, first_mm, step_mm, square_mm, *sizes)))
         edges = self._edges[: mark_weeds(ground.flags, ground.dots, box, sweep, weed, self._edges)]
         for exact in (False, True):
             mark_buffers(edges, sweep, near_crop, exact)
         return LaneLookahead(first * ROWS_A_SQUARE, step_mm, weed.T, near_crop.T, unseen.T, treated.T, pace)
+
+    def _points_beside(self, more_mm: int) -> np.ndarray:
+        beside_mm = self._beside_mm + more_mm
+        count = math.ceil(beside_mm / _SAMPLE_SQUARES / self._square_mm)
+        outward_mm = np.linspace(self._half_mm, self._half_mm + beside_mm, count + 1)[1:]
+        return (self._middles_mm[:, None] + np.concatenate([-outward_mm, outward_mm])) / self._square_mm
 
 
 @compiled
@@ -107,7 +120,7 @@ def _sample(
             if some & CROP:
                 _fill(layers[1, lane], row, row)
             if not every:
-                _fill(layers[2, lane], row - spread[lane], row + spread[lane])
+                _fill(layers[2, lane], row - spread[0, lane], row + spread[1, lane])
             if some & TREATED:
                 _fill(layers[3, lane], row, row)
         x, y, heading = (

@@ -60,9 +60,16 @@ class GroundMap:
             flags[(min(old, new) + np.arange(min(abs(new - old), self._size))) % self._size] = 0
         self.first = (x, y)
 
-    def add(self, plants: Plants, view: View, pose: Pose, votes: bool = True) -> None:
-        """Without `votes`, a sighting counts only for new ground, and for crop that outweighs what is there."""
+    def add(
+        self, plants: Plants, view: View, pose: Pose, votes: bool = True, scale: float = 1.0, turn_rad: float = 0.0
+    ) -> None:
+        """Without `votes`, a sighting counts only for new ground, and for crop that outweighs what is there.
+
+        `scale` and `turn_rad` are how the camera has been measured to differ from its view.
+        """
         weed, seen, robot_from_raster = view.top_down(plants.weed, plants.rows)
+        if scale != 1 or turn_rad:
+            robot_from_raster = view.true_from_stated(scale, turn_rad) @ robot_from_raster
         crop = view.top_down(plants.crop, plants.rows)[0]
         weed, crop = (np.ascontiguousarray(raster).view(np.uint8) for raster in (weed, crop))
         doubted = None if plants.seen is None else view.top_down(~plants.seen, plants.rows)[0].view(np.uint8)

@@ -33,6 +33,8 @@ class Sweep(NamedTuple):
     footprint_mm: float
     footprint_length_mm: float
     buffer_mm: float
+    after_mm: float  # more buffer along the track, past the crop
+    before_mm: float
 
 
 @compiled
@@ -144,7 +146,8 @@ def _blocked_rows(sweep: Sweep, edge: np.void, within_mm: tuple[float, float], r
     if near_mm > far_mm:
         return np.uint64(0), np.uint64(0)
     at_mm, pace = edge["travel_mm"], edge["pace"]
-    return _rows(sweep, at_mm + (near_mm - half_mm) / pace, at_mm + (far_mm + half_mm) / pace, rows)
+    start_mm, end_mm = at_mm + (near_mm - half_mm) / pace, at_mm + (far_mm + half_mm) / pace
+    return _rows(sweep, start_mm - sweep.before_mm, end_mm + sweep.after_mm, rows)
 
 
 @compiled

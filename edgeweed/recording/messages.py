@@ -23,7 +23,8 @@ from edgeweed.control.records import (
     StepRecord,
 )
 from edgeweed.core.motion import Motion, Pose
-from edgeweed.core.orders import BoardReport
+from edgeweed.core.orders import BoardReport, LinkTiming
+from edgeweed.core.placement import ErrorBound, Placement
 from edgeweed.core.settings import validate
 from edgeweed.core.vision.doubt import Doubt
 from edgeweed.core.vision.frame import Frame
@@ -36,6 +37,7 @@ _JPEG_QUALITY = 90
 _POSE_EVERY_S = 0.1
 _STATE_EVERY_S = 1.0  # so that each part of a run has it
 _CAUSES = {cause.value: cause for cause in Doubt}  # one that a later release adds is read as none
+_LEFT_OUT = ("pose", "predicted_s", "speed_step_mm_s")  # of a motion; the last two steer no shot
 _FOXGLOVE_LEVELS = {logging.INFO: 2, logging.WARNING: 3, logging.ERROR: 4}
 
 
@@ -81,7 +83,10 @@ class Encoder:
 
     def _of_step(self, step: StepRecord) -> Iterator[tuple[str, Values]]:
         inputs = {"host_s": step.host_s, "healthy": step.others_healthy, "epoch": step.epoch}
-        yield topics.STEP, inputs | {"wanted": step.arming_wanted} | _of_motion(step.motion)
+        bounds = _of_bound(step.bound)
+        if link := step.link:
+            bounds["link"] = {"slot_s": link.slot_s, "late_s": link.late_s, "early_s": link.early_s}
+        yield topics.STEP, inputs | {"wanted": step.arming_wanted} | _of_motion(step.motion) | bounds
         if step.orders.pulses or step.orders.cancel:
             yield topics.PULSES, {"cancel": step.orders.cancel, "pulses": [vars(p) for p in step.orders.pulses]}
         state = {"armed": step.orders.armed, "held": step.held or "", "fault": step.fault or ""}
@@ -123,6 +128,20 @@ def read_motion(values: Values) -> Motion | None:
     return Motion(pose=Pose(*(numbers.pop(key) for key in ("x_mm", "y_mm", "heading_rad"))), **numbers)
 
 
+def read_bound(values: Values) -> ErrorBound:
+    return ErrorBound(**{key: float(mm) for key, mm in values.get("bound", {}).items()})
+
+
+def read_link(values: Values) -> LinkTiming:
+    return LinkTiming(**{key: float(seconds) for key, seconds in values.get("link", {}).items()})
+
+
+def read_placement(values: Values) -> Placement:
+    """A recording from before the self-check has every camera as its config says."""
+    scale, turn_rad = float(values.get("scale", 1.0)), float(values.get("turn_rad", 0.0))
+    return Placement(read_motion(values), scale, turn_rad, read_bound(values))
+
+
 def read_plants(values: Values) -> Plants:
     height, width = values["shape"]
     if not 0 < height * width <= MAX_MEGAPIXELS * 1e6:
@@ -156,7 +175,11 @@ def read_image(values: Values) -> np.ndarray:
 def _of_motion(motion: Motion | None) -> Values:
     if motion is None:
         return {}
-    return {"motion": {key: value for key, value in vars(motion).items() if key != "pose"} | vars(motion.pose)}
+    return {"motion": {key: value for key, value in vars(motion).items() if key not in _LEFT_OUT} | vars(motion.pose)}
+
+
+def _of_bound(bound: ErrorBound) -> Values:
+    return {"bound": bound._asdict()} if any(bound) else {}
 
 
 def _of_sighting(seen: SightingRecord) -> Values:
@@ -170,6 +193,9 @@ def _of_sighting(seen: SightingRecord) -> Values:
         "exposed_host_s": seen.exposed_host_s,
         "epoch": seen.epoch,
         **_of_motion(seen.motion),
+        **_of_bound(seen.placement.bound),
+        "scale": seen.placement.scale,
+        "turn_rad": seen.placement.turn_rad,
         "width": plants.width,
         "height": plants.height,
         "rows": plants.rows,

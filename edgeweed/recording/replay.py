@@ -1,6 +1,5 @@
 """Feed a recording to a new `Weeder`. No camera, port or bridge is opened."""
 
-import functools
 import json
 import logging
 import math
@@ -18,9 +17,20 @@ from edgeweed.control.weeder import Weeder
 from edgeweed.core.errors import InputError, ModelOutputError
 from edgeweed.core.motion import Motion
 from edgeweed.core.orders import BoardReport, Orders, Pulse
+from edgeweed.odometry.fusion.report import RigReport
 from edgeweed.perception.perceiver import Perceiver
 from edgeweed.recording import schemas as topics
-from edgeweed.recording.messages import Values, read_block, read_config, read_image, read_motion, read_plants
+from edgeweed.recording.messages import (
+    Values,
+    read_block,
+    read_bound,
+    read_config,
+    read_image,
+    read_link,
+    read_motion,
+    read_placement,
+    read_plants,
+)
 from edgeweed.recording.reader import GAP, Item, Recording
 from edgeweed.runtime.inputs.equipment import describe_model
 
@@ -157,8 +167,9 @@ class Replay:
     def _sight(self, values: Values) -> None:
         weeder, image, self._image = self._current(), self._image, None
         self._counts["sightings"] += 1
+        where = values["exposed_host_s"], values["camera"], read_placement(values)
         if not self._see:
-            weeder.add_sighting(read_plants(values), values["exposed_host_s"], values["camera"])
+            weeder.add_sighting(read_plants(values), *where)
         elif image and self._config:
             self._counts["frames"] += 1
             try:
@@ -166,7 +177,7 @@ class Replay:
             except ModelOutputError as error:
                 log.warning("a frame was skipped: %s", error)
             else:
-                weeder.add_sighting(plants, values["exposed_host_s"], values["camera"])
+                weeder.add_sighting(plants, *where)
 
     def _step(self, values: Values) -> None:
         self._compare(Orders())
@@ -175,7 +186,7 @@ class Replay:
             weeder.command(Arm(), host_s)
         if self._settled_mm is None and motion:
             self._settled_mm = motion.travelled_mm + weeder.planner.ground.reach_mm + _SETTLE_MM
-        self._ours = weeder.step(host_s, _inputs(len(weeder.config.camera), bool(values["healthy"])))
+        self._ours = weeder.step(host_s, _inputs(len(weeder.config.camera), values))
         self._replayed.count(self._ours)
         self._stepped_at = motion
         for pulse in self._ours.pulses:
@@ -196,12 +207,13 @@ class Replay:
                     self._differ_s.append(at_s)
 
 
-@functools.cache
-def _inputs(cameras: int, healthy: bool) -> Inputs:
+def _inputs(cameras: int, step: Values) -> Inputs:
     """A recording keeps only whether the cameras, the model and the board were fit to arm, and the faults that came."""
-    return Inputs(
-        BoardReport(ready=healthy), (CameraReport(),) * cameras, ModelReport(answered=frozenset(range(cameras)))
+    board, model = (
+        BoardReport(ready=bool(step["healthy"]), timing=read_link(step)),
+        ModelReport(answered=frozenset(range(cameras))),
     )
+    return Inputs(board, (CameraReport(),) * cameras, model, rig=RigReport(bound=read_bound(step)))
 
 
 def _same(a: Pulse, b: Pulse) -> bool:

@@ -28,9 +28,13 @@ _STAMP = _table(sec=_INTEGER, nsec=_INTEGER)
 _MOTION = _table(
     **_numbers("host_s x_mm y_mm heading_rad travelled_mm speed_mm_s accel_mm_s2 curvature_per_mm axle_ahead_mm")
 )
+_BOUND, _LINK = _table(**_numbers("early_mm late_mm across_mm")), _table(**_numbers("slot_s late_s early_s"))
 _SCHEMAS: dict[str, tuple[str, Schema]] = {
     CONFIG: ("edgeweed.Config", _table(json=_TEXT)),
-    STEP: ("edgeweed.Step", _table(host_s=_NUMBER, healthy=_FLAG, epoch=_INTEGER, motion=_MOTION, wanted=_FLAG)),
+    STEP: (
+        "edgeweed.Step",
+        _table(host_s=_NUMBER, healthy=_FLAG, epoch=_INTEGER, motion=_MOTION, wanted=_FLAG, bound=_BOUND, link=_LINK),
+    ),
     PULSES: (
         "edgeweed.Pulses",
         _table(cancel=_FLAG, pulses=_list(_table(lane=_INTEGER, **_numbers("start_host_s end_host_s")))),
@@ -39,8 +43,9 @@ _SCHEMAS: dict[str, tuple[str, Schema]] = {
         "edgeweed.Sighting",
         _table(
             **dict.fromkeys(("camera", "epoch", "width", "height"), _INTEGER),
-            exposed_host_s=_NUMBER,
+            **_numbers("exposed_host_s scale turn_rad"),
             motion=_MOTION,
+            bound=_BOUND,
             rows=_list(_NUMBER),
             shape=_list(_INTEGER),
             rasters=_BYTES,

@@ -20,8 +20,10 @@ from edgeweed.control.weeder import Weeder
 from edgeweed.core.clock import Clock
 from edgeweed.core.orders import BoardReport, Orders
 from edgeweed.link.nmea import Position
+from edgeweed.odometry.fusion.report import NOT_CHECKED
 from edgeweed.perception.live import FrameDetector, LivePerception
 from edgeweed.runtime.inputs.perception_loop import Guidance, PerceptionLoop, Sighting
+from edgeweed.runtime.inputs.self_check import SelfCheck
 from edgeweed.runtime.inputs.speed import SharedFrames, SpeedInput
 from edgeweed.runtime.watchers.camera_views import CameraView, CameraViews
 
@@ -45,7 +47,12 @@ class ControlCycle:
         self.weeder, self.speed, self.clock = weeder, speed, clock
         self.status = weeder.status()
         self.views = CameraViews(len(cameras))
-        self.frames = SharedFrames(speed.source)
+        # An assumed speed, or a recording's pictures, have nothing to do with how the robot moves.
+        can_check = weeder.equipment.measures_speed and not weeder.equipment.recorded_source
+        self.self_check = SelfCheck(weeder.config, speed.source) if can_check else None
+        if self.self_check:
+            weeder.odometer = self.self_check.odometer
+        self.frames = SharedFrames(speed.source, self.self_check)
         self.captures = [Capture(camera, self._speed_mm_s, self.frames, index) for index, camera in enumerate(cameras)]
         self.perception = PerceptionLoop(
             LivePerception(detector, weeder.config),
@@ -54,6 +61,7 @@ class ControlCycle:
             lambda camera: self.captures[camera].want_another(),
         )
         self.other_troubles: dict[str, Callable[[], str | None]] = {}  # by subject; none of these may wait
+        self.other_troubles["speed source"] = lambda: speed.source.advice
         self._commands: deque[tuple[Command, Future[Cause | None]]] = deque()
         self._position: Position | None = None
 
@@ -65,12 +73,16 @@ class ControlCycle:
     def run_once(self, link: ValveLink) -> None:
         weeder, clock = self.weeder, self.clock
         self.speed.poll(board := link.poll())
+        if self.self_check:
+            self.self_check.poll(clock())
         answers = [(answer, weeder.command(command, clock())) for command, answer in _take_all(self._commands)]
         placings = [self._place(sighting) for sighting in _take_all(self.perception.sightings)]
-        inputs, stepped_s = self._inputs(board), clock()
-        link.send(weeder.step(stepped_s, inputs))
+        stepped_s = clock()
+        link.send(weeder.step(stepped_s, self._inputs(board, stepped_s)))
         sent_s = clock()
 
+        if self.self_check:
+            self.self_check.review()
         for placing in placings:
             self._count(*placing, stepped_s, sent_s)
         if (position := self.speed.source.position) and position is not self._position:
@@ -100,19 +112,21 @@ class ControlCycle:
         motion = self.status.motion
         return motion.speed_mm_s if motion else None
 
-    def _inputs(self, board: BoardReport) -> Inputs:
+    def _inputs(self, board: BoardReport, now_s: float) -> Inputs:
         cameras = tuple(
             CameraReport(each.camera.name, each.trouble, each.ended, each.count, each.period_s())
             for each in self.captures
         )
         others = {subject: ask() for subject, ask in self.other_troubles.items()}
-        return Inputs(board, cameras, self.perception.report, self.speed.port_trouble, others)
+        rig = self.self_check.report(now_s) if self.self_check else NOT_CHECKED
+        return Inputs(board, cameras, self.perception.report, self.speed.port_trouble, others, rig)
 
     def _place(self, sighting: Sighting) -> tuple[Sighting, bool, float, float]:
         """With the sighting come whether it reached the map, and when that work began and ended."""
         frame, began_s = sighting.frame, self.clock()
         self.weeder.journal(frame)
-        placed = self.weeder.add_sighting(sighting.plants, frame.exposed_host_s, frame.camera)
+        placement = self.self_check.place(frame) if self.self_check else None
+        placed = self.weeder.add_sighting(sighting.plants, frame.exposed_host_s, frame.camera, placement)
         return sighting, placed, began_s, self.clock()
 
     def _count(

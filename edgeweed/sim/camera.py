@@ -1,6 +1,8 @@
 """The true camera. Its geometry goes through OpenCV's own projection, and shares no code with the runtime's views."""
 
+import cmath
 import math
+from dataclasses import dataclass
 from typing import Protocol
 
 import cv2
@@ -9,6 +11,7 @@ import numpy as np
 from edgeweed.config.camera import CameraSettings
 from edgeweed.core.errors import InputError
 from edgeweed.evaluation.truth import Course, TruePlant
+from edgeweed.odometry.sensors.image_flow import small_size
 
 FRAME_PX = (640, 480)
 WEED, CROP = 1, 2  # in a picture of labels; soil is 0
@@ -19,7 +22,7 @@ _MOST_PX = 2560
 
 
 class Ground(Protocol):
-    """Both views are straight down on (x_mm, y_mm), with the heading at the top."""
+    """Its views are straight down on (x_mm, y_mm), with the heading at the top."""
 
     @property
     def plants(self) -> list[TruePlant]: ...
@@ -27,6 +30,11 @@ class Ground(Protocol):
     def photograph(
         self, x_mm: float, y_mm: float, view_width_mm: float, width_px: int, height_px: int, heading_rad: float = 0.0
     ) -> np.ndarray: ...
+
+    def texture(
+        self, x_mm: float, y_mm: float, view_width_mm: float, width_px: int, height_px: int, heading_rad: float = 0.0
+    ) -> np.ndarray:
+        """A photograph, without what is slow to draw and of no use to a tracker."""
 
     def labels(
         self, x_mm: float, y_mm: float, view_width_mm: float, width_px: int, height_px: int, heading_rad: float = 0.0
@@ -44,6 +52,19 @@ def ground_from_pixels(
     )
 
 
+@dataclass(frozen=True)
+class Mount:
+    """How a camera sits at one moment, against its settings."""
+
+    rise_mm: float = 0.0
+    widening: float = 0.0  # the share by which its lens and its mode make the view wider
+    turn_rad: float = 0.0  # to the left
+    mirrored: bool = False
+
+
+AS_STATED = Mount()
+
+
 class TrueCamera:
     """As its settings say, but tilted forward about the ground at its centre, and with more of OpenCV's k1."""
 
@@ -55,8 +76,12 @@ class TrueCamera:
         self.mm_per_px = settings.view_width_mm / self.size_px[0]  # at the frame's middle
         self._window: tuple[float, int, int] = settings.view_width_mm, *self.size_px  # the view from straight above
         self._maps: tuple[np.ndarray, np.ndarray] | None = None  # from that to the frame
+        self._height_mm = settings.calibration.height_mm if settings.calibration else settings.view_width_mm
+        self._foot_mm = complex(*self._centre_mm)  # the ground below the lens
         if settings.calibration or tilt_deg or distortion:
-            self._aim(_rays_to_ground(settings, self.size_px, tilt_deg, distortion))
+            ground_mm, centre_mm = _rays_to_ground(settings, self.size_px, tilt_deg, distortion)
+            self._foot_mm -= centre_mm
+            self._aim(ground_mm)
 
     @property
     def far_mm(self) -> float:
@@ -64,21 +89,46 @@ class TrueCamera:
         width_mm, width_px, height_px = self._window
         return self._centre_mm[0] + width_mm * height_px / width_px / 2
 
-    def photograph(self, ground: Ground, course: Course, at_mm: float, speed_m_s: float) -> np.ndarray:
-        image = ground.photograph(*self._view(course, at_mm))
-        if (blur_px := abs(speed_m_s) * 1000 * self._exposure_s * self._window[1] / self._window[0]) > 1:
-            reach = math.ceil(blur_px / 2 - 0.5)
-            weights = (blur_px / 2 + 0.5 - np.abs(np.arange(-reach, reach + 1))).clip(0, 1)
-            image = cv2.sepFilter2D(image, -1, np.ones(1), weights / weights.sum())
-        return cv2.remap(image, *self._maps, cv2.INTER_LINEAR) if self._maps else image
+    def photograph(
+        self, ground: Ground, course: Course, at_mm: float, speed_m_s: float, mount: Mount = AS_STATED
+    ) -> np.ndarray:
+        image = self._blurred(ground.photograph(*self._view(course, at_mm, mount)), speed_m_s)
+        return self._framed(image, mount, cv2.INTER_LINEAR)
 
-    def labels(self, ground: Ground, course: Course, at_mm: float) -> np.ndarray:
-        labels = ground.labels(*self._view(course, at_mm))
-        return cv2.remap(labels, *self._maps, cv2.INTER_NEAREST) if self._maps else labels
+    def thumbnail(self, ground: Ground, course: Course, at_mm: float, speed_m_s: float, mount: Mount) -> np.ndarray:
+        """At the size that the tracker works at, where that is all that looks at it. A bent view is drawn in full."""
+        if self._maps:
+            return self.photograph(ground, course, at_mm, speed_m_s, mount)
+        x_mm, y_mm, width_mm, _, _, heading_rad = self._view(course, at_mm, mount)
+        image = ground.texture(x_mm, y_mm, width_mm, *small_size(*self.size_px), heading_rad)
+        return self._framed(self._blurred(image, speed_m_s), mount, cv2.INTER_LINEAR)
 
-    def _view(self, course: Course, at_mm: float) -> tuple[float, float, float, int, int, float]:
-        centre = complex(course.place(at_mm, *self._centre_mm))
-        return centre.real, centre.imag, *self._window, float(course.heading_rad(at_mm))
+    def labels(self, ground: Ground, course: Course, at_mm: float, mount: Mount = AS_STATED) -> np.ndarray:
+        return self._framed(ground.labels(*self._view(course, at_mm, mount)), mount, cv2.INTER_NEAREST)
+
+    def _blurred(self, image: np.ndarray, speed_m_s: float) -> np.ndarray:
+        if (blur_px := abs(speed_m_s) * 1000 * self._exposure_s * image.shape[1] / self._window[0]) <= 1:
+            return image
+        reach = math.ceil(blur_px / 2 - 0.5)
+        weights = (blur_px / 2 + 0.5 - np.abs(np.arange(-reach, reach + 1))).clip(0, 1)
+        return cv2.sepFilter2D(image, -1, np.ones(1), weights / weights.sum())
+
+    def _framed(self, above: np.ndarray, mount: Mount, interpolation: int) -> np.ndarray:
+        image = cv2.remap(above, *self._maps, interpolation) if self._maps else above
+        return cv2.flip(image, 1) if mount.mirrored else image
+
+    def _view(self, course: Course, at_mm: float, mount: Mount) -> tuple[float, float, float, int, int, float]:
+        scale = (1 + mount.rise_mm / self._height_mm) * (1 + mount.widening)
+        offset = self._foot_mm + (complex(*self._centre_mm) - self._foot_mm) * cmath.rect(scale, mount.turn_rad)
+        centre, (width_mm, *size_px) = complex(course.place(at_mm, offset.real, offset.imag)), self._window
+        return (
+            centre.real,
+            centre.imag,
+            scale * width_mm,
+            size_px[0],
+            size_px[1],
+            float(course.heading_rad(at_mm)) + mount.turn_rad,
+        )
 
     def _aim(self, ground_mm: np.ndarray) -> None:
         """`ground_mm` is each pixel's (ahead, left) from the spot at the frame's centre."""
@@ -92,7 +142,10 @@ class TrueCamera:
         self._maps = columns, rows
 
 
-def _rays_to_ground(settings: CameraSettings, size_px: tuple[int, int], tilt_deg: float, k1: float) -> np.ndarray:
+def _rays_to_ground(
+    settings: CameraSettings, size_px: tuple[int, int], tilt_deg: float, k1: float
+) -> tuple[np.ndarray, complex]:
+    """With them comes the spot at the frame's centre, from below the lens."""
     middle_px = (np.array(size_px) - 1) / 2
     if known := settings.calibration:
         focal_px, centre_px, bends = np.array(known.lens.focal_px), known.lens.centre_px, list(known.lens.distortion)
@@ -120,4 +173,4 @@ def _rays_to_ground(settings: CameraSettings, size_px: tuple[int, int], tilt_deg
         raise InputError("the camera would look at the horizon; give a smaller --tilt-deg")
     coarse = (ground_mm[:-1] - ground_mm[-1]).reshape(grid.shape).astype(np.float32)
     columns, rows = np.meshgrid(*(np.arange(side, dtype=np.float32) / _GRID_PX for side in size_px))
-    return cv2.remap(coarse, columns, rows, cv2.INTER_LINEAR)
+    return cv2.remap(coarse, columns, rows, cv2.INTER_LINEAR), complex(*ground_mm[-1])

@@ -40,7 +40,7 @@ class TrueMasks(StandIn):
         return make_bands(_NETWORK_PX, _STRIDE_PX)
 
     def detect(self, frame: Frame, band: Band | None) -> Plants:
-        labels = self._world.labels(frame.exposed_host_s, frame.camera)
+        labels = self._world.labels(self._world.exposed_s(frame.camera, frame.exposed_host_s), frame.camera)
         whole = Plants(labels.shape[1], labels.shape[0], labels == WEED, labels == CROP)
         return whole.in_rows(band.rows) if band else whole
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from edgeweed.evaluation.shots import STRAIGHT
 from edgeweed.evaluation.truth import Course
@@ -13,6 +14,8 @@ SpeedProfile = Callable[[np.ndarray], np.ndarray]  # seconds to m/s
 _STEP_S = 0.001
 _PAUSE_S = 0.5
 _SWING_S = 6.0
+_REST_S = 1.0
+_SLIP_EVERY_MM = 20_000.0
 _STEER_MM = 1000.0  # from straight ahead to the tightest of a bend
 
 
@@ -61,6 +64,28 @@ def stopping(m_s: float, accel_m_s2: float, lead_m: float, stop_every_m: float, 
     top = int(first.argmax())
     start = np.concatenate([np.full(round(1000 * lead_m / first[top]) + top // 2, first[top]), first[top:]])
     return lambda at_s: np.concatenate([start, np.resize(cycle, len(at_s))])[: len(at_s)]
+
+
+def from_rest(profile: SpeedProfile, ramp_s: float) -> SpeedProfile:
+    """Stand, pull away smoothly to the speed that the profile starts at, and then follow it."""
+
+    def speed(at_s: np.ndarray) -> np.ndarray:
+        ramp = (1 - np.cos(math.pi * ((at_s - _REST_S) / ramp_s).clip(0, 1))) / 2
+        later = profile(at_s)
+        return ramp * np.interp(at_s - _REST_S - ramp_s, at_s, later)
+
+    return speed
+
+
+class SlippingCourse(Course):
+    """The robot points to one side of its way and then to the other, as it does across hummocks."""
+
+    def __init__(self, course: Course, most_rad: float) -> None:
+        vars(self).update(vars(course))
+        self._most_rad = most_rad
+
+    def heading_rad(self, at_mm: ArrayLike) -> np.ndarray:
+        return super().heading_rad(at_mm) - self._most_rad * np.sin(math.tau * np.asarray(at_mm) / _SLIP_EVERY_MM)
 
 
 def slalom(radius_mm: float, start_mm: float, end_mm: float, axle_ahead_mm: float) -> Course:

@@ -8,10 +8,10 @@ import numpy as np
 
 from edgeweed.core.compiled import compiled
 from edgeweed.evaluation.truth import Course, TruePlant
+from edgeweed.sim import soil
 from edgeweed.sim.camera import CROP, WEED, ground_from_pixels
 
-SOIL_BGR, CROP_BGR, WEED_BGR = (62, 84, 112), (92, 138, 38), (44, 178, 128)
-_SOIL_TILE_PX = 1499
+SOIL_BGR, CROP_BGR, WEED_BGR = soil.SOIL_BGR, (92, 138, 38), (44, 178, 128)
 _SUBPIXEL_BITS = 4
 _ROW_GAP_MM = 320.0
 
@@ -78,25 +78,18 @@ def sow(
 class Field:
     """A `Ground`. Its leaves must be convex."""
 
-    def __init__(self, plants: Sequence[TruePlant]) -> None:
+    def __init__(self, plants: Sequence[TruePlant], ground: soil.Soil | None = None) -> None:
         self.plants = sorted(plants, key=lambda plant: plant.x_mm)
         self._centres_mm = np.reshape([(plant.x_mm, plant.y_mm) for plant in self.plants], (-1, 2)).T.copy()
         self._reach_mm = max((float(np.ptp(plant.box_mm, axis=0).max()) for plant in plants), default=0.0)
-        self._soil: dict[int, np.ndarray] = {}
+        self._soil = ground or soil.drawn_soil()
 
     def photograph(
         self, x_mm: float, y_mm: float, view_width_mm: float, width_px: int, height_px: int, heading_rad: float = 0.0
     ) -> np.ndarray:
         """The view straight down on (x_mm, y_mm), with the heading at the top."""
-        px_per_mm, soil = width_px / view_width_mm, self._soil_tile(width_px)
         ground = ground_from_pixels(x_mm, y_mm, view_width_mm, width_px, height_px, heading_rad)
-        if heading_rad:
-            texels = np.array([[0, -px_per_mm, (width_px - 1) / 2], [-px_per_mm, 0, (height_px - 1) / 2]]) @ ground
-            texels[:, 2] %= soil.shape[1::-1]
-            flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-            image = cv2.warpAffine(soil, texels, (width_px, height_px), flags=flags, borderMode=cv2.BORDER_WRAP)
-        else:
-            image = soil.take(np.arange(height_px) - round(x_mm * px_per_mm), axis=0, mode="wrap")
+        image = self._soil.picture(ground, width_px, height_px)
         to_fixed = np.linalg.inv(ground)[:2] * (1 << _SUBPIXEL_BITS)
         for plant in self._in_view(ground, width_px, height_px):
             for index, leaf in enumerate(plant.leaves):
@@ -104,6 +97,12 @@ class Field:
                 fixed = np.round(leaf[::3] @ to_fixed[:, :2].T + to_fixed[:, 2]).astype(np.int32)
                 cv2.fillConvexPoly(image, fixed, colour, cv2.LINE_8, _SUBPIXEL_BITS)
         return image
+
+    def texture(
+        self, x_mm: float, y_mm: float, view_width_mm: float, width_px: int, height_px: int, heading_rad: float = 0.0
+    ) -> np.ndarray:
+        ground = ground_from_pixels(x_mm, y_mm, view_width_mm, width_px, height_px, heading_rad)
+        return self._soil.picture(ground, width_px, height_px)
 
     def labels(
         self, x_mm: float, y_mm: float, view_width_mm: float, width_px: int, height_px: int, heading_rad: float = 0.0
@@ -121,15 +120,6 @@ class Field:
         first, last = np.searchsorted(self._centres_mm[0], [x_mm.min() - self._reach_mm, x_mm.max() + self._reach_mm])
         inside = np.abs(self._centres_mm[1, first:last] - y_mm.mean()) < np.ptp(y_mm) / 2 + self._reach_mm
         return sorted((self.plants[index] for index in first + np.flatnonzero(inside)), key=lambda plant: plant.is_crop)
-
-    def _soil_tile(self, width_px: int) -> np.ndarray:
-        if width_px not in self._soil:
-            random, shade = np.random.default_rng(0), np.ones((_SOIL_TILE_PX, width_px), np.float32)
-            for grain_px, depth in ((40, 0.05), (9, 0.07), (2, 0.06)):
-                noise = random.standard_normal((_SOIL_TILE_PX // grain_px, width_px // grain_px + 1), np.float32)
-                shade += depth * cv2.resize(noise, shade.shape[::-1], interpolation=cv2.INTER_CUBIC)
-            self._soil[width_px] = (shade[..., None] * np.array(SOIL_BGR, np.float32)).clip(0, 255).astype(np.uint8)
-        return self._soil[width_px]
 
 
 @compiled

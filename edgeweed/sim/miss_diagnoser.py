@@ -67,7 +67,7 @@ class MissDiagnoser:
 
     def _after_sighting(self, sighting: SightingRecord, motion: Motion) -> None:
         run = self._run
-        true_mm = run.world.drive.x_mm(sighting.exposed_host_s)
+        true_mm = run.world.drive.x_mm(run.world.exposed_s(sighting.camera, sighting.exposed_host_s))
         ahead_mm = run.weeder.planner.views[sighting.camera].ahead_mm_at(sum(sighting.plants.rows) / 2)
         self._sightings.append((run.now_s, true_mm + ahead_mm, motion.travelled_mm - true_mm))
 

@@ -35,6 +35,10 @@ def describe(run: dict[str, Any]) -> str:
         f"This robot's top speed is {run['top_speed_m_s']:g} m/s.",
         *(f"{name + ':':<24}{text}" for name, text in rows.items()),
     ]
+    if said := [f"  {subject}: {words}" for subject, words in run["troubles"].items()]:
+        lines += ["The robot said:", *said]
+    if corrections := run["self_check"] and run["self_check"]["corrections"]:
+        lines += ["It corrected:", *(f"  {each['label']}: {each['measured']:g}" for each in corrections)]
     if run["miss_reasons"]:
         lines += [
             "Reachable weeds missed:",

@@ -1,30 +1,17 @@
 """One simulated drive: the field, the driving, and how the robot truly differs from its config."""
 
-import math
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
+from edgeweed.config.camera import is_path
 from edgeweed.config.robot import Config
-from edgeweed.config.tool import BoardSettings
 from edgeweed.core.errors import InputError
-from edgeweed.core.settings import Settings, validate
+from edgeweed.core.settings import Settings
 from edgeweed.core.vision.light import condition_names
-from edgeweed.datasets.dataset import Dataset
-from edgeweed.evaluation.shots import STRAIGHT
-from edgeweed.sim import field
-from edgeweed.sim.camera import Ground
-from edgeweed.sim.drive import Drive, cruising, slalom, stopping
-from edgeweed.sim.lighting import Lighting
-from edgeweed.sim.tiles import TiledField
-from edgeweed.sim.world import SensorErrors, World
 
 MAX_DRIVE_S = 3600.0
-MAX_FIELD_M2 = 2000.0
-_ARMING_S = 1.6  # for a board's clock to be measured
-_BESIDE_MM = 150.0  # of field on each side of the tool, whose crop has a buffer too
-_BEYOND_MM = 1500.0
 _SHORTEST_STRETCH_M = 1
 
 
@@ -42,29 +29,56 @@ class Scenario(Settings):
     weeds_m2: float = Field(22, ge=0, le=500)
     weed_mm: float | None = Field(None, ge=2, le=200)
     min_weed_mm2: float = Field(0, ge=0)
+    soil: Path | None = None
 
+    from_rest: bool = False
     swing_percent: float = Field(0, ge=0, le=90)
     stop_every_m: float | None = Field(None, ge=0.5)
     reverse_m: float = Field(0, ge=0, le=100)
     accel_m_s2: float = Field(0.5, ge=0.05, le=5)
     turn_radius_m: float | None = Field(None, ge=0.5, le=1000)
+    axle_error_mm: float = Field(0, ge=-5000, le=5000)
+    side_slip_deg: float = Field(0, ge=-15, le=15)
 
     slip_percent: float = Field(0, ge=-50, le=50)
     speed_noise_m_s: float = Field(0, ge=0, le=1)
     odometry_delay_ms: float = Field(0, ge=0, le=1000)
 
+    gga: bool = False
+    smoothing_s: float = Field(0, ge=0, le=5)
+    wild_fix_m_s: float = Field(0, ge=-20, le=20)
+    step_knots: float = Field(0.001, ge=0.001, le=1)
+    estimated_s: float = Field(0, ge=0, le=MAX_DRIVE_S)
+    course: Literal["true", "empty", "smoothed", "heading"] = "true"
+
     fps: float | None = Field(None, ge=0.1, le=1000)
-    camera_ms: float = Field(20, ge=0, le=2000)
+    camera_ms: float | None = Field(None, ge=0, le=2000)
+    jitter_ms: float = Field(0, ge=0, le=200)
+    held_up_ms: float = Field(0, ge=0, le=1000)
     inference_ms: float = Field(10, ge=0, le=4000)
     exposure_ms: float = Field(0, ge=0, le=50)
     drop_percent: float = Field(0, ge=0, le=100)
     tilt_deg: float = Field(0, ge=-45, le=45)
     distortion: float = Field(0, ge=-0.5, le=0.5)
     lose_camera: int | None = Field(None, ge=1)
+    turn_camera_deg: float = Field(0, ge=-180, le=180)
+    mirror_camera: bool = False
+    swap_cameras: bool = False
+    view_error_percent: float = Field(0, ge=-70, le=200)
+    cropped_mode_percent: float = Field(0, ge=0, le=70)
+    boom_swing_mm: float = Field(0, ge=0, le=1000)
 
     valve_lag_ms: float = Field(0, ge=-200, le=500)
     shortest_pulse_ms: float | None = Field(None, ge=1, le=1000)
     nozzle_width_mm: float | None = Field(None, ge=1, le=4000)
+    reply_held_ms: float = Field(0, ge=0, le=200)
+    lost_commands_percent: float = Field(0, ge=0, le=50)
+
+    def starts_at_rest(self, config: Config) -> bool:
+        """As a real drive does. It takes longer, so it is left out where nothing shows only at a change of speed."""
+        delayed = self.camera_ms is not None or self.odometry_delay_ms or self.smoothing_s or self.gga
+        unknown = any(camera.latency_ms is None and not is_path(camera.source) for camera in config.camera)
+        return bool(self.from_rest or delayed or unknown or "step_knots" in self.model_fields_set)
 
 
 def make_scenario(**options: Any) -> Scenario:
@@ -83,83 +97,8 @@ def make_scenario(**options: Any) -> Scenario:
             raise InputError("--light has no effect with --true-masks, which never looks at a picture; give one")
         if scenario.metres < _SHORTEST_STRETCH_M * (count := len(condition_names(scenario.light))):
             raise InputError(f"--light has {count} conditions; give --metres {_SHORTEST_STRETCH_M * count} or more")
-    for key in ("weeds_m2", "weed_mm") if scenario.data else ("mm_per_px",):
+    for key in ("weeds_m2", "weed_mm", "soil") if scenario.data else ("mm_per_px",):
         if key in options:
             kind = "a drawn field; leave it or --data out" if scenario.data else "a field of photos; add --data"
             raise InputError(f"--{key.replace('_', '-')} is for {kind}")
     return scenario
-
-
-def as_simulated(config: Config) -> Config:
-    """A dry run's config has no board, so it is given the best."""
-    if config.board.kind != "none":
-        return config
-    return config.model_copy(update={"board": validate(BoardSettings, {"kind": "edgeweed", "port": "simulated"})})
-
-
-def make_world(config: Config, scenario: Scenario, data: Dataset | None) -> tuple[World, float, float]:
-    """With it come the distance from which weeds count, and the time at which the drive ends."""
-    tool, m_s = config.tool, scenario.speed_m_s
-    if (scenario.lose_camera or 0) > len(config.camera):
-        raise InputError(f"--lose-camera {scenario.lose_camera}: the config has {len(config.camera)}, counted from 1")
-    width_mm = tool.width_mm + 2 * _BESIDE_MM
-    if scenario.metres * width_mm / 1000 * max(1, scenario.weeds_m2 / 50) > MAX_FIELD_M2:
-        raise InputError(
-            f"the field would be over {MAX_FIELD_M2:g} m2, or hold over 100,000 weeds; give fewer --metres"
-        )
-    sight_mm = max(camera.ahead_mm + camera.view_width_mm for camera in config.camera)
-    from_mm = 100.0 * math.ceil((sight_mm + 1000 * m_s * _ARMING_S) / 100)
-    to_mm = from_mm + 1000 * scenario.metres
-    end_mm, course = to_mm + sight_mm + _BEYOND_MM, STRAIGHT
-    if scenario.turn_radius_m:
-        course = slalom(1000 * scenario.turn_radius_m, from_mm, end_mm, config.odometry.axle_ahead_mm)
-    if scenario.stop_every_m:
-        profile = stopping(m_s, scenario.accel_m_s2, from_mm / 1000, scenario.stop_every_m, scenario.reverse_m)
-    else:
-        profile = cruising(m_s, scenario.swing_percent / 100)
-    seconds = to_mm / 1000 / m_s + 1
-    while (until_s := (drive := Drive(profile, min(seconds, MAX_DRIVE_S), course)).first_reaches_s(to_mm)) > min(
-        seconds, MAX_DRIVE_S
-    ) - 1:
-        if seconds > MAX_DRIVE_S:
-            raise InputError(f"the drive would take over {MAX_DRIVE_S:g} s; give fewer --metres or a higher speed")
-        seconds *= 2
-
-    ground: Ground
-    if data:
-        ground = TiledField(data, scenario.mm_per_px, scenario.seed, course, (from_mm, end_mm, width_mm))
-    else:  # the run-up is sown apart, so that the field is the same at every speed
-        extents_mm = (0.0, from_mm - 200, width_mm), (from_mm, end_mm, width_mm)
-        sown = (
-            field.sow(course, extent_mm, scenario.weeds_m2, scenario.weed_mm, (scenario.seed, part))
-            for part, extent_mm in enumerate(extents_mm)
-        )
-        ground = field.Field([plant for plants in sown for plant in plants])
-    world = World(_true_config(config, scenario), ground, drive, _flaws(scenario))
-    if scenario.light:
-        world.lighting = Lighting(condition_names(scenario.light), from_mm, to_mm, scenario.seed)
-    return world, from_mm, until_s
-
-
-def _true_config(config: Config, scenario: Scenario) -> Config:
-    tool = config.tool
-    valves = {
-        "open_ms": max(0.0, tool.open_ms + scenario.valve_lag_ms),
-        "close_ms": max(0.0, tool.close_ms + scenario.valve_lag_ms),
-        "min_on_ms": scenario.shortest_pulse_ms or tool.min_on_ms,
-        "nozzle_width_mm": scenario.nozzle_width_mm or tool.nozzle_width_mm,
-    }
-    return config.model_copy(update={"tool": tool.model_copy(update=valves)})
-
-
-def _flaws(scenario: Scenario) -> SensorErrors:
-    return SensorErrors(
-        slip=scenario.slip_percent / 100,
-        speed_noise_m_s=scenario.speed_noise_m_s,
-        odometry_delay_s=scenario.odometry_delay_ms / 1000,
-        tilt_deg=scenario.tilt_deg,
-        distortion=scenario.distortion,
-        exposure_s=scenario.exposure_ms / 1000,
-        dropped_frames=scenario.drop_percent / 100,
-        seed=scenario.seed,
-    )

@@ -55,6 +55,8 @@ class TiledField:
             matrix[:, 2] += (1 - shrink % 2) / 2
         return cv2.warpAffine(mosaic, matrix, (width_px, height_px), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
 
+    texture = photograph
+
     def labels(
         self, x_mm: float, y_mm: float, view_width_mm: float, width_px: int, height_px: int, heading_rad: float = 0.0
     ) -> np.ndarray:

@@ -18,11 +18,12 @@ from edgeweed.sim.lighting import UnseenByStretch
 from edgeweed.sim.miss_diagnoser import MissDiagnoser
 from edgeweed.sim.picture import draw_shots
 from edgeweed.sim.report import light_table
-from edgeweed.sim.scenario import Scenario, as_simulated, make_world
+from edgeweed.sim.scenario import Scenario
+from edgeweed.sim.staging import as_simulated, make_world
 from edgeweed.sim.virtual import VirtualRun
 
 KM_H_PER_M_S = 3.6
-_USUAL_FPS = 30.0
+_USUAL_FPS, _USUAL_CAMERA_S = 30.0, 0.02
 _CHUNK_S = 0.25
 _WEED_LISTS = ("hit", "missed", "unreachable", "unreachable_hit", "hit_twice")
 _OF_A_STRETCH = (
@@ -41,10 +42,11 @@ class Trial:
             self.world,
             see or TrueMasks(self.world),
             self.fps,
-            scenario.camera_ms / 1000,
+            _USUAL_CAMERA_S,
             inference_s=scenario.inference_ms / 1000,
             believed=config,
         )
+        self.troubles: dict[str, str] = {}  # by subject, the last words of each that the robot has named
         self._diagnoser = MissDiagnoser(self.run)
         if self.world.lighting:
             self._unseen = UnseenByStretch(self.world.lighting, self.world.drive)
@@ -56,6 +58,7 @@ class Trial:
             self.run.run_until(min(self.until_s, self.run.now_s + _CHUNK_S))
             if (lost := self.scenario.lose_camera) and self._driven_mm() > self.scenario.metres * 1000 / 2:
                 self.run.lost_cameras.add(lost - 1)
+            self.troubles |= self.run.status.troubles
             show(self.run.now_s / self.until_s)
         self.stretches = self.world.stretches(self.until_s)
         self.score = self.judge(self.stretches)
@@ -101,6 +104,8 @@ class Trial:
             "placement_mm": sizes_mm and dict(zip(("p50", "p99", "max"), sizes_mm, strict=True)),
             "pulses": status.pulses,
             "fault": str(status.fault) if status.fault else None,
+            "troubles": self.troubles,
+            "self_check": status.self_check_json(),
             "miss_reasons": dict(Counter(miss["reason"] for miss in misses).most_common()),
             "misses": misses,
             **({"light": self.by_light()} if self.world.lighting else {}),
@@ -140,7 +145,10 @@ class Trial:
         round_s = len(cameras) * scenario.inference_ms / 1000
         return min(
             self.run.weeder.top_speed(
-                (scenario.camera_ms + camera.latency_ms) / 1000 + round_s, max(1 / fps, round_s), index
+                (_USUAL_CAMERA_S + camera.latency_s if scenario.camera_ms is None else scenario.camera_ms / 1000)
+                + round_s,
+                max(1 / fps, round_s),
+                index,
             ).m_s
             for index, (camera, fps) in enumerate(zip(cameras, self.fps, strict=True))
         )

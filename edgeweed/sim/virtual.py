@@ -12,6 +12,7 @@ import numpy as np
 from edgeweed.actuation.bridge.link import BridgeLink
 from edgeweed.cameras.camera import Picture
 from edgeweed.cameras.playback import Playback
+from edgeweed.config.camera import is_path
 from edgeweed.config.robot import Config
 from edgeweed.control.commands import Arm
 from edgeweed.control.inputs import Equipment
@@ -22,7 +23,6 @@ from edgeweed.core.orders import TICK_S
 from edgeweed.core.vision.frame import Frame
 from edgeweed.core.vision.plants import Plants
 from edgeweed.link.boards import BoardLink
-from edgeweed.link.nmea import NmeaParser
 from edgeweed.odometry.sources.kinds import speed_source
 from edgeweed.perception.live import FrameDetector, PerceiverDetector
 from edgeweed.perception.perceiver import Perceiver
@@ -35,6 +35,9 @@ from edgeweed.sim.bridge import InMemoryBridge
 from edgeweed.sim.detectors import FunctionDetector, StandIn, TrueMasks
 from edgeweed.sim.world import World
 
+_CAN_PERIOD_S = 0.1
+_HOLD_UP_EVERY_S = 5.0
+
 
 class VirtualRun:
     """Between calls of `run_until`, a part can be broken by setting its flag."""
@@ -45,7 +48,6 @@ class VirtualRun:
         see: Callable[[np.ndarray], Plants] | StandIn,
         fps: float | Sequence[float] = 30,
         latency_s: float = 0.03,
-        fix_hz: float = 10,
         inference_s: float = 0.0,
         believed: Config | None = None,
         arm: bool = True,
@@ -54,7 +56,7 @@ class VirtualRun:
 
         `believed` is the runtime's config, where that is not the world's.
         """
-        self.world, self._latency_s, self._inference_s, self._parser = world, latency_s, inference_s, NmeaParser()
+        self.world, self._latency_s, self._inference_s = world, latency_s, inference_s
         self.config = config = believed or world.config
         self.now_s = 0.0
         self.lost_cameras: set[int] = set()
@@ -62,7 +64,7 @@ class VirtualRun:
         self.control_frozen = self.pipeline_ended = False
         self.stall_s = 0.0  # added to the next inference
         self.listeners: list[Journal] = []  # each is told all that the Weeder takes in and gives out
-        self._draws = not isinstance(see, TrueMasks) or config.odometry.source == "visual"
+        self._only_tracks = isinstance(see, TrueMasks)  # so nothing else looks at the pictures
         self._inferring = False
         self._random = np.random.default_rng([world.flaws.seed, 2])
         self._bridges: list[InMemoryBridge] = []
@@ -70,7 +72,11 @@ class VirtualRun:
 
         self._order = itertools.count()
         self._events: list[tuple[float, int, float, Callable[[], None]]] = []
-        self._plan(latency_s, self._fix, 1 / fix_hz)
+        self._arrives_s = [0.0] * len(config.camera)  # each camera's last frame
+        if config.odometry.source == "can":
+            self._plan(latency_s, lambda: self.speed.push_message(world.can_speed(self.now_s)), _CAN_PERIOD_S)
+        if config.odometry.source == "nmea" or config.odometry.heading_port:
+            self._plan(world.receiver.next_s, self._hear_receiver)
         for index, rate in enumerate(np.broadcast_to(fps, len(config.camera)).tolist()):
             self._plan(latency_s + index / len(config.camera) / rate, functools.partial(self._frame, index), 1 / rate)
         self._tick_s = latency_s
@@ -140,25 +146,36 @@ class VirtualRun:
             self.cycle.run_once(self._link)
             self.pipeline_ended = bool(self.status.board.bridge_lost)
 
-    def _fix(self) -> None:
-        odometry = self.config.odometry
-        if odometry.source == "can":
-            self.speed.push_message(self.world.can_speed(self.now_s))
-        if (odometry.source == "nmea" or odometry.heading_port) and not self.receiver_silent:
-            for fix in self._parser.feed(self.world.nmea(self.now_s), self.now_s):
-                self.speed.push_message(fix)
+    def _hear_receiver(self) -> None:
+        receiver = self.world.receiver
+        if (data := receiver.read(self.now_s)) and not self.receiver_silent:
+            self.speed.push_bytes(data, self.now_s)
+        self._plan(receiver.next_s, self._hear_receiver)
 
     def _frame(self, camera: int) -> None:
+        """It is due now, unless it is held up."""
         if self.control_frozen or self.pipeline_ended or self._random.random() < self.world.flaws.dropped_frames:
             return
-        exposed_s = self.now_s - self._latency_s - self.world.config.camera[camera].latency_ms / 1000
-        stamped_s = self.now_s - self._latency_s - self.config.camera[camera].latency_ms / 1000
-        lost = self.camera_lost or camera in self.lost_cameras
-        if self._draws and not lost:
-            image = self.world.photograph(exposed_s, camera)
+        flaws, settings = self.world.flaws.camera, self.config.camera[camera]
+        stamped, known_s = is_path(settings.source), settings.latency_s
+        if (delay_s := flaws.delay_s) is None:
+            delay_s = self._latency_s + self.world.config.camera[camera].latency_s
+            known_s += self._latency_s * (stamped or settings.latency_ms is not None)
+        late_s = flaws.held_up_s * (self.now_s % _HOLD_UP_EVERY_S > _HOLD_UP_EVERY_S - 1)
+        late_s += self._random.uniform(0, flaws.jitter_s) if flaws.jitter_s else 0.0
+        self._arrives_s[camera] = arrives_s = max(self.now_s + late_s, self._arrives_s[camera] + 1e-6)
+        stamp_s = (self.now_s if stamped else arrives_s) - known_s
+        self.world.note_exposure(camera, stamp_s, self.now_s - delay_s)
+        arrive = functools.partial(self._arrive, camera, stamp_s, stamped)
+        self._plan(arrives_s, arrive) if arrives_s > self.now_s else arrive()
+
+    def _arrive(self, camera: int, stamp_s: float, stamped: bool) -> None:
+        if self.camera_lost or camera in self.lost_cameras:
+            image = np.broadcast_to(np.uint8(0), (*self.world.cameras[camera].size_px[::-1], 3))
         else:
-            image = np.broadcast_to(np.uint8(0 if lost else 128), (*self.world.cameras[camera].size_px[::-1], 3))
-        self.cycle.captures[camera].accept(Picture(image, stamped_s), self.now_s)
+            draw = self.world.thumbnail if self._only_tracks else self.world.photograph
+            image = draw(self.world.exposed_s(camera, stamp_s), camera)
+        self.cycle.captures[camera].accept(Picture(image, stamp_s, stamped=stamped), self.now_s)
         self.speed.catch_up()
         self._start_inference()
 

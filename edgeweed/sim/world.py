@@ -2,9 +2,9 @@
 
 import functools
 import math
-import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
+import cv2
 import numpy as np
 
 from edgeweed.config.ports import counter_link, right_counter_link
@@ -12,17 +12,31 @@ from edgeweed.config.robot import Config
 from edgeweed.evaluation.shots import ShotScore, score_shots
 from edgeweed.evaluation.truth import Stretch
 from edgeweed.link.can_speed import CanSpeed
-from edgeweed.sim.boards import Board, TimedBoard, make_board
-from edgeweed.sim.camera import FRAME_PX, Ground, TrueCamera
+from edgeweed.sim.boards import Board, BoardFlaws, TimedBoard, make_board
+from edgeweed.sim.camera import AS_STATED, FRAME_PX, Ground, Mount, TrueCamera
 from edgeweed.sim.drive import Drive, swinging
 from edgeweed.sim.lighting import Lighting
+from edgeweed.sim.receiver import ReceiverFlaws, SimulatedReceiver, nmea_sentence
 
 __all__ = ["FRAME_PX", "Drive", "SensorErrors", "World", "nmea_sentence", "swinging"]
 
 _NOISE_S = 0.1  # an error in speed holds this long
 _NOISE_STEPS = 1 << 16
 _CLOCK_SLACK_S = 0.0005
-_MM_A_MINUTE = 1_854_456, 1_144_634  # of latitude and of longitude, at 52 degrees north
+_THUMBNAIL_NOISE_LEVELS = 2.0  # what 8 grey levels in a frame of 640x480 come to
+_BOOM_SWING_S = 2.3
+_EXPOSURES_KEPT = 4096
+
+
+@dataclass(frozen=True)
+class CameraFlaws:
+    delay_s: float | None = None  # from exposure to arrival, of which only the config's latency is allowed for
+    jitter_s: float = 0.0  # the most by which an arrival is later than that
+    held_up_s: float = 0.0  # a stream's frames are this much later again for one second of every five
+    first: Mount = AS_STATED  # the first camera's
+    swapped: bool = False  # the first two
+    boom_swing_mm: float = 0.0  # from lowest to highest
+    new_mode: tuple[float, float] = (math.inf, 0.0)  # from this time on, the first camera's view is this share narrower
 
 
 @dataclass(frozen=True)
@@ -37,10 +51,9 @@ class SensorErrors:
     exposure_s: float = 0.0
     dropped_frames: float = 0.0  # a share
     seed: int = 0
-
-
-def nmea_sentence(body: str) -> bytes:
-    return f"${body}*{functools.reduce(operator.xor, body.encode()):02X}\r\n".encode()
+    camera: CameraFlaws = field(default_factory=CameraFlaws)
+    receiver: ReceiverFlaws = field(default_factory=ReceiverFlaws)  # it has the noise and the delay above too
+    board: BoardFlaws = field(default_factory=BoardFlaws)
 
 
 class World:
@@ -49,12 +62,16 @@ class World:
     def __init__(self, config: Config, field: Ground, drive: Drive, flaws: SensorErrors | None = None) -> None:
         self.config, self.field, self.drive, self.flaws = config, field, drive, (flaws := flaws or SensorErrors())
         self.cameras = [TrueCamera(each, flaws.tilt_deg, flaws.distortion, flaws.exposure_s) for each in config.camera]
-        self.board = make_board(config.board.link(config.tool.lanes))
+        self.board = make_board(config.board.link(config.tool.lanes), flaws.board)
+        self._random, self._exposures_s = np.random.default_rng([flaws.seed, 4]), dict[tuple[int, float], float]()
         self.lighting: Lighting | None = None  # without it, the field is as it was drawn or photographed
         self.zero_s = 0.0  # when the drive starts, in the times that the board is handed
         self._noise_m_s = np.random.default_rng([flaws.seed, 1]).normal(0, flaws.speed_noise_m_s, (2, _NOISE_STEPS))
         self._wander_mm = np.cumsum(self._noise_m_s, axis=1) * _NOISE_S * 1000
         odometry, self.first_count = config.odometry, 0
+        heard = replace(flaws.receiver, late_s=flaws.odometry_delay_s, noise_m_s=flaws.speed_noise_m_s)
+        baud = odometry.heading_baud if odometry.heading_port else odometry.baud
+        self.receiver = SimulatedReceiver(drive, heard, baud, odometry.latency_ms / 1000, flaws.seed)
         link, right_link = counter_link(odometry, config.board), right_counter_link(odometry)
         self.counter = make_board(link) if link else self.board  # the board that the wheel encoder is wired to
         self.right_counter = make_board(right_link) if right_link else None
@@ -62,22 +79,33 @@ class World:
         self._wire_encoder(self.right_counter, 1, odometry.right_counts_per_m, -(odometry.track_mm or 0) / 2)
 
     def photograph(self, at_s: float, camera: int = 0) -> np.ndarray:
-        drive, lens, at_mm = self.drive, self.cameras[camera], self.drive.x_mm(at_s)
-        image = lens.photograph(self.field, drive.course, at_mm, drive.speed_m_s(at_s))
+        drive, lens, at_mm = self.drive, self._plugged_in(camera), self.drive.x_mm(at_s)
+        image = lens.photograph(self.field, drive.course, at_mm, drive.speed_m_s(at_s), self._mount(at_s, camera))
         return self.lighting.relight(image, lens, at_mm) if self.lighting else image
 
+    def thumbnail(self, at_s: float, camera: int = 0) -> np.ndarray:
+        """For the tracker alone, with a sensor's noise."""
+        drive, lens, mount = self.drive, self._plugged_in(camera), self._mount(at_s, camera)
+        image = lens.thumbnail(self.field, drive.course, drive.x_mm(at_s), drive.speed_m_s(at_s), mount)
+        noise = _sensor_noise(image.size)[self._random.integers(image.size) :][: image.size]
+        return cv2.add(image, noise.reshape(image.shape), dtype=cv2.CV_8U)
+
     def labels(self, at_s: float, camera: int = 0) -> np.ndarray:
-        return self.cameras[camera].labels(self.field, self.drive.course, self.drive.x_mm(at_s))
+        return self._plugged_in(camera).labels(
+            self.field, self.drive.course, self.drive.x_mm(at_s), self._mount(at_s, camera)
+        )
+
+    def note_exposure(self, camera: int, stamp_s: float, exposed_s: float) -> None:
+        self._exposures_s[camera, stamp_s] = exposed_s
+        if len(self._exposures_s) > _EXPOSURES_KEPT:
+            del self._exposures_s[next(iter(self._exposures_s))]
+
+    def exposed_s(self, camera: int, stamp_s: float) -> float:
+        """When the frame with this stamp was truly taken."""
+        return self._exposures_s.get((camera, stamp_s), stamp_s)
 
     def nmea(self, at_s: float) -> bytes:
-        """From an antenna above the axle's middle. The course starts due east."""
-        held_s, clock = self._held_s(at_s), f"12{int(at_s // 60) % 60:02d}{at_s % 60:05.2f}"
-        heading_rad = float(self.drive.course.heading_rad(self.drive.x_mm(held_s)))
-        noise_m_s = complex(*self._noise_m_s[:, _noise_step(at_s)])
-        velocity = self.drive.speed_m_s(held_s) * np.exp(1j * heading_rad) + noise_m_s
-        knots, course = abs(velocity) * 3600 / 1852, round(90 - float(np.angle(velocity, deg=True)), 2) % 360
-        place = _nmea_place(complex(self.drive.course.place(self.drive.x_mm(held_s), self.drive.course.axle_ahead_mm)))
-        return nmea_sentence(f"GNRMC,{clock},A,{place},{knots:.3f},{course:.2f},010625,,,A")
+        return self.receiver.sentences(at_s)
 
     def can_speed(self, at_s: float) -> CanSpeed:
         """The wheels' message, unless the config asks for another."""
@@ -109,6 +137,18 @@ class World:
         plants, passed_mm = self.field.plants, self.drive.x_mm(until_s)
         return score_shots(plants, self.stretches(until_s), self.config.tool, passed_mm, self.drive.course)
 
+    def _plugged_in(self, camera: int) -> TrueCamera:
+        return self.cameras[1 - camera if self.flaws.camera.swapped and camera < 2 else camera]
+
+    def _mount(self, at_s: float, camera: int) -> Mount:
+        flaws = self.flaws.camera
+        mount, (from_s, narrowing) = AS_STATED if camera else flaws.first, flaws.new_mode
+        if camera == 0 and at_s >= from_s:
+            mount = replace(mount, widening=(1 + mount.widening) * (1 - narrowing) - 1)
+        if flaws.boom_swing_mm:
+            mount = replace(mount, rise_mm=flaws.boom_swing_mm / 2 * math.sin(math.tau * at_s / _BOOM_SWING_S))
+        return mount
+
     def _held_s(self, at_s: float) -> float:
         """When a speed that arrives now held."""
         return at_s - self.config.odometry.latency_ms / 1000 - self.flaws.odometry_delay_s
@@ -131,11 +171,9 @@ class World:
         board.encoder_count = count
 
 
-def _nmea_place(mm: complex) -> str:
-    """East and north of 52 degrees north and 5 east."""
-    minutes = 52 * 60 + mm.imag / _MM_A_MINUTE[0], 5 * 60 + mm.real / _MM_A_MINUTE[1]
-    (north, north_minutes), (east, east_minutes) = (divmod(round(value, 7), 60) for value in minutes)
-    return f"{north:02.0f}{north_minutes:010.7f},N,{east:03.0f}{east_minutes:010.7f},E"
+@functools.cache
+def _sensor_noise(size: int) -> np.ndarray:
+    return np.random.default_rng(0).normal(0, _THUMBNAIL_NOISE_LEVELS, 2 * size).round().astype(np.int8)
 
 
 def _noise_step(at_s: float) -> int:

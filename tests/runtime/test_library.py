@@ -13,7 +13,8 @@ from edgeweed.core.errors import InputError
 from edgeweed.rigs.library_drive import drive_weeder
 from edgeweed.sim.field import Field, row_crop
 from edgeweed.sim.robot import robot_config, robot_tables
-from edgeweed.sim.scenario import make_scenario, make_world
+from edgeweed.sim.scenario import make_scenario
+from edgeweed.sim.staging import make_world
 from edgeweed.sim.world import Drive, World, swinging
 from tests.support import constant_model, raw
 

@@ -8,7 +8,8 @@ from edgeweed.evaluation.truth import Stretch
 from edgeweed.sim.picture import draw_shots
 from edgeweed.sim.report import describe, describe_sweep
 from edgeweed.sim.robot import robot_config
-from edgeweed.sim.scenario import Scenario, make_world
+from edgeweed.sim.scenario import Scenario
+from edgeweed.sim.staging import make_world
 from edgeweed.sim.trial import Trial
 
 RED = (0, 0, 255)

@@ -12,7 +12,8 @@ from edgeweed.recording.replay import Replay
 from edgeweed.rigs.recorded import recorded_drive
 from edgeweed.rigs.sim_robots import config_of
 from edgeweed.sim.report import describe, describe_sweep
-from edgeweed.sim.scenario import make_scenario, make_world
+from edgeweed.sim.scenario import make_scenario
+from edgeweed.sim.staging import make_world
 from edgeweed.sim.trial import Trial
 from tests.recording.runs import Report, read
 

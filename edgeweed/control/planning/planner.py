@@ -8,9 +8,11 @@ from edgeweed.config.coverage import beside_mm
 from edgeweed.config.robot import Config
 from edgeweed.config.tool import ToolSettings
 from edgeweed.control.planning.scheduler import Scheduler
+from edgeweed.control.planning.sighting_bounds import SightingBounds
 from edgeweed.control.planning.treated_history import TreatedHistory
 from edgeweed.core.motion import Motion, Pose
 from edgeweed.core.orders import Pulse
+from edgeweed.core.placement import EXACT, ErrorBound, Placement
 from edgeweed.core.vision.plants import Plants
 from edgeweed.ground.lanes import LEAST_PACE, Boom, LaneReader
 from edgeweed.ground.lookahead import LaneLookahead
@@ -32,6 +34,8 @@ class LanePlanner:
         self.scheduler = Scheduler(tool, config.board.link(tool.lanes))
         self._treated = TreatedHistory(tool, self.scheduler)
         self.ground = GroundMap(self._square_mm, self._reach_mm(), tool.vote_share)
+        self._bounds = SightingBounds(len(config.camera))
+        self.growth = EXACT  # of the crop buffer, at the last step
         self.lookahead: LaneLookahead | None = None  # what the last step read
         self.is_backing = False  # over ground that has already passed the tool
         self._compile()
@@ -44,6 +48,7 @@ class LanePlanner:
 
     def forget(self) -> None:
         self.ground.forget()
+        self._bounds.forget()
         self._treated.repaint()
 
     def fit_view(self, camera: int, plants: Plants) -> bool:
@@ -56,19 +61,27 @@ class LanePlanner:
             self._treated.repaint()
         return True
 
-    def add(self, plants: Plants, pose: Pose, camera: int) -> None:
-        view = self.views[camera]
+    def add(self, plants: Plants, motion: Motion, placement: Placement, camera: int) -> None:
+        view, pose = self.views[camera], motion.pose
         # Votes go by distance, so that a standstill cannot outvote the rest.
         if votes := pose.distance_mm(self._voted_at[camera]) >= view.length_mm / _VOTES_A_VIEW:
             self._voted_at[camera] = pose
-        self.ground.add(plants, view, pose, votes)
+        self.ground.add(plants, view, pose, votes, placement.scale, placement.turn_rad)
+        far_mm, near_mm = (
+            view.ahead_mm + placement.scale * (view.ahead_mm_at(row) - view.ahead_mm) for row in plants.rows
+        )
+        self._bounds.add(camera, motion.travelled_mm + near_mm, motion.travelled_mm + far_mm, placement.bound)
 
-    def plan(self, motion: Motion, may_fire: bool) -> tuple[LaneLookahead, list[Pulse]]:
-        """The ground around the tool, and the pulses that are due to be sent."""
+    def plan(self, motion: Motion, may_fire: bool, bound: ErrorBound = EXACT) -> tuple[LaneLookahead, list[Pulse]]:
+        """The ground around the tool, and the pulses that are due to be sent. `bound` is that of `motion`."""
         self.ground.follow(motion.pose)
         self.is_backing = self._treated.follow(motion, self.ground, may_fire)
         ahead_mm = max(0.0, motion.advance_mm(self.scheduler.horizon_s)) + self._tool.margin_mm + self._tool.cell_mm
-        self.lookahead = lookahead = self._reader.read(self.ground, motion, _BEHIND_MM, ahead_mm)
+        if self._mode != "green":  # which spares no crop
+            at_mm = motion.travelled_mm
+            bound = self._bounds.widest(at_mm - _BEHIND_MM, at_mm + ahead_mm + self.growth.late_mm, bound)
+            self.growth = bound.growth(self._tool.crop_buffer_mm)
+        self.lookahead = lookahead = self._reader.read(self.ground, motion, _BEHIND_MM, ahead_mm, self.growth)
         return lookahead, self.scheduler.plan(motion, lookahead) if may_fire else []
 
     def drags_a_lane_back(self, motion: Motion) -> bool:

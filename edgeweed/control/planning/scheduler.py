@@ -14,7 +14,7 @@ from edgeweed.config.tool import ToolSettings
 from edgeweed.control.planning.spans import Span, lane_spans
 from edgeweed.control.planning.timetable import EdgeTimetable
 from edgeweed.core.motion import Motion
-from edgeweed.core.orders import Pulse
+from edgeweed.core.orders import LinkTiming, Pulse
 from edgeweed.ground.lookahead import LaneLookahead
 from edgeweed.link.boards import BoardLink
 
@@ -42,20 +42,26 @@ class Scheduler:
     def __init__(self, tool: ToolSettings, link: BoardLink) -> None:
         self.margin_mm, self._min_speed_mm_s = tool.margin_mm, tool.min_speed_m_s * 1000
         self._open_s, self._close_s = tool.open_ms / 1000, tool.close_ms / 1000
-        self._min_on_s, self._min_off_s = max(tool.min_on_ms / 1000, link.slot_s), tool.min_off_ms / 1000
-        self._soonest_s, self._slot_s = _HANDOVER_S + link.wire_s, link.slot_s
+        self._valve_min_on_s, self._min_off_s = tool.min_on_ms / 1000, tool.min_off_ms / 1000
+        self._link, self._timetable = link, EdgeTimetable(link.slot_s, link.shares_commands)
+        self._lanes = [_Lane() for _ in range(tool.lanes)]
+        self.shots = 0
+        self.adapt(LinkTiming())
+
+    def adapt(self, timing: LinkTiming) -> None:
+        """Take up what has been measured of the link."""
+        link, self._late_s, self._early_s = self._link.paced(timing.slot_s), timing.late_s, timing.early_s
+        self._min_on_s, self._soonest_s = max(self._valve_min_on_s, link.slot_s), _HANDOVER_S + link.wire_s
+        self._slot_s = self._timetable.slot_s = link.slot_s
         self._queue_s = min(link.burst_s, _MAX_QUEUE_S)
         self._lead_s = _NOTICE_S + link.wire_s + self._queue_s
         # Each piece is one frame to an edgeweed board. They are long enough to leave half of its link free.
         self._piece_s = max(_PIECE_S, 2 * link.burst_s) if link.keeps_time else _PIECE_S
-        self._timetable = EdgeTimetable(link.slot_s, link.shares_commands)
-        self._lanes = [_Lane() for _ in range(tool.lanes)]
-        self.shots = 0
 
     @property
     def notice_s(self) -> float:
         """How long before the tool reaches it ground must be known, for any shot on it to be placed in full."""
-        return self._lead_s + self._min_on_s + max(self._open_s, self._close_s)
+        return self._lead_s + self._min_on_s + max(self._open_s, self._close_s) + self._late_s
 
     @property
     def horizon_s(self) -> float:
@@ -65,7 +71,7 @@ class Scheduler:
     @property
     def least_room_s(self) -> float:
         """The time in which the shortest pulse lands, and in which each of its edges finds the wire free."""
-        return self._min_on_s + self._close_s - self._open_s + 2 * self._slot_s
+        return self._min_on_s + self._close_s - self._open_s + 2 * self._slot_s + self._late_s + self._early_s
 
     def treated_between(self, low_mm: float, high_mm: float) -> list[tuple[int, float, float]]:
         """(lane, start_mm, end_mm) of the stretches that pulses were lately sent for, cut to these distances."""
@@ -118,7 +124,7 @@ class Scheduler:
         now_s, soonest_s = motion.host_s, motion.host_s + self._soonest_s
         on_s = motion.reaches_host_s(span.start_mm) - self._open_s
         off_s = motion.reaches_host_s(span.end_mm) - self._close_s
-        latest_s = motion.reaches_host_s(span.room_end_mm - _GUARD_MM) - self._close_s
+        latest_s = motion.reaches_host_s(span.room_end_mm - _GUARD_MM) - self._close_s - self._late_s
         if math.isinf(on_s) or off_s < soonest_s:  # the robot stops short of it, or it has gone by
             return None
         if (short_s := self._min_on_s - (off_s - on_s)) > 0:  # lengthen it at both ends, or wherever there is room
@@ -135,7 +141,7 @@ class Scheduler:
         earliest_s = max(
             soonest_s,
             lane.off_host_s + self._min_off_s,
-            motion.reaches_host_s(max(span.room_start_mm + _GUARD_MM, lane.done_mm)) - self._open_s,
+            motion.reaches_host_s(max(span.room_start_mm + _GUARD_MM, lane.done_mm)) - self._open_s + self._early_s,
         )
         # A late pulse is trimmed and never shifted, so it must still start on the weed and be long enough.
         last_on_s = min(off_s + self._close_s - self._open_s - self._margin_s(motion), latest_s - self._min_on_s)

@@ -8,14 +8,14 @@ class EdgeTimetable:
 
     def __init__(self, slot_s: float, shared: bool = False) -> None:
         """With `shared`, edges at the very same time go in one command."""
-        self._slot_s, self._shared = slot_s, shared
+        self.slot_s, self._shared = slot_s, shared
         self._edges_host_s: list[float] = []
 
     def nearest_free(self, wanted_s: float, earliest_s: float, latest_s: float) -> float | None:
         wanted_s = min(max(wanted_s, earliest_s), latest_s)
-        if not self._slot_s:
+        if not self.slot_s:
             return wanted_s if earliest_s <= latest_s else None
-        options = [wanted_s] + [edge_s + side * self._slot_s for edge_s in self._edges_host_s for side in (-1, 0, 1)]
+        options = [wanted_s] + [edge_s + side * self.slot_s for edge_s in self._edges_host_s for side in (-1, 0, 1)]
         for option_s in sorted(options, key=lambda option_s: abs(option_s - wanted_s)):
             if earliest_s <= option_s <= latest_s and self._is_free(option_s):
                 return option_s
@@ -29,9 +29,9 @@ class EdgeTimetable:
             self._edges_host_s.remove(edge_host_s)
 
     def forget_before(self, host_s: float) -> None:
-        self._edges_host_s = [edge_s for edge_s in self._edges_host_s if edge_s >= host_s - self._slot_s]
+        self._edges_host_s = [edge_s for edge_s in self._edges_host_s if edge_s >= host_s - self.slot_s]
 
     def _is_free(self, at_s: float) -> bool:
         if self._shared and at_s in self._edges_host_s:
             return True
-        return all(abs(at_s - edge_s) >= self._slot_s - _ROUNDING_S for edge_s in self._edges_host_s)
+        return all(abs(at_s - edge_s) >= self.slot_s - _ROUNDING_S for edge_s in self._edges_host_s)

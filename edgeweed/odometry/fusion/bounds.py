@@ -69,8 +69,8 @@ def _bound(track: CameraTrack, motion: Motion, scale_error: float, along_mm: flo
     speed_mm_s, delays, ahead_mm, half_mm = abs(motion.speed_mm_s), track.delays, track.ahead_mm, track.width_mm / 2
     held_up_mm = _HELD_UP_SHARE * track.history.held_up_s * speed_mm_s
     along_mm = math.hypot(along_mm, scale_error * ahead_mm, track.turn_rad * half_mm, held_up_mm)
-    return ErrorBound(
-        early_mm=math.hypot(along_mm, speed_mm_s * delays.less_s),
-        late_mm=math.hypot(along_mm, speed_mm_s * delays.more_s),
-        across_mm=math.hypot(across_mm, scale_error * half_mm, track.turn_rad * ahead_mm),
+    return ErrorBound(  # in tenths, which keeps a recording small
+        early_mm=round(math.hypot(along_mm, speed_mm_s * delays.less_s), 1),
+        late_mm=round(math.hypot(along_mm, speed_mm_s * delays.more_s), 1),
+        across_mm=round(math.hypot(across_mm, scale_error * half_mm, track.turn_rad * ahead_mm), 1),
     )

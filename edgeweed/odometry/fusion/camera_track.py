@@ -51,7 +51,7 @@ class CameraTrack:
         self._strikes, self._mismatch = 0, 0.0
         self._mapped_log_scale = self.usual_log_scale = self._swing_var = 0.0
         self._step_share = 0.0  # of the source's speed, that it rounds to
-        self._tracked_at_mm: float | None = None
+        self._untracked_mm = 0.0
 
     @property
     def is_tracked(self) -> bool:
@@ -89,7 +89,7 @@ class CameraTrack:
 
     @property
     def source_noise_mm_s(self) -> float:
-        return self._fit.noise_mm / WINDOW_S if self._windows else 0.0
+        return self._fit.noise.sd_mm / WINDOW_S if self._windows else 0.0
 
     @property
     def speed_mm_s(self) -> float:
@@ -97,8 +97,9 @@ class CameraTrack:
 
     def add(self, flow: FrameFlow, source: Motion | None, source_epoch: int) -> ToolStep | None:
         was_tracked, self.flow = self.is_tracked, flow
-        if source and (flow.step or self._tracked_at_mm is None):
-            self._tracked_at_mm = source.travelled_mm
+        gap_s = flow.exposed_host_s - self.history.newest_s
+        driven_mm = abs(source.speed_mm_s) * min(gap_s, 1.0) if source else 0.0
+        self._untracked_mm = 0.0 if flow.step else self._untracked_mm + driven_mm
         if (step := flow.step) is None:
             self.history.restart(flow.exposed_host_s)
             if was_tracked and self._windows:
@@ -136,12 +137,11 @@ class CameraTrack:
             stated_s = 0.0
         self.delays = share_out(self._fit.delay_s, self._fit.delay_sd_s, stated_s, source_doubt_s)
 
-    def check(self, source: Motion | None, gain: float) -> CameraCheck:
+    def check(self, gain: float) -> CameraCheck:
         knows_scale = self._windows >= _SETTLING_WINDOWS and self._fit.scale_sd < _KNOWN_SCALE_SD
-        since_mm = self._tracked_at_mm
         return CameraCheck(
             flaw=self.flaw,
-            untracked_mm=abs(source.travelled_mm - since_mm) if source and since_mm is not None and not self.is_tracked else 0.0,
+            untracked_mm=self._untracked_mm,
             stamped=self.flow is None or self.flow.stamped,
             scale=gain * self.scale if knows_scale else None,
             usual_scale=gain * math.exp(self.usual_log_scale) if self._windows >= _USUAL_WINDOWS / 3 else None,
@@ -166,7 +166,7 @@ class CameraTrack:
         if self.history.trend:
             self._speeds_mm_s.append(self.speed_mm_s)
         source_mm, changing = abs(end.travelled_mm - start.travelled_mm), self._is_changing()
-        window = self.history.rows, end.host_s, source_mm, end.speed_step_mm_s * WINDOW_S, changing
+        window = self.history, end.host_s, source_mm, end.speed_step_mm_s * WINDOW_S, changing
         if (found := self._fit.compare(*window)) is None or max(source_mm, found.picture_mm) < _MOVING_MM:
             return
         self._step_share = end.speed_step_mm_s * WINDOW_S / max(source_mm, found.picture_mm)

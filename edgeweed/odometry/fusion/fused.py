@@ -13,8 +13,10 @@ from edgeweed.core.placement import ErrorBound, Placement
 from edgeweed.odometry.estimation.odometer import Odometer
 from edgeweed.odometry.fusion.bounds import coasting_bound, forecast, tracked_bound
 from edgeweed.odometry.fusion.camera_track import CameraTrack, ToolStep
+from edgeweed.odometry.fusion.history import TravelHistory
 from edgeweed.odometry.fusion.overlap import overlap_checks
-from edgeweed.odometry.fusion.report import RigReport
+from edgeweed.odometry.fusion.report import CameraCheck, RigReport
+from edgeweed.odometry.fusion.scale_and_delay import ScaleAndDelay
 from edgeweed.odometry.fusion.trajectory import Trajectory, carried_on
 from edgeweed.odometry.sensors.step_tracker import FrameFlow
 
@@ -42,6 +44,8 @@ class FusedOdometer:
         self._source_at_knot: Motion | None = None  # while coasting
         self._offset_mm = self._error_mm = 0.0  # of the forecast from the last knot
         self._breaks, self._flaws = 0, [track.flaw for track in self._tracks]
+        self._checks: tuple[CameraCheck, ...] = ()  # kept until there is news
+        self._forecast: Motion | None = None  # likewise
         self._direction_lost = False
         self._curve = 0.0, 0.0  # the last curvature that a picture showed, and at what distance
         self._gain = 1.0  # true distance over the source's
@@ -72,19 +76,22 @@ class FusedOdometer:
             return self._source.motion_at(host_s)
         if host_s < knots[-1].host_s:
             return self._trajectory.between(host_s)
+        if self._forecast and self._forecast.host_s == host_s:
+            return self._forecast
         if (source := self._source.motion_at(host_s)) is None:
             return None
         if self._lead:
             motion, self._error_mm = forecast(knots[-1], self._offset_mm, self._lead, source, self._gain)
             if source.speed_mm_s < -_MOVING_MM_S < 0 < motion.speed_mm_s and self._odometry.source != "nmea":
-                return replace(motion, speed_mm_s=source.speed_mm_s)  # a sensor that says reverse is believed
+                motion = replace(motion, speed_mm_s=source.speed_mm_s)  # a sensor that says reverse is believed
+            self._forecast = motion
             return motion
         self._source_at_knot = self._source_at_knot or source
         return carried_on(knots[-1], self._source_at_knot, source, self._gain, self._last_lead.delays.source_s)
 
     def add(self, flow: FrameFlow) -> None:
         """Each frame of each camera, in order."""
-        track = self._tracks[flow.camera]
+        track, self._forecast = self._tracks[flow.camera], None
         step = track.add(flow, self._source.motion_at(flow.exposed_host_s), self._source.epoch)
         self._note_flaws()
         exposed_s, knot = track.history.newest_s - track.delays.camera_s, None
@@ -107,15 +114,16 @@ class FusedOdometer:
         return replace(now, scale=placement.scale) if placement else now
 
     def follow_time(self, now_s: float) -> None:
-        """Before each control step."""
-        if (lead := self._lead) and lead.flow and (silent_s := now_s - lead.flow.arrived_host_s) > _SILENT_S:
-            if silent_s > _SILENT_PERIODS * lead.history.period_s:
-                self._coast()
-        knots = self._trajectory.knots
-        if knots and not self._lead and now_s - knots[-1].host_s > _KNOT_AGO_S + _KNOT_EVERY_S:
-            if knot := self.motion_at(now_s - _KNOT_AGO_S):
-                self._trajectory.add(knot)
-                self._source_at_knot = self._source.motion_at(knot.host_s)
+        """Before each control step, and after the source has had its readings."""
+        self._forecast = None
+        lead, knots = self._lead, self._trajectory.knots
+        silent_s = now_s - lead.flow.arrived_host_s if lead and lead.flow else 0.0
+        if lead and silent_s > _SILENT_S and silent_s > _SILENT_PERIODS * lead.history.period_s:
+            self._coast()
+        is_due = knots and not self._lead and now_s - knots[-1].host_s > _KNOT_AGO_S + _KNOT_EVERY_S
+        if is_due and (knot := self.motion_at(now_s - _KNOT_AGO_S)):
+            self._trajectory.add(knot)
+            self._source_at_knot = self._source.motion_at(knot.host_s)
 
     def review(self, source_doubt_s: float) -> None:
         """The slower part of the work, which no order waits for. The source's readings may be that much late."""
@@ -131,8 +139,8 @@ class FusedOdometer:
             self._gain = math.exp(-_wheel_slip(self._last_lead.usual_log_scale))
 
     def report(self, now_s: float) -> RigReport:
-        lead, source, motion = self._last_lead, self._source.motion_at(now_s), self.motion_at(now_s)
-        checks = tuple(track.check(source, self._gain) for track in self._tracks)
+        lead, motion = self._last_lead, self.motion_at(now_s)
+        checks = self._checks = self._checks or tuple(track.check(self._gain) for track in self._tracks)
         if motion is None:
             return RigReport(checks)
         mounting = lead.mounting
@@ -146,7 +154,11 @@ class FusedOdometer:
         )
 
     def _follow(self, track: CameraTrack, exposed_s: float, step: ToolStep) -> Motion:
-        knot, trend, scale = self._trajectory.advance(exposed_s, step, self._gain), track.history.trend, track.scale * self._gain
+        knot, trend, scale = (
+            self._trajectory.advance(exposed_s, step, self._gain),
+            track.history.trend,
+            track.scale * self._gain,
+        )
         assert track.flow
         self._offset_mm = trend.offset_mm * scale if trend else 0.0
         knot = replace(
@@ -181,7 +193,7 @@ class FusedOdometer:
     def _note_flaws(self) -> None:
         flaws = [track.flaw for track in self._tracks]
         self._breaks += any(new and not old for old, new in zip(self._flaws, flaws, strict=True))
-        self._flaws = flaws
+        self._flaws, self._checks = flaws, ()
         if self._lead and not self._lead.can_lead:
             self._coast()
 
@@ -192,7 +204,17 @@ class FusedOdometer:
     def _bound(self, track: CameraTrack, motion: Motion, is_now: bool) -> ErrorBound:
         if self._lead:
             return tracked_bound(track, motion, self._error_mm * is_now)
-        return coasting_bound(track, motion, *self._curve, scale_error=track.untracked_error if is_now else track.scale_error)
+        return coasting_bound(
+            track, motion, *self._curve, scale_error=track.untracked_error if is_now else track.scale_error
+        )
+
+
+def compile_fusion() -> None:
+    """Its loops compile on first use, which must not fall in a control step."""
+    history = TravelHistory()
+    history.restart(0.0)
+    history.add(1.0, 0.0, 0.0, may_be_held_up=False)
+    ScaleAndDelay().compare(history, 0.5, 0.0, 0.0, changing=False)
 
 
 def _wheel_slip(log_scale: float) -> float:

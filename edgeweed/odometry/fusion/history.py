@@ -34,7 +34,7 @@ class TravelHistory:
         self._table, self._count = np.zeros((3, 2 * _KEPT)), 0
         self._gaps_s: deque[float] = deque(maxlen=48)
         self._stamp_s = self.newest_s = -math.inf
-        self._scatter_mm = 0.0
+        self.scatter_mm = 0.0  # of the frames about their trend, lately
         self.held_up_s = 0.0  # the newest frame's wait on its way, beyond the usual
         self.trend: Trend | None = None
 
@@ -65,10 +65,10 @@ class TravelHistory:
         _, travelled_mm, zoomed = self._table[:, self._count - 1].tolist()
         self._table[:, self._count] = self.newest_s, travelled_mm + step_mm, zoomed + zoom
         self._count += 1
-        span_s = min(_TREND_S + _TREND_S_A_MM * self._scatter_mm, _LONGEST_TREND_S)
+        span_s = min(_TREND_S + _TREND_S_A_MM * self.scatter_mm, _LONGEST_TREND_S)
         trend = Trend(*fit_trend(self._table, self._count, span_s))
         self.trend = trend if math.isfinite(trend.speed_mm_s) else None
-        self._scatter_mm += (trend.scatter_mm - self._scatter_mm) / 30
+        self.scatter_mm += (trend.scatter_mm - self.scatter_mm) / 15
 
     def _note_stamp(self, stamp_s: float) -> None:
         if 0 <= (gap_s := stamp_s - self._stamp_s) < _OLDEST_TREND_S:
@@ -76,10 +76,10 @@ class TravelHistory:
         self._stamp_s = stamp_s
 
     def _exposure_s(self, stamp_s: float, step_mm: float) -> float:
-        """A stream's frame that comes long after the last may be held up, or follow lost ones. The ground tells which."""
+        """A frame that comes long after the last may be held up, or follow lost ones. The ground tells which."""
         speed_mm_s, gap_s = self.trend.speed_mm_s if self.trend else 0.0, stamp_s - self.newest_s
         driven_s = step_mm / speed_mm_s if abs(speed_mm_s) > _MOVING_MM_S else gap_s - self.held_up_s
-        if not self.held_up_s and gap_s - driven_s < _HELD_UP_S or not (period_s := self.period_s):
+        if (not self.held_up_s and gap_s - driven_s < _HELD_UP_S) or not (period_s := self.period_s):
             return stamp_s
         exposed_s = self.newest_s + max(1, round(driven_s / period_s)) * period_s * (1 + _CATCH_UP_SHARE)
         return exposed_s if _CAUGHT_UP_S < stamp_s - exposed_s < _LONGEST_HOLD_S else stamp_s
@@ -88,21 +88,30 @@ class TravelHistory:
 @compiled
 def fit_trend(table: np.ndarray, count: int, span_s: float) -> tuple[float, float, float, float, float]:
     """The members of a `Trend`, at the newest frame's scale. The speed is NaN where there are too few frames."""
-    times_s, first = table[0, :count] - table[0, count - 1], count - 1
-    while first and -times_s[first - 1] <= (span_s if count - first >= _TREND_FRAMES else _OLDEST_TREND_S):
+    last = first = count - 1
+    while first > 0:
+        if table[0, last] - table[0, first - 1] > (span_s if count - first >= _TREND_FRAMES else _OLDEST_TREND_S):
+            break
         first -= 1
-    if (frames := count - first) < _TREND_FRAMES:
+    frames = count - first
+    if frames < _TREND_FRAMES:
         return 0.0, math.nan, 0.0, 0.0, 0.0
-    ago_s, behind_mm = times_s[first:], np.zeros(frames)
-    for at in range(count - 2, first - 1, -1):
-        scale = math.exp((table[2, at] + table[2, at + 1]) / 2 - table[2, count - 1])
+    behind_mm, middle_s, squares, cubes = np.zeros(frames), table[0, last] / frames, 0.0, 0.0
+    for at in range(last - 1, first - 1, -1):
+        scale = math.exp((table[2, at] + table[2, at + 1]) / 2 - table[2, last])
         behind_mm[at - first] = behind_mm[at - first + 1] - (table[1, at + 1] - table[1, at]) * scale
+        middle_s += table[0, at] / frames
+    for at in range(first, count):
+        squares, cubes = squares + (table[0, at] - middle_s) ** 2, cubes + (table[0, at] - middle_s) ** 3
     # The line and the bend are made orthogonal, so each is fitted alone.
-    line = ago_s - ago_s.mean()
-    lean = (line**3).sum() / (line**2).sum()
-    bend = line**2 - lean * line - (line**2).mean()
-    slope, curve = (line * behind_mm).sum() / (line**2).sum(), (bend * behind_mm).sum() / (bend**2).sum()
-    fitted_mm = behind_mm.mean() + slope * line + curve * bend
-    scatter_mm, bend_rate = math.sqrt(((behind_mm - fitted_mm) ** 2).sum() / (frames - 3)), 2 * line[-1] - lean
-    error_mm_s = scatter_mm * math.sqrt(1 / (line**2).sum() + bend_rate**2 / (bend**2).sum())
-    return fitted_mm[-1], slope + curve * bend_rate, 2 * curve, scatter_mm, error_mm_s
+    mean_mm = by_line = by_bend = bends = total_mm2 = line = bend = 0.0
+    for at in range(frames):
+        line = table[0, first + at] - middle_s
+        bend, mm = line**2 - cubes / squares * line - squares / frames, behind_mm[at]
+        mean_mm, by_line, by_bend = mean_mm + mm / frames, by_line + line * mm, by_bend + bend * mm
+        bends, total_mm2 = bends + bend**2, total_mm2 + mm**2
+    slope, curve, bend_rate = by_line / squares, by_bend / bends, 2 * line - cubes / squares
+    left_mm2 = total_mm2 - frames * mean_mm**2 - slope * by_line - curve * by_bend
+    scatter_mm = math.sqrt(max(0.0, left_mm2) / (frames - 3))
+    error_mm_s = scatter_mm * math.sqrt(1 / squares + bend_rate**2 / bends)
+    return mean_mm + slope * line + curve * bend, slope + curve * bend_rate, 2 * curve, scatter_mm, error_mm_s

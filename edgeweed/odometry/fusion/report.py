@@ -39,3 +39,6 @@ class RigReport:
     speed_late_s: float | None = None  # beyond what the config states
     axle_ahead_mm: float | None = None
     side_slip_rad: float | None = None  # to the left
+
+
+NOT_CHECKED = RigReport()

@@ -22,6 +22,7 @@ _PATCH_PX, _PATCH_ROWS, _PATCH_COLUMNS = 18, 4, 5
 _MIN_LIKENESS, _MIN_PATCHES = 0.5, 7
 _LEAST_SPREAD = 0.02  # of a patch's gradients over their directions; a furrow has none, and cannot show travel
 _MISFIT_PX, _MISFIT_SHARE = 0.5, 0.08  # the share of the shift allows for a wide lens, and for plants with height
+_SMALL_PX, _OUTLIER = 0.3, 6.0  # a larger misfit is an outlier where its square is this many times the others' mean
 _LEAST_NOISE_PX = 0.02
 
 
@@ -68,7 +69,9 @@ def texture_of(grey: np.ndarray, inside: np.ndarray | None = None) -> Texture:
     # With contrast levelled, the wide ground outvotes a hard edge that rides along, such as the robot's shadow.
     contrast = cv2.blur(np.abs(detail), (7, 7))
     sparse = contrast[::4, ::4]
-    return Texture(detail / (contrast + _FLAT_LEVELS), np.count_nonzero(sparse > _FLAT_LEVELS) < _MIN_TEXTURED * sparse.size)
+    return Texture(
+        detail / (contrast + _FLAT_LEVELS), np.count_nonzero(sparse > _FLAT_LEVELS) < _MIN_TEXTURED * sparse.size
+    )
 
 
 def search(before: Texture, after: Texture) -> tuple[float, float] | None:
@@ -90,7 +93,7 @@ def search(before: Texture, after: Texture) -> tuple[float, float] | None:
 def refine(before: Texture, after: Texture, guess: np.ndarray) -> Match | None:
     """From a warp that is right to a pixel or two. None unless enough patches, all over the overlap, agree."""
     found = _follow_patches(before.values, after.values, guess)
-    warp, count, likeness, zoom_noise = _fit_warp(found, guess)
+    count, likeness, zoom_noise = _fit_warp(found, warp := guess.copy())
     return Match(warp, likeness, zoom_noise) if count >= _MIN_PATCHES else None
 
 
@@ -127,11 +130,15 @@ def _follow_patches(before: np.ndarray, after: np.ndarray, guess: np.ndarray) ->
     rows = min(_PATCH_ROWS, 2 + int((bottom - top) / _PATCH_PX * 2))
     for row in range(rows):
         for column in range(_PATCH_COLUMNS):
-            x, y = int(left + (right - left) * column / (_PATCH_COLUMNS - 1)), int(top + (bottom - top) * row / (rows - 1))
+            x, y = (
+                int(left + (right - left) * column / (_PATCH_COLUMNS - 1)),
+                int(top + (bottom - top) * row / (rows - 1)),
+            )
             off_x, off_y, likeness = _follow_patch(before, after, guess, x, y)
             if likeness >= _MIN_LIKENESS:
                 half = (_PATCH_PX - 1) / 2
-                found[count] = x + half - middle_x, y + half - middle_y, off_x, off_y, likeness
+                for part, value in enumerate((x + half - middle_x, y + half - middle_y, off_x, off_y, likeness)):
+                    found[count, part] = value
                 count += 1
     return found[:count]
 
@@ -170,24 +177,42 @@ def _follow_patch(before: np.ndarray, after: np.ndarray, guess: np.ndarray, left
 
 
 @compiled
-def _fit_warp(found: np.ndarray, guess: np.ndarray) -> tuple[np.ndarray, int, float, float]:
-    """Least squares, less the worst patch for as long as one does not fit. The count of those left comes with it."""
-    kept, limit_px = np.ones(len(found), np.bool_), _MISFIT_PX + _MISFIT_SHARE * math.hypot(guess[0, 2], guess[1, 2])
+def _fit_warp(found: np.ndarray, warp: np.ndarray) -> tuple[int, float, float]:
+    """Correct the guess by least squares, less the worst patch for as long as one does not fit.
+
+    Returns the count of the patches that are left, their likeness, and the noise of the zoom.
+    """
+    limit_px = _MISFIT_PX + _MISFIT_SHARE * math.hypot(warp[0, 2], warp[1, 2])
     for count in range(len(found), _MIN_PATCHES - 1, -1):
-        patches = found[kept]
-        x, y = patches[:, 0] - patches[:, 0].mean(), patches[:, 1] - patches[:, 1].mean()
-        # The patches' own size is added, so that a single row of them leaves the guess as it is.
-        xx, xy, yy = (x * x).sum() + _PATCH_PX, (x * y).sum(), (y * y).sum() + _PATCH_PX
-        warp, misfits = guess.copy(), np.zeros(count)
+        means, sums = np.zeros(5), np.zeros((2, 4))  # the sums are of x and y, times x, y and the two offsets
+        for patch in range(count):
+            for part in range(5):
+                means[part] += found[patch, part] / count
+        for patch in range(count):
+            for axis in range(2):
+                for part in range(4):
+                    sums[axis, part] += (found[patch, axis] - means[axis]) * (found[patch, part] - means[part])
+        # A patch's own size is added, so that a single row of them leaves the guess as it is.
+        xx, xy, yy = sums[0, 0] + _PATCH_PX, sums[0, 1], sums[1, 1] + _PATCH_PX
+        slopes = np.zeros((2, 2))
         for axis in range(2):
-            offs = patches[:, 2 + axis] - patches[:, 2 + axis].mean()
-            by_x = (yy * (x * offs).sum() - xy * (y * offs).sum()) / (xx * yy - xy * xy)
-            by_y = (xx * (y * offs).sum() - xy * (x * offs).sum()) / (xx * yy - xy * xy)
-            warp[axis, 0], warp[axis, 1] = guess[axis, 0] + by_x, guess[axis, 1] + by_y
-            warp[axis, 2] += patches[:, 2 + axis].mean() - by_x * patches[:, 0].mean() - by_y * patches[:, 1].mean()
-            misfits += (offs - by_x * x - by_y * y) ** 2
-        if misfits.max() <= min(limit_px**2, max(0.3**2, 16 * np.median(misfits))):
-            noise_px = max(_LEAST_NOISE_PX, math.sqrt(misfits.sum() / (2 * count - 6)))
-            return warp, count, patches[:, 4].mean(), noise_px / math.sqrt(xx)
-        kept[np.flatnonzero(kept)[misfits.argmax()]] = False
-    return guess, 0, 0.0, 0.0
+            slopes[axis, 0] = (yy * sums[0, 2 + axis] - xy * sums[1, 2 + axis]) / (xx * yy - xy * xy)
+            slopes[axis, 1] = (xx * sums[1, 2 + axis] - xy * sums[0, 2 + axis]) / (xx * yy - xy * xy)
+        worst, worst_px2, total_px2 = 0, 0.0, 0.0
+        for patch in range(count):
+            x, y, misfit_px2 = found[patch, 0] - means[0], found[patch, 1] - means[1], 0.0
+            for axis in range(2):
+                misfit_px2 += (
+                    found[patch, 2 + axis] - means[2 + axis] - slopes[axis, 0] * x - slopes[axis, 1] * y
+                ) ** 2
+            total_px2 += misfit_px2
+            if misfit_px2 > worst_px2:
+                worst, worst_px2 = patch, misfit_px2
+        if worst_px2 <= min(limit_px**2, max(_SMALL_PX**2, _OUTLIER * (total_px2 - worst_px2) / count)):
+            for axis in range(2):
+                warp[axis, 0], warp[axis, 1] = warp[axis, 0] + slopes[axis, 0], warp[axis, 1] + slopes[axis, 1]
+                warp[axis, 2] += means[2 + axis] - slopes[axis, 0] * means[0] - slopes[axis, 1] * means[1]
+            return count, means[4], max(_LEAST_NOISE_PX, math.sqrt(total_px2 / (2 * count - 6))) / math.sqrt(xx)
+        for part in range(5):
+            found[worst, part] = found[count - 1, part]
+    return 0, 0.0, 0.0

@@ -115,7 +115,9 @@ class _Sampler:
         """Between two frames, from their warps from one reference picture."""
         (was, was_turn_rad, was_zoom), (now, turn_rad, zoom) = self._place(earlier), self._place(later)
         moved_mm = (now - was) * np.exp(-complex(was_zoom + zoom, was_turn_rad + turn_rad) / 2)
-        return CameraStep(float(moved_mm.real), float(moved_mm.imag), turn_rad - was_turn_rad, zoom - was_zoom, zoom_noise)
+        return CameraStep(
+            float(moved_mm.real), float(moved_mm.imag), turn_rad - was_turn_rad, zoom - was_zoom, zoom_noise
+        )
 
     def _place(self, warp: np.ndarray) -> tuple[complex, float, float]:
         """The camera's place as ahead + i left, its turn and its zoom, from where the reference picture was taken.
@@ -133,7 +135,7 @@ class _Sampler:
         width_px, height_px = self._size_px
         rows, columns = np.mgrid[:height_px, :width_px]
         from_centre_mm = np.stack([(height_px - 1) / 2 - rows, (width_px - 1) / 2 - columns], axis=-1) * self.mm_per_px
-        pixels = view.pixels_from_robot(from_centre_mm + (view.ahead_mm, view.left_mm))
+        pixels = view.pixels_from_robot(np.add(from_centre_mm, (view.ahead_mm, view.left_mm)))
         shares = np.nan_to_num((pixels + 0.5) / (view.width_px, view.height_px), nan=-1)
         self._sources = (shares * self._size_px - 0.5).astype(np.float32)
         inside = ((shares > 0) & (shares < 1)).all(axis=-1).astype(np.float32)

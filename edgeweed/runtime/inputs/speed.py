@@ -13,6 +13,7 @@ from edgeweed.core.orders import BoardReport
 from edgeweed.core.vision.frame import Frame
 from edgeweed.link.boards import BoardLink
 from edgeweed.odometry.sources.source import SpeedSource
+from edgeweed.runtime.inputs.self_check import SelfCheck
 
 
 class SpeedInput:
@@ -43,13 +44,15 @@ class SpeedInput:
 
 
 class SharedFrames(LatestMailbox[Frame]):
-    """The cameras' hand-over. It shows the speed source each frame of the first, even one that perception skips."""
+    """The cameras' hand-over. The self-check and the speed source are shown even a frame that perception skips."""
 
-    def __init__(self, source: SpeedSource) -> None:
+    def __init__(self, source: SpeedSource, self_check: SelfCheck | None) -> None:
         super().__init__()
-        self._source = source
+        self._source, self._self_check = source, self_check
 
     def put(self, value: Frame, sender: int = 0) -> None:
         if sender == 0:
             self._source.push_frame(value)
         super().put(value, sender)
+        if self._self_check:
+            self._self_check.track(value)

@@ -19,6 +19,7 @@ class RunLog:
         self._last_event = 0
         self._troubles: dict[str, str] = {}
         self._told_host_s: dict[str, float] = {}
+        self._corrections: set[str] = set()
         self._first_frame_host_s = math.inf
         self._greeted = self._told_top_speed = False
 
@@ -31,6 +32,10 @@ class RunLog:
                 self._last_event = number
                 log.info("%s", event)
         self._tell_top_speed(status)
+        for correction in status.corrections:
+            if correction.name not in self._corrections:
+                self._corrections.add(correction.name)
+                log.warning("self-check: %s; the measured value is in use, and the dashboard can save it", correction)
         troubles = dict(status.troubles)
         if status.board.found_stopped:
             troubles["board, before this start"] = status.board.found_stopped

@@ -47,6 +47,7 @@ def summarise(status: Status) -> dict[str, Any]:
         "top_speed_m_s": round(status.top_speed.m_s, 2) if status.top_speed else None,
         **{key: sum(camera[key] for camera in cameras) for key in _FRAME_COUNTS},
         "cameras": cameras,
+        "self_check": status.self_check_json(),
         "bad_model_outputs": status.bad_model_outputs,
         "pulses": status.pulses,
         "pulses_dropped": status.board.dropped,

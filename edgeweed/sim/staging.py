@@ -1,0 +1,160 @@
+"""Make the world that a scenario describes."""
+
+import math
+
+from edgeweed.config.robot import Config
+from edgeweed.config.tool import BoardSettings
+from edgeweed.core.errors import InputError
+from edgeweed.core.settings import validate
+from edgeweed.core.vision.light import condition_names
+from edgeweed.datasets.dataset import Dataset
+from edgeweed.evaluation.shots import STRAIGHT
+from edgeweed.sim import field
+from edgeweed.sim.boards import BoardFlaws
+from edgeweed.sim.camera import Ground, Mount
+from edgeweed.sim.drive import Drive, SlippingCourse, cruising, from_rest, slalom, stopping
+from edgeweed.sim.lighting import Lighting
+from edgeweed.sim.receiver import ReceiverFlaws
+from edgeweed.sim.scenario import MAX_DRIVE_S, Scenario
+from edgeweed.sim.soil import photographed_soil
+from edgeweed.sim.tiles import TiledField
+from edgeweed.sim.world import CameraFlaws, SensorErrors, World
+
+MAX_FIELD_M2 = 2000.0
+_ARMING_S = 1.6  # for a board's clock to be measured
+_BESIDE_MM = 150.0  # of field on each side of the tool, whose crop has a buffer too
+_BEYOND_MM = 1500.0
+_WILD_EVERY_S = 5.0
+_OF_A_RECEIVER = ("gga", "smoothing_s", "wild_fix_m_s", "step_knots", "estimated_s", "course")
+
+
+def as_simulated(config: Config) -> Config:
+    """A dry run's config has no board, so it is given the best."""
+    if config.board.kind != "none":
+        return config
+    return config.model_copy(update={"board": validate(BoardSettings, {"kind": "edgeweed", "port": "simulated"})})
+
+
+def make_world(config: Config, scenario: Scenario, data: Dataset | None) -> tuple[World, float, float]:
+    """With it come the distance from which weeds count, and the time at which the drive ends."""
+    tool, m_s = config.tool, scenario.speed_m_s
+    _check_flaws(config, scenario)
+    width_mm = tool.width_mm + 2 * _BESIDE_MM
+    if scenario.metres * width_mm / 1000 * max(1, scenario.weeds_m2 / 50) > MAX_FIELD_M2:
+        raise InputError(
+            f"the field would be over {MAX_FIELD_M2:g} m2, or hold over 100,000 weeds; give fewer --metres"
+        )
+    sight_mm = max(camera.ahead_mm + camera.view_width_mm for camera in config.camera)
+    ramp_s = math.pi * m_s / (2 * scenario.accel_m_s2) if scenario.starts_at_rest(config) else 0.0
+    from_mm = 100.0 * math.ceil((sight_mm + 1000 * m_s * max(_ARMING_S, ramp_s / 2)) / 100)
+    to_mm = from_mm + 1000 * scenario.metres
+    end_mm, course = to_mm + sight_mm + _BEYOND_MM, STRAIGHT
+    if scenario.turn_radius_m:
+        course = slalom(
+            1000 * scenario.turn_radius_m, from_mm, end_mm, config.odometry.axle_ahead_mm + scenario.axle_error_mm
+        )
+    if scenario.side_slip_deg:
+        course = SlippingCourse(course, math.radians(scenario.side_slip_deg))
+    if scenario.stop_every_m:
+        profile = stopping(
+            m_s, scenario.accel_m_s2, from_mm / 1000 - m_s * ramp_s / 2, scenario.stop_every_m, scenario.reverse_m
+        )
+    else:
+        profile = cruising(m_s, scenario.swing_percent / 100)
+    profile = from_rest(profile, ramp_s) if ramp_s else profile
+    seconds = to_mm / 1000 / m_s + 1
+    while (until_s := (drive := Drive(profile, min(seconds, MAX_DRIVE_S), course)).first_reaches_s(to_mm)) > min(
+        seconds, MAX_DRIVE_S
+    ) - 1:
+        if seconds > MAX_DRIVE_S:
+            raise InputError(f"the drive would take over {MAX_DRIVE_S:g} s; give fewer --metres or a higher speed")
+        seconds *= 2
+
+    ground: Ground
+    if data:
+        ground = TiledField(data, scenario.mm_per_px, scenario.seed, course, (from_mm, end_mm, width_mm))
+    else:  # the run-up is sown apart, so that the field is the same at every speed
+        extents_mm = (0.0, from_mm - 200, width_mm), (from_mm, end_mm, width_mm)
+        sown = (
+            field.sow(course, extent_mm, scenario.weeds_m2, scenario.weed_mm, (scenario.seed, part))
+            for part, extent_mm in enumerate(extents_mm)
+        )
+        ground = field.Field(
+            [plant for plants in sown for plant in plants], scenario.soil and photographed_soil(scenario.soil)
+        )
+    world = World(
+        _true_config(config, scenario),
+        ground,
+        drive,
+        _flaws(scenario, drive.first_reaches_s((from_mm + to_mm) / 2), until_s),
+    )
+    if scenario.light:
+        world.lighting = Lighting(condition_names(scenario.light), from_mm, to_mm, scenario.seed)
+    return world, from_mm, until_s
+
+
+def _true_config(config: Config, scenario: Scenario) -> Config:
+    tool = config.tool
+    valves = {
+        "open_ms": max(0.0, tool.open_ms + scenario.valve_lag_ms),
+        "close_ms": max(0.0, tool.close_ms + scenario.valve_lag_ms),
+        "min_on_ms": scenario.shortest_pulse_ms or tool.min_on_ms,
+        "nozzle_width_mm": scenario.nozzle_width_mm or tool.nozzle_width_mm,
+    }
+    return config.model_copy(update={"tool": tool.model_copy(update=valves)})
+
+
+def _check_flaws(config: Config, scenario: Scenario) -> None:
+    """A flaw that this robot cannot have would give a score that means nothing."""
+    cameras, given = config.camera, scenario.model_fields_set
+    if (scenario.lose_camera or 0) > len(cameras):
+        raise InputError(f"--lose-camera {scenario.lose_camera}: the config has {len(cameras)}, counted from 1")
+    if scenario.swap_cameras and len(cameras) < 2:
+        raise InputError("--swap-cameras needs a config with two cameras or more")
+    if scenario.axle_error_mm and not scenario.turn_radius_m:
+        raise InputError("--axle-error-mm matters only in a bend; add --turn-radius-m")
+    if scenario.boom_swing_mm > min(
+        each.calibration.height_mm if each.calibration else each.view_width_mm for each in cameras
+    ):
+        raise InputError(f"--boom-swing-mm {scenario.boom_swing_mm:g} is more than a camera's height; give less")
+    if config.odometry.source != "nmea" and not config.odometry.heading_port:
+        for key in (key for key in _OF_A_RECEIVER if key in given and getattr(scenario, key)):
+            raise InputError(f"--{key.replace('_', '-')} is a flaw of an NMEA receiver, and the config has none")
+
+
+def _flaws(scenario: Scenario, halfway_s: float, until_s: float) -> SensorErrors:
+    camera = CameraFlaws(
+        delay_s=None if scenario.camera_ms is None else scenario.camera_ms / 1000,
+        jitter_s=scenario.jitter_ms / 1000,
+        held_up_s=scenario.held_up_ms / 1000,
+        first=Mount(
+            0.0, scenario.view_error_percent / 100, math.radians(scenario.turn_camera_deg), scenario.mirror_camera
+        ),
+        swapped=scenario.swap_cameras,
+        boom_swing_mm=scenario.boom_swing_mm,
+        new_mode=(halfway_s, scenario.cropped_mode_percent / 100),
+    )
+    receiver = ReceiverFlaws(
+        gga=scenario.gga,
+        smoothing_s=scenario.smoothing_s,
+        wild_at_s=tuple(
+            _WILD_EVERY_S * (n + 1) for n in range(int(until_s / _WILD_EVERY_S) * bool(scenario.wild_fix_m_s))
+        ),
+        wild_m_s=scenario.wild_fix_m_s,
+        step_knots=scenario.step_knots,
+        estimated_s=(halfway_s, halfway_s + scenario.estimated_s) if scenario.estimated_s else None,
+        course=scenario.course,
+    )
+    return SensorErrors(
+        slip=scenario.slip_percent / 100,
+        speed_noise_m_s=scenario.speed_noise_m_s,
+        odometry_delay_s=scenario.odometry_delay_ms / 1000,
+        tilt_deg=scenario.tilt_deg,
+        distortion=scenario.distortion,
+        exposure_s=scenario.exposure_ms / 1000,
+        dropped_frames=scenario.drop_percent / 100,
+        seed=scenario.seed,
+        camera=camera,
+        receiver=receiver,
+        board=BoardFlaws(scenario.reply_held_ms / 1000, scenario.lost_commands_percent / 100, seed=scenario.seed),
+    )
