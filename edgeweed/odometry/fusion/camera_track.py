@@ -23,7 +23,7 @@ _PROVING_WINDOWS, _SETTLING_WINDOWS = 2, 10
 _JUMP = 0.12  # in the logarithm of the scale; what was mapped before such a jump is forgotten
 _MOST_SCALE = 2.0
 _DISAGREES_SHARE, _DISAGREES_WINDOWS = 0.35, 5
-_USUAL_WINDOWS = 300
+_USUAL_WINDOWS, _FEWEST_USUAL_WINDOWS = 300, 50
 _KNOWN_SCALE_SD = 0.01
 _OLDEST_WINDOW_S = 1.5
 
@@ -81,7 +81,7 @@ class CameraTrack:
         if not self.is_tracked:
             return self.untracked_error
         unexplained = max(0.0, abs(self._mismatch) - self.source_noise_mm_s / max(self.speed_mm_s, 100.0))
-        return math.hypot(_SIGMAS * self._fit.scale_sd, unexplained, self._step_share / 2)
+        return math.hypot(max(_SIGMAS * self._fit.scale_sd, self._step_share / 3), unexplained)
 
     @property
     def untracked_error(self) -> float:
@@ -89,7 +89,7 @@ class CameraTrack:
 
     @property
     def source_noise_mm_s(self) -> float:
-        return self._fit.noise.sd_mm / WINDOW_S if self._windows else 0.0
+        return self._fit.noise.rough_mm / WINDOW_S if self._windows else 0.0
 
     @property
     def speed_mm_s(self) -> float:
@@ -144,7 +144,7 @@ class CameraTrack:
             untracked_mm=self._untracked_mm,
             stamped=self.flow is None or self.flow.stamped,
             scale=gain * self.scale if knows_scale else None,
-            usual_scale=gain * math.exp(self.usual_log_scale) if self._windows >= _USUAL_WINDOWS / 3 else None,
+            usual_scale=gain * math.exp(self.usual_log_scale) if knows_scale and self._windows >= _FEWEST_USUAL_WINDOWS else None,
             late_s=self.delays.camera_s if self.knows_delay else None,
             unknown_delay_s=self.delays.unknown_s,
             angle_rad=self.mounting.angle_rad if self.mounting.knows_angle else None,

@@ -16,11 +16,11 @@ class SourceNoise:
         self._distances_mm: deque[float] = deque(maxlen=4)
         self._differences_mm: deque[float] = deque(maxlen=41)
         self._errors_mm: deque[float] = deque(maxlen=41)
-        self._rough_mm, self._off_mm = _UNKNOWN_MM, 0.0
+        self.rough_mm, self._off_mm = _UNKNOWN_MM, 0.0
 
     @property
     def sd_mm(self) -> float:
-        return max(self._rough_mm, self._off_mm)
+        return max(self.rough_mm, self._off_mm)
 
     def add_distance(self, source_mm: float) -> None:
         self._distances_mm.append(source_mm)
@@ -29,7 +29,7 @@ class SourceNoise:
         a, b, c, d = self._distances_mm
         self._differences_mm.append(abs(d - 3 * c + 3 * b - a))
         if (count := len(self._differences_mm)) >= _FEWEST_DIFFERENCES:
-            self._rough_mm = _SD_A_ROUGHNESS * statistics.median(self._differences_mm) * (1 + 4 / count)
+            self.rough_mm = _SD_A_ROUGHNESS * statistics.median(self._differences_mm) * (1 + 4 / count)
 
     def add_error(self, error_mm: float) -> None:
         """Against the picture. An error that stays is no noise."""
