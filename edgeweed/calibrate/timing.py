@@ -66,9 +66,9 @@ def corrections(offset: Offset, camera: CameraSettings, index: int, tool: ToolSe
     changes = [Change("camera", "ahead_mm", round(camera.ahead_mm - offset.distance_mm, 1), index)]
     rest_ms = offset.late_ms
     if not is_path(camera.source):
-        latency_ms = max(0.0, camera.latency_ms + rest_ms)
-        changes.append(Change("camera", "latency_ms", round(latency_ms, 1), index))
-        if (rest_ms := min(0.0, camera.latency_ms + rest_ms)) == 0:
+        latency_ms = (camera.latency_ms or 0.0) + rest_ms
+        changes.append(Change("camera", "latency_ms", round(max(0.0, latency_ms), 1), index))
+        if (rest_ms := min(0.0, latency_ms)) == 0:
             return changes
     # A shot's middle moves by the mean of the two delays, so one gives up what the other has not got.
     both_ms = tool.open_ms + tool.close_ms + 2 * rest_ms

@@ -27,9 +27,9 @@ def write_coils(address: int, coils: int, closed: Collection[int]) -> bytes:
     return with_crc(struct.pack(">BBHHB", address, _WRITE_COILS, 0, coils, len(bits)) + bits)
 
 
-def confirms(request: bytes, heard: bytes) -> bool:
-    """`heard` may hold noise too, or the echo that some RS-485 adapters give."""
-    return with_crc(request[:6]) in heard
+def confirmation(request: bytes) -> bytes:
+    """The reply, which is the same for any state of the coils."""
+    return with_crc(request[:6])
 
 
 def refusal(request: bytes, heard: bytes) -> str | None:

@@ -40,6 +40,12 @@ class Cable:
         last_s = self._on_the_way[-1][0] if self._on_the_way else -math.inf
         self._on_the_way.append((max(last_s, self.free_s + self.delay_s()), self.spoil(data)))
 
+    def garble(self) -> None:
+        """Another talker has driven the line while the last write was on it."""
+        if self._on_the_way:
+            at_s, data = self._on_the_way.pop()
+            self._on_the_way.append((at_s, bytes(len(data))))
+
     def take(self) -> bytes:
         return self._on_the_way.popleft()[1]
 
@@ -113,10 +119,13 @@ class ModbusBoard(Board):
         self.to_board.put(data, at_s)
         through_s, request = self.to_board.next_s + self._link.modbus_gap_s + self._slow_s, self.to_board.take()
         if at_s < self.to_host.free_s:
-            return  # the line is half duplex, and the board has not finished its last reply
+            return self.to_host.garble()  # the line is half duplex, and the board has not finished its last reply
         if request[:2] == bytes([self._link.address, 0x0F]) and request == modbus.with_crc(request[:-2]):
             self._show(frozenset(lanes_of(int.from_bytes(request[7:-2], "little"))), through_s)
-            self.to_host.put(modbus.with_crc(request[:6]), through_s)
+            reply = modbus.confirmation(request)
+            for piece in (reply[:1], reply[1:]):  # the host sees a reply begin before it has all of it
+                self.to_host.put(piece, through_s)
+        return None
 
 
 class TimedBoard(Board):

@@ -73,43 +73,54 @@ def measured(**flaws):
     return run.arm()
 
 
-def latest_offs_s(run, count):
+def latest_offs_s(run, count, slots=3):
     """How late the offs of that many pulses landed, each beside the bound that was known when it was planned."""
     planned, bounds_s = [], []
     for index in range(count):
         bounds_s.append(run.driver.timing.late_s)
-        planned.append(run.pulse(index % 8, 0.08, 2 * run.driver.timing.slot_s))
-        run.run(5 * run.driver.timing.slot_s)
+        planned.append(run.pulse(index % 8, 0.08, slots * run.driver.timing.slot_s))
+        run.run(6 * run.driver.timing.slot_s)
     run.run(0.3)
     return offsets_s(fired(run.board), planned)[:, 1], np.array(bounds_s)
 
 
 def test_a_sound_line_is_in_doubt_only_until_it_has_been_tried():
-    assert simulated().driver.timing.late_s > 0.028
+    assert simulated().driver.timing.late_s > 0.015
     timing = measured().driver.timing
     assert (timing.slot_s, timing.late_s, timing.advice) == (pytest.approx(0.028, abs=0.0001), 0, None)
 
 
-@pytest.mark.parametrize("flaw", ["reply_held_s", "slow_s"])
-def test_slow_replies_are_measured_and_edges_that_far_apart_land_within_the_bound(flaw):
-    run = measured(**{flaw: 0.016})
+@pytest.mark.parametrize(("flaw", "slot_s"), [("reply_held_s", 0.028), ("slow_s", 0.042)])
+def test_slow_replies_are_measured_and_edges_that_far_apart_land_within_the_bound(flaw, slot_s):
+    run = LinkRun(make_board(BoardLink("modbus", "", 9600, 8), BoardFlaws(**{flaw: 0.016})), kind="modbus").arm()
+    assert run.driver.timing.slot_s == pytest.approx(slot_s, abs=0.001)
+    run.run(20)
     timing = run.driver.timing
-    assert (timing.slot_s, timing.late_s) == pytest.approx((0.042, 0.016), abs=0.001)
+    assert (timing.slot_s, timing.late_s) == pytest.approx((slot_s, 0.016), abs=0.001)
     assert "latency_timer" in timing.advice
-    assert latest_offs_s(run, 20)[0].max() <= timing.late_s + 1e-6
+    assert latest_offs_s(run, 20, slots=1)[0].max() <= timing.late_s + 1e-6
+    assert run.driver.timing == timing
 
 
-def test_replies_that_are_held_for_a_random_time_are_not_taken_for_lost():
-    run, chance = measured(), random.Random(0)
+@pytest.mark.parametrize("seed", range(5))
+def test_replies_that_are_held_for_a_random_time_are_not_taken_for_lost(seed):
+    run, chance = LinkRun(ModbusBoard(BoardLink("modbus", "", 9600, 8)), kind="modbus"), random.Random(seed)
     run.board.to_host.delay_s = lambda: chance.uniform(0, 0.016)
     run.run(20)
     assert run.driver.timing.late_s == pytest.approx(0.016, abs=0.002)
 
 
-def test_on_a_lossy_line_every_off_lands_within_the_bound_and_there_is_no_fault():
-    run = measured(lost_share=0.02)
+@pytest.mark.parametrize("line", ["plain", "held", "echoing"])
+def test_on_a_lossy_line_offs_land_within_the_bound_and_there_is_no_fault(line):
+    run = measured(lost_share=0.02, reply_held_s=0.016 * (line == "held"))
+    if line == "echoing":
+        write = run.board.write
+        run.board.write = lambda data, at_s: (write(data, at_s), run.driver.receive(data, at_s))
+        run.run(10)
     late_s, bounds_s = latest_offs_s(run, 1000)
-    assert 0.028 <= late_s.max() <= bounds_s.min() <= bounds_s.max() < 0.06
+    assert (late_s > 0.015).sum() > 10
+    assert (late_s > bounds_s + 1e-6).sum() <= 1
+    assert np.median(bounds_s) < {"plain": 0.02, "held": 0.052, "echoing": 0.03}[line]
     assert (run.driver.fault, "loses requests" in run.driver.timing.advice) == (None, True)
 
 

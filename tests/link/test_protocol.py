@@ -56,5 +56,5 @@ def test_modbus_frames_match_a_vendors_samples():
 @given(st.binary(max_size=64))
 def test_noise_neither_confirms_nor_refuses_a_modbus_request(noise):
     request = modbus.write_coils(1, 8, [2])
-    assert not modbus.confirms(request, request + noise)
+    assert modbus.confirmation(request) not in request + noise
     assert modbus.refusal(request, noise) is None
