@@ -20,9 +20,7 @@ from tests.support import constant_model, edgeweed_command, raw
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These need hardware, someone at the keyboard or minutes of training, or never end. Their options are checked.
-ONLY_PARSED = re.compile(
-    r"edgeweed (run|bridge|doctor|serve|train|calibrate (robot|camera|encoder|timing))|safetensors|runs/"
-)
+ONLY_PARSED = re.compile(r"edgeweed (run|bridge|doctor|serve|train|calibrate (?!board))|safetensors|runs/")
 COMMAND = typer.main.get_command(app)
 
 

@@ -15,24 +15,21 @@ from edgeweed.calibrate.shoot import live_camera
 from edgeweed.calibrate.valves import Valves
 from edgeweed.cameras.camera import Camera, CameraLost
 from edgeweed.config.editing import Change, ConfigFile
-from edgeweed.core.clock import now_s
 from edgeweed.core.errors import EdgeweedError
 from edgeweed.core.orders import Edge
 
 log = logging.getLogger(__name__)
 
-_TAIL_S = 0.3
+_TAIL_S = LONGEST_DELAY_S + 0.3
 _STEADY_S = 0.02
 _LAMP = """
 Wire an LED lamp to one of the board's outputs, beside its valve or in its place, and lay it in this camera's view, \
-out of the sun. It will flash for about 12 seconds. Keep still, and keep out of the picture."""
+out of the sun. It will flash for about 20 seconds. Keep still, and keep out of the picture."""
 
 
 def calibrate_delay(config: ConfigFile, index: int, lane: str | None, yes: bool, save: bool) -> dict[str, Any]:
     valves = Valves(config)
-    # With the longest delay stated, a frame's age shows whether this camera's stamps heed latency_ms at all.
-    keys = config.keys("camera", index) | {"latency_ms": LONGEST_DELAY_S * 1000}
-    camera = live_camera(uncalibrated(config, keys))
+    camera = live_camera(uncalibrated(config, config.keys("camera", index) | {"latency_ms": 0}))
     if on_terminal():
         say(_LAMP)
     question = f"Which lane's output is the lamp on, from 0 to {valves.lanes - 1}? Lane 0 is relay 1."
@@ -40,8 +37,7 @@ def calibrate_delay(config: ConfigFile, index: int, lane: str | None, yes: bool,
     valves.confirm(yes)
     film = _Film(camera)
     edges = film.take(valves, output)
-    stamps_host_s = np.array(film.stamps_host_s) + (0.0 if film.has_own_stamps else LONGEST_DELAY_S)
-    found = lamp_delay(edges, stamps_host_s, np.array(film.frames))
+    found = lamp_delay(edges, np.array(film.stamps_host_s), np.array(film.frames))
     measured = {
         "latency_ms": round(found.delay_s * 1000, 1),
         "doubt_ms": round(found.doubt_s * 1000, 1),
@@ -70,7 +66,6 @@ class _Film:
         try:
             self._camera.open()
             self._read()
-            self.has_own_stamps = now_s() - self.stamps_host_s[0] < LONGEST_DELAY_S
             with ThreadPoolExecutor(1) as pool:
                 filming, until_host_s = pool.submit(self._run), -math.inf
                 try:
@@ -93,4 +88,5 @@ class _Film:
         if (picture := self._camera.read()) is None:
             raise CameraLost("its stream has ended")
         self.stamps_host_s.append(picture.exposed_host_s)
+        self.has_own_stamps = picture.stamped
         self.frames.append(shrunk(picture.image))

@@ -154,6 +154,14 @@ def test_parity_and_stop_bits_reach_the_port_and_the_timing(keys, bits, flags, m
     assert link.wire_s == pytest.approx((10 + 3.5) * bits / 9600)
 
 
+def test_a_port_that_has_no_parity_can_be_opened_again():
+    with contextlib.closing(Pty()) as pty:
+        port = SerialBoardPort(make_driver(BoardLink("modbus", pty.path, 9600, 8, parity="even"), 0.02))
+        for _ in range(2):
+            port.open()
+            port.close()
+
+
 @contextlib.contextmanager
 def pymodbus_relays(address, coils):
     """Yields a port whose other end is the server, and a function that reads its energised coils."""

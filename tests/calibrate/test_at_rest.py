@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from edgeweed.actuation.bridge.link import BridgeLink
-from edgeweed.calibrate import delay_step, shoot
+from edgeweed.calibrate import shoot
 from edgeweed.cameras.camera import Picture
 from edgeweed.config.file import load_config
 from edgeweed.control.safety import SafetyMachine, State
@@ -48,8 +48,7 @@ class Bench:
         self.now_s, self.states = 100.0, set()
         self.moved = threading.Condition()
         self.closed = False
-        for module in (lane_test, delay_step):
-            monkeypatch.setattr(module, "now_s", lambda: self.now_s)
+        monkeypatch.setattr(lane_test, "now_s", lambda: self.now_s)
         monkeypatch.setattr(lane_test, "sleep_until", self.sleep_until)
         monkeypatch.setattr(lane_test, "start_bridge", self.start_bridge)
         monkeypatch.setattr(shoot, "_SETTLE_S", 0)
@@ -94,7 +93,7 @@ class LampCamera:
 
     def __init__(self, bench, settings, late_s, fps=30, lane=2, jitter_s=0.0, own_stamps=False, inverted=False):
         self.bench, self.late_s, self.lane, self.jitter_s, self.inverted = bench, late_s, lane, jitter_s, inverted
-        self.stated_s = 0 if own_stamps else settings.latency_ms / 1000
+        self.own_stamps, self.stated_s = own_stamps, 0 if own_stamps else settings.latency_s
         self.arrivals_s, self.random = itertools.count(bench.now_s, 1 / fps), np.random.default_rng(1)
 
     def open(self):
@@ -112,7 +111,7 @@ class LampCamera:
         image = cv2.add(SOIL, self.random.integers(0, 12, SOIL.shape, np.uint8))
         image[80:83, 30:33, 2] = min(255, 60 + 600 * lit)
         image[10:30, 100:130, 1] = 128 + 120 * math.sin(3 * exposed_s)  # a leaf in the wind
-        return Picture(image, arrived_s - self.stated_s)
+        return Picture(image, arrived_s - self.stated_s, stamped=self.own_stamps)
 
 
 @pytest.fixture

@@ -141,7 +141,9 @@ class CameraTrack:
         since_mm = self._tracked_at_mm
         return CameraCheck(
             flaw=self.flaw,
-            untracked_mm=abs(source.travelled_mm - since_mm) if source and since_mm is not None and not self.is_tracked else 0.0,
+            untracked_mm=abs(source.travelled_mm - since_mm)
+            if source and since_mm is not None and not self.is_tracked
+            else 0.0,
             stamped=self.flow is None or self.flow.stamped,
             scale=gain * self.scale if knows_scale else None,
             usual_scale=gain * math.exp(self.usual_log_scale) if self._windows >= _USUAL_WINDOWS / 3 else None,

@@ -146,7 +146,11 @@ class FusedOdometer:
         )
 
     def _follow(self, track: CameraTrack, exposed_s: float, step: ToolStep) -> Motion:
-        knot, trend, scale = self._trajectory.advance(exposed_s, step, self._gain), track.history.trend, track.scale * self._gain
+        knot, trend, scale = (
+            self._trajectory.advance(exposed_s, step, self._gain),
+            track.history.trend,
+            track.scale * self._gain,
+        )
         assert track.flow
         self._offset_mm = trend.offset_mm * scale if trend else 0.0
         knot = replace(
@@ -192,7 +196,9 @@ class FusedOdometer:
     def _bound(self, track: CameraTrack, motion: Motion, is_now: bool) -> ErrorBound:
         if self._lead:
             return tracked_bound(track, motion, self._error_mm * is_now)
-        return coasting_bound(track, motion, *self._curve, scale_error=track.untracked_error if is_now else track.scale_error)
+        return coasting_bound(
+            track, motion, *self._curve, scale_error=track.untracked_error if is_now else track.scale_error
+        )
 
 
 def _wheel_slip(log_scale: float) -> float:

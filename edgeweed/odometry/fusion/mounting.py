@@ -94,7 +94,9 @@ class MountingCheck:
             self._headings_rad.clear()
             return
         self._headings_rad.append((self._heading_rad, source.pose.heading_rad))
-        ours_rad, theirs_rad = (last - first for first, last in zip(self._headings_rad[0], self._headings_rad[-1], strict=True))
+        ours_rad, theirs_rad = (
+            last - first for first, last in zip(self._headings_rad[0], self._headings_rad[-1], strict=True)
+        )
         if min(abs(ours_rad), abs(theirs_rad)) > _CLEAR_TURN_RAD:
             votes = self._turn_votes + (1 if ours_rad * theirs_rad > 0 else -1)
             self._turn_votes = min(max(votes, -_MOST_VOTES), _MOST_VOTES)

@@ -66,7 +66,9 @@ class OverlapCheck:
 def overlap_checks(cameras: Sequence[CameraSettings]) -> list[OverlapCheck]:
     """For each two neighbours whose views overlap."""
     checks = []
-    for (left, one), (right, other) in itertools.pairwise(sorted(enumerate(cameras), key=lambda each: -each[1].left_mm)):
+    for (left, one), (right, other) in itertools.pairwise(
+        sorted(enumerate(cameras), key=lambda each: -each[1].left_mm)
+    ):
         apart_mm, half_widths_mm = one.left_mm - other.left_mm, (one.view_width_mm + other.view_width_mm) / 2
         if half_widths_mm / 2 < apart_mm < half_widths_mm:
             checks.append(OverlapCheck(left, right, half_widths_mm - apart_mm))

@@ -60,7 +60,9 @@ class ScaleAndDelay:
         self._catch_up()
         self._sum_up()
 
-    def compare(self, rows: np.ndarray, end_s: float, source_mm: float, step_mm: float, changing: bool) -> Comparison | None:
+    def compare(
+        self, rows: np.ndarray, end_s: float, source_mm: float, step_mm: float, changing: bool
+    ) -> Comparison | None:
         """`source_mm` is for the window that ends at `end_s`, and may be rounded to `step_mm`.
 
         The delay is judged only while the speed is `changing`, since at a steady one noise alone would seem to tell.
@@ -131,7 +133,9 @@ def update(
         by_scale = gain_mm * (own[_SCALE_VAR] + since_mm * own[_BOTH_VAR])
         by_tilt = gain_mm * (own[_BOTH_VAR] + since_mm * own[_TILT_VAR])
         error_mm, var = source_mm - picture_mm, gain_mm * (by_scale + since_mm * by_tilt) + noise_var + step_mm**2 / 12
-        scores[at] = -3 * math.log(1 + error_mm**2 / var / 5) - math.log(var) / 2  # Student's, so one outlier is no proof
+        scores[at] = (
+            -3 * math.log(1 + error_mm**2 / var / 5) - math.log(var) / 2
+        )  # Student's, so one outlier is no proof
         if (score := own[_LOG_LIKELIHOOD] + _PRIOR[at] + changing * scores[at]) > best_score:
             best, best_score, result = at, score, (picture_mm, math.sqrt(var))
         if not changing:  # a steady speed is rounded the same way every time, so within a step it says nothing

@@ -29,7 +29,9 @@ class Trajectory:
         """The place and the curvature after a step from the last knot. Its other members are still that knot's."""
         last = self.knots[-1]
         moved_mm = cmath.rect(gain, last.pose.heading_rad + step.turn_rad / 2) * complex(step.ahead_mm, step.left_mm)
-        pose = Pose(last.pose.x_mm + moved_mm.real, last.pose.y_mm + moved_mm.imag, last.pose.heading_rad + step.turn_rad)
+        pose = Pose(
+            last.pose.x_mm + moved_mm.real, last.pose.y_mm + moved_mm.imag, last.pose.heading_rad + step.turn_rad
+        )
         travelled_mm = last.travelled_mm + gain * step.ahead_mm
         for knot in self.knots[: -_MOST_KNOTS_A_CURVE - 1 : -1]:
             if abs(gone_mm := travelled_mm - knot.travelled_mm) >= _CURVE_OVER_MM:
@@ -60,7 +62,9 @@ def carried_on(knot: Motion, source_then: Motion, source: Motion, gain: float, l
     moved_mm = cmath.rect(gain, turn_rad) * complex(now.x_mm - then.x_mm, now.y_mm - then.y_mm)
     unheard_mm = gain * late_s * (source.speed_mm_s - source_then.speed_mm_s)
     moved_mm += cmath.rect(unheard_mm, now.heading_rad + turn_rad)
-    speed_mm_s = source.speed_mm_s + math.copysign(min(abs(late_s * source.accel_mm_s2), abs(source.speed_mm_s) / 2), source.accel_mm_s2)
+    speed_mm_s = source.speed_mm_s + math.copysign(
+        min(abs(late_s * source.accel_mm_s2), abs(source.speed_mm_s) / 2), source.accel_mm_s2
+    )
     return replace(
         source,
         pose=Pose(knot.pose.x_mm + moved_mm.real, knot.pose.y_mm + moved_mm.imag, now.heading_rad + turn_rad),

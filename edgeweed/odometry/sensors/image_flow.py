@@ -68,7 +68,9 @@ def texture_of(grey: np.ndarray, inside: np.ndarray | None = None) -> Texture:
     # With contrast levelled, the wide ground outvotes a hard edge that rides along, such as the robot's shadow.
     contrast = cv2.blur(np.abs(detail), (7, 7))
     sparse = contrast[::4, ::4]
-    return Texture(detail / (contrast + _FLAT_LEVELS), np.count_nonzero(sparse > _FLAT_LEVELS) < _MIN_TEXTURED * sparse.size)
+    return Texture(
+        detail / (contrast + _FLAT_LEVELS), np.count_nonzero(sparse > _FLAT_LEVELS) < _MIN_TEXTURED * sparse.size
+    )
 
 
 def search(before: Texture, after: Texture) -> tuple[float, float] | None:
@@ -127,7 +129,10 @@ def _follow_patches(before: np.ndarray, after: np.ndarray, guess: np.ndarray) ->
     rows = min(_PATCH_ROWS, 2 + int((bottom - top) / _PATCH_PX * 2))
     for row in range(rows):
         for column in range(_PATCH_COLUMNS):
-            x, y = int(left + (right - left) * column / (_PATCH_COLUMNS - 1)), int(top + (bottom - top) * row / (rows - 1))
+            x, y = (
+                int(left + (right - left) * column / (_PATCH_COLUMNS - 1)),
+                int(top + (bottom - top) * row / (rows - 1)),
+            )
             off_x, off_y, likeness = _follow_patch(before, after, guess, x, y)
             if likeness >= _MIN_LIKENESS:
                 half = (_PATCH_PX - 1) / 2

@@ -24,9 +24,8 @@ class ReportedOdometer(MeasuredOdometer):
         if not (abs(speed_mm_s) <= MAX_SPEED_MM_S and math.isfinite(turn_rad_s)):
             self._add_void(host_s, "add_motion was given NaN, or a speed that no vehicle has; check that it is in m/s")
             return
-        if host_s < self._read_host_s + SAME_READING_S:
+        if host_s < self._read_host_s + SAME_READING_S or not self._add_speed(host_s, speed_mm_s):
             return
-        self._add_speed(host_s, speed_mm_s)
         if self.epoch != self._path_epoch:
             self._path_epoch = self.epoch
             self._path.restart()

@@ -115,7 +115,9 @@ class _Sampler:
         """Between two frames, from their warps from one reference picture."""
         (was, was_turn_rad, was_zoom), (now, turn_rad, zoom) = self._place(earlier), self._place(later)
         moved_mm = (now - was) * np.exp(-complex(was_zoom + zoom, was_turn_rad + turn_rad) / 2)
-        return CameraStep(float(moved_mm.real), float(moved_mm.imag), turn_rad - was_turn_rad, zoom - was_zoom, zoom_noise)
+        return CameraStep(
+            float(moved_mm.real), float(moved_mm.imag), turn_rad - was_turn_rad, zoom - was_zoom, zoom_noise
+        )
 
     def _place(self, warp: np.ndarray) -> tuple[complex, float, float]:
         """The camera's place as ahead + i left, its turn and its zoom, from where the reference picture was taken.
