@@ -20,7 +20,7 @@ _CLICK_S = 0.3
 _INTRO = """
 Park on flat ground. You need a tape, and a card of about 60 mm that stands out from the ground. \
 Left and right are as the robot faces forward."""
-_IN_ORDER = "Did every nozzle spray once, strictly in order, from the robot's left to its right?"
+_IN_ORDER = "Did every valve open once, strictly in order, from the robot's left to its right?"
 
 
 def check_lanes(config: ConfigFile) -> dict[str, Any]:

@@ -124,6 +124,11 @@ def test_on_a_lossy_line_offs_land_within_the_bound_and_there_is_no_fault(line):
     assert (run.driver.fault, "loses requests" in run.driver.timing.advice) == (None, True)
 
 
+@pytest.mark.parametrize("held_s", [0.04, 0.06])
+def test_replies_that_come_after_their_request_was_repeated_are_measured_too(held_s):
+    assert measured(reply_held_s=held_s).driver.timing.late_s >= held_s
+
+
 def test_a_board_that_was_switched_on_late_is_not_taken_for_lossy():
     run = LinkRun(ModbusBoard(BoardLink("modbus", "", 9600, 8)), kind="modbus")
     run.board.unplugged = True

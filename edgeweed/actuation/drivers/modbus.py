@@ -98,8 +98,6 @@ class ModbusDriver(EdgeTimer):
 
     def _on_loss(self, request: _Request, now_s: float) -> None:
         self._misses += 1
-        if request.began_host_s is not None:
-            self._heard = b""
         self._first_missed_host_s = min(self._first_missed_host_s, request.sent_host_s)
         overlapped = self._meter.overlaps
         self._meter.add_loss()
