@@ -135,7 +135,7 @@ class _Sampler:
         width_px, height_px = self._size_px
         rows, columns = np.mgrid[:height_px, :width_px]
         from_centre_mm = np.stack([(height_px - 1) / 2 - rows, (width_px - 1) / 2 - columns], axis=-1) * self.mm_per_px
-        pixels = view.pixels_from_robot(from_centre_mm + (view.ahead_mm, view.left_mm))
+        pixels = view.pixels_from_robot(np.add(from_centre_mm, (view.ahead_mm, view.left_mm)))
         shares = np.nan_to_num((pixels + 0.5) / (view.width_px, view.height_px), nan=-1)
         self._sources = (shares * self._size_px - 0.5).astype(np.float32)
         inside = ((shares > 0) & (shares < 1)).all(axis=-1).astype(np.float32)
