@@ -25,6 +25,7 @@ _ARMING_S = 1.6  # for a board's clock to be measured
 _BESIDE_MM = 150.0  # of field on each side of the tool, whose crop has a buffer too
 _BEYOND_MM = 1500.0
 _WILD_EVERY_S = 5.0
+_ON_BEFORE_S = 5.0  # a receiver is on before the robot's computer, so its queue already stands
 _OF_A_RECEIVER = ("gga", "smoothing_s", "wild_fix_m_s", "step_knots", "estimated_s", "course")
 
 
@@ -136,6 +137,7 @@ def _flaws(scenario: Scenario, halfway_s: float, until_s: float) -> SensorErrors
     )
     receiver = ReceiverFlaws(
         gga=scenario.gga,
+        on_before_s=_ON_BEFORE_S * scenario.gga,
         smoothing_s=scenario.smoothing_s,
         wild_at_s=tuple(
             _WILD_EVERY_S * (n + 1) for n in range(int(until_s / _WILD_EVERY_S) * bool(scenario.wild_fix_m_s))

@@ -125,12 +125,13 @@ class Scheduler:
         on_s = motion.reaches_host_s(span.start_mm) - self._open_s
         off_s = motion.reaches_host_s(span.end_mm) - self._close_s
         latest_s = motion.reaches_host_s(span.room_end_mm - _GUARD_MM) - self._close_s - self._late_s
+        ends_tight, off_s = off_s >= latest_s, min(off_s, latest_s)
         if math.isinf(on_s) or off_s < soonest_s:  # the robot stops short of it, or it has gone by
             return None
         if (short_s := self._min_on_s - (off_s - on_s)) > 0:  # lengthen it at both ends, or wherever there is room
             on_s = min(on_s - short_s / 2, latest_s - self._min_on_s)
         # Schedule pulses that border a crop buffer first, because their edges cannot be moved.
-        tight = span.start_mm == span.room_start_mm or span.end_mm == span.room_end_mm
+        tight = span.start_mm == span.room_start_mm or ends_tight
         if on_s > now_s + self._lead_s + tight * self._queue_s:
             return None
 

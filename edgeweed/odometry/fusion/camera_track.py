@@ -144,7 +144,9 @@ class CameraTrack:
             untracked_mm=self._untracked_mm,
             stamped=self.flow is None or self.flow.stamped,
             scale=gain * self.scale if knows_scale else None,
-            usual_scale=gain * math.exp(self.usual_log_scale) if knows_scale and self._windows >= _FEWEST_USUAL_WINDOWS else None,
+            usual_scale=gain * math.exp(self.usual_log_scale)
+            if knows_scale and self._windows >= _FEWEST_USUAL_WINDOWS
+            else None,
             late_s=self.delays.camera_s if self.knows_delay else None,
             unknown_delay_s=self.delays.unknown_s,
             angle_rad=self.mounting.angle_rad if self.mounting.knows_angle else None,

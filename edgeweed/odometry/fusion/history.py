@@ -14,7 +14,7 @@ _TREND_S, _TREND_S_A_MM, _LONGEST_TREND_S = 0.3, 0.1, 0.9  # stamps that jitter 
 _TREND_FRAMES, _OLDEST_TREND_S = 4, 1.1  # a slow camera's fit reaches farther back
 _MOVING_MM_S = 150.0
 _HELD_UP_S, _CAUGHT_UP_S, _LONGEST_HOLD_S = 0.025, 0.006, 1.0
-_CATCH_UP_SHARE = 0.005  # so that an error in the frame period cannot keep a hold-up going for good
+_CATCH_UP_SHARE = 0.002  # so that an error in the frame period cannot keep a hold-up going for good
 
 
 class Trend(NamedTuple):

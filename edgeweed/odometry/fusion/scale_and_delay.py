@@ -73,7 +73,9 @@ class ScaleAndDelay:
         self._catch_up()
         self._sum_up()
 
-    def compare(self, history: TravelHistory, end_s: float, source_mm: float, step_mm: float, changing: bool) -> Comparison | None:
+    def compare(
+        self, history: TravelHistory, end_s: float, source_mm: float, step_mm: float, changing: bool
+    ) -> Comparison | None:
         """`source_mm` is for the window that ends at `end_s`, and may be rounded to `step_mm`.
 
         The delay is judged only while the speed is `changing`, since at a steady one noise alone would seem to tell.
@@ -83,7 +85,8 @@ class ScaleAndDelay:
             return None
         self._catch_up()
         self.noise.add_distance(source_mm)
-        noise_mm = math.hypot(self.noise.sd_mm, math.sqrt(2) * history.scatter_mm, _LEAST_NOISE_MM)
+        unrounded_mm = math.sqrt(max(0.0, self.noise.sd_mm**2 - step_mm**2 / 2))  # rounding is rough too
+        noise_mm = math.hypot(unrounded_mm, math.sqrt(2) * history.scatter_mm, _LEAST_NOISE_MM)
         # A source that smooths its speed is not merely late, and the longer its delay, the more that shows.
         timing_s = _TIMING_S + _SMOOTHED_SHARE * max(0.0, -self.delay_s - 2 * self.delay_sd_s)
         reading = Reading(source_mm, noise_mm, step_mm, abs(source_mm - self._source_mm) < step_mm / 20, timing_s)
@@ -113,7 +116,9 @@ class ScaleAndDelay:
         weights = np.exp(self._log_likelihoods + _PRIOR)
         weights /= weights.sum()
         self._log_scale, self._tilt, _ = (weights @ self._states).tolist()
-        self.scale_sd = math.sqrt((self._covariances[:, _SCALE, _SCALE] + (self._states[:, _SCALE] - self._log_scale) ** 2) @ weights)
+        self.scale_sd = math.sqrt(
+            (self._covariances[:, _SCALE, _SCALE] + (self._states[:, _SCALE] - self._log_scale) ** 2) @ weights
+        )
         self.delay_s = float(DELAYS_S @ weights)
         self.delay_sd_s = math.sqrt((DELAYS_S - self.delay_s) ** 2 @ weights + _LEAST_DELAY_SD_S**2)
 
@@ -135,7 +140,9 @@ def _windows(rows: np.ndarray, end_s: float) -> tuple[np.ndarray, int, int]:
 
 
 @compiled
-def _update(states: np.ndarray, covariances: np.ndarray, windows: np.ndarray, first: int, after: int, reading: Reading) -> np.ndarray:
+def _update(
+    states: np.ndarray, covariances: np.ndarray, windows: np.ndarray, first: int, after: int, reading: Reading
+) -> np.ndarray:
     """Returns for each delay the log likelihood, the picture's distance, and the difference's standard deviation."""
     results, pulls = np.zeros((3, len(DELAYS_S))), np.zeros(3)
     for at in range(first, after):
@@ -150,7 +157,9 @@ def _update(states: np.ndarray, covariances: np.ndarray, windows: np.ndarray, fi
                 covariance[part, _ROUNDING] = covariance[_ROUNDING, part] = 0.0
             state[_ROUNDING], covariance[_ROUNDING, _ROUNDING] = 0.0, reading.step_mm**2 / 12
         for part in range(3):
-            pulls[part] = gain_mm * (covariance[part, _SCALE] + since_mm * covariance[part, _TILT]) + covariance[part, _ROUNDING]
+            pulls[part] = (
+                gain_mm * (covariance[part, _SCALE] + since_mm * covariance[part, _TILT]) + covariance[part, _ROUNDING]
+            )
         var = reading.noise_mm**2 + (change_mm / WINDOW_S * reading.timing_s) ** 2 + (_LEAST_NOISE_SHARE * gain_mm) ** 2
         var += gain_mm * (pulls[_SCALE] + since_mm * pulls[_TILT]) + pulls[_ROUNDING]
         error_mm = reading.mm - picture_mm - state[_ROUNDING]
