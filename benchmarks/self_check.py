@@ -20,6 +20,7 @@ from typing import Any
 
 import cv2
 
+from edgeweed.odometry.fusion import bounds, fused
 from edgeweed.rigs.flawed_rigs import ENCODER, ROWS, WIDE, FlawedRig, random_rig
 from edgeweed.rigs.photos import PEANUT_TRAIN, require_shared
 from edgeweed.sim.scenario import Scenario
@@ -134,15 +135,20 @@ def cost(width_px: int, height_px: int) -> bool:
     trial = Trial(rig.config(), Scenario(metres=6, speed_m_s=2, swing_percent=20, soil=SOIL), None)
     trial.world.thumbnail = trial.world.photograph  # type: ignore[method-assign]
 
+    inside: list[str] = []
+
     def timed(name: str, method: Callable[..., Any], *arguments: Any) -> Any:
+        inside.append(name)
         started_s = time.thread_time()
         result = method(*arguments)
-        spent_s.update({name: time.thread_time() - started_s})  # type: ignore[dict-item]
+        spent_s.update({inside[0]: (time.thread_time() - started_s) * (len(inside) == 1)})  # type: ignore[dict-item]
+        inside.pop()
         return result
 
     check = trial.run.cycle.self_check
     for name in ("track", "poll", "place", "report", "review"):
         setattr(check, name, functools.partial(timed, name, getattr(check, name)))
+    vars(fused)["forecast"] = functools.partial(timed, "forecast", bounds.forecast)
     frames = trial.drive().run.cycle.captures[0].count
     parts = ", ".join(f"{name} {1000 * seconds / frames:.2f}" for name, seconds in spent_s.items())
     print(f"{width_px}x{height_px}: {1000 * spent_s.total() / frames:.2f} ms a frame ({parts})")

@@ -18,6 +18,7 @@ from edgeweed.control.reasons import WORDS, Cause, Reason
 from edgeweed.control.status import Status
 from edgeweed.core.errors import InputError
 from edgeweed.runtime.cycle import ControlCycle
+from edgeweed.web.corrections_file import CorrectionsFile
 from edgeweed.web.metrics import Metrics
 from edgeweed.web.preview import Preview
 from edgeweed.web.server import Json, json_object, make_site
@@ -33,6 +34,7 @@ class Dashboard:
     def __init__(self, cycle: ControlCycle, config_path: Path | None) -> None:
         """The cycle must be running. Without a path, tuning cannot be saved."""
         self._cycle, self._file = cycle, TuningFile(config_path, cycle.status.knobs)
+        self._corrections = CorrectionsFile(config_path)
         self._registry = CollectorRegistry()
         self._registry.register(Metrics(lambda: cycle.status))
         self._drawing, self._saving = ThreadPoolExecutor(1, "preview"), ThreadPoolExecutor(1, "save")
@@ -49,6 +51,7 @@ class Dashboard:
             Route("/api/lane-test", self._test_lanes, methods=["POST"]),
             Route("/api/tuning", self._tuning, methods=["GET", "POST"]),
             Route("/api/tuning/save", self._save, methods=["POST"]),
+            Route("/api/self-check/save", self._save_corrections, methods=["POST"]),
         ]
         return make_site("dashboard.html", routes, settings, _MAX_BODY_BYTES)
 
@@ -68,6 +71,7 @@ class Dashboard:
             "stops": status.stops,
             "reasons": _reason_words(status),
             "tuning": self._file.as_json(status.knobs),
+            "self_check": self._corrections.marked(status.self_check_json()),
         }
         if self._is_stale(status):  # the bridge has closed the valves, and no step has run to say so
             answer |= {"working": "none", "troubles": {**status.troubles, "control": _STUCK}}
@@ -106,6 +110,11 @@ class Dashboard:
         shown = await json_object(request) if await request.body() else {}
         await asyncio.wrap_future(self._saving.submit(self._file.save, self._cycle.status.knobs, shown))
         return Json(self._file.as_json(self._cycle.status.knobs))
+
+    async def _save_corrections(self, request: Request) -> Response:
+        shown = await json_object(request) if await request.body() else {}
+        await asyncio.wrap_future(self._saving.submit(self._corrections.save, self._cycle.status.corrections, shown))
+        return await self._status(request)
 
     def _is_stale(self, status: Status) -> bool:
         return self._cycle.clock() - status.host_s > _OBEY_WITHIN_S

@@ -46,6 +46,8 @@ class Metrics:
             ("fault", "1 while a fault is latched", now["fault"] is not None),
             ("working_lanes", "Lanes that would fire on a weed now", status.closed_by.count(None)),
             ("troubles", "Inputs that are in trouble now", len(now["troubles"])),
+            ("follows_picture", "1 while the motion comes from a camera", status.rig.follows_picture),
+            ("buffer_growth_meters", "The most that the crop buffer is widened by", max(status.buffer_growth) / 1000),
             ("speed_meters_per_second", "Over the ground", now["speed_m_s"]),
             ("top_speed_meters_per_second", "The most that latency and geometry allow", now["top_speed_m_s"]),
         ):

@@ -76,13 +76,16 @@ class LanePlanner:
         """The ground around the tool, and the pulses that are due to be sent. `bound` is that of `motion`."""
         self.ground.follow(motion.pose)
         self.is_backing = self._treated.follow(motion, self.ground, may_fire)
-        ahead_mm = max(0.0, motion.advance_mm(self.scheduler.horizon_s)) + self._tool.margin_mm + self._tool.cell_mm
-        if self._mode != "green":  # which spares no crop
-            at_mm = motion.travelled_mm
-            bound = self._bounds.widest(at_mm - _BEHIND_MM, at_mm + ahead_mm + self.growth.late_mm, bound)
+        ahead_mm = max(0.0, motion.advance_mm(self.scheduler.horizon_s)) + self._tool.cell_mm
+        if self._mode == "green":  # it spares no crop, so an error costs no more than a weed
+            bound = EXACT
+        else:
+            far_mm = motion.travelled_mm + ahead_mm + self._tool.crop_buffer_mm + self.growth.late_mm
+            bound = self._bounds.widest(motion.travelled_mm - _BEHIND_MM, far_mm, bound)
             self.growth = bound.growth(self._tool.crop_buffer_mm)
+        ahead_mm += self.scheduler.margins_mm(bound)[0]
         self.lookahead = lookahead = self._reader.read(self.ground, motion, _BEHIND_MM, ahead_mm, self.growth)
-        return lookahead, self.scheduler.plan(motion, lookahead) if may_fire else []
+        return lookahead, self.scheduler.plan(motion, lookahead, bound) if may_fire else []
 
     def drags_a_lane_back(self, motion: Motion) -> bool:
         """Whether a turn has tightened so fast that a lane with a pulse is about to go backward."""

@@ -15,6 +15,7 @@ from edgeweed.control.planning.spans import Span, lane_spans
 from edgeweed.control.planning.timetable import EdgeTimetable
 from edgeweed.core.motion import Motion
 from edgeweed.core.orders import LinkTiming, Pulse
+from edgeweed.core.placement import EXACT, ErrorBound
 from edgeweed.ground.lookahead import LaneLookahead
 from edgeweed.link.boards import BoardLink
 
@@ -23,6 +24,7 @@ _HANDOVER_S = 0.002  # the least time in which a pulse can reach the bridge
 _PIECE_S = 0.06
 _MAX_QUEUE_S = 0.1
 _GUARD_MM = 1.0  # kept from the ends of the room, for timing error
+_SMALL_WEED_MM = 15.0
 _SLIVER_MM = 6.0  # a treated weed may grow by this much, as votes come in, without being a new one
 
 
@@ -73,6 +75,11 @@ class Scheduler:
         """The time in which the shortest pulse lands, and in which each of its edges finds the wire free."""
         return self._min_on_s + self._close_s - self._open_s + 2 * self._slot_s + self._late_s + self._early_s
 
+    def margins_mm(self, bound: ErrorBound) -> tuple[float, float]:
+        """Before a weed and after it. A shot that may be out by more than its margin and a small weed is lengthened."""
+        before_mm, after_mm = (max(self.margin_mm, mm - _SMALL_WEED_MM) for mm in (bound.late_mm, bound.early_mm))
+        return before_mm, after_mm
+
     def treated_between(self, low_mm: float, high_mm: float) -> list[tuple[int, float, float]]:
         """(lane, start_mm, end_mm) of the stretches that pulses were lately sent for, cut to these distances."""
         pieces = []
@@ -93,11 +100,11 @@ class Scheduler:
         for lane in self._lanes:
             lane.treated_mm.clear()
 
-    def plan(self, motion: Motion, lookahead: LaneLookahead) -> list[Pulse]:
+    def plan(self, motion: Motion, lookahead: LaneLookahead, bound: ErrorBound = EXACT) -> list[Pulse]:
         """The pulses that are due to be sent. The robot must be moving forward."""
         self._timetable.forget_before(motion.host_s)
         pulses, least_pace = [], self._min_speed_mm_s / motion.speed_mm_s
-        for index, spans in enumerate(lane_spans(lookahead, self.margin_mm, least_pace)):
+        for index, spans in enumerate(lane_spans(lookahead, self.margins_mm(bound), least_pace)):
             for span in spans:
                 if edges := self._place(self._lanes[index], span, motion):
                     pulses.append(Pulse(index, *edges))

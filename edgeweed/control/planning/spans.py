@@ -16,8 +16,11 @@ class Span(NamedTuple):
     room_end_mm: float
 
 
-def lane_spans(lookahead: LaneLookahead, margin_mm: float, least_pace: float) -> list[list[Span]]:
-    """For each lane that keeps up the pace, its weeds with their margins, in the order in which the tool meets them."""
+def lane_spans(lookahead: LaneLookahead, margins_mm: tuple[float, float], least_pace: float) -> list[list[Span]]:
+    """For each lane that keeps up the pace, its weeds with their margins, in the order in which the tool meets them.
+
+    `margins_mm` are before a weed and after it.
+    """
     free, paces = ~(lookahead.near_crop | lookahead.unseen | lookahead.treated), lookahead.pace.tolist()
     spans: list[list[Span]] = [[] for _ in range(free.shape[1])]
     if not (weeds := _runs(lookahead.weed & free)):
@@ -30,10 +33,9 @@ def lane_spans(lookahead: LaneLookahead, margin_mm: float, least_pace: float) ->
         while (room[0], room[2]) < (lane, after):
             room = next(rooms)
         low_mm, high_mm = lookahead.at_mm(room[1]), lookahead.at_mm(room[2])
-        extra_mm = margin_mm / paces[lane]
         start_mm, end_mm = (
-            max(lookahead.at_mm(first) - extra_mm, low_mm),
-            min(lookahead.at_mm(after) + extra_mm, high_mm),
+            max(lookahead.at_mm(first) - margins_mm[0] / paces[lane], low_mm),
+            min(lookahead.at_mm(after) + margins_mm[1] / paces[lane], high_mm),
         )
         if spans[lane] and start_mm <= spans[lane][-1].end_mm:
             start_mm = spans[lane].pop().start_mm

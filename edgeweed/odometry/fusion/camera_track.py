@@ -46,6 +46,7 @@ class CameraTrack:
         self.overlap_flaw: CameraFlaw | None = None
         self.jumps = 0  # of the scale, so far
         self._compared_s = -math.inf  # the end of the last window
+        self._reviewed_s = -math.inf
         self._speeds_mm_s: deque[float] = deque(maxlen=_CHANGE_WINDOWS)
         self._windows = self._run_windows = 0  # that were compared on the move, in all and since the picture was lost
         self._strikes, self._mismatch = 0, 0.0
@@ -123,8 +124,10 @@ class CameraTrack:
 
     def review(self, source: Odometer, source_doubt_s: float) -> None:
         """Compare the windows that both have now covered."""
+        if (newest_s := self.history.newest_s) < self._reviewed_s + WINDOW_S - 0.01:
+            return
+        self._reviewed_s = newest_s
         if self.is_tracked and self.mounting.flaw is not CameraFlaw.TURNED:
-            newest_s = self.history.newest_s
             self._compared_s = max(self._compared_s, newest_s - _OLDEST_WINDOW_S, self.history.rows[0, 0] - LATEST_S)
             while (end_s := self._compared_s + WINDOW_S) + self._wait_s() <= newest_s:
                 if (end := source.motion_at(end_s)) and end.predicted_s:

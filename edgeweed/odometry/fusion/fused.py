@@ -9,13 +9,13 @@ from dataclasses import replace
 
 from edgeweed.config.robot import Config
 from edgeweed.core.motion import Motion
-from edgeweed.core.placement import ErrorBound, Placement
+from edgeweed.core.placement import EXACT, ErrorBound, Placement
 from edgeweed.odometry.estimation.odometer import Odometer
 from edgeweed.odometry.fusion.bounds import coasting_bound, forecast, tracked_bound
 from edgeweed.odometry.fusion.camera_track import CameraTrack, ToolStep
 from edgeweed.odometry.fusion.history import TravelHistory
 from edgeweed.odometry.fusion.overlap import overlap_checks
-from edgeweed.odometry.fusion.report import CameraCheck, RigReport
+from edgeweed.odometry.fusion.report import NOT_CHECKED, RigReport
 from edgeweed.odometry.fusion.scale_and_delay import ScaleAndDelay
 from edgeweed.odometry.fusion.trajectory import Trajectory, carried_on
 from edgeweed.odometry.sensors.step_tracker import FrameFlow
@@ -23,6 +23,7 @@ from edgeweed.odometry.sensors.step_tracker import FrameFlow
 _SILENT_S, _SILENT_PERIODS = 0.25, 2.5
 _KNOT_AGO_S, _KNOT_EVERY_S = 1.0, 0.5  # while coasting; it is old enough for a slow source to have covered it
 _BACK_FILL_S = (0.8, 0.6, 0.4, 0.3, 0.2, 0.1, 0.0)
+_REPORT_LASTS_S = 0.04
 _FRAMES_KEPT = 256
 _MOVING_MM_S = 100.0
 _SLIP_MOST, _SLIP_NONE = 0.03, 0.08
@@ -44,8 +45,8 @@ class FusedOdometer:
         self._source_at_knot: Motion | None = None  # while coasting
         self._offset_mm = self._error_mm = 0.0  # of the forecast from the last knot
         self._breaks, self._flaws = 0, [track.flaw for track in self._tracks]
-        self._checks: tuple[CameraCheck, ...] = ()  # kept until there is news
-        self._forecast: Motion | None = None  # likewise
+        self._report, self._report_due_s = NOT_CHECKED, -math.inf
+        self._forecast: Motion | None = None  # the last, which the report and the control step both ask for
         self._direction_lost = False
         self._curve = 0.0, 0.0  # the last curvature that a picture showed, and at what distance
         self._gain = 1.0  # true distance over the source's
@@ -91,7 +92,7 @@ class FusedOdometer:
 
     def add(self, flow: FrameFlow) -> None:
         """Each frame of each camera, in order."""
-        track, self._forecast = self._tracks[flow.camera], None
+        track, self._forecast, self._report_due_s = self._tracks[flow.camera], None, -math.inf
         step = track.add(flow, self._source.motion_at(flow.exposed_host_s), self._source.epoch)
         self._note_flaws()
         exposed_s, knot = track.history.newest_s - track.delays.camera_s, None
@@ -139,19 +140,21 @@ class FusedOdometer:
             self._gain = math.exp(-_wheel_slip(self._last_lead.usual_log_scale))
 
     def report(self, now_s: float) -> RigReport:
-        lead, motion = self._last_lead, self.motion_at(now_s)
-        checks = self._checks = self._checks or tuple(track.check(self._gain) for track in self._tracks)
-        if motion is None:
-            return RigReport(checks)
-        mounting = lead.mounting
-        return RigReport(
+        """It is made anew only after a frame, or when one is overdue, which spares most control steps the work."""
+        if now_s < self._report_due_s:
+            return self._report
+        lead, motion, mounting = self._last_lead, self.motion_at(now_s), self._last_lead.mounting
+        checks, is_led = tuple(track.check(self._gain) for track in self._tracks), self._lead is not None
+        self._report_due_s = now_s + _REPORT_LASTS_S if motion else now_s
+        self._report = RigReport(
             checks,
-            self._bound(lead, motion, is_now=True),
-            follows_picture=self._lead is not None,
+            self._bound(lead, motion, is_now=True) if motion else EXACT,
+            follows_picture=is_led,
             speed_late_s=lead.delays.source_s if lead.knows_delay else None,
-            axle_ahead_mm=motion.axle_ahead_mm if mounting.knows_lever and self._lead else None,
-            side_slip_rad=mounting.side_slip_rad if mounting.knows_angle and self._lead else None,
+            axle_ahead_mm=self._trajectory.knots[-1].axle_ahead_mm if mounting.knows_lever and is_led else None,
+            side_slip_rad=mounting.side_slip_rad if mounting.knows_angle and is_led else None,
         )
+        return self._report
 
     def _follow(self, track: CameraTrack, exposed_s: float, step: ToolStep) -> Motion:
         knot, trend, scale = (
@@ -185,20 +188,20 @@ class FusedOdometer:
 
     def _coast(self) -> None:
         assert self._lead
-        knot = self._trajectory.knots[-1]
+        knot, self._report_due_s = self._trajectory.knots[-1], -math.inf
         self._source_at_knot = source = self._source.motion_at(knot.host_s)
         reversing_unheard = source is not None and knot.speed_mm_s < -_MOVING_MM_S and source.speed_mm_s > 0
         self._direction_lost, self._lead = reversing_unheard and not self._lead.flaw, None
 
     def _note_flaws(self) -> None:
-        flaws = [track.flaw for track in self._tracks]
-        self._breaks += any(new and not old for old, new in zip(self._flaws, flaws, strict=True))
-        self._flaws, self._checks = flaws, ()
+        if (flaws := [track.flaw for track in self._tracks]) != self._flaws:
+            self._breaks += any(new and not old for old, new in zip(self._flaws, flaws, strict=True))
+            self._flaws, self._report_due_s = flaws, -math.inf
         if self._lead and not self._lead.can_lead:
             self._coast()
 
     def _placement(self, track: CameraTrack, motion: Motion | None) -> Placement:
-        bound = self._bound(track, motion, is_now=False) if motion else ErrorBound()
+        bound = self._bound(track, motion, is_now=False) if motion else EXACT
         return Placement(motion, track.scale * self._gain, track.turn_rad, bound)
 
     def _bound(self, track: CameraTrack, motion: Motion, is_now: bool) -> ErrorBound:

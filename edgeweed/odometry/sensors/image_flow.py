@@ -1,6 +1,6 @@
 """How the ground's fine texture has moved between two small pictures.
 
-A warp is a 2x3 matrix that takes (right_px, down_px, 1) in the earlier picture to the later, from their centres.
+A warp is a 3x3 matrix that takes (right_px, down_px, 1) in the earlier picture to the later, from their centres.
 """
 
 import functools
@@ -13,7 +13,8 @@ import numpy as np
 from edgeweed.core.compiled import compiled
 
 _PIXELS = 160 * 120  # every frame is shrunk to about this many, so its size hardly changes the cost
-_OVERSAMPLE = 2
+_GREY_FIRST_PIXELS = 1_000_000
+_SMOOTHING, _NEIGHBOURS = np.array([0.25, 0.5, 0.25], np.float32), np.full(7, 1 / 7, np.float32)
 _MAX_ALONG, _MAX_ACROSS = 0.75, 0.4  # the largest shifts, as shares of the picture
 _FLAT_LEVELS = 0.25  # a local contrast below this many grey levels is rounding, not texture
 _MIN_TEXTURED = 0.3
@@ -55,23 +56,26 @@ def small_size(width_px: int, height_px: int) -> tuple[int, int]:
 
 
 def small_grey(image: np.ndarray, size_px: tuple[int, int]) -> np.ndarray:
-    if image.shape[1] > size_px[0] * _OVERSAMPLE:  # averaging every pixel would cost more than all the rest
-        image = cv2.resize(image, (size_px[0] * _OVERSAMPLE, size_px[1] * _OVERSAMPLE), interpolation=cv2.INTER_LINEAR)
-    return cv2.resize(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), size_px, interpolation=cv2.INTER_AREA)
+    """Averaging every pixel of a large frame would cost more than all the rest, so only the last halving does."""
+    double_px = 2 * size_px[0], 2 * size_px[1]
+    if image.shape[0] * image.shape[1] > _GREY_FIRST_PIXELS:
+        image = cv2.resize(image, double_px, interpolation=cv2.INTER_LINEAR)
+    grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+    if grey.shape[1] > double_px[0]:
+        grey = cv2.resize(grey, double_px, interpolation=cv2.INTER_LINEAR)
+    return cv2.resize(grey, size_px, interpolation=cv2.INTER_AREA)
 
 
 def texture_of(grey: np.ndarray, inside: np.ndarray | None = None) -> Texture:
     """`inside` is 1 where the picture shows ground, and 0 elsewhere."""
-    smooth = cv2.GaussianBlur(grey.astype(np.float32), (3, 3), 0)
-    detail = smooth - cv2.blur(smooth, (7, 7))
+    smooth = cv2.sepFilter2D(grey, cv2.CV_32F, _SMOOTHING, _SMOOTHING)
+    detail = smooth - cv2.sepFilter2D(smooth, -1, _NEIGHBOURS, _NEIGHBOURS)
     if inside is not None:
         detail *= inside
     # With contrast levelled, the wide ground outvotes a hard edge that rides along, such as the robot's shadow.
-    contrast = cv2.blur(np.abs(detail), (7, 7))
+    contrast = cv2.sepFilter2D(np.abs(detail), -1, _NEIGHBOURS, _NEIGHBOURS, delta=_FLAT_LEVELS)
     sparse = contrast[::4, ::4]
-    return Texture(
-        detail / (contrast + _FLAT_LEVELS), np.count_nonzero(sparse > _FLAT_LEVELS) < _MIN_TEXTURED * sparse.size
-    )
+    return Texture(detail / contrast, np.count_nonzero(sparse > 2 * _FLAT_LEVELS) < _MIN_TEXTURED * sparse.size)
 
 
 def search(before: Texture, after: Texture) -> tuple[float, float] | None:

@@ -1,5 +1,6 @@
 """Follow the ground from each of a camera's frames to the next. Lengths are at the scale that the config states."""
 
+import cmath
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from edgeweed.odometry.sensors.image_flow import Match, Texture, refine, search,
 
 # Each change of the reference picture adds its error to the distance, so one is kept while it fits well.
 _RENEW_SHARE, _RENEW_STRETCH, _RENEW_LIKENESS = 0.15, 0.02, 0.7
-_SURE_PX = 0.7  # a match this near its guess needs no second pass
+_SURE_PX = 1.0  # a match this near its guess needs no second pass
 _STILL = np.eye(3)
 
 
@@ -54,7 +55,7 @@ class StepTracker:
             self._sampler, self._anchor = _Sampler(self._camera, frame.image.shape), None
         sampler, texture, step = self._sampler, self._sampler.texture(frame.image), None
         if self._anchor and not texture.bare and (match := self._match(self._anchor, texture)):
-            warp = np.vstack([match.warp, _STILL[2]])
+            warp = match.warp
             step = sampler.step(self._warp, warp, match.zoom_noise)
             self._last_step, self._warp = warp @ cv2.invert(self._warp)[1], warp
             if _is_spent(match, texture):
@@ -66,13 +67,13 @@ class StepTracker:
 
     def _match(self, anchor: Texture, texture: Texture) -> Match | None:
         """The last step is tried first, since a search of every shift costs as much again."""
-        guess = (self._last_step @ self._warp)[:2].copy()
+        guess = self._last_step @ self._warp
         match = refine(anchor, texture, guess)
         if match is None and (shift_px := search(anchor, texture)):
-            guess = self._warp[:2].copy()
-            guess[:, 2] = shift_px
+            guess = self._warp.copy()
+            guess[:2, 2] = shift_px
             match = refine(anchor, texture, guess)
-        if match and np.abs((match.warp - guess) * (*texture.values.shape[::-1], 2)).max() > 2 * _SURE_PX:
+        if match and _moved_px(match.warp - guess, texture) > _SURE_PX:
             return refine(anchor, texture, match.warp)
         return match
 
@@ -80,11 +81,17 @@ class StepTracker:
 def compile_tracker() -> None:
     """Its loops compile on first use, which must not hold a camera up."""
     texture = texture_of(np.zeros((32, 32), np.uint8))
-    refine(texture, texture, _STILL[:2].copy())
+    refine(texture, texture, _STILL)
+
+
+def _moved_px(change: np.ndarray, texture: Texture) -> float:
+    """The most that a change of warp moves any part of the picture."""
+    rows, columns = texture.values.shape
+    return float(max(abs(by_x) * columns / 2 + abs(by_y) * rows / 2 + abs(px) for by_x, by_y, px in change[:2].tolist()))
 
 
 def _is_spent(match: Match, texture: Texture) -> bool:
-    (a, b, right_px), (_, _, down_px) = match.warp.tolist()
+    (a, b, right_px), (_, _, down_px), _ = match.warp.tolist()
     moved = math.hypot(right_px, down_px) > _RENEW_SHARE * min(texture.values.shape)
     return moved or math.hypot(a - 1, b) > _RENEW_STRETCH or match.likeness < _RENEW_LIKENESS
 
@@ -114,9 +121,9 @@ class _Sampler:
     def step(self, earlier: np.ndarray, later: np.ndarray, zoom_noise: float) -> CameraStep:
         """Between two frames, from their warps from one reference picture."""
         (was, was_turn_rad, was_zoom), (now, turn_rad, zoom) = self._place(earlier), self._place(later)
-        moved_mm = (now - was) * np.exp(-complex(was_zoom + zoom, was_turn_rad + turn_rad) / 2)
+        moved_mm = (now - was) * cmath.exp(-complex(was_zoom + zoom, was_turn_rad + turn_rad) / 2)
         return CameraStep(
-            float(moved_mm.real), float(moved_mm.imag), turn_rad - was_turn_rad, zoom - was_zoom, zoom_noise
+            moved_mm.real, moved_mm.imag, turn_rad - was_turn_rad, zoom - was_zoom, zoom_noise
         )
 
     def _place(self, warp: np.ndarray) -> tuple[complex, float, float]:
@@ -129,7 +136,7 @@ class _Sampler:
             -(c * x + (d - 1) * y + down_px) * self._along_mm_per_px, -((a - 1) * x + b * y + right_px) * self.mm_per_px
         )
         turn_rad, zoom = math.atan2(-b, a), -math.log(math.hypot(a, b))
-        return -foot_mm * np.exp(complex(zoom, turn_rad)), turn_rad, zoom
+        return -foot_mm * cmath.exp(complex(zoom, turn_rad)), turn_rad, zoom
 
     def _undo_the_lens(self, view: CalibratedView) -> None:
         width_px, height_px = self._size_px

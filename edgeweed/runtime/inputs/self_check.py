@@ -37,7 +37,7 @@ class SelfCheck:
                 self.odometer.add(flows.popleft())
                 self._has_news = True
         self.odometer.follow_time(now_s)
-        if (forward := self.odometer.seen_forward) is not None:
+        if self._has_news and (forward := self.odometer.seen_forward) is not None:
             self._source.confirm_direction(forward)
 
     def place(self, frame: Frame) -> Placement:

@@ -58,8 +58,9 @@ function show(look, state, lines, tagLines = []) {
   setLines($("tags"), tagLines);
 }
 
-export function showBanner({ status, lost }) {
+export function showBanner({ status, lost, starting }) {
   if (!$("login").hidden) return show("stale", "TOKEN NEEDED", ["The robot may be armed"]);
+  if (starting) return show("warning", "STARTING", [sentence(starting)]);
   if (lost) return show("stale", "NO CONTACT", ["The robot may still be armed"]);
   if (!status) return;
   if (status.troubles.control) {

@@ -6,7 +6,7 @@ const STATUS_MS = 200, NOTICE_MS = 15_000;
 export const LOST_MS = 1500;
 
 // `status` is the last that was heard. It is not `live` without contact, or while the control thread is stuck.
-export const robot = { status: null, lost: false, live: false };
+export const robot = { status: null, lost: false, live: false, starting: null };
 
 const watchers = [], notices = new Map(), pending = new Set();
 let heardAt = -Infinity, lostTimer = setTimeout(loseContact, LOST_MS);
@@ -33,7 +33,7 @@ function hear(status, askedAt) {
   // Answers can overtake each other. Only those are compared by `steps`, which starts again with each run.
   if (askedAt < heardAt && status.steps < robot.status.steps) return;
   heardAt = performance.now();
-  Object.assign(robot, { status, lost: false });
+  Object.assign(robot, { status, lost: false, starting: null });
   clearTimeout(lostTimer);
   lostTimer = setTimeout(loseContact, LOST_MS);
   for (const [name, notice] of notices) {
@@ -47,7 +47,9 @@ async function look() {
   try {
     hear(await (await api("status", { waitMs: LOST_MS })).json(), askedAt);
   } catch (error) {
-    if (error.status === 401) loseContact();
+    // The status answers 503 only before the robot has started, while it builds an engine.
+    robot.starting = error.status === 503 && error.message.startsWith("it is starting") ? error.message : null;
+    if (error.status === 401 || robot.starting) loseContact();
     else if (!(error instanceof ApiError)) reportError(error);
   }
 }

@@ -5,9 +5,11 @@ import { showBanner } from "./dashboard-banner.js";
 import { LOST_MS, disarm, isAtRest, isPending, order, repeat, robot, watch } from "./dashboard-link.js";
 import { ask, closeQuestion } from "./dashboard-question.js";
 import { classLines, showReadings } from "./dashboard-readings.js";
+import { askToSaveCorrections, showSelfCheck, unsavedCorrections } from "./dashboard-self-check.js";
 import { askToSave, showTuning } from "./dashboard-tuning.js";
 
 const VIDEO_MS = 100;
+const ORDERS = ["arm", "test", "save", "save-measured"];
 const BUSY = { armed: "it is armed", arming: "it is arming", testing: "lane test running" };
 let statusShown = null;
 
@@ -20,12 +22,14 @@ function disableFor(id, ...reasons) {
 
 function showButtons({ status, lost, live }) {
   setText($("disarm").querySelector("small"), isPending("disarm") ? "waiting for the robot" : "");
-  if (!live) return ["arm", "test", "save"].forEach((id) => disableFor(id, status && !lost ? "control is stuck" : "no contact"));
+  if (!live) return ORDERS.forEach((id) => disableFor(id, status && !lost ? "control is stuck" : "no contact"));
   const waiting = (path) => isPending(path) && "waiting for the robot";
   const barred = BUSY[status.state] ?? (status.emergency_stop && "release the stop first");
   disableFor("arm", barred, waiting("arm"));
   disableFor("test", barred, waiting("lane-test"), !status.board_ready && "the board is not ready");
   disableFor("save", !status.tuning.can_save && "no config file", !status.tuning.unsaved && "nothing has changed", waiting("tuning/save"));
+  const allSaved = !unsavedCorrections(status).length && "nothing to save";
+  disableFor("save-measured", !status.tuning.can_save && "no config file", allSaved, waiting("self-check/save"));
 }
 
 function showLaneTest({ lane_test: test }) {
@@ -70,6 +74,7 @@ $("test").onclick = () => ask({
   action: () => order("lane-test", { confirm: true }, "No lane test is running", (status) => !isAtRest(status)),
 });
 $("save").onclick = askToSave;
+$("save-measured").onclick = askToSaveCorrections;
 $("disarm").onclick = () => {
   closeQuestion();
   disarm();
@@ -80,7 +85,7 @@ watch(() => {
   showButtons(robot);
   if (!robot.status) return;
   showTuning(robot.status.tuning);
-  if (robot.status !== statusShown) [showReadings, showLaneTest, showCameras].forEach((show) => show(robot.status));
+  if (robot.status !== statusShown) [showReadings, showSelfCheck, showLaneTest, showCameras].forEach((show) => show(robot.status));
   statusShown = robot.status;
 });
 
