@@ -56,7 +56,7 @@ def test_test_shots_find_a_wrong_distance_and_delay(calibrate, config, camera, t
     assert status == 0, errors
     assert (json.loads(out)["distance_mm"], json.loads(out)["late_ms"]) == pytest.approx(found, abs=3)
     mended = load_config(config)
-    delays_ms = mended.camera[0].latency_ms, mended.tool.open_ms, mended.tool.close_ms
+    delays_ms = 1000 * mended.camera[0].latency_s, mended.tool.open_ms, mended.tool.close_ms
     assert (mended.camera[0].ahead_mm, *delays_ms) == pytest.approx((700, true_latency_ms, 20, 10), abs=3)
     assert np.abs(shot_errors_mm(truth, mended, 2, true_latency_ms)).max() < 6
     status, _, errors = time_shots(calibrate, config, *runs)
