@@ -42,7 +42,8 @@ class ReceiverClock:
 
     def _restart(self) -> None:
         self._window: deque[tuple[float, float, int]] = deque(maxlen=256)  # arrival, lag and bytes read
-        self._day_s = self._clock_s = 0.0  # the second runs on through midnight
+        self._day_s: float = 0.0
+        self._clock_s: float = 0.0  # the same, but it runs on through midnight
         self._floor_s = self._least_s = math.inf  # the lag of an empty queue: the likeliest, and the least
         self._standing_s = UNKNOWN_QUEUE_S  # how much of a queue even the least lag may hold
         self.line_is_full = False

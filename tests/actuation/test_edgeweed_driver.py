@@ -7,7 +7,7 @@ import pytest
 from edgeweed.actuation.drivers.clock_fit import ClockFit
 from edgeweed.link import messages
 from edgeweed.link.frames import FrameReader
-from edgeweed.rigs.bad_links import jittery_board
+from edgeweed.rigs.bad_links import jittery_board, offsets_s
 from edgeweed.rigs.link_run import LinkRun, fired
 from edgeweed.sim.boards import TimedBoard
 from edgeweed.sim.firmware import PythonFirmware
@@ -107,3 +107,13 @@ def test_a_board_that_does_not_fit_is_refused():
     run.run(2)
     assert "speaks protocol 9" in run.driver.refusal
     assert not run.driver.ready
+
+
+@pytest.mark.parametrize(("held_s", "most_s"), [(0, 0.001), (0.016, 0.009)])
+def test_held_replies_shift_the_fitted_clock_by_no_more_than_the_links_bound(held_s, most_s):
+    run = linked()
+    run.board.to_host.delay_s = lambda: held_s
+    planned = [run.arm().pulse(0, 0.1, 0.05)]
+    run.run(0.3)
+    assert abs(offsets_s(fired(run.board), planned)).max() <= run.driver.timing.late_s + 0.001
+    assert run.driver.timing.late_s <= most_s

@@ -115,3 +115,16 @@ def test_closed_lanes_are_refreshed_for_as_long_as_it_is_disarmed():
     assert run.board.open_lanes == {3}
     run.run(2)
     assert not run.board.open_lanes
+
+
+def test_offs_that_this_computer_writes_late_more_than_once_widen_the_links_bound():
+    run, bounds_s = LinkRun(LcusBoard(9600), kind="lcus").arm(), []
+    for stall_s in (0, 0.07, 0.07):
+        run.pulse(0, 0.05, 0.1)
+        run.run(0.1)
+        run.serving = False
+        run.run(stall_s)
+        run.serving = True
+        run.run(0.1)
+        bounds_s.append(run.driver.timing.late_s)
+    assert bounds_s == pytest.approx([0, 0, 0.025], abs=0.001)
