@@ -34,10 +34,17 @@ class CorrectionsFile:
         for name, value in values.items():
             if name not in offered or not _is_near(value, offered[name].measured):
                 raise HTTPException(409, f"the robot has not measured that {name[:40]}; look again, and then save")
-        changes = [Change(offered[name].table, offered[name].key, value, offered[name].camera) for name, value in values.items()]
+        changes = [
+            Change(offered[name].table, offered[name].key, value, offered[name].camera)
+            for name, value in values.items()
+        ]
         ConfigFile(self._path).apply(changes)
         self._saved = self._saved | dict(values)
 
 
 def _is_near(value: Any, measured: float) -> bool:
-    return type(value) in (int, float) and abs(value) < 1e6 and math.isclose(value, measured, rel_tol=_NEAR_SHARE, abs_tol=_NEAR)
+    return (
+        type(value) in (int, float)
+        and abs(value) < 1e6
+        and math.isclose(value, measured, rel_tol=_NEAR_SHARE, abs_tol=_NEAR)
+    )

@@ -8,6 +8,8 @@ from edgeweed.config.camera import CameraSettings
 from edgeweed.config.odometry import OdometrySettings
 from edgeweed.core.motion import Motion
 from edgeweed.odometry.estimation.odometer import Odometer
+from edgeweed.link.nmea import Position
+from edgeweed.odometry.fusion import chords
 from edgeweed.odometry.fusion.delays import MEASURED_WITHIN_S, Delays, share_out
 from edgeweed.odometry.fusion.history import TravelHistory
 from edgeweed.odometry.fusion.mounting import MountingCheck
@@ -42,7 +44,7 @@ class CameraTrack:
         self.mounting = MountingCheck(camera.ahead_mm - odometry.axle_ahead_mm, odometry.source == "nmea")
         self.ahead_mm, self.width_mm = camera.ahead_mm, camera.view_width_mm
         self.flow: FrameFlow | None = None  # the newest
-        self.delays = Delays()
+        self.delays, self._chords = Delays(), chords.ChordCheck()
         self.overlap_flaw: CameraFlaw | None = None
         self.jumps = 0  # of the scale, so far
         self._compared_s = -math.inf  # the end of the last window
@@ -87,6 +89,10 @@ class CameraTrack:
     @property
     def untracked_error(self) -> float:
         return math.hypot(_UNCHECKED_SHARE, 2 * math.sqrt(self._swing_var))
+
+    @property
+    def source_rounds(self) -> bool:
+        return self._step_share > 0
 
     @property
     def source_noise_mm_s(self) -> float:
@@ -139,6 +145,10 @@ class CameraTrack:
         if self.flow is None or self.flow.stamped:
             stated_s = 0.0
         self.delays = share_out(self._fit.delay_s, self._fit.delay_sd_s, stated_s, source_doubt_s)
+
+    def add_position(self, position: Position, motion: Motion, epoch: int) -> None:
+        if (error := self._chords.add(position, motion, epoch)) is not None:
+            self._fit.correct_scale(error, chords.SD)
 
     def check(self, gain: float) -> CameraCheck:
         knows_scale = self._windows >= _SETTLING_WINDOWS and self._fit.scale_sd < _KNOWN_SCALE_SD

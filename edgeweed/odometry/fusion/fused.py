@@ -10,6 +10,7 @@ from dataclasses import replace
 from edgeweed.config.robot import Config
 from edgeweed.core.motion import Motion
 from edgeweed.core.placement import EXACT, ErrorBound, Placement
+from edgeweed.link.nmea import Position
 from edgeweed.odometry.estimation.odometer import Odometer
 from edgeweed.odometry.fusion.bounds import coasting_bound, forecast, tracked_bound
 from edgeweed.odometry.fusion.camera_track import CameraTrack, ToolStep
@@ -138,6 +139,12 @@ class FusedOdometer:
         self._note_flaws()
         if self._odometry.source in ("encoder", "can") and self._odometry.message != "ground":
             self._gain = math.exp(-_wheel_slip(self._last_lead.usual_log_scale))
+
+    def add_position(self, position: Position) -> None:
+        """A speed that is rounded can be out by the same share for a whole pass. No other has a use for this."""
+        lead, held_s = self._lead, position.host_s - self._odometry.latency_ms / 1000
+        if lead and lead.source_rounds and (motion := self.motion_at(held_s - lead.delays.source_s)):
+            lead.add_position(position, motion, self.epoch)
 
     def report(self, now_s: float) -> RigReport:
         """It is made anew only after a frame, or when one is overdue, which spares most control steps the work."""

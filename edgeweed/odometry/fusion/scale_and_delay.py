@@ -103,6 +103,15 @@ class ScaleAndDelay:
         self._sum_up()
         return found
 
+    def correct_scale(self, error: float, sd: float) -> None:
+        """Take a direct measure of how much the logarithm of the scale is too small."""
+        self._catch_up()
+        pulls = self._covariances[:, _SCALE].copy()
+        gains = pulls / (pulls[:, _SCALE, None] + sd**2)
+        self._states += gains * error
+        self._covariances -= gains[:, :, None] * pulls[:, None]
+        self._sum_up()
+
     def _catch_up(self) -> None:
         states, covariances, moved_mm = self._states, self._covariances, self._moved_mm
         states[:, _SCALE] += self._zoom - states[:, _TILT] * moved_mm

@@ -73,7 +73,7 @@ class TravelDirection:
     def _watch_positions(self, position: Position, is_still: bool) -> None:
         here = position, self._travelled_mm
         if self._last and not is_still:
-            step_mm = abs(_chord_mm(self._last[0], position))
+            step_mm = abs(chord_between_mm(self._last[0], position))
             self._misfits_mm.append(abs(step_mm - (self._travelled_mm - self._last[1])))
         self._last = here
         if self._start is None or is_still:
@@ -83,7 +83,7 @@ class TravelDirection:
         # Coarse or noisy positions need a longer stretch to show its direction.
         driven_mm = self._travelled_mm - self._start[1]
         if driven_mm >= max(_SHORTEST_CHORD_MM, _CHORD_IN_MISFITS * statistics.fmean(self._misfits_mm)):
-            chord_mm, self._start = _chord_mm(self._start[0], position), here
+            chord_mm, self._start = chord_between_mm(self._start[0], position), here
             if 0.6 < abs(chord_mm) / driven_mm < 1.6:  # or the position has jumped, or the robot has turned back
                 self._judge(chord_mm / abs(chord_mm))
 
@@ -94,7 +94,7 @@ class TravelDirection:
             self._forward = way * self.sign
 
 
-def _chord_mm(start: Position, end: Position) -> complex:
+def chord_between_mm(start: Position, end: Position) -> complex:
     """East and north."""
     east_deg = math.remainder(end.longitude_deg - start.longitude_deg, 360) * math.cos(math.radians(end.latitude_deg))
     return complex(east_deg, end.latitude_deg - start.latitude_deg) * _MM_A_DEGREE

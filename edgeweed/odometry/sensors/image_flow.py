@@ -14,7 +14,7 @@ from edgeweed.core.compiled import compiled
 
 _PIXELS = 160 * 120  # every frame is shrunk to about this many, so its size hardly changes the cost
 _GREY_FIRST_PIXELS = 1_000_000
-_SMOOTHING, _NEIGHBOURS = np.array([0.25, 0.5, 0.25], np.float32), np.full(7, 1 / 7, np.float32)
+_EVERYWHERE = np.ones((0, 0), np.float32)
 _MAX_ALONG, _MAX_ACROSS = 0.75, 0.4  # the largest shifts, as shares of the picture
 _FLAT_LEVELS = 0.25  # a local contrast below this many grey levels is rounding, not texture
 _MIN_TEXTURED = 0.3
@@ -68,14 +68,8 @@ def small_grey(image: np.ndarray, size_px: tuple[int, int]) -> np.ndarray:
 
 def texture_of(grey: np.ndarray, inside: np.ndarray | None = None) -> Texture:
     """`inside` is 1 where the picture shows ground, and 0 elsewhere."""
-    smooth = cv2.sepFilter2D(grey, cv2.CV_32F, _SMOOTHING, _SMOOTHING)
-    detail = smooth - cv2.sepFilter2D(smooth, -1, _NEIGHBOURS, _NEIGHBOURS)
-    if inside is not None:
-        detail *= inside
-    # With contrast levelled, the wide ground outvotes a hard edge that rides along, such as the robot's shadow.
-    contrast = cv2.sepFilter2D(np.abs(detail), -1, _NEIGHBOURS, _NEIGHBOURS, delta=_FLAT_LEVELS)
-    sparse = contrast[::4, ::4]
-    return Texture(detail / contrast, np.count_nonzero(sparse > 2 * _FLAT_LEVELS) < _MIN_TEXTURED * sparse.size)
+    values, textured = _level(grey, _EVERYWHERE if inside is None else inside)
+    return Texture(values, textured < _MIN_TEXTURED)
 
 
 def search(before: Texture, after: Texture) -> tuple[float, float] | None:
@@ -117,6 +111,58 @@ def _summit(left: float, middle: float, right: float) -> float:
     """Where the parabola through three samples peaks, in samples from the middle one."""
     bend = left - 2 * middle + right
     return max(-1.0, min(1.0, (left - right) / (2 * bend))) if bend < 0 else 0.0
+
+
+@compiled
+def _level(grey: np.ndarray, inside: np.ndarray) -> tuple[np.ndarray, float]:
+    """The fine detail over the local contrast, and the share of the picture that has any.
+
+    With contrast levelled, the wide ground outvotes a hard edge that rides along, such as the robot's shadow. These few
+    loops take half as long as the calls to OpenCV that they stand for, once a model has pushed those out of the caches.
+    """
+    height, width = grey.shape
+    detail, sizes = np.empty((height, width), np.float32), np.empty((height, width), np.float32)
+    line = np.empty(width + 2, np.float32)
+    for y in range(height):
+        above, row, below, smooth = grey[max(y - 1, 0)], grey[y], grey[min(y + 1, height - 1)], detail[y]
+        for x in range(width):
+            line[x + 1] = np.float32(above[x]) + np.float32(2) * np.float32(row[x]) + np.float32(below[x])
+        line[0], line[width + 1] = line[1], line[width]
+        for x in range(width):
+            smooth[x] = (line[x] + np.float32(2) * line[x + 1] + line[x + 2]) * np.float32(1 / 16)
+    details, means, masks, flat_sizes = detail.ravel(), _box_mean(detail).ravel(), inside.ravel(), sizes.ravel()
+    for at in range(len(details)):
+        details[at] -= means[at]
+    for at in range(len(masks)):
+        details[at] *= masks[at]
+    for at in range(len(details)):
+        flat_sizes[at] = abs(details[at])
+    contrasts, textured = _box_mean(sizes).ravel(), 0
+    for at in range(len(details)):
+        details[at] /= contrasts[at] + np.float32(_FLAT_LEVELS)
+        textured += contrasts[at] > np.float32(_FLAT_LEVELS)
+    return detail, textured / len(details)
+
+
+@compiled
+def _box_mean(image: np.ndarray) -> np.ndarray:
+    """Of the 7x7 pixels around each."""
+    height, width = image.shape
+    means, line = np.empty((height, width), np.float32), np.empty(width + 6, np.float32)
+    for y in range(height):
+        for x in range(width + 6):
+            line[x] = 0
+        for near in range(y - 3, y + 4):
+            row = image[min(max(near, 0), height - 1)]
+            for x in range(width):
+                line[x + 3] += row[x]
+        for x in range(3):
+            line[x], line[width + 3 + x] = line[3], line[width + 2]
+        mean = means[y]
+        for x in range(width):
+            total = line[x] + line[x + 1] + line[x + 2] + line[x + 3] + line[x + 4] + line[x + 5] + line[x + 6]
+            mean[x] = total * np.float32(1 / 49)
+    return means
 
 
 @compiled

@@ -87,7 +87,9 @@ def compile_tracker() -> None:
 def _moved_px(change: np.ndarray, texture: Texture) -> float:
     """The most that a change of warp moves any part of the picture."""
     rows, columns = texture.values.shape
-    return float(max(abs(by_x) * columns / 2 + abs(by_y) * rows / 2 + abs(px) for by_x, by_y, px in change[:2].tolist()))
+    return float(
+        max(abs(by_x) * columns / 2 + abs(by_y) * rows / 2 + abs(px) for by_x, by_y, px in change[:2].tolist())
+    )
 
 
 def _is_spent(match: Match, texture: Texture) -> bool:
@@ -122,9 +124,7 @@ class _Sampler:
         """Between two frames, from their warps from one reference picture."""
         (was, was_turn_rad, was_zoom), (now, turn_rad, zoom) = self._place(earlier), self._place(later)
         moved_mm = (now - was) * cmath.exp(-complex(was_zoom + zoom, was_turn_rad + turn_rad) / 2)
-        return CameraStep(
-            moved_mm.real, moved_mm.imag, turn_rad - was_turn_rad, zoom - was_zoom, zoom_noise
-        )
+        return CameraStep(moved_mm.real, moved_mm.imag, turn_rad - was_turn_rad, zoom - was_zoom, zoom_noise)
 
     def _place(self, warp: np.ndarray) -> tuple[complex, float, float]:
         """The camera's place as ahead + i left, its turn and its zoom, from where the reference picture was taken.

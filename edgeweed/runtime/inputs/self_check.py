@@ -51,3 +51,5 @@ class SelfCheck:
         if self._has_news:
             self._has_news = False
             self.odometer.review(SHARED_DELAY_S if self._shares_the_camera else self._source.late_doubt_s)
+            if self._source.position:
+                self.odometer.add_position(self._source.position)
