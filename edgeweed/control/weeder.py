@@ -35,6 +35,7 @@ from edgeweed.ground.band_hint import BandHint
 from edgeweed.odometry.estimation.odometer import Odometer
 
 _EVENTS_KEPT = 100
+_UNSURE_MM = 20.0
 _AS_STATED = LinkTiming()
 
 
@@ -147,7 +148,8 @@ class Weeder:
 
     def band_hint(self, camera: int) -> BandHint:
         view, motion, period_s = self.planner.views[camera], self._motion, self._inputs.cameras[camera].period_s
-        if not (motion and period_s and motion.speed_mm_s > 0):
+        # While the scale is being found, ground is worth seeing again lower in the picture, when it is placed better.
+        if not (motion and period_s and motion.speed_mm_s > 0) or self._inputs.rig.bound.across_mm > _UNSURE_MM:
             return BandHint(view, motion)
         spare = spare_s(self.config.tool, view, self.planner.scheduler.notice_s, period_s, motion.speed_mm_s)
         return self._bands[camera].hint(view, motion, spare - 2 * TICK_S - self._unstated_delay_s(camera))

@@ -65,7 +65,7 @@ class VirtualRun:
         self.stall_s = 0.0  # added to the next inference
         self.listeners: list[Journal] = []  # each is told all that the Weeder takes in and gives out
         self._only_tracks = isinstance(see, TrueMasks)  # so nothing else looks at the pictures
-        self._inferring = False
+        self._inferring, self._is_heard = False, True
         self._random = np.random.default_rng([world.flaws.seed, 2])
         self._bridges: list[InMemoryBridge] = []
         self._assemble(see)
@@ -148,7 +148,9 @@ class VirtualRun:
 
     def _hear_receiver(self) -> None:
         receiver = self.world.receiver
-        if (data := receiver.read(self.now_s)) and not self.receiver_silent:
+        if (data := receiver.read(self.now_s)).endswith(b"$"):  # a sentence is lost whole, or not at all
+            self._is_heard = not self.receiver_silent
+        if data and self._is_heard:
             self.speed.push_bytes(data, self.now_s)
         self._plan(receiver.next_s, self._hear_receiver)
 

@@ -67,7 +67,8 @@ def coasting_bound(
 
 def _bound(track: CameraTrack, motion: Motion, scale_error: float, along_mm: float, across_mm: float) -> ErrorBound:
     speed_mm_s, delays, ahead_mm, half_mm = abs(motion.speed_mm_s), track.delays, track.ahead_mm, track.width_mm / 2
-    held_up_mm = _HELD_UP_SHARE * track.history.held_up_s * speed_mm_s
+    speed_mm_s += abs(motion.accel_mm_s2) * (_PLANNED_AHEAD_S + delays.more_s)  # with a delay, the speed is out too
+    held_up_mm = (1 if track.history.hold_up_is_guessed else _HELD_UP_SHARE) * track.history.held_up_s * speed_mm_s
     along_mm = math.hypot(along_mm, scale_error * ahead_mm, track.turn_rad * half_mm, held_up_mm)
     return ErrorBound(  # in tenths, which keeps a recording small
         early_mm=round(math.hypot(along_mm, speed_mm_s * delays.less_s), 1),

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from dataclasses import replace
 from typing import NamedTuple
 
 from edgeweed.config.camera import CameraSettings
@@ -27,6 +28,8 @@ _MOST_SCALE = 2.0
 _DISAGREES_SHARE, _DISAGREES_WINDOWS = 0.35, 5
 _USUAL_WINDOWS, _FEWEST_USUAL_WINDOWS = 300, 50
 _KNOWN_SCALE_SD = 0.01
+_GAP_S, _SPARE_S = 0.25, 0.03
+_DRIFTED_SHARE, _DRIFTED_WINDOWS = 0.05, 3
 _OLDEST_WINDOW_S = 1.5
 
 
@@ -51,7 +54,7 @@ class CameraTrack:
         self._reviewed_s = -math.inf
         self._speeds_mm_s: deque[float] = deque(maxlen=_CHANGE_WINDOWS)
         self._windows = self._run_windows = 0  # that were compared on the move, in all and since the picture was lost
-        self._strikes, self._mismatch = 0, 0.0
+        self._strikes, self._drifted, self._mismatch = 0, 0, 0.0
         self._mapped_log_scale = self.usual_log_scale = self._swing_var = 0.0
         self._step_share = 0.0  # of the source's speed, that it rounds to
         self._untracked_mm = 0.0
@@ -103,21 +106,27 @@ class CameraTrack:
         return abs(self.history.trend.speed_mm_s) * self.scale if self.history.trend else 0.0
 
     def add(self, flow: FrameFlow, source: Motion | None, source_epoch: int) -> ToolStep | None:
+        gap_s, last = flow.exposed_host_s - self.history.newest_s - self.history.held_up_s, self.flow
+        if source and gap_s > _GAP_S and abs(source.speed_mm_s) * gap_s > flow.view.length_mm:
+            flow = replace(flow, step=None)  # the two cannot overlap, so the ground only looks the same
         was_tracked, self.flow = self.is_tracked, flow
-        gap_s = flow.exposed_host_s - self.history.newest_s
         driven_mm = abs(source.speed_mm_s) * min(gap_s, 1.0) if source else 0.0
         self._untracked_mm = 0.0 if flow.step else self._untracked_mm + driven_mm
         if (step := flow.step) is None:
             self.history.restart(flow.exposed_host_s)
             if was_tracked and self._windows:
-                self._fit.start_again(self.usual_log_scale)
-                self._run_windows, self._strikes, self._mismatch = 0, 0, 0.0
+                self._start_again(self.usual_log_scale)
             return None
         foot_ahead_mm, foot_left_mm = flow.view.foot_mm
         scale = math.exp(self._fit.log_scale + step.zoom / 2)
         middle_mm = step.ahead_mm + step.turn_rad * foot_left_mm / scale
         self._fit.move(middle_mm, step.zoom, step.zoom_noise)
-        self.history.add(flow.exposed_host_s, middle_mm, step.zoom, may_be_held_up=not flow.stamped)
+        self.history.add(
+            flow.exposed_host_s,
+            middle_mm,
+            step.zoom,
+            None if flow.stamped or not last else flow.sequence - last.sequence,
+        )
         true_step = CameraStep(scale * middle_mm, scale * step.left_mm, step.turn_rad, step.zoom)
         self.mounting.add(true_step, source, source_epoch)
         left_mm = true_step.left_mm + self.turn_rad * true_step.ahead_mm - step.turn_rad * foot_ahead_mm
@@ -175,7 +184,9 @@ class CameraTrack:
 
     def _wait_s(self) -> float:
         """A late camera has yet to show what the source has told. At a steady speed, that hardly matters."""
-        return LATEST_S if self._is_changing() else self.delays.camera_s + 0.02
+        if self.knows_delay:
+            return min(max(0.0, self._fit.delay_s + 6 * self._fit.delay_sd_s) + _SPARE_S, LATEST_S)
+        return LATEST_S if self._is_changing() else _SPARE_S
 
     def _compare(self, start: Motion, end: Motion) -> None:
         if self.history.trend:
@@ -202,6 +213,15 @@ class CameraTrack:
         is_wrong = beyond_mm > 0 and abs(error_mm) > _DISAGREES_SHARE * larger_mm
         self._strikes = min(max(self._strikes + (1 if is_wrong else -1), 0), 2 * _DISAGREES_WINDOWS)
         self._mismatch += (math.copysign(max(0.0, beyond_mm), error_mm) / larger_mm - self._mismatch) / 3
+        is_off = beyond_mm > 0 and _DRIFTED_SHARE * larger_mm < abs(error_mm) and not is_wrong
+        self._drifted = self._drifted + 1 if is_off and error_mm * self._mismatch > 0 else 0
+        if self._drifted >= _DRIFTED_WINDOWS:  # the picture's zoom has led the scale astray
+            self._start_again(self._fit.log_scale)
+            self.jumps += 1
+
+    def _start_again(self, log_scale: float) -> None:
+        self._fit.start_again(log_scale)
+        self._run_windows, self._strikes, self._drifted, self._mismatch = 0, 0, 0, 0.0
 
     def _settle(self, found: Comparison, changing: bool) -> None:
         """The first windows after the picture was found again may show quite another scale."""

@@ -223,7 +223,7 @@ def compile_fusion() -> None:
     """Its loops compile on first use, which must not fall in a control step."""
     history = TravelHistory()
     history.restart(0.0)
-    history.add(1.0, 0.0, 0.0, may_be_held_up=False)
+    history.add(1.0, 0.0, 0.0, periods=None)
     ScaleAndDelay().compare(history, 0.5, 0.0, 0.0, changing=False)
 
 

@@ -14,6 +14,7 @@ _TREND_S, _TREND_S_A_MM, _LONGEST_TREND_S = 0.3, 0.1, 0.9  # stamps that jitter 
 _TREND_FRAMES, _OLDEST_TREND_S = 4, 1.1  # a slow camera's fit reaches farther back
 _MOVING_MM_S = 150.0
 _HELD_UP_S, _CAUGHT_UP_S, _LONGEST_HOLD_S = 0.025, 0.006, 1.0
+_LONGEST_GUESS_S, _GUESS_LASTS_S = 0.25, 2.0
 _CATCH_UP_SHARE = 0.002  # so that an error in the frame period cannot keep a hold-up going for good
 
 
@@ -36,6 +37,7 @@ class TravelHistory:
         self._stamp_s = self.newest_s = -math.inf
         self.scatter_mm = 0.0  # of the frames about their trend, lately
         self.held_up_s = 0.0  # the newest frame's wait on its way, beyond the usual
+        self._guessed_s = math.inf
         self.trend: Trend | None = None
 
     @property
@@ -50,14 +52,20 @@ class TravelHistory:
         median_s = statistics.median_low(self._gaps_s)
         return statistics.fmean(gap_s for gap_s in self._gaps_s if abs(gap_s - median_s) <= median_s / 2)
 
+    @property
+    def hold_up_is_guessed(self) -> bool:
+        """It began while the robot was too slow for the ground to tell."""
+        return self._guessed_s < math.inf
+
     def restart(self, stamp_s: float) -> None:
         """This frame does not join up with the last."""
         self._note_stamp(stamp_s)
         self._count, self.trend, self.held_up_s, self.newest_s = 1, None, 0.0, stamp_s
-        self._table[:, 0] = stamp_s, 0.0, 0.0
+        self._table[:, 0], self._guessed_s = (stamp_s, 0.0, 0.0), math.inf
 
-    def add(self, stamp_s: float, step_mm: float, zoom: float, may_be_held_up: bool) -> None:
-        exposed_s = self._exposure_s(stamp_s, step_mm) if may_be_held_up else stamp_s
+    def add(self, stamp_s: float, step_mm: float, zoom: float, periods: int | None) -> None:
+        """`periods` is how many frames the camera has given since the last, or None if its stamps are true."""
+        exposed_s = stamp_s if periods is None else self._exposure_s(stamp_s, step_mm, periods)
         self._note_stamp(stamp_s)
         self.held_up_s, self.newest_s = stamp_s - exposed_s, max(exposed_s, self.newest_s + 1e-4)
         if self._count == 2 * _KEPT:
@@ -75,14 +83,26 @@ class TravelHistory:
             self._gaps_s.append(gap_s)
         self._stamp_s = stamp_s
 
-    def _exposure_s(self, stamp_s: float, step_mm: float) -> float:
+    def _exposure_s(self, stamp_s: float, step_mm: float, periods: int) -> float:
         """A frame that comes long after the last may be held up, or follow lost ones. The ground tells which."""
         speed_mm_s, gap_s = self.trend.speed_mm_s if self.trend else 0.0, stamp_s - self.newest_s
-        driven_s = step_mm / speed_mm_s if abs(speed_mm_s) > _MOVING_MM_S else gap_s - self.held_up_s
-        if (not self.held_up_s and gap_s - driven_s < _HELD_UP_S) or not (period_s := self.period_s):
+        is_moving = abs(speed_mm_s) > _MOVING_MM_S
+        if not self.held_up_s and is_moving and gap_s - step_mm / speed_mm_s < _HELD_UP_S:
             return stamp_s
-        exposed_s = self.newest_s + max(1, round(driven_s / period_s)) * period_s * (1 + _CATCH_UP_SHARE)
-        return exposed_s if _CAUGHT_UP_S < stamp_s - exposed_s < _LONGEST_HOLD_S else stamp_s
+        if not (period_s := self.period_s):
+            return stamp_s
+        periods = max(1, round(step_mm / speed_mm_s / period_s)) if is_moving else periods
+        held_up_s = gap_s - periods * period_s * (1 + _CATCH_UP_SHARE)
+        if not (_CAUGHT_UP_S if self.held_up_s else _HELD_UP_S) < held_up_s < _LONGEST_HOLD_S:
+            self._guessed_s = math.inf
+            return stamp_s
+        if not is_moving and held_up_s - self.held_up_s > _HELD_UP_S:
+            self._guessed_s = min(self._guessed_s, stamp_s)
+        if stamp_s - self._guessed_s > _GUESS_LASTS_S or (held_up_s > _LONGEST_GUESS_S and self.hold_up_is_guessed):
+            self._table[0, : self._count] += held_up_s  # frames were lost after all
+            self._guessed_s = math.inf
+            return stamp_s
+        return stamp_s - held_up_s
 
 
 @compiled

@@ -14,6 +14,7 @@ from edgeweed.odometry.sensors.image_flow import Match, Texture, refine, search,
 
 # Each change of the reference picture adds its error to the distance, so one is kept while it fits well.
 _RENEW_SHARE, _RENEW_STRETCH, _RENEW_LIKENESS = 0.15, 0.02, 0.7
+_MOST_ZOOM = 0.04  # in one frame; more is a change of mode, or a false match
 _SURE_PX = 1.0  # a match this near its guess needs no second pass
 _STILL = np.eye(3)
 
@@ -31,6 +32,7 @@ class CameraStep(NamedTuple):
 @dataclass(frozen=True)
 class FrameFlow:
     camera: int
+    sequence: int
     exposed_host_s: float
     arrived_host_s: float
     stamped: bool
@@ -55,15 +57,14 @@ class StepTracker:
             self._sampler, self._anchor = _Sampler(self._camera, frame.image.shape), None
         sampler, texture, step = self._sampler, self._sampler.texture(frame.image), None
         if self._anchor and not texture.bare and (match := self._match(self._anchor, texture)):
-            warp = match.warp
-            step = sampler.step(self._warp, warp, match.zoom_noise)
-            self._last_step, self._warp = warp @ cv2.invert(self._warp)[1], warp
+            step = sampler.step(self._warp, match.warp, match.zoom_noise)
+            self._last_step, self._warp = match.warp @ cv2.invert(self._warp)[1], match.warp
             if _is_spent(match, texture):
                 self._anchor, self._warp = texture, _STILL
-        else:
-            self._anchor, self._warp = None if texture.bare else texture, _STILL
+        if step is None or abs(step.zoom) > _MOST_ZOOM:
+            step, self._anchor, self._warp, self._last_step = None, None if texture.bare else texture, _STILL, _STILL
         times = frame.exposed_host_s, frame.arrived_host_s, frame.stamped
-        return FrameFlow(frame.camera, *times, step, texture, sampler.mm_per_px, sampler.view)
+        return FrameFlow(frame.camera, frame.sequence, *times, step, texture, sampler.mm_per_px, sampler.view)
 
     def _match(self, anchor: Texture, texture: Texture) -> Match | None:
         """The last step is tried first, since a search of every shift costs as much again."""
