@@ -28,8 +28,8 @@ _UNTRACKED = (
     "check the focus, the light and the exposure"
 )
 _UNKNOWN_DELAY = (
-    "its delay is not known, so the last {:.0f} ms of travel before each crop plant is spared too, and each shot is that "
-    "much longer; measure it with edgeweed calibrate delay, or set latency_ms"
+    "its delay is not known, so the last {:.0f} ms of travel before each crop plant is spared too, and each shot is "
+    "that much longer; measure it with edgeweed calibrate delay, or set latency_ms"
 )
 _AT_AN_ANGLE = (
     "the ground flows through its picture at an angle, so the crop buffer is wider; "

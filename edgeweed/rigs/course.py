@@ -9,6 +9,7 @@ from edgeweed.sim.world import swinging
 
 SWING = swinging(0.6, 2.2, period_s=6, rest_s=0.5)
 WEED_MM, PAIR_MM = 30, 170
+SCALE_FOUND_MM = 1200  # the ground before this is first seen at rest, so its crop buffer is wide
 STRIP_LANE, STRIP_START_MM, STRIP_END_MM = 3, 1500, 6500
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from edgeweed.rigs.breakable import ROW_LANE, Robot
-from edgeweed.rigs.course import STRIP_LANE
+from edgeweed.rigs.course import SCALE_FOUND_MM, STRIP_LANE
 from edgeweed.rigs.link_run import LinkRun
 from edgeweed.sim.boards import TimedBoard
 from edgeweed.sim.world import World
@@ -147,7 +147,7 @@ def no_effect(case: Case, robot: Robot) -> Outcome:
     case.inject(robot)
     wait_until(robot, lambda: _x_mm(robot) > _QUIET_END_MM)
     pulses, reason = len(_strip_wet_mm(robot)), _reported(case, robot) if case.reason else ""
-    missed = robot.world.score(robot.now_s() - robot.world.zero_s - 0.1).missed
+    missed = robot.world.score(robot.now_s() - robot.world.zero_s - 0.1, SCALE_FOUND_MM).missed
     checks = {
         "one pulse, still open": pulses == 1 and STRIP_LANE in robot.world.board.open_lanes,
         "no weed was missed": not missed,

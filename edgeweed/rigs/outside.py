@@ -95,7 +95,7 @@ class Outside:
         while not self.camera_lost:
             picture = camera.read()
             jpeg = cv2.imencode(".jpg", picture.image, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
-            sleep_until(picture.exposed_host_s + LATENCY_MS / 1000)
+            sleep_until(picture.exposed_host_s + (self.rig.world.flaws.camera.delay_s or LATENCY_MS / 1000))
             yield jpeg
 
     def _listen(self) -> None:

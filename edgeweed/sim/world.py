@@ -133,9 +133,9 @@ class World:
         """The ground that got wet. A valve that is still open counts up to `until_s`."""
         return [Stretch(lane, *sorted(map(self.drive.x_mm, times_s))) for lane, *times_s in self.wet_times_s(until_s)]
 
-    def score(self, until_s: float) -> ShotScore:
+    def score(self, until_s: float, from_mm: float = -math.inf) -> ShotScore:
         plants, passed_mm = self.field.plants, self.drive.x_mm(until_s)
-        return score_shots(plants, self.stretches(until_s), self.config.tool, passed_mm, self.drive.course)
+        return score_shots(plants, self.stretches(until_s), self.config.tool, passed_mm, self.drive.course, from_mm)
 
     def _plugged_in(self, camera: int) -> TrueCamera:
         return self.cameras[1 - camera if self.flaws.camera.swapped and camera < 2 else camera]

@@ -25,7 +25,7 @@ class CorrectionsFile:
         return self_check
 
     def save(self, now: Sequence[Correction], shown: Mapping[str, Any]) -> None:
-        """`shown` has the values that the operator agreed to, by name. If it is empty, all are saved. For one thread."""
+        """`shown` has the values that the operator agreed to, by name; with none, all are saved. For one thread."""
         if self._path is None:
             raise HTTPException(409, "this run has no config file to save to")
         offered = {each.name: each for each in now}

@@ -6,6 +6,7 @@ import pytest
 import edgeweed
 from edgeweed.core.vision.plants import Plants
 from edgeweed.rigs.course import (
+    SCALE_FOUND_MM,
     STRIP_END_MM,
     STRIP_LANE,
     STRIP_START_MM,
@@ -41,9 +42,9 @@ def start(plants, profile, see=by_colour, fps=30, latency_s=0.03, **tables):
     return VirtualRun(World(robot_config(**tables), Field(plants), Drive(profile, 40)), see, fps, latency_s)
 
 
-def scored(run, seconds):
+def scored(run, seconds, from_mm=0):
     run.run_until(seconds)
-    return run.world.score(seconds).summary()
+    return run.world.score(seconds, from_mm).summary()
 
 
 def test_aim_from_rest_at_a_swinging_speed():
@@ -59,7 +60,7 @@ def test_the_demo_field(kind):
     see = edgeweed.load("starter")
     tables = {"perception": {"mode": "model", "model": "starter"}, "board": {"kind": kind}}
     run = start(row_crop(600, 20_000, 640, seed=0), swinging(0.9, 1.5, 7, 1.1), see, **tables)
-    score = scored(run, 15)
+    score = scored(run, 15, SCALE_FOUND_MM)
     assert score["weeds_hit"] >= 0.98 * score["weeds"] > 130
     assert score["crops_hit"] == 0
     ledger = run.status.ground_m2

@@ -33,6 +33,15 @@ def filmed(tmp_path_factory):
     return folder, recorded_drive(folder, edgeweed.load(mode="green"), tables, metres=1, fps=10).finish()
 
 
+def test_a_replay_uses_the_scale_the_bounds_and_the_link_that_were_measured(tmp_path):
+    tables = {"perception": {"mode": "model", "model": "unused.onnx"}, "board": {"kind": "modbus"}}
+    flaws = {"view_error_percent": 15, "turn_camera_deg": 2, "camera_ms": 80, "reply_held_ms": 16}
+    drive = recorded_drive(tmp_path, None, tables, metres=2, speed_m_s=1, accel_m_s2=2, **flaws).finish()
+    result, pulses = replayed(tmp_path)
+    assert (result["exact"], pulses) == (True, drive.pulses)
+    assert len(pulses) > 10
+
+
 def test_a_replay_gives_the_very_pulses_of_the_run(drive):
     result, pulses = replayed(drive[0])
     assert len(pulses) > 50

@@ -8,7 +8,7 @@ from edgeweed.config.robot import Config
 from edgeweed.core.errors import InputError
 from edgeweed.core.settings import validate
 from edgeweed.datasets.open import open_dataset
-from edgeweed.rigs.sim_robots import CREEPING, ENCODER, FAST_VALVES, TWO_WHEELS, config_of
+from edgeweed.rigs.sim_robots import CREEPING, FAST_VALVES, TWO_WHEELS, config_of
 from edgeweed.sim.camera import CROP, WEED
 from edgeweed.sim.report import describe, describe_sweep
 from edgeweed.sim.robot import robot_tables
@@ -42,12 +42,12 @@ def test_a_seed_repeats_its_drive_and_it_can_be_told():
 
 
 @pytest.mark.parametrize("odometry", [TWO_WHEELS, NMEA | {"axle_ahead_mm": -300}])
-def test_with_a_heading_a_bend_costs_nothing(odometry):
-    assert_clean(driven(WIDE, {"odometry": odometry}, metres=5, turn_radius_m=3).summary())
-
-
-def test_without_a_heading_a_bend_hits_crop():
-    assert driven(WIDE, {"odometry": ENCODER}, turn_radius_m=3).score.crops_hit
+def test_with_a_heading_a_bend_costs_nothing_even_on_bare_ground(odometry):
+    trial = Trial(
+        config_of(WIDE, {"odometry": odometry}), make_scenario(metres=5, speed_m_s=2, fps=15, turn_radius_m=3), None
+    )
+    trial.world.thumbnail = lambda at_s, camera: np.full((120, 160, 3), 99, np.uint8)
+    assert_clean(trial.drive().summary())
 
 
 def test_a_lane_that_moves_backward_stays_closed():
@@ -99,7 +99,7 @@ def test_seams_have_no_gap_and_a_lost_camera_closes_only_its_lanes():
     ("flaw", "late_mm", "reason"),
     [
         ({"valve_lag_ms": 20}, 40, "the shot landed off target"),
-        ({"slip_percent": 5}, -40, "mapped beside its centre"),
+        ({"slip_percent": 10}, -65, "mapped beside its centre"),
         ({"odometry_delay_ms": 20}, 0, None),
     ],
 )

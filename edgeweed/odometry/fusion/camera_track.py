@@ -8,10 +8,10 @@ from typing import NamedTuple
 from edgeweed.config.camera import CameraSettings
 from edgeweed.config.odometry import OdometrySettings
 from edgeweed.core.motion import Motion
-from edgeweed.odometry.estimation.odometer import Odometer
 from edgeweed.link.nmea import Position
+from edgeweed.odometry.estimation.odometer import Odometer
 from edgeweed.odometry.fusion import chords
-from edgeweed.odometry.fusion.delays import MEASURED_WITHIN_S, Delays, share_out
+from edgeweed.odometry.fusion.delays import MEASURED_WITHIN_S, UNMEASURED_DELAY_S, Delays, share_out
 from edgeweed.odometry.fusion.history import TravelHistory
 from edgeweed.odometry.fusion.mounting import MountingCheck
 from edgeweed.odometry.fusion.report import CameraCheck, CameraFlaw
@@ -55,7 +55,8 @@ class CameraTrack:
         self._speeds_mm_s: deque[float] = deque(maxlen=_CHANGE_WINDOWS)
         self._windows = self._run_windows = 0  # that were compared on the move, in all and since the picture was lost
         self._strikes, self._drifted, self._mismatch = 0, 0, 0.0
-        self._mapped_log_scale = self.usual_log_scale = self._swing_var = 0.0
+        self.usual_log_scale = self._swing_var = 0.0
+        self._corrected = 0.0  # in the logarithm of the scale, since the picture was found again
         self._step_share = 0.0  # of the source's speed, that it rounds to
         self._untracked_mm = 0.0
 
@@ -153,7 +154,10 @@ class CameraTrack:
         stated_s = None if self._camera.latency_ms is None else self._camera.latency_s
         if self.flow is None or self.flow.stamped:
             stated_s = 0.0
-        self.delays = share_out(self._fit.delay_s, self._fit.delay_sd_s, stated_s, source_doubt_s)
+        if self.knows_delay or not self.delays.camera_s:
+            self.delays = share_out(self._fit.delay_s, self._fit.delay_sd_s, stated_s, source_doubt_s)
+        else:  # a delay that was found stays corrected while it is in doubt again
+            self.delays = self.delays._replace(less_s=self.delays.camera_s, more_s=UNMEASURED_DELAY_S)
 
     def add_position(self, position: Position, motion: Motion, epoch: int) -> None:
         if (error := self._chords.add(position, motion, epoch)) is not None:
@@ -192,6 +196,7 @@ class CameraTrack:
         if self.history.trend:
             self._speeds_mm_s.append(self.speed_mm_s)
         source_mm, changing = abs(end.travelled_mm - start.travelled_mm), self._is_changing()
+        was = self._fit.log_scale
         window = self.history, end.host_s, source_mm, end.speed_step_mm_s * WINDOW_S, changing
         if (found := self._fit.compare(*window)) is None or max(source_mm, found.picture_mm) < _MOVING_MM:
             return
@@ -201,9 +206,9 @@ class CameraTrack:
             return
         self._windows, self._run_windows = self._windows + 1, self._run_windows + 1
         if self._run_windows <= _SETTLING_WINDOWS:
-            self._settle(found, changing)
+            self._settle(found, changing, self._fit.log_scale - was)
         off = self._fit.log_scale - self.usual_log_scale
-        self.usual_log_scale += off / min(self._windows, _USUAL_WINDOWS)
+        self.usual_log_scale += off / min(max(1, self._windows - _SETTLING_WINDOWS), _USUAL_WINDOWS)
         if self._run_windows > _SETTLING_WINDOWS:
             self._swing_var += (off**2 - self._swing_var) / min(self._windows, _USUAL_WINDOWS)
 
@@ -223,12 +228,10 @@ class CameraTrack:
         self._fit.start_again(log_scale)
         self._run_windows, self._strikes, self._drifted, self._mismatch = 0, 0, 0, 0.0
 
-    def _settle(self, found: Comparison, changing: bool) -> None:
+    def _settle(self, found: Comparison, changing: bool, correction: float) -> None:
         """The first windows after the picture was found again may show quite another scale."""
         if not changing and abs(found.source_mm - found.picture_mm) > _SIGMAS * found.sd_mm and self._run_windows == 1:
             self._fit.start_again(self._fit.log_scale, jumped=True)
-        if self._run_windows == 1:
-            self._mapped_log_scale = self.usual_log_scale
-        if abs(self._fit.log_scale - self._mapped_log_scale) > _JUMP:
-            self.jumps, self._windows = self.jumps + 1, _PROVING_WINDOWS
-            self._mapped_log_scale = self.usual_log_scale = self._fit.log_scale
+        self._corrected = correction + self._corrected * (self._run_windows > 1)
+        if abs(self._corrected) > _JUMP:
+            self.jumps, self._windows, self._corrected, self._swing_var = self.jumps + 1, _PROVING_WINDOWS, 0.0, 0.0

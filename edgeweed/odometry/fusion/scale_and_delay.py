@@ -1,8 +1,8 @@
 """A camera's true scale, and its delay against the speed source, from the distances that the two report.
 
 Each possible delay has a Kalman filter of its own, and a likelihood. A filter's state is the logarithm of the scale at
-the newest frame; the false zoom that a camera with a slight tilt sees for each millimetre that it travels; and the error
-of a source that rounds its speed, which stays the same for as long as the speed does.
+the newest frame; the false zoom that a camera with a slight tilt sees for each millimetre that it travels; and the
+error of a source that rounds its speed, which stays the same for as long as the speed does.
 """
 
 import math
@@ -26,7 +26,7 @@ _TILT_SD_PER_MM = 2.5e-5  # that of 1 degree at a height of 700 mm
 _SCALE_DRIFT_PER_MM, _TILT_DRIFT_PER_MM = 0.002**2 / 1000, 1e-6**2 / 1000  # variances
 _LEAST_NOISE_MM, _LEAST_NOISE_SHARE = 0.3, 0.004
 _MOVING_MM = 10.0  # in a window
-_TIMING_S, _SMOOTHED_SHARE = 0.005, 0.15
+_TIMING_S, _SMOOTHED_SHARE = 0.005, 0.3
 _STANDING_MM_S = 50.0
 _OUTLIER = 6.0  # a squared error of more variances than this counts for less
 _FORGETTING, _LEAST_LOG_LIKELIHOOD = 0.997, -40.0
@@ -88,12 +88,14 @@ class ScaleAndDelay:
         unrounded_mm = math.sqrt(max(0.0, self.noise.sd_mm**2 - step_mm**2 / 2))  # rounding is rough too
         noise_mm = math.hypot(unrounded_mm, math.sqrt(2) * history.scatter_mm, _LEAST_NOISE_MM)
         # A source that smooths its speed is not merely late, and the longer its delay, the more that shows.
-        timing_s = _TIMING_S + _SMOOTHED_SHARE * max(0.0, -self.delay_s - 2 * self.delay_sd_s)
+        timing_s = _TIMING_S + _SMOOTHED_SHARE * max(0.0, -self.delay_s - self.delay_sd_s)
         reading = Reading(source_mm, noise_mm, step_mm, abs(source_mm - self._source_mm) < step_mm / 20, timing_s)
         scores, pictures_mm, sds_mm = _update(self._states, self._covariances, windows, first, after, reading)
         best = first + int((self._log_likelihoods + _PRIOR + changing * scores)[first:after].argmax())
-        for values in (self._states, self._covariances, scores):  # nothing speaks against a delay that is not covered
-            values[:first] = values[after:] = values[best]
+        # Nothing speaks against a delay that reaches back before the picture. One that it has yet to cover is taken to
+        # fit as the longest that it has.
+        for values in (self._states, self._covariances, scores):
+            values[:first], values[after:] = values[best], values[after - 1]
         if changing:
             sums = _FORGETTING * self._log_likelihoods + scores
             self._log_likelihoods = np.maximum(sums - sums.max(), _LEAST_LOG_LIKELIHOOD)
