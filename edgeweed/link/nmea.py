@@ -15,6 +15,7 @@ _M_S_PER_KNOT, _M_S_PER_KM_H = 1852 / 3600, 1 / 3.6
 _TRUST_S = 1.5  # what an RMC or a GGA says holds this long for the sentences beside it
 _ECHO_SHARE, _LONGEST_PERIOD_S = 0.6, 1.0
 _LONGEST_UNTIMED_S = 0.1
+_ADAPTER_S = 0.02  # a USB adapter may hold the end of a sentence this long
 NO_FIX = "the receiver has no fix"
 _MEASURED_MODES = ("A", "D", "F", "P", "R")  # autonomous, differential, float RTK, precise and RTK
 _VOID_MODES = {
@@ -55,7 +56,8 @@ class NmeaParser:
     def __init__(self, baud: int = 9600) -> None:
         self._sentence = b""
         self._began_host_s, self._bytes_read, self._began_bytes = 0.0, 0, 0
-        self._clock = ReceiverClock(baud)
+        self._byte_s = 10 / baud
+        self._clock = ReceiverClock(self._byte_s)
         self._times: dict[bytes, datetime.time] = {}  # the last of each talker and kind
         self._time: datetime.time | None = None
         self._timed_host_s, self._queued_s = -math.inf, 0.0  # of the last sentence that stated a time
@@ -77,6 +79,8 @@ class NmeaParser:
             self._sentence += piece
             end = self._sentence.find(b"*", 0, _MAX_SENTENCE_BYTES) + 3
             if 3 <= end <= len(self._sentence):
+                # After a break in the line, the start of one sentence may join the rest of a much later one.
+                self._began_host_s = max(self._began_host_s, arrived_host_s - end * self._byte_s - _ADAPTER_S)
                 fix = self._parse(self._sentence[:end])
                 if fix and self._is_news(self._sentence, fix):
                     fixes.append(fix)

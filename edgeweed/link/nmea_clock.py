@@ -19,8 +19,8 @@ _OUTAGE_S = 5.0
 
 
 class ReceiverClock:
-    def __init__(self, baud: int) -> None:
-        self._byte_s = 10 / baud
+    def __init__(self, byte_s: float) -> None:
+        self._byte_s = byte_s
         self._restart()
 
     def add(self, day_s: float, arrived_host_s: float, bytes_read: int) -> None:

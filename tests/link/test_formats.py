@@ -48,7 +48,7 @@ def test_rmc_and_vtg_together_are_one_reading():
 def test_a_sentence_is_found_after_noise_and_stamped_at_its_first_byte(noise, cut):
     parser, sentence = NmeaParser(), nmea_sentence(RMC)
     parser.feed(noise, 0)
-    assert parser.feed(sentence[:cut], 1) + parser.feed(sentence[cut:], 2) == [Fix(1, TWO_M_S, 84.4)]
+    assert parser.feed(sentence[:cut], 1) + parser.feed(sentence[cut:], 1.07) == [Fix(1, TWO_M_S, 84.4)]
 
 
 @given(

@@ -110,6 +110,13 @@ def test_fixes_that_were_held_up_get_their_own_times_back_across_midnight():
     assert [fix.host_s for fix in fixes] == pytest.approx(true_s, abs=0.001)
 
 
+def test_a_sentence_that_spans_a_break_in_the_line_does_not_make_later_fixes_look_late():
+    parser = NmeaParser(115200)
+    parser.feed(timed_rmc(0) + b"$", 0)
+    parser.feed(timed_rmc(3)[1:], 3)
+    assert max(parser.feed(timed_rmc(3 + n / 10), 3 + n / 10)[0].queued_s for n in range(1, 20)) < 0.03
+
+
 @pytest.mark.parametrize(
     "clock", [lambda s: 0, math.floor, lambda s: s - 18 * (s > 9), lambda s: s + 3600 * (s > 9), lambda s: 0.98 * s]
 )

@@ -30,7 +30,7 @@ class ReplyMeter:
         self._was_lost: deque[bool] = deque(maxlen=_REQUESTS)
         self._losses = 0
         self._must_wait = False
-        self._start_s = 0.0
+        self._start_s = self._spread_s = 0.0
         self.slow_s = 0.0  # what a reply takes beyond its time on the wire
 
     @property
@@ -48,7 +48,8 @@ class ReplyMeter:
     @property
     def overlaps(self) -> bool:
         """A request may go before the last one's reply has been read. Each reply must still be told from the next."""
-        return self._knows_replies and self._is_slow and not self._must_wait and self.slow_s < self._link.exchange_s
+        is_regular = self._spread_s < self._link.exchange_s - 2 * MODBUS_TURN_S
+        return self._knows_replies and self._is_slow and is_regular and not self._must_wait
 
     @property
     def slot_s(self) -> float:
@@ -109,7 +110,7 @@ class ReplyMeter:
         self._ends_s.append(ended_s)
         # The slowest is left out, since one stall of this computer says nothing about the board.
         self._start_s, end_s = (heapq.nlargest(2, times_s)[-1] for times_s in (self._starts_s, self._ends_s))
-        self.slow_s = max(0.0, end_s - self._link.exchange_s)
+        self.slow_s, self._spread_s = max(0.0, end_s - self._link.exchange_s), end_s - min(self._ends_s)
 
     def _count(self, lost: bool) -> None:
         if len(self._was_lost) == _REQUESTS:
