@@ -95,6 +95,10 @@ class CameraTrack:
         return math.hypot(_UNCHECKED_SHARE, 2 * math.sqrt(self._swing_var))
 
     @property
+    def reach_mm(self) -> float:
+        return self.flow.view.far_mm if self.flow else self.ahead_mm
+
+    @property
     def source_rounds(self) -> bool:
         return self._step_share > 0
 

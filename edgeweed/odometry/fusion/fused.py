@@ -50,6 +50,7 @@ class FusedOdometer:
         self._forecast: Motion | None = None  # the last, which the report and the control step both ask for
         self._direction_lost = False
         self._curve = 0.0, 0.0  # the last curvature that a picture showed, and at what distance
+        self._coasted = EXACT, 0.0  # the last bound while coasting, and at what distance
         self._gain = 1.0  # true distance over the source's
 
     @property
@@ -153,9 +154,15 @@ class FusedOdometer:
         lead, motion, mounting = self._last_lead, self.motion_at(now_s), self._last_lead.mounting
         checks, is_led = tuple(track.check(self._gain) for track in self._tracks), self._lead is not None
         self._report_due_s = now_s + _REPORT_LASTS_S if motion else now_s
+        bound = self._bound(lead, motion, is_now=True) if motion else EXACT
+        if motion and not is_led and self._trajectory.knots:
+            self._coasted = bound, motion.travelled_mm
+        elif motion and abs(motion.travelled_mm - self._coasted[1]) < lead.reach_mm:
+            # The ground that was seen before the picture was lost is still out by what coasting has missed.
+            bound = ErrorBound(*map(max, bound, self._coasted[0]))
         self._report = RigReport(
             checks,
-            self._bound(lead, motion, is_now=True) if motion else EXACT,
+            bound,
             follows_picture=is_led,
             speed_late_s=lead.delays.source_s if lead.knows_delay else None,
             axle_ahead_mm=self._trajectory.knots[-1].axle_ahead_mm if mounting.knows_lever and is_led else None,

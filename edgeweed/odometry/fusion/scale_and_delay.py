@@ -30,6 +30,7 @@ _TIMING_S, _SMOOTHED_SHARE = 0.005, 0.3
 _STANDING_MM_S = 50.0
 _OUTLIER = 6.0  # a squared error of more variances than this counts for less
 _FORGETTING, _LEAST_LOG_LIKELIHOOD = 0.997, -40.0
+_UNLIKELY = -4.0
 _LEAST_DELAY_SD_S = 0.002
 
 
@@ -81,8 +82,9 @@ class ScaleAndDelay:
         The delay is judged only while the speed is `changing`, since at a steady one noise alone would seem to tell.
         """
         windows, first, after = _windows(history.rows, end_s)
-        if first >= after:
-            return None
+        beliefs = self._log_likelihoods + _PRIOR
+        if first >= after or beliefs[first:after].max() < beliefs.max() + _UNLIKELY:
+            return None  # the picture does not cover this window at any likely delay
         self._catch_up()
         self.noise.add_distance(source_mm)
         unrounded_mm = math.sqrt(max(0.0, self.noise.sd_mm**2 - step_mm**2 / 2))  # rounding is rough too
@@ -91,11 +93,13 @@ class ScaleAndDelay:
         timing_s = _TIMING_S + _SMOOTHED_SHARE * max(0.0, -self.delay_s - self.delay_sd_s)
         reading = Reading(source_mm, noise_mm, step_mm, abs(source_mm - self._source_mm) < step_mm / 20, timing_s)
         scores, pictures_mm, sds_mm = _update(self._states, self._covariances, windows, first, after, reading)
-        best = first + int((self._log_likelihoods + _PRIOR + changing * scores)[first:after].argmax())
+        best = first + int((beliefs + changing * scores)[first:after].argmax())
         # Nothing speaks against a delay that reaches back before the picture. One that it has yet to cover is taken to
         # fit as the longest that it has.
         for values in (self._states, self._covariances, scores):
             values[:first], values[after:] = values[best], values[after - 1]
+        lost = self._log_likelihoods < _LEAST_LOG_LIKELIHOOD / 2  # a wrong delay leads its filter astray
+        self._states[lost], self._covariances[lost] = self._states[best], self._covariances[best]
         if changing:
             sums = _FORGETTING * self._log_likelihoods + scores
             self._log_likelihoods = np.maximum(sums - sums.max(), _LEAST_LOG_LIKELIHOOD)
