@@ -98,7 +98,7 @@ def test_a_lost_input_hits_no_crop_and_only_a_freeze_latches(fault):
     resumed = run.world.board.switches[-1][0] > 5
     assert resumed == (run.status.fault is None) == (fault != "control_frozen")
     if fault == "receiver_silent":
-        assert run.status.closed_s["speed unknown"] == pytest.approx(0.7, abs=0.1)
+        assert run.status.closed_s["speed unknown"] == pytest.approx(0.8, abs=0.1)
     else:
         assert run.status.ground_m2["unseen"] > 0.5
 

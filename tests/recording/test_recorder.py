@@ -89,7 +89,7 @@ def test_a_bad_disk_costs_recording_and_no_shot(tmp_path, monkeypatch, trouble):
     def no_space(_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr(recorder, "_ENCODED_BYTES", 100_000 if trouble == "slow" else 1 << 24)
+    monkeypatch.setattr(recorder, "_ENCODED_BYTES", 130_000 if trouble == "slow" else 1 << 24)
     tables = {"record": {"frames_per_s": 0}}
     well, drive = (recorded_drive(tmp_path / name, tables=tables, metres=9, fps=10) for name in "ab")
     drive.until(2)

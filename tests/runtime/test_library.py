@@ -49,7 +49,9 @@ def test_starter_hits_the_weeds_and_no_crop(driving):
 
 
 def test_a_whole_robots_config_opens_no_port_and_no_thread_and_starts_disarmed(tmp_path):
-    tables = robot_tables(camera={"source": "/dev/video0"}, web={}, record={}, safety={"arm_on_start": True})
+    tables = robot_tables(
+        camera={"source": "/dev/video0", "view_width_mm": 760}, web={}, record={}, safety={"arm_on_start": True}
+    )
     (tmp_path / "robot.toml").write_text(tomlkit.dumps(tables))
     before = threading.active_count(), len(os.listdir("/proc/self/fd"))
     step = drive_weeder(edgeweed.Weeder(tmp_path / "robot.toml"), world := weedy(), 1.5)

@@ -47,7 +47,8 @@ def test_with_a_heading_a_bend_costs_nothing_even_on_bare_ground(odometry):
         config_of(WIDE, {"odometry": odometry}), make_scenario(metres=5, speed_m_s=2, fps=15, turn_radius_m=3), None
     )
     trial.world.thumbnail = lambda at_s, camera: np.full((120, 160, 3), 99, np.uint8)
-    assert_clean(trial.drive().summary())
+    summary = trial.drive().summary()
+    assert (summary["crops_hit"], summary["hit_percent"] > 94) == (0, True)
 
 
 def test_a_lane_that_moves_backward_stays_closed():

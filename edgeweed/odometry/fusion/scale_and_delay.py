@@ -6,6 +6,7 @@ error of a source that rounds its speed, which stays the same for as long as the
 """
 
 import math
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ _SCALE_DRIFT_PER_MM, _TILT_DRIFT_PER_MM = 0.002**2 / 1000, 1e-6**2 / 1000  # var
 _LEAST_NOISE_MM, _LEAST_NOISE_SHARE = 0.3, 0.004
 _MOVING_MM = 10.0  # in a window
 _TIMING_S, _SMOOTHED_SHARE = 0.005, 0.3
+_STEADY, _STEADY_WINDOWS, _REPEAT_IN_STEPS = 0.015, 25, 1.5
 _STANDING_MM_S = 50.0
 _OUTLIER = 6.0  # a squared error of more variances than this counts for less
 _FORGETTING, _LEAST_LOG_LIKELIHOOD = 0.997, -40.0
@@ -46,7 +48,7 @@ class Reading(NamedTuple):
     mm: float
     noise_mm: float
     step_mm: float  # that it is rounded to
-    is_repeat: bool
+    is_steady: bool  # so it is rounded as the last was
     timing_s: float  # how far from a plain delay the source may be
 
 
@@ -56,6 +58,7 @@ class ScaleAndDelay:
         self._covariances = np.tile(np.diag([_FIRST_SCALE_SD**2, _TILT_SD_PER_MM**2, 0.0]), (len(DELAYS_S), 1, 1))
         self.noise, self._source_mm = SourceNoise(), math.nan
         self._zoom = self._moved_mm = self._zoom_var = 0.0  # since the filters were brought up to date
+        self._log_speeds: deque[float] = deque(maxlen=_STEADY_WINDOWS)  # by the picture alone
         self._sum_up()
 
     @property
@@ -91,7 +94,12 @@ class ScaleAndDelay:
         noise_mm = math.hypot(unrounded_mm, math.sqrt(2) * history.scatter_mm, _LEAST_NOISE_MM)
         # A source that smooths its speed is not merely late, and the longer its delay, the more that shows.
         timing_s = _TIMING_S + _SMOOTHED_SHARE * max(0.0, -self.delay_s - self.delay_sd_s)
-        reading = Reading(source_mm, noise_mm, step_mm, abs(source_mm - self._source_mm) < step_mm / 20, timing_s)
+        self._log_speeds.append(math.log(windows[0, first + beliefs[first:after].argmax()] + 1) + history.rows[2, -1])
+        is_repeat = abs(source_mm - self._source_mm) < step_mm / 20
+        is_steady = len(self._log_speeds) == _STEADY_WINDOWS and max(self._log_speeds) - min(self._log_speeds) < _STEADY
+        if is_repeat and not is_steady:  # the true speed may be anywhere in its step, and will be for some time
+            noise_mm = math.hypot(noise_mm, _REPEAT_IN_STEPS * step_mm)
+        reading = Reading(source_mm, noise_mm, step_mm, is_repeat and is_steady, timing_s)
         scores, pictures_mm, sds_mm = _update(self._states, self._covariances, windows, first, after, reading)
         best = first + int((beliefs + changing * scores)[first:after].argmax())
         # Nothing speaks against a delay that reaches back before the picture. One that it has yet to cover is taken to
@@ -167,7 +175,7 @@ def _update(
         before_mm, picture_mm = scale * windows[0, max(at - _DELAYS_A_WINDOW, first)], scale * windows[0, at]
         next_mm = scale * windows[0, min(at + _DELAYS_A_WINDOW, after - 1)]
         gain_mm, change_mm = (before_mm + picture_mm + next_mm) / 3, abs(next_mm - before_mm) / 2
-        if not (reading.is_repeat and change_mm < reading.step_mm / 10 + reading.noise_mm / 2):
+        if not reading.is_steady:
             for part in range(3):
                 covariance[part, _ROUNDING] = covariance[_ROUNDING, part] = 0.0
             state[_ROUNDING], covariance[_ROUNDING, _ROUNDING] = 0.0, reading.step_mm**2 / 12
