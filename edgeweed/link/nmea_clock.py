@@ -23,6 +23,15 @@ class ReceiverClock:
         self._byte_s = byte_s
         self._restart()
 
+    def _restart(self) -> None:
+        self._window: deque[tuple[float, float, int]] = deque(maxlen=256)  # arrival, lag and bytes read
+        self._day_s = 0.0
+        self._clock_s = 0.0  # the same, but it runs on through midnight
+        self._floor_s = self._least_s = math.inf  # the lag of an empty queue: the likeliest, and the least
+        self._standing_s = UNKNOWN_QUEUE_S  # how much of a queue even the least lag may hold
+        self.line_is_full = False
+        self.doubt_s = 0.0  # a fix may have waited this much longer than `queued_s` says
+
     def add(self, day_s: float, arrived_host_s: float, bytes_read: int) -> None:
         """The first sentence of each fix that states its time, and all the bytes that the line had carried by then."""
         step_s = math.remainder(day_s - self._day_s, _DAY_S)
@@ -39,15 +48,6 @@ class ReceiverClock:
     def queued_s(self, arrived_host_s: float) -> float:
         """For a sentence of the last fix."""
         return max(0.0, arrived_host_s - self._clock_s - self._floor_s)
-
-    def _restart(self) -> None:
-        self._window: deque[tuple[float, float, int]] = deque(maxlen=256)  # arrival, lag and bytes read
-        self._day_s: float = 0.0
-        self._clock_s: float = 0.0  # the same, but it runs on through midnight
-        self._floor_s = self._least_s = math.inf  # the lag of an empty queue: the likeliest, and the least
-        self._standing_s = UNKNOWN_QUEUE_S  # how much of a queue even the least lag may hold
-        self.line_is_full = False
-        self.doubt_s = 0.0  # a fix may have waited this much longer than `queued_s` says
 
     def _follow(self, lag_s: float, gap_s: float) -> None:
         (first_host_s, _, first_bytes), (last_host_s, _, last_bytes) = self._window[0], self._window[-1]
