@@ -5,6 +5,7 @@ The plants are drawn on the texture of real photos. On a busy machine, `--slow` 
 
 import argparse
 import contextlib
+import json
 import sys
 from typing import Any
 
@@ -37,9 +38,10 @@ def drive(name: str, metres: float) -> bool:
 
     with running_robot(world_of, perception={"mode": "model", "model": "starter", "threads": 1}) as robot:
         wait_for(lambda: robot.rig.drive_s() > ends[1], 1000)
+        robot.process.terminate()
+        found_out = json.loads(robot.process.stdout.read())["self_check"]
     score = robot.rig.world.score(ends[1], from_mm=ends[0]).summary()
-    said = [line for line in robot.log if "self-check" in line]
-    found = "{crops_hit} of {crops} crop plants, {weeds_hit} of {weeds} weeds. ".format(**score) + "".join(said[:1])
+    found = "{crops_hit} of {crops} crop plants, {weeds_hit} of {weeds} weeds. ".format(**score) + json.dumps(found_out["cameras"][0])
     goes_on = robot.said("upside down") if name == "upside down" else score["weeds_hit"] >= 0.9 * score["weeds"]
     return report(name, found, "no crop, and 90% or the cause", goes_on and not score["crops_hit"])
 

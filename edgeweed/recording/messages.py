@@ -133,7 +133,8 @@ def read_bound(values: Values) -> ErrorBound:
 
 
 def read_link(values: Values) -> LinkTiming:
-    return LinkTiming(**{key: float(seconds) for key, seconds in values.get("link", {}).items()})
+    link = values.get("link", {})
+    return LinkTiming(float(link.get("slot_s", 0)), float(link.get("late_s", 0)), float(link.get("early_s", 0)))
 
 
 def read_placement(values: Values) -> Placement:

@@ -90,12 +90,13 @@ class Outside:
         return any(words in line for line in self.log)
 
     def jpegs(self) -> Iterator[bytes]:
-        camera = RigCamera(self.rig, FPS)
+        delay_s = self.rig.world.flaws.camera.delay_s or LATENCY_MS / 1000
+        camera = RigCamera(self.rig, FPS, delay_s - LATENCY_MS / 1000)  # the rest of the delay is left for encoding
         camera.open()
         while not self.camera_lost:
             picture = camera.read()
             jpeg = cv2.imencode(".jpg", picture.image, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
-            sleep_until(picture.exposed_host_s + (self.rig.world.flaws.camera.delay_s or LATENCY_MS / 1000))
+            sleep_until(picture.exposed_host_s + delay_s)
             yield jpeg
 
     def _listen(self) -> None:

@@ -72,8 +72,11 @@ class SimulatedReceiver:
             data += self._on_the_way.popleft()[1]
         return data
 
-    def sentences(self, at_s: float) -> bytes:
-        """Of the fix that is ready to be sent now. Call it once for each fix, in order."""
+    def sentences(self, at_s: float, clock_s: float | None = None) -> bytes:
+        """Of the fix that is ready to be sent now. Call it once for each fix, in order.
+
+        `clock_s` is its own time, where that runs on while the drive's waits to start.
+        """
         flaws, path, held_s = self._flaws, self._drive.course, at_s - self._late_s
         is_estimated = bool(flaws.estimated_s and flaws.estimated_s[0] <= held_s < flaws.estimated_s[1])
         measured_s = flaws.estimated_s[0] if flaws.estimated_s and is_estimated else held_s
@@ -86,7 +89,7 @@ class SimulatedReceiver:
             place_mm += self._noise(flaws.position_noise_mm)
         is_wild = any(0 <= at_s - wild_s < 1 / flaws.hz - 1e-9 for wild_s in flaws.wild_at_s)
         steps = round(abs(abs(velocity) + is_wild * flaws.wild_m_s) * _KNOTS_PER_M_S / flaws.step_knots)
-        clock, place, course = _nmea_time(at_s), _nmea_place(place_mm), self._course(velocity, heading_rad)
+        clock, place, course = _nmea_time(clock_s or at_s), _nmea_place(place_mm), self._course(velocity, heading_rad)
         mode, quality = ("E", 6) if is_estimated else ("A", 1)
         data = nmea_sentence(f"GNRMC,{clock},A,{place},{steps * flaws.step_knots:.3f},{course},010625,,,{mode}")
         if flaws.gga:

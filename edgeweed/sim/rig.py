@@ -109,7 +109,7 @@ class Rig:
             sleep_until((now_s() // _FIX_PERIOD_S + 1) * _FIX_PERIOD_S)
             if not self.receiver_silent:
                 self.last_fix_host_s = now_s()
-                self._receiver.write(self.world.nmea(self.drive_s()))
+                self._receiver.write(self.world.nmea(self.drive_s(), self.last_fix_host_s))
 
 
 class RigCamera:

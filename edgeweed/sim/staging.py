@@ -81,7 +81,7 @@ def make_world(config: Config, scenario: Scenario, data: Dataset | None) -> tupl
             for part, extent_mm in enumerate(extents_mm)
         )
         ground = field.Field(
-            [plant for plants in sown for plant in plants], scenario.soil and photographed_soil(scenario.soil)
+            [plant for plants in sown for plant in plants], photographed_soil(scenario.soil) if scenario.soil else None
         )
     world = World(
         _true_config(config, scenario),

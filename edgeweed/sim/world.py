@@ -104,8 +104,8 @@ class World:
         """When the frame with this stamp was truly taken."""
         return self._exposures_s.get((camera, stamp_s), stamp_s)
 
-    def nmea(self, at_s: float) -> bytes:
-        return self.receiver.sentences(at_s)
+    def nmea(self, at_s: float, clock_s: float | None = None) -> bytes:
+        return self.receiver.sentences(at_s, clock_s)
 
     def can_speed(self, at_s: float) -> CanSpeed:
         """The wheels' message, unless the config asks for another."""

@@ -78,7 +78,7 @@ def test_counts_cross_the_bridge_and_the_wrap(kind, port):
 def test_a_slow_receiver_refuses_to_arm_and_says_why():
     def make_world(config):
         world, count = World(config, STRIP, Drive(np.ones_like, 60)), itertools.count()
-        nmea, world.nmea = world.nmea, lambda at_s: b"" if (n := next(count)) % 5 else nmea(n / 10)
+        nmea, world.nmea = world.nmea, lambda *_: b"" if (n := next(count)) % 5 else nmea(n / 10)
         return world
 
     with running_robot(make_world, wait_until_armed=False) as robot:

@@ -188,7 +188,7 @@ class CameraTrack:
 
     def _is_changing(self) -> bool:
         speeds_mm_s, trend = [*self._speeds_mm_s, self.speed_mm_s], self.history.trend
-        return bool(trend) and max(speeds_mm_s) - min(speeds_mm_s) > _CHANGE_MM_S + 6 * trend.speed_error_mm_s
+        return trend is not None and max(speeds_mm_s) - min(speeds_mm_s) > _CHANGE_MM_S + 6 * trend.speed_error_mm_s
 
     def _wait_s(self) -> float:
         """A late camera has yet to show what the source has told. At a steady speed, that hardly matters."""

@@ -90,7 +90,7 @@ class ScaleAndDelay:
             return None  # the picture does not cover this window at any likely delay
         self._catch_up()
         self.noise.add_distance(source_mm)
-        unrounded_mm = math.sqrt(max(0.0, self.noise.sd_mm**2 - step_mm**2 / 2))  # rounding is rough too
+        unrounded_mm = math.sqrt(max(0.0, self.noise.sd_mm**2 - step_mm**2 / 12))  # rounding is allowed for apart
         noise_mm = math.hypot(unrounded_mm, math.sqrt(2) * history.scatter_mm, _LEAST_NOISE_MM)
         # A source that smooths its speed is not merely late, and the longer its delay, the more that shows.
         timing_s = _TIMING_S + _SMOOTHED_SHARE * max(0.0, -self.delay_s - self.delay_sd_s)

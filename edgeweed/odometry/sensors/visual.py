@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from edgeweed.config.camera import CameraSettings
+from edgeweed.core.settings import validate
 from edgeweed.core.vision.frame import Frame
 from edgeweed.odometry.estimation.measured import MeasuredOdometer
 from edgeweed.odometry.estimation.rate import DEFAULT_TOLERANCE, Tolerance
@@ -34,7 +35,12 @@ class GroundTracker:
     """The distance alone, from a camera that looks straight down."""
 
     def __init__(self, view_width_mm: float) -> None:
-        self._tracker = StepTracker(CameraSettings(source="first", view_width_mm=view_width_mm, ahead_mm=1))
+        keys = {
+            "source": "the first",
+            "view_width_mm": view_width_mm,
+            "ahead_mm": 1,
+        }  # its place has no bearing on this
+        self._tracker = StepTracker(validate(CameraSettings, keys))
         self._travelled_mm, self._run, self._had_texture = 0.0, 0, False
 
     def track(self, frame: Frame) -> TrackedFrame:
