@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from edgeweed.core.errors import InputError
-from edgeweed.rigs.flawed_rigs import ENCODER, ROWS, STREAM, FlawedRig
+from edgeweed.rigs.flawed_rigs import ENCODER, ROWS, STATED_STREAM, STREAM, FlawedRig
 from edgeweed.sim.report import describe
 
 QUICK = {"speed_m_s": 1.5, "accel_m_s2": 1.5, "fps": 15}
@@ -62,6 +62,17 @@ def test_a_smoothed_speed_is_taken_for_a_late_one():
 
 def test_frames_that_are_held_up_do_not_move_a_shot():
     assert_on_target(driven("stream held up 110 ms", 5, fps=30, jitter_ms=0))
+
+
+def test_frames_that_a_stream_loses_at_the_start_do_not_spoil_its_delay():
+    trial = trial_of(FlawedRig({"camera_ms": 120}, STATED_STREAM), 3, fps=30)
+    trial.run.run_until(1.15)
+    flaws, trial.world.flaws = trial.world.flaws, replace(trial.world.flaws, dropped_frames=1)
+    trial.run.run_until(1.22)
+    trial.world.flaws = flaws
+    summary = trial.drive().summary()
+    assert summary["self_check"]["cameras"][0]["late_ms"] == pytest.approx(100, abs=10)
+    assert not summary["crops_hit"]
 
 
 def test_the_scale_follows_a_wrong_view_a_swinging_boom_and_a_new_mode():

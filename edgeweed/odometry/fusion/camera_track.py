@@ -30,7 +30,7 @@ _USUAL_WINDOWS, _FEWEST_USUAL_WINDOWS = 300, 50
 _KNOWN_SCALE_SD = 0.01
 _GAP_S, _SPARE_S = 0.25, 0.03
 _DRIFTED_SHARE, _DRIFTED_WINDOWS = 0.05, 3
-_OLDEST_WINDOW_S = 1.5
+_OLDEST_WINDOW_S = 3.0
 
 
 class ToolStep(NamedTuple):
@@ -147,7 +147,8 @@ class CameraTrack:
         if (newest_s := self.history.newest_s) < self._reviewed_s + WINDOW_S - 0.01:
             return
         self._reviewed_s = newest_s
-        if self.is_tracked and self.mounting.flaw is not CameraFlaw.TURNED:
+        # Frames whose times are only guessed would give a wrong delay for good, so they wait until that is settled.
+        if self.is_tracked and self.mounting.flaw is not CameraFlaw.TURNED and not self.history.hold_up_is_guessed:
             self._compared_s = max(self._compared_s, newest_s - _OLDEST_WINDOW_S, self.history.rows[0, 0] - LATEST_S)
             while (end_s := self._compared_s + WINDOW_S) + self._wait_s() <= newest_s:
                 if (end := source.motion_at(end_s)) and end.predicted_s:

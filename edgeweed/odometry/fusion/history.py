@@ -37,7 +37,7 @@ class TravelHistory:
         self._stamp_s = self.newest_s = -math.inf
         self.scatter_mm = 0.0  # of the frames about their trend, lately
         self.held_up_s = 0.0  # the newest frame's wait on its way, beyond the usual
-        self._guessed_s = math.inf
+        self._guessed_s = math.inf  # the last frame before a hold-up that is only guessed
         self.trend: Trend | None = None
 
     @property
@@ -97,9 +97,10 @@ class TravelHistory:
             self._guessed_s = math.inf
             return stamp_s
         if not is_moving and held_up_s - self.held_up_s > _HELD_UP_S:
-            self._guessed_s = min(self._guessed_s, stamp_s)
+            self._guessed_s = min(self._guessed_s, self.newest_s)
         if stamp_s - self._guessed_s > _GUESS_LASTS_S or (held_up_s > _LONGEST_GUESS_S and self.hold_up_is_guessed):
-            self._table[0, : self._count] += held_up_s  # frames were lost after all
+            times_s = self.rows[0]
+            times_s[times_s > self._guessed_s] += self.held_up_s  # frames were lost after all
             self._guessed_s = math.inf
             return stamp_s
         return stamp_s - held_up_s
