@@ -161,7 +161,7 @@ def main() -> bool:
     parser.add_argument("words", nargs="*")
     parser.add_argument("--crops", type=int, default=1000, help="about this many crop plants for each row")
     parser.add_argument("--rigs", type=int, default=200)
-    parser.add_argument("--first-seed", type=int, default=200)
+    parser.add_argument("--first-seed", type=int, default=400)
     parser.add_argument("--km", type=float, default=10)
     parser.add_argument("--keep", type=Path, help="a file of results; drives that it holds are not made again")
     given = parser.parse_args()

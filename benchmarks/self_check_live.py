@@ -41,7 +41,9 @@ def drive(name: str, metres: float) -> bool:
         robot.process.terminate()
         found_out = json.loads(robot.process.stdout.read())["self_check"]
     score = robot.rig.world.score(ends[1], from_mm=ends[0]).summary()
-    found = "{crops_hit} of {crops} crop plants, {weeds_hit} of {weeds} weeds. ".format(**score) + json.dumps(found_out["cameras"][0])
+    found = "{crops_hit} of {crops} crop plants, {weeds_hit} of {weeds} weeds. ".format(**score) + json.dumps(
+        found_out["cameras"][0]
+    )
     goes_on = robot.said("upside down") if name == "upside down" else score["weeds_hit"] >= 0.9 * score["weeds"]
     return report(name, found, "no crop, and 90% or the cause", goes_on and not score["crops_hit"])
 

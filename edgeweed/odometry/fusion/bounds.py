@@ -53,14 +53,25 @@ def tracked_bound(track: CameraTrack, motion: Motion, forecast_mm: float) -> Err
 def coasting_bound(
     track: CameraTrack, motion: Motion, curvature_per_mm: float, curved_at_mm: float, scale_error: float
 ) -> ErrorBound:
-    """While the speed source does. A bend that the picture last showed may go on without the source knowing."""
+    """While the speed source does.
+
+    A bend that the picture last showed may go on without the source knowing,
+    and about another axle than the config states.
+    """
     ahead_mm, speed_mm_s = track.ahead_mm, max(abs(motion.speed_mm_s), 200.0)
     noise_mm = _SIGMAS * track.source_noise_mm_s * math.sqrt(0.1 * ahead_mm / speed_mm_s)
-    late_mm = track.delays.source_s * abs(motion.accel_mm_s2) * _PLANNED_AHEAD_S
+    # A late source is carried forward by its own acceleration, and so by its noise.
+    late_mm = track.delays.source_s * (
+        abs(motion.accel_mm_s2) * _PLANNED_AHEAD_S + 2 * _SIGMAS * track.source_noise_mm_s
+    )
     rounding_mm = ahead_mm * motion.speed_step_mm_s / 2 / speed_mm_s
     fading = max(0.0, 1 - abs(motion.travelled_mm - curved_at_mm) / _CURVE_LASTS_MM)
-    unknown_per_mm = fading * abs(curvature_per_mm - motion.curvature_per_mm) if curvature_per_mm else 0.0
-    bend_mm = unknown_per_mm * ahead_mm * (ahead_mm / 2 + abs(ahead_mm - track.mounting.lever_mm))
+    axle_mm = ahead_mm - track.mounting.lever_mm
+    unknown_per_mm = abs(curvature_per_mm - motion.curvature_per_mm) if curvature_per_mm else 0.0
+    slide = (
+        abs(curvature_per_mm * axle_mm - motion.curvature_per_mm * motion.axle_ahead_mm) if curvature_per_mm else 0.0
+    )
+    bend_mm = fading * ahead_mm * (unknown_per_mm * ahead_mm / 2 + slide)
     scale_error = max(scale_error, track.untracked_error)
     return _bound(track, motion, scale_error, math.hypot(noise_mm, late_mm, rounding_mm), bend_mm)
 
