@@ -8,16 +8,14 @@ from edgeweed.control.reasons import Cause, Reason
 
 WAIT_FOR_CAMERAS_S = 3.0  # once one camera works, arming waits this long for those that give no frames
 _HUNG_AFTER_S = 5.0
-_COMPILE_S, _ENGINE_BUILD_S = 60.0, 1800.0  # the longest that a model may take to prepare for a size of frame
-_GPU_BACKENDS = ("tensorrt", "cuda")
+_COMPILE_S = 60.0  # the longest that a model may take to prepare for a size of frame
 _BAD_OUTPUTS_FOR_S = 1.0
 _SLOW_AFTER_S = 0.7
 _BAD_SHOWS_S = 1.0
 
 
 class SightWatch:
-    def __init__(self, backend: str) -> None:
-        self._compile_s = _ENGINE_BUILD_S if backend in _GPU_BACKENDS else _COMPILE_S
+    def __init__(self) -> None:
         self._working_since_host_s = math.inf
 
     def is_ready(self, cameras: Sequence[CameraReport], model: ModelReport, now_s: float) -> bool:
@@ -30,7 +28,7 @@ class SightWatch:
 
     def fault(self, model: ModelReport, now_s: float) -> Cause | None:
         """A slow frame or a bad one only leaves ground unseen. A model that stays that way is a fault."""
-        limit_s = self._compile_s if model.compiling else _HUNG_AFTER_S
+        limit_s = _COMPILE_S if model.compiling else _HUNG_AFTER_S
         if _busy_for_s(model, now_s) > limit_s:
             return Cause(Reason.MODEL_HUNG, f"{limit_s:g}")
         for bad in model.bad.values():
@@ -44,7 +42,7 @@ def model_trouble(model: ModelReport, now_s: float) -> str | None:
     """Why the model is leaving ground unseen, if it is."""
     if _busy_for_s(model, now_s) > _SLOW_AFTER_S:
         if model.compiling:
-            return "it is being prepared for this size of frame, which can take minutes on a GPU"
+            return "it is being prepared for this size of frame"
         return f"it is slow: one frame has taken over {_SLOW_AFTER_S:g} s, and others are being skipped"
     bad = model.last_bad
     return f"a frame was skipped: {bad.cause}" if bad and now_s - bad.last_host_s < _BAD_SHOWS_S else None

@@ -50,7 +50,7 @@ class Weeder:
         self.frames = FrameStatistics(len(config.camera))
         self.safety = SafetyMachine(config.tool.lanes, config.tool.min_on_ms, self._tell)
         self._accounts = AreaAccounts(config)
-        self._crop_watch, self._sight_watch = CropWatch(config, equipment), SightWatch(equipment.backend)
+        self._crop_watch, self._sight_watch = CropWatch(config, equipment), SightWatch()
         self._trouble_finder = TroubleFinder(config, equipment)
         self._bands = [BandHistory() for _ in config.camera]
         self._stuck_ground = [StuckGround() for _ in config.camera]
