@@ -1,5 +1,6 @@
 """`edgeweed train`."""
 
+import logging
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,6 +15,8 @@ from edgeweed.core.extras import need_torch
 
 if TYPE_CHECKING:
     from edgeweed.training.run import Run
+
+log = logging.getLogger(__name__)
 
 
 def train(
@@ -32,7 +35,9 @@ def train(
     ignore: Ignore = None,
     merge: Annotated[bool, typer.Option("--merge", help="Learn one class for each role.")] = False,
     keep: Annotated[str | None, typer.Option(help="Learn only crop, only weed, or all.")] = None,
-    start: Annotated[Path | None, typer.Option(help="A checkpoint to fine-tune. Its classes may differ.")] = None,
+    start: Annotated[
+        Path | None, typer.Option(help="A checkpoint to fine-tune, or starter. Its classes may differ.")
+    ] = None,
     resume: Annotated[Path | None, typer.Option(help="A stopped run's folder. Give nothing else.")] = None,
     pretrained: Annotated[bool, typer.Option("--pretrained", help="Download an ImageNet backbone.")] = False,
     auxiliary: Annotated[bool, typer.Option("--auxiliary", help="Train with YOLOv9's auxiliary branch.")] = False,
@@ -69,16 +74,21 @@ def train(
 
 def _tell(run: "Run", json: bool) -> None:
     from edgeweed.training.folder import BEST, CURVES
-    from edgeweed.training.report import in_words
+    from edgeweed.training.report import in_words, why_undertrained
     from edgeweed.training.validate import fitness
 
     if not run.progress.finished:
         folder = shlex.quote(str(run.folder))
         raise EdgeweedError(f"stopped at {run.done:.0%}, and saved; go on with: edgeweed train --resume {folder}")
     best, scores = run.folder / BEST, max(reversed(run.progress.scores), key=fitness)
+    if undertrained := why_undertrained(run, scores):
+        log.warning("this model is undertrained, and not fit to spray: %s", undertrained)
     if json:
         last = run.progress.scores[-1]
-        print_json({"best": str(best), "scores": scores, "epochs": last["epoch"], "minutes": last["minutes"]})
+        summary = {"best": str(best), "scores": scores, "epochs": last["epoch"], "minutes": last["minutes"]}
+        print_json(summary | {"undertrained": undertrained})
         return
     print(f"Best at {in_words(scores)}")
-    print(f"The curves are in {run.folder / CURVES}. Next: edgeweed export {shlex.quote(str(best))}")
+    path = shlex.quote(str(best))
+    step = f"train again with more --minutes or --epochs, and --start {path}" if undertrained else f"edgeweed export {path}"
+    print(f"The curves are in {run.folder / CURVES}. Next: {step}")

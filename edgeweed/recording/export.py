@@ -7,13 +7,15 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import tomlkit
 import yaml
 
 from edgeweed.config.robot import Config
 from edgeweed.core.errors import InputError
 from edgeweed.core.outputs import BUSY_FILE, OutFolder, create_file
-from edgeweed.core.vision.plants import Plants
+from edgeweed.core.vision.plants import Plants, Role
+from edgeweed.datasets.dataset import IGNORED
+from edgeweed.datasets.legend_files import LEGEND_FILE
+from edgeweed.datasets.mask_writer import MaskWriter
 from edgeweed.perception.findings import Instances
 from edgeweed.perception.perceiver import Perceiver
 from edgeweed.recording.messages import read_image
@@ -21,7 +23,6 @@ from edgeweed.recording.reader import Recording
 from edgeweed.recording.schemas import IMAGE
 
 _NOTE = "These labels are model-labelled, from the run {run}. Correct them before you train on them.\n"
-_MASK_BGR = {"soil": (0, 0, 0), "crop": (0, 255, 0), "weed": (0, 0, 255)}
 
 
 def export_frames(recording: Recording, config: Config, see: Perceiver, folder: Path) -> int:
@@ -58,6 +59,8 @@ def _remove(path: Path) -> None:
 
 def _export(recording: Recording, config: Config, see: Perceiver, write: Callable[[str, bytes], None]) -> int:
     count, as_yolo = 0, see.gives_scores and see.settings.mode == "model"
+    classes = _plant_classes(see)
+    masks = MaskWriter(classes)
     with recording.reading():
         for item in recording.items([IMAGE]):
             if item.topic != IMAGE:
@@ -70,7 +73,7 @@ def _export(recording: Recording, config: Config, see: Perceiver, write: Callabl
             if as_yolo and isinstance(survey.findings, Instances):
                 write(f"labels/{name}.txt", _yolo_lines(survey.findings, plants).encode())
             else:
-                write(f"masks/{name}.png", _colour_mask(plants))
+                write(f"masks/{name}.png", masks.png(_class_map(plants, classes)))
     if not count:
         raise InputError(f"{recording.name} holds no frames; set [record] frames_per_s above 0")
     note = _NOTE.format(run=recording.name)
@@ -79,15 +82,24 @@ def _export(recording: Recording, config: Config, see: Perceiver, write: Callabl
         names = yaml.safe_dump({"train": "images", "names": dict(enumerate(see.classes))}, allow_unicode=True)
         write("data.yaml", names.encode())
     else:
-        legend = {role: {role: "#" + bytes(bgr[::-1]).hex()} for role, bgr in _MASK_BGR.items()}
-        write("classes.toml", tomlkit.dumps({"version": 1, **legend}).encode())
+        write(LEGEND_FILE, masks.legend())
     return count
 
 
-def _colour_mask(plants: Plants) -> bytes:
-    mask = np.zeros((plants.height, plants.width, 3), np.uint8)
-    mask[plants.weed_mask], mask[plants.crop_mask] = _MASK_BGR["weed"], _MASK_BGR["crop"]
-    return cv2.imencode(".png", mask)[1].tobytes()
+def _plant_classes(see: Perceiver) -> dict[str, Role]:
+    """The model's own species, so that the set can be learnt together with the one that the model came from."""
+    if see.settings.mode != "model":  # what is found by its colour has no species
+        crops = {name: role for name, role in zip(see.classes, see.roles, strict=True) if role == "crop"}
+        return {**(crops or {"crop": "crop"}), "weed": "weed"}
+    return {name: role for name, role in zip(see.classes, see.roles, strict=True) if role != "soil"}
+
+
+def _class_map(plants: Plants, classes: dict[str, Role]) -> np.ndarray:
+    """Where the picture cannot be trusted, a weed would pass for soil, so nothing is labelled there."""
+    class_map = np.where(plants.seen_mask, 0, IGNORED).astype(np.uint8)
+    for code, name in enumerate(classes, 1):
+        class_map[plants.class_mask(name)] = code
+    return class_map
 
 
 def _yolo_lines(found: Instances, plants: Plants) -> str:

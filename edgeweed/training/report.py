@@ -12,6 +12,9 @@ from edgeweed.training.run import Row, Run
 
 log = logging.getLogger(__name__)
 
+_FEWEST_STEPS, _FEWEST_STEPS_FROM_WEIGHTS = 500, 100
+_LEAST_SCORES = {"box mAP50": 0.15, "crop cell F1": 0.5, "weed cell F1": 0.25}
+
 
 def announce(run: Run) -> None:
     plan, recipe = run.plan, run.plan.recipe
@@ -38,6 +41,18 @@ def announce(run: Run) -> None:
 def in_words(scores: Row) -> str:
     figures = ", ".join(f"{name} {value:.3f}" for name, value in scores.items() if name not in ("epoch", "minutes"))
     return f"epoch {scores['epoch']:.0f}, {scores['minutes']:.1f} min: {figures}"
+
+
+def why_undertrained(run: Run, scores: Row) -> str | None:
+    """Only what is plain: a run that passes may still be far from good enough."""
+    settings, steps = run.plan.settings, run.progress.step
+    fewest = _FEWEST_STEPS_FROM_WEIGHTS if settings.start else _FEWEST_STEPS
+    if steps < fewest:
+        return f"it made {steps} steps, and needs {fewest} at the very least"
+    for name, least in _LEAST_SCORES.items():
+        if scores.get(name, 1) < least:
+            return f"its {name} is only {scores[name]:.2f}"
+    return None
 
 
 @contextmanager

@@ -1,0 +1,1 @@
+"""From taps on a few photos to a model for the robot."""

@@ -1,0 +1,1 @@
+"""The pretrained half of the teacher: a vision transformer that describes each patch of a photo."""

@@ -1,0 +1,84 @@
+"""A photo as the teacher sees it: a description of each patch, and the colour of each pixel."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from edgeweed.teach.taps import Tap, TapRole
+
+VIEW_PX = 640  # its long side, at most
+_SAMPLES_A_PATCH = 4  # each way, for a quick estimate of how much of it is plant
+_BLACK_SHARE = 0.08  # of the mean brightness; it keeps the noise of deep shadow from passing for colour
+_COLOUR_SCALES = np.array([8, 4, 1.5], np.float32)  # so that each varies about as much over a field
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """What a model that is being improved makes of a photo."""
+
+    classes: dict[str, TapRole]  # its plant classes
+    logits: np.ndarray  # [height, width, class] over the view, at any size: soil, and then `classes`
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    name: str
+    image: np.ndarray
+    patches: np.ndarray  # float32 [rows, columns, features]
+    source_size: tuple[int, int]  # the width and height that taps count in
+    opinion: Opinion | None = None
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.image.shape[1], self.image.shape[0]
+
+    @property
+    def grid_size(self) -> tuple[int, int]:
+        return self.patches.shape[1], self.patches.shape[0]
+
+    @property
+    def patch_px(self) -> float:
+        return self.size[0] / self.grid_size[0]
+
+    def colours(self) -> np.ndarray:
+        """[height, width, 3]: green over red, green over blue, and brightness, as logarithms that exposure leaves alone."""
+        smooth = cv2.GaussianBlur(self.image, (5, 5), 0.8)
+        mean = max(1.0, float(np.mean(cv2.mean(smooth)[:3])))
+        logs = cv2.LUT(smooth, np.log(np.arange(256) / mean + _BLACK_SHARE).astype(np.float32))
+        return cv2.transform(logs, np.array([[0, 1, -1], [-1, 1, 0], [0, 1, 0]], np.float32) * _COLOUR_SCALES[:, None])
+
+    @cached_property
+    def coarse_colours(self) -> np.ndarray:
+        size = [side * _SAMPLES_A_PATCH for side in self.grid_size]
+        return cv2.resize(self.colours(), size, interpolation=cv2.INTER_NEAREST_EXACT)
+
+    def colours_at(self, taps: Sequence[Tap]) -> np.ndarray:
+        """Kept, since every new tap asks for those of all the earlier ones."""
+        if new := [tap for tap in taps if tap not in self._tapped_colours]:
+            self._tapped_colours.update(zip(new, self.at(self.colours(), new), strict=True))
+        return np.array([self._tapped_colours[tap] for tap in taps], np.float32).reshape(-1, 3)
+
+    @cached_property
+    def _tapped_colours(self) -> dict[Tap, np.ndarray]:
+        return {}
+
+    def pixel(self, tap: Tap) -> tuple[int, int]:
+        x, y = ((at + 0.5) * own / source for at, own, source in zip((tap.x_px, tap.y_px), self.size, self.source_size))
+        return min(int(x), self.size[0] - 1), min(int(y), self.size[1] - 1)
+
+    def source_pixel(self, x: float, y: float) -> tuple[int, int]:
+        return int(x * self.source_size[0] / self.size[0]), int(y * self.source_size[1] / self.size[1])
+
+    def at(self, raster: np.ndarray, taps: Sequence[Tap]) -> np.ndarray:
+        """The values under the taps, of a raster [rows, columns, values] of any size that spans the photo."""
+        last = np.array(raster.shape[1::-1]) - 1
+        pixels = np.array([self.pixel(tap) for tap in taps]).reshape(-1, 2)
+        places = ((pixels + 0.5) * (last + 1) / self.size - 0.5).clip(0, last)
+        before = places.astype(int)
+        (left, top), (right, bottom) = before.T, np.minimum(before + 1, last).T
+        across, down = (places - before).astype(np.float32).T[..., None]
+        upper, lower = (raster[row, left] * (1 - across) + raster[row, right] * across for row in (top, bottom))
+        return upper * (1 - down) + lower * down
