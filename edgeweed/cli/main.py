@@ -25,6 +25,7 @@ from edgeweed.cli import (
     run,
     serve,
     sim,
+    teach,
     train,
 )
 from edgeweed.cli.eval import evaluate
@@ -41,7 +42,7 @@ app = typer.Typer(
 )
 # A verb's file imports the product inside its function, so that --help stays quick.
 _VERBS: tuple[Callable[..., None], ...] = (
-    *(demo.demo, detect.detect, serve.serve),
+    *(demo.demo, teach.teach, detect.detect, serve.serve),
     *(init.init, doctor.doctor, sim.sim, run.run, bridge.bridge, replay.replay, report.report),
     *(bench.bench, models.models, train.train, export.export, build.build),
 )

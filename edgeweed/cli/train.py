@@ -90,5 +90,9 @@ def _tell(run: "Run", json: bool) -> None:
         return
     print(f"Best at {in_words(scores)}")
     path = shlex.quote(str(best))
-    step = f"train again with more --minutes or --epochs, and --start {path}" if undertrained else f"edgeweed export {path}"
+    step = (
+        f"train again with more --minutes or --epochs, and --start {path}"
+        if undertrained
+        else f"edgeweed export {path}"
+    )
     print(f"The curves are in {run.folder / CURVES}. Next: {step}")

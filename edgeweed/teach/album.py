@@ -1,4 +1,4 @@
-"""The lesson's own copies of its photos, so that the taps outlive a recording that is deleted or a card that is wiped."""
+"""The lesson's own copies of its photos, so that the taps outlive a deleted recording or a wiped card."""
 
 import json
 from collections.abc import Collection

@@ -10,7 +10,7 @@ from edgeweed.core.errors import InputError, first_line
 
 log = logging.getLogger(__name__)
 
-DEFAULT_TEACHER = "facebook/dinov2-small"
+DEFAULT_TEACHER = "facebook/dinov2-with-registers-small"
 CONFIG_FILE, WEIGHTS_FILE = "config.json", "model.safetensors"
 _KINDS = ("dinov2", "dinov2_with_registers")
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")

@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import itertools
-import json
 import logging
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 from edgeweed.core.errors import InputError
 from edgeweed.core.folders import write_whole
-from edgeweed.core.outputs import BUSY_FILE, OutFolder
+from edgeweed.core.outputs import OutFolder
 from edgeweed.teach.album import ALBUM_FILE, Album, Photo, first_source
 from edgeweed.teach.sources import Source
-from edgeweed.teach.taps import Tap, Taps, read_taps
+from edgeweed.teach.taps import Tap, TapRole, Taps, read_taps
 from edgeweed.teach.teacher import Teacher
 from edgeweed.teach.view import View
 
@@ -35,14 +34,13 @@ def default_folder(source: Path) -> Path:
 
 
 @contextlib.contextmanager
-def open_lesson(source: Source, folder: Path, given: Taps | None, first: Taps) -> Iterator["Lesson"]:
-    """`given` taps are used in place of the folder's own, which stay as they are. A new lesson begins with `first`."""
+def open_lesson(source: Source, folder: Path, given: Taps | None) -> Iterator["Lesson"]:
+    """`given` taps are used in place of the folder's own, which stay as they are."""
     with OutFolder(folder).held():
-        taken = [name for name in ("photos", "patches", TAPS_FILE) if (folder / name).exists()]
-        is_own_taps = given and taken == [TAPS_FILE] and len({path.name for path in folder.iterdir()} - {BUSY_FILE}) == 1
-        if taken and not is_own_taps and not (folder / ALBUM_FILE).exists():
+        taken = [name for name in ("photos", "patches") if (folder / name).exists()]
+        if taken and not (folder / ALBUM_FILE).exists():
             raise InputError(f"{folder / taken[0]} exists, and is not of a lesson; choose another folder with --out")
-        taps = given or (read_taps(folder / TAPS_FILE) if (folder / TAPS_FILE).exists() else first)
+        taps = given or (read_taps(folder / TAPS_FILE) if (folder / TAPS_FILE).exists() else Taps())
         yield Lesson(source, folder, taps, is_given=given is not None)
 
 
@@ -113,8 +111,17 @@ class Lesson:
             self._check(tap)
         with self._saving:
             taps = self.taps.changed(classes, add, remove)
-            write_whole(self.folder / TAPS_FILE, json.dumps(taps.as_json()).encode())
+            write_whole(self.folder / TAPS_FILE, taps.as_bytes())
             self.taps = taps
+
+    def adopt(self, known: Mapping[str, TapRole]) -> None:
+        """Take the classes of a model that is being improved, in place of any of their roles that have no tap."""
+        with self._saving:
+            tapped = {tap.name for tap in self.taps.taps}
+            own = {
+                name: role for name, role in self.taps.classes.items() if name in tapped or role not in known.values()
+            }
+            self.taps = Taps(classes=dict(known)).changed(own, self.taps.taps, ())
 
     def teacher_if_ready(self) -> Teacher | None:
         """None until each tapped photo is described."""

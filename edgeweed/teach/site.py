@@ -24,7 +24,7 @@ _MAX_BODY_BYTES = 1_000_000
 
 class TeachingSite:
     def __init__(self, lesson: Lesson, maker: Maker) -> None:
-        self._lesson, self._maker, self._coach = lesson, maker, Coach(lesson)
+        self._lesson, self._maker, self._coach = lesson, maker, Coach(lesson, maker.improves)
 
     def app(self, settings: WebSettings) -> ASGIApp:
         routes = [

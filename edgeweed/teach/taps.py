@@ -79,6 +79,9 @@ class Taps(Settings):
     def as_json(self) -> dict[str, Any]:
         return {"version": self.version, "classes": self.classes, "taps": [tap.as_json() for tap in self.taps]}
 
+    def as_bytes(self) -> bytes:
+        return json.dumps(self.as_json()).encode()
+
 
 def parse_taps(listed: object, origin: str = "") -> list[Tap]:
     prefix = f"{origin}: " if origin else ""

@@ -5,27 +5,29 @@ as for moss. The patches say whether that plant is crop or weed, and then which 
 improved, each answer starts from that model's, and the taps teach only what it gets wrong.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from edgeweed.datasets.dataset import IGNORED, SOIL
-from edgeweed.teach.logistic import Logistic, fit_logistic, sigmoid
+from edgeweed.teach.edges import edge_logits
+from edgeweed.teach.logistic import Logistic, fit_logistic
+from edgeweed.teach.overrides import TAP_LOGIT, brushed_classes, obey_taps
 from edgeweed.teach.taps import Tap, TapRole, Taps
 from edgeweed.teach.view import View
 
 _PATCH_VARIANCE, _COLOUR_VARIANCE = 50.0, 3.0
 _GREENNESS = Logistic(np.array([1.0, 0.5, 0], np.float32), -2.0)  # what colour says before there is a tap
 # The most that colour and patches may each say for a plant, so that either can say no; and what they must say together.
-_MOST_COLOUR, _MOST_PATCH, _PATCH_WEIGHT, _PLANT_FROM = 3.0, 1.0, 1.5, 1.3
-_MOST_OPINION = 3.0  # of a model's logits, so that one tap can overrule it
+_MOST_COLOUR, _MOST_PATCH, _PATCH_WEIGHT, _PLANT_FROM = 3.0, 2.0, 1.5, 1.8
 _SMOOTHING_PATCHES = 0.8
+_WEED_EDGE_WEIGHT = 2.0
+_LEAN_TO_CROP = 0.8  # what the patches do between two plants that touch, which the colours there need not follow
 _SURE_WEED, _SURE_CROP, _SURE_PLANT = 0.5, -0.5, 0.3
 _GUESSED_VIEWS, _GUESSES, _GUESS_SHARE, _GUESS_CROP, _GUESS_WEED = 24, 600, 0.2, -0.2, 1.2
 _DAB_SHARE, _MOST_DABS = 0.3, 400  # a dab of the brush counts for less than a tap
-_TAP_LOGIT, _TAP_REACH_PATCHES = 2.0, 1.0
 _PLAINLY_SOIL = -2.0  # by colour; the brush leaves it
 
 
@@ -51,7 +53,9 @@ class Teacher:
         opinion, tapped = some[0].opinion, {tap.name for tap in taps.taps}
         known = {name: role for name, role in taps.classes.items() if name in tapped and role != "soil"}
         self.classes: dict[str, TapRole] = (opinion.classes if opinion else {}) | known
-        self._crops, self._weeds = ([name for name, r in self.classes.items() if r == role] for role in ("crop", "weed"))
+        self._crops, self._weeds = (
+            [name for name, r in self.classes.items() if r == role] for role in ("crop", "weed")
+        )
 
         dabs = [tap for tap in taps.taps if tap.radius_px]
         examples = [tap for tap in taps.taps if not tap.radius_px] + dabs[:: len(dabs) // _MOST_DABS + 1]
@@ -70,18 +74,23 @@ class Teacher:
 
     def label(self, view: View) -> Labelling:
         own = [tap for tap in self._taps.taps if tap.photo == view.name]
-        by_pixel, plant = self._find_plants(view, view.colours())
-        self._obey(plant, view, {tap: self._taps.role(tap) != "soil" for tap in own}, reach_patches=0.3)
-        brushed = self._brushed(view, own)
+        colours = view.colours()
+        by_pixel, plant = self._find_plants(view, colours)
+        plant += 0 if view.opinion else edge_logits(view, colours, plant, True)
+        obey_taps(plant, view, {tap: self._taps.role(tap) != "soil" for tap in own}, reach_patches=0.3)
+        brushed = brushed_classes(view, own, list(self.classes))
         is_brushed_plant = (brushed != IGNORED) & (brushed != SOIL) & ((by_pixel > _PLAINLY_SOIL) | (plant > 0))
-        plant[brushed == SOIL], plant[is_brushed_plant] = -_TAP_LOGIT, _TAP_LOGIT
+        plant[brushed == SOIL], plant[is_brushed_plant] = -TAP_LOGIT, TAP_LOGIT
         cover = _cover(view, plant)
 
         own = [tap for tap in own if self._taps.role(tap) != "soil"]
         weed = self._answer(view, self._weed, cover, view.size, self._weeds, self._crops)
         if self._crops and self._weeds:
-            self._obey(weed, view, {tap: self._taps.role(tap) == "weed" for tap in own})
-            weed[is_brushed_plant] = np.where(self.codes("weed")[brushed[is_brushed_plant]], 3, -3) * _TAP_LOGIT
+            weed += (
+                0 if view.opinion else _WEED_EDGE_WEIGHT * edge_logits(view, colours, weed + _LEAN_TO_CROP, plant > 0)
+            )
+            obey_taps(weed, view, {tap: self._taps.role(tap) == "weed" for tap in own})
+            weed[is_brushed_plant] = np.where(self.codes("weed")[brushed[is_brushed_plant]], 3, -3) * TAP_LOGIT
         crops, weeds = (self._name_species(view, names, cover, own) for names in (self._crops, self._weeds))
         classes = np.where(is_brushed_plant, brushed, np.where(weed > 0, weeds, crops) * (plant > 0))
         return Labelling(classes.astype(np.uint8), plant, weed)
@@ -102,7 +111,7 @@ class Teacher:
         size = colours.shape[1], colours.shape[0]
         by_patch = cv2.resize(self._plant(view.patches), size)
         if view.opinion:
-            by_pixel = cv2.resize(_opinion(view, list(self.classes), None), size)
+            by_pixel = cv2.resize(view.opinion.logit(list(self.classes), None), size)
             return np.maximum(by_pixel, _GREENNESS(colours)), by_pixel + by_patch
         by_pixel = np.max([model(colours) for model in self._colours], axis=0)
         together = np.minimum(by_pixel, _MOST_COLOUR) + _PATCH_WEIGHT * np.minimum(by_patch, _MOST_PATCH)
@@ -114,9 +123,11 @@ class Teacher:
         """The logit of `yes` against `no`. A patch at a leaf's edge is mostly soil, and takes the word of the leaf."""
         if not (yes and no):
             return np.full(size[::-1], 10.0 if yes else -10.0, np.float32)
-        weighted, weight = (cv2.GaussianBlur(each, (0, 0), _SMOOTHING_PATCHES) for each in (model(view.patches) * cover, cover))
+        weighted, weight = (
+            cv2.GaussianBlur(each, (0, 0), _SMOOTHING_PATCHES) for each in (model(view.patches) * cover, cover)
+        )
         logits = cv2.resize(weighted, size) / (cv2.resize(weight, size) + 1e-4)
-        return logits + cv2.resize(_opinion(view, yes, no), size) if view.opinion else logits
+        return logits + cv2.resize(view.opinion.logit(yes, no), size) if view.opinion else logits
 
     def _name_species(self, view: View, names: list[str], cover: np.ndarray, own: list[Tap]) -> np.ndarray | np.uint8:
         """The code that each pixel would have, were it of this role."""
@@ -125,34 +136,16 @@ class Teacher:
             return codes[0]
         logits = [self._answer(view, self._species[n], cover, view.size, [n], self._rivals(n)) for n in names]
         for name, each in zip(names, logits, strict=True):
-            self._obey(each, view, {tap: tap.name == name for tap in own if tap.name in names})
+            obey_taps(each, view, {tap: tap.name == name for tap in own if tap.name in names})
         return codes[np.argmax(logits, axis=0)]
-
-    @staticmethod
-    def _obey(logits: np.ndarray, view: View, answers: Mapping[Tap, bool], reach_patches: float = 1.0) -> None:
-        """Around a tap, the user's word stands, whatever was learnt from the others."""
-        spread_px = reach_patches * view.patch_px
-        reach = int(3 * spread_px)
-        for tap, is_true in answers.items():
-            (x, y), sign = view.pixel(tap), 1 if is_true else -1
-            if not tap.radius_px and (lack := _TAP_LOGIT - sign * logits[y, x]) > 0:
-                window = np.s_[max(0, y - reach) : y + reach + 1, max(0, x - reach) : x + reach + 1]
-                ys, xs = np.arange(len(logits))[window[0], None], np.arange(logits.shape[1])[window[1]]
-                logits[window] += sign * lack * np.exp(((xs - x) ** 2 + (ys - y) ** 2) / (-2 * spread_px**2))
-
-    def _brushed(self, view: View, own: Sequence[Tap]) -> np.ndarray:
-        brushed = np.full(view.size[::-1], IGNORED, np.uint8)
-        for tap in own:
-            if tap.radius_px:
-                code = list(self.classes).index(tap.name) + 1 if tap.name in self.classes else SOIL
-                cv2.circle(brushed, view.pixel(tap), round(tap.radius_px * view.size[0] / view.source_size[0]), code, -1)
-        return brushed
 
     def _at_examples(self, read: Callable[[View, list[Tap]], np.ndarray], width: int) -> np.ndarray:
         by_photo: dict[str, list[Tap]] = {}
         for tap in self._examples:
             by_photo.setdefault(tap.photo, []).append(tap)
-        return np.vstack([np.zeros((0, width), np.float32), *(read(self._views[n], own) for n, own in by_photo.items())])
+        return np.vstack(
+            [np.zeros((0, width), np.float32), *(read(self._views[n], own) for n, own in by_photo.items())]
+        )
 
     def _fit_colours(self) -> list[Logistic]:
         """Crop and weed each against soil, since a red crop and a green weed lie on two sides of it."""
@@ -168,16 +161,16 @@ class Teacher:
 
     def _fit(self, used: np.ndarray, is_true: np.ndarray, yes: list[str], no: list[str] | None) -> Logistic:
         """`yes` and `no` are the classes on each side, where None is soil."""
-        shares, offsets = self._shares[used], np.float32(0)
-        if next(iter(self._views.values())).opinion:
-            offsets = self._at_examples(lambda view, own: view.at(_opinion(view, yes, no)[..., None], own), 1)[used, 0]
-        else:
-            shares = shares * _balanced(is_true[used])
+
+        def opinions(view: View, own: list[Tap]) -> np.ndarray:
+            return view.at(view.opinion.logit(yes, no)[..., None], own) if view.opinion else np.zeros((len(own), 1))
+
+        shares, offsets = self._shares[used] * _balanced(is_true[used]), self._at_examples(opinions, 1)[used, 0]
         return fit_logistic(self._patches[used], is_true[used], shares, _PATCH_VARIANCE, offsets, self._centre)
 
     def _fit_with_guesses(self, views: list[View]) -> Logistic:
         """Taps fall in the middle of leaves. Its own surer answers elsewhere teach it their edges, stems and shade."""
-        cover, weed = (np.concatenate([each.ravel() for each in part]) for part in zip(*map(self.glance, views)))
+        cover, weed = np.hstack([np.reshape(self.glance(view), (2, -1)) for view in views])
         chances = cover**0.7 * ((weed < _GUESS_CROP) | (weed > _GUESS_WEED))
         if not chances.any():
             return self._weed
@@ -206,14 +199,3 @@ def _balanced(is_true: np.ndarray) -> np.ndarray:
     """Shares by which the two sides weigh alike, since how often a user taps each says nothing of the field."""
     share = (is_true.sum() + 5) / (len(is_true) + 10)
     return np.where(is_true, 0.5 / share, 0.5 / (1 - share))
-
-
-def _opinion(view: View, yes: list[str], no: list[str] | None) -> np.ndarray:
-    """The logit of the model that is being improved. It has none on a class that it does not know."""
-    assert view.opinion is not None
-    names, logits = list(view.opinion.classes), view.opinion.logits
-    sides = [[0] if side is None else [names.index(n) + 1 for n in side if n in names] for side in (yes, no)]
-    if not all(sides):
-        return np.zeros(logits.shape[:2], np.float32)
-    for_yes, for_no = (logits[..., side].max(axis=2).astype(np.float32) for side in sides)
-    return (for_yes - for_no).clip(-_MOST_OPINION, _MOST_OPINION)

@@ -12,6 +12,7 @@ from edgeweed.teach.taps import Tap, TapRole
 VIEW_PX = 640  # its long side, at most
 _SAMPLES_A_PATCH = 4  # each way, for a quick estimate of how much of it is plant
 _BLACK_SHARE = 0.08  # of the mean brightness; it keeps the noise of deep shadow from passing for colour
+_MOST_OPINION = 3.0  # of a model's logits, so that a few taps can overrule it
 _COLOUR_SCALES = np.array([8, 4, 1.5], np.float32)  # so that each varies about as much over a field
 
 
@@ -21,6 +22,15 @@ class Opinion:
 
     classes: dict[str, TapRole]  # its plant classes
     logits: np.ndarray  # [height, width, class] over the view, at any size: soil, and then `classes`
+
+    def logit(self, yes: list[str], no: list[str] | None) -> np.ndarray:
+        """Of some classes against others, or against soil. It has no opinion of a class that it does not know."""
+        names = list(self.classes)
+        sides = [[0] if side is None else [names.index(n) + 1 for n in side if n in names] for side in (yes, no)]
+        if not all(sides):
+            return np.zeros(self.logits.shape[:2], np.float32)
+        for_yes, for_no = (np.max([self.logits[..., at] for at in side], axis=0) for side in sides)
+        return (for_yes - for_no).clip(-_MOST_OPINION, _MOST_OPINION)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +54,7 @@ class View:
         return self.size[0] / self.grid_size[0]
 
     def colours(self) -> np.ndarray:
-        """[height, width, 3]: green over red, green over blue, and brightness, as logarithms that exposure leaves alone."""
+        """[height, width, 3]: green over red, green over blue, and brightness, as logarithms."""
         smooth = cv2.GaussianBlur(self.image, (5, 5), 0.8)
         mean = max(1.0, float(np.mean(cv2.mean(smooth)[:3])))
         logs = cv2.LUT(smooth, np.log(np.arange(256) / mean + _BLACK_SHARE).astype(np.float32))
@@ -66,10 +76,19 @@ class View:
         return {}
 
     def pixel(self, tap: Tap) -> tuple[int, int]:
-        x, y = ((at + 0.5) * own / source for at, own, source in zip((tap.x_px, tap.y_px), self.size, self.source_size))
-        return min(int(x), self.size[0] - 1), min(int(y), self.size[1] - 1)
+        (width, height), (source_width, source_height) = self.size, self.source_size
+        x, y = (tap.x_px + 0.5) * width / source_width, (tap.y_px + 0.5) * height / source_height
+        return min(int(x), width - 1), min(int(y), height - 1)
 
-    def source_pixel(self, x: float, y: float) -> tuple[int, int]:
+    def thickest_place(self, mask: np.ndarray, weights: np.ndarray | None = None) -> tuple[int, int]:
+        """A place to lead the user to, as taps count: well inside `mask`, where `weights` over the photo are high."""
+        depth = np.minimum(
+            cv2.distanceTransform(np.pad(mask, 1).view(np.uint8), cv2.DIST_L1, 3)[1:-1, 1:-1], self.patch_px / 2
+        )
+        around = cv2.GaussianBlur(depth, (0, 0), self.patch_px / 2)
+        y, x = np.unravel_index(
+            (depth * around * (1 if weights is None else cv2.resize(weights, self.size))).argmax(), depth.shape
+        )
         return int(x * self.source_size[0] / self.size[0]), int(y * self.source_size[1] / self.size[1])
 
     def at(self, raster: np.ndarray, taps: Sequence[Tap]) -> np.ndarray:

@@ -6,6 +6,7 @@ from statistics import median
 
 from edgeweed.core.errors import InputError
 from edgeweed.core.vision.plants import Role
+from edgeweed.datasets.join import join
 from edgeweed.datasets.open import ClassChoice, Splits, open_splits
 from edgeweed.networks.registry import NetworkSpec, find_network
 from edgeweed.networks.sizes import parse_size
@@ -102,11 +103,6 @@ def _open(settings: TrainSettings, recipe: Recipe) -> Splits:
     choice = ClassChoice(*lists, merge=settings.merge, keep=() if keep == "all" else (keep,))
     first, *others = (open_splits(path, choice) for path in settings.data)
     train = first.train
-    for path, other in zip(settings.data[1:], (splits.train for splits in others), strict=True):
-        if (other.classes, other.roles) != (train.classes, train.roles):
-            raise InputError(
-                f"{path} has the classes {', '.join(other.classes)}, and {settings.data[0]} has "
-                f"{', '.join(train.classes)}; give both the same, or join classes by role with --merge"
-            )
-        train = replace(train, samples=train.samples + other.samples, has_masks=train.has_masks and other.has_masks)
-    return replace(first, train=train)
+    for path, other in zip(settings.data[1:], others, strict=True):
+        train = join(train, other.train, settings.data[0], path)
+    return replace(first, train=train, val=replace(first.val, roles=train.roles))

@@ -11,7 +11,7 @@ export function showTraining({ stages, stage, done, seconds_left }) {
   if (done === null) $("progress").removeAttribute("value");
   else $("progress").value = done;
   const minutes = Math.ceil(seconds_left / 60);
-  setText($("time-left"), minutes > 1 ? `About ${minutes} minutes left.` : "About a minute left.");
+  setText($("time-left"), seconds_left === null ? "" : minutes > 1 ? `About ${minutes} minutes left.` : "About a minute left.");
 }
 
 const percent = (share, digits) => (share === null ? "–" : `${(100 * share).toFixed(digits)}%`);

@@ -1,1 +1,0 @@
-"""The pretrained half of the teacher: a vision transformer that describes each patch of a photo."""

@@ -1,0 +1,104 @@
+"""The check of a built model, on photos and taps that neither it nor its teacher has learnt from.
+
+A few dozen taps cannot measure an error of 2%, and a teacher shares its student's blind spots. So each figure joins
+the two: the teacher's estimate over whole photos counts for as much as some taps, and the real taps are added to those.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgeweed.core.settings import Settings
+from edgeweed.core.vision.plants import Plants, grow_mask
+from edgeweed.evaluation.cells import CellScore
+from edgeweed.teach.logistic import sigmoid
+from edgeweed.teach.pictures import mistakes
+from edgeweed.teach.taps import Taps
+from edgeweed.teach.teacher import Teacher
+from edgeweed.teach.view import View
+
+_TEACHER_AS_TAPS = 40
+_TEACHER_CAUTION = 0.5  # its logits are scaled by this, since it is surer than it is right
+_RIM_PX = 2  # a true outline lies about this far out from the teacher's
+_FINGER_PX = 3  # a weed is found if it is marked this near to its tap
+_WORST = 4
+_MISSED_WEED_WEIGHT = 0.2  # beside sprayed crop, in choosing the worst pictures
+
+
+class Worst(Settings):
+    photo: str
+    x_px: int
+    y_px: int
+
+
+class Check(Settings):
+    photos: int
+    crop_taps: int
+    crop_taps_sprayed: int
+    weed_taps: int
+    weed_taps_found: int
+    crop_at_risk: float | None  # the share of the crop's area that it would call weed
+    weeds_found: float | None
+    unseen: float  # the share of the photos that it does not trust, and would not spray
+    worst: list[Worst]
+
+
+@dataclass(frozen=True, eq=False)
+class _Examined:
+    crop_px: float
+    sprayed_crop_px: float
+    badness: float
+    place: Worst
+    picture: np.ndarray
+
+
+def check_model(
+    found: Sequence[Plants], views: Sequence[View], teacher: Teacher, taps: Taps
+) -> tuple[Check, list[np.ndarray]]:
+    """`found` is the model's for each of `views`, and `teacher` knows all the taps. With it come the worst pictures."""
+    examined, cells = [], CellScore()
+    sprayed: dict[str, list[bool]] = {"crop": [], "weed": [], "soil": []}
+    for whole, view in zip(found, views, strict=True):
+        plants = whole.at_size(*view.size)
+        under = {"crop": plants.weed_mask, "weed": grow_mask(plants.weed_mask, _FINGER_PX), "soil": plants.weed_mask}
+        wrong_taps = 0
+        for tap in taps.on([view.name]).taps:
+            if not tap.radius_px:
+                sprayed[role := taps.role(tap)].append(bool(under[role][view.pixel(tap)[::-1]]))
+                wrong_taps += role == "crop" and sprayed[role][-1]
+        examined.append(_examine(plants, view, teacher, cells, wrong_taps))
+    crop_px = sum(each.crop_px for each in examined)
+    worst = sorted(examined, key=lambda each: -each.badness)[:_WORST]
+    check = Check(
+        photos=len(views),
+        crop_taps=len(sprayed["crop"]),
+        crop_taps_sprayed=sum(sprayed["crop"]),
+        weed_taps=len(sprayed["weed"]),
+        weed_taps_found=sum(sprayed["weed"]),
+        crop_at_risk=_joined(sum(each.sprayed_crop_px for each in examined), crop_px, sprayed["crop"]),
+        weeds_found=_joined(cells.both, cells.true, sprayed["weed"]),
+        unseen=float(np.mean([1 - plants.seen_mask.mean() for plants in found] or 0)),
+        worst=[each.place for each in worst],
+    )
+    return check, [each.picture for each in worst]
+
+
+def _examine(plants: Plants, view: View, teacher: Teacher, cells: CellScore, wrong_taps: int) -> _Examined:
+    labelling, sprayed = teacher.label(view), plants.weed_mask
+    is_weed, is_crop = (teacher.codes(role)[labelling.classes] for role in ("weed", "crop"))
+    crop = sigmoid(-_TEACHER_CAUTION * labelling.weed) * grow_mask(labelling.plant > 0, _RIM_PX)
+    cells.add(sprayed, is_weed)
+    may_be_crop, missed = is_crop | labelling.unsure(), is_weed & ~sprayed
+    harm = sprayed & may_be_crop
+    badness = wrong_taps + harm.mean() + _MISSED_WEED_WEIGHT * missed.mean()
+    x_px, y_px = view.thickest_place(harm if harm.sum() >= _MISSED_WEED_WEIGHT * missed.sum() else missed)
+    picture = mistakes(view.image, sprayed, plants.crop_mask, may_be_crop)
+    place = Worst(photo=view.name, x_px=x_px, y_px=y_px)
+    return _Examined(float(crop.sum()), float(crop[sprayed].sum()), float(badness), place, picture)
+
+
+def _joined(part: float, whole: float, taps: list[bool]) -> float | None:
+    """The share by the teacher, `part` of `whole`, and the share by the taps, as one."""
+    weight = _TEACHER_AS_TAPS if whole >= 1 else 0
+    return round((weight * part / max(whole, 1) + sum(taps)) / (weight + len(taps)), 4) if weight or taps else None
