@@ -35,9 +35,9 @@ class Advice(NamedTuple):
 def lacking(taps: Taps, has_weeds: bool = True) -> list[str]:
     """What a first model needs, and these taps have not: as in "3 more crop taps"."""
     short = {role: fewest - taps.count(role) for role, fewest in FEWEST_TAPS.items() if has_weeds or role != "weed"}
-    words = [f"{count} more {role}" for role, count in short.items() if count > 0]
+    words = [f"{count} more {role} tap{'s' * (count > 1)}" for role, count in short.items() if count > 0]
     if (photos := FEWEST_PHOTOS - len(taps.photos())) > 0:
-        words.append(f"{photos} more photo{'s' * (photos > 1)}")
+        words.append(f"taps on {photos} more photo{'s' * (photos > 1)}")
     return words
 
 
@@ -57,7 +57,7 @@ class Coach:
         if not self._improves and (unasked := [role for role in _ASK if taps.count(role) < 2]) and len(taps.taps) < 30:
             return Advice(_ASK[unasked[0]], can_train)
         if not self._improves and (lacks := lacking(taps)):
-            return Advice(f"Tap what is wrong or yellow, then Next. Needed: {', '.join(lacks)}.", can_train)
+            return Advice(f"Tap what is wrong or yellow. It needs {lacks[0]}.", can_train)
         if self._has_settled():
             return Advice("Your last taps changed almost nothing. You can train now.", can_train, True)
         return Advice("More taps still help. Next leads to the plant that it is least sure of.", can_train)

@@ -10,7 +10,7 @@ from edgeweed.perception.overlay import CELL, CROP, WEED, tint
 from edgeweed.teach.taps import TapRole
 from edgeweed.teach.teacher import Labelling
 
-_ALPHA, _RIM_ALPHA = 105, 230
+_ALPHA, _RIM_ALPHA = 120, 230
 # BGR. Each species takes the next shade of its role, and all stay plainly blue or plainly red.
 _SHADES = {
     "crop": (CROP, (255, 230, 0), (255, 60, 60)),

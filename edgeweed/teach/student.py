@@ -34,6 +34,8 @@ from edgeweed.training.start import start_file
 
 log = logging.getLogger(__name__)
 
+_CORRECTION_RATE = 0.002  # under a third of Furrow's own, so that a model forgets less of what it knew
+
 Tell = Callable[[Stage, float | None], bool]  # told the stage and the share of it that is done; False stops the work
 
 
@@ -124,6 +126,7 @@ class Student:
             minutes=settings.budget_minutes,
             epochs=settings.epochs,
             size=settings.size or (f"{first.height_px}x{first.width_px}" if self.known_classes else None),
+            rate=_CORRECTION_RATE if self.known_classes else None,
             seed=settings.seed,
             workers=0,  # a fork beside the page's threads could hang
         )

@@ -18,17 +18,19 @@ from edgeweed.teach.overrides import TAP_LOGIT, brushed_classes, obey_taps
 from edgeweed.teach.taps import Tap, TapRole, Taps
 from edgeweed.teach.view import View
 
-_PATCH_VARIANCE, _COLOUR_VARIANCE = 50.0, 3.0
+_PATCH_VARIANCE, _COLOUR_VARIANCE = 16.0, 3.0
 _GREENNESS = Logistic(np.array([1.0, 0.5, 0], np.float32), -2.0)  # what colour says before there is a tap
 # The most that colour and patches may each say for a plant, so that either can say no; and what they must say together.
-_MOST_COLOUR, _MOST_PATCH, _PATCH_WEIGHT, _PLANT_FROM = 3.0, 2.0, 1.5, 1.8
+_MOST_COLOUR, _MOST_PATCH, _PATCH_WEIGHT, _PLANT_FROM = 3.0, 2.0, 1.5, 2.0
 _SMOOTHING_PATCHES = 0.8
 _WEED_EDGE_WEIGHT = 2.0
 _LEAN_TO_CROP = 0.8  # what the patches do between two plants that touch, which the colours there need not follow
 _SURE_WEED, _SURE_CROP, _SURE_PLANT = 0.5, -0.5, 0.3
-_GUESSED_VIEWS, _GUESSES, _GUESS_SHARE, _GUESS_CROP, _GUESS_WEED = 24, 600, 0.2, -0.2, 1.2
+_SAMPLED_VIEWS = 24
+_GUESSES, _GUESS_SHARE, _GUESS_CROP, _GUESS_WEED = 600, 0.5, -0.2, 1.2
+_ANCHORS, _ANCHOR_SHARE, _CORRECTION_VARIANCE = 300, 1.0, 100.0
 _DAB_SHARE, _MOST_DABS = 0.3, 400  # a dab of the brush counts for less than a tap
-_PLAINLY_SOIL = -2.0  # by colour; the brush leaves it
+_PLAINLY_SOIL = -1.0  # by colour; the brush leaves it
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +51,7 @@ class Teacher:
     def __init__(self, taps: Taps, views: Mapping[str, View]) -> None:
         """`views` has each tapped photo's, and those of others that it may learn from without taps."""
         self._taps, self._views = taps, views
-        some = list(views.values())[:: -(-len(views) // _GUESSED_VIEWS)]
+        some = list(views.values())[:: -(-len(views) // _SAMPLED_VIEWS)]
         opinion, tapped = some[0].opinion, {tap.name for tap in taps.taps}
         known = {name: role for name, role in taps.classes.items() if name in tapped and role != "soil"}
         self.classes: dict[str, TapRole] = (opinion.classes if opinion else {}) | known
@@ -64,9 +66,13 @@ class Teacher:
         self._shares = np.array([_DAB_SHARE if tap.radius_px else 1.0 for tap in self._examples])
         self._patches = self._at_examples(lambda view, own: view.at(view.patches, own), some[0].patches.shape[2])
         self._centre = np.mean([view.patches[::3, ::3].mean(axis=(0, 1)) for view in some], axis=0)
+        self._anchors = _anchors(some) if opinion else None
 
-        self._colours = [] if opinion else self._fit_colours()
-        self._plant = self._fit(self._roles != "", self._roles != "soil", list(self.classes), None)
+        colours = self._at_examples(View.colours_at, 3)
+        self._colours = self._fit_colours(colours)
+        has_strayed = (self._shares < 1) & (self._roles != "soil") & (self._by_colour(colours) < 0)  # off the leaf
+        self._shares[has_strayed] = 0
+        self._plant = self._fit(self._shares > 0, self._roles != "soil", list(self.classes), None)
         self._weed = self._fit(self._roles != "soil", self._roles == "weed", self._weeds, self._crops)
         if self._crops and self._weeds and not opinion:
             self._weed = self._fit_with_guesses(some)
@@ -109,13 +115,16 @@ class Teacher:
     def _find_plants(self, view: View, colours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What the pixels say alone, and what they say with the patches."""
         size = colours.shape[1], colours.shape[0]
-        by_patch = cv2.resize(self._plant(view.patches), size)
+        by_pixel, by_patch = self._by_colour(colours), cv2.resize(self._plant(view.patches), size)
         if view.opinion:
-            by_pixel = cv2.resize(view.opinion.logit(list(self.classes), None), size)
-            return np.maximum(by_pixel, _GREENNESS(colours)), by_pixel + by_patch
-        by_pixel = np.max([model(colours) for model in self._colours], axis=0)
+            # A patch cannot draw a leaf's edge, so it makes a new plant only of what has a plant's colour.
+            allowed = np.where(by_pixel > 0, by_patch, np.minimum(by_patch, 0))
+            return by_pixel, cv2.resize(view.opinion.logit(list(self.classes), None), size) + allowed
         together = np.minimum(by_pixel, _MOST_COLOUR) + _PATCH_WEIGHT * np.minimum(by_patch, _MOST_PATCH)
         return by_pixel, together - _PLANT_FROM
+
+    def _by_colour(self, colours: np.ndarray) -> np.ndarray:
+        return np.max([model(colours) for model in self._colours], axis=0)
 
     def _answer(
         self, view: View, model: Logistic, cover: np.ndarray, size: tuple[int, int], yes: list[str], no: list[str]
@@ -147,10 +156,10 @@ class Teacher:
             [np.zeros((0, width), np.float32), *(read(self._views[n], own) for n, own in by_photo.items())]
         )
 
-    def _fit_colours(self) -> list[Logistic]:
+    def _fit_colours(self, colours: np.ndarray) -> list[Logistic]:
         """Crop and weed each against soil, since a red crop and a green weed lie on two sides of it."""
-        colours, models = self._at_examples(View.colours_at, 3), []
-        for role in set(self.classes.values()) if "soil" in self._roles else ():
+        models = []
+        for role in {"crop", "weed"} & set(self._roles) if "soil" in self._roles else ():
             used = np.isin(self._roles, (role, "soil")) & (self._shares == 1)  # a brush strays over edges
             is_plant = self._roles[used] == role
             learnt = fit_logistic(
@@ -161,12 +170,20 @@ class Teacher:
 
     def _fit(self, used: np.ndarray, is_true: np.ndarray, yes: list[str], no: list[str] | None) -> Logistic:
         """`yes` and `no` are the classes on each side, where None is soil."""
+        features, is_true, shares = self._patches[used], is_true[used], self._shares[used]
+        if self._anchors is None:
+            return fit_logistic(features, is_true, shares * _balanced(is_true), _PATCH_VARIANCE, centre=self._centre)
 
         def opinions(view: View, own: list[Tap]) -> np.ndarray:
-            return view.at(view.opinion.logit(yes, no)[..., None], own) if view.opinion else np.zeros((len(own), 1))
+            assert view.opinion
+            return view.at(view.opinion.logit(yes, no)[..., None], own)
 
-        shares, offsets = self._shares[used] * _balanced(is_true[used]), self._at_examples(opinions, 1)[used, 0]
-        return fit_logistic(self._patches[used], is_true[used], shares, _PATCH_VARIANCE, offsets, self._centre)
+        # Each anchor asks for no change, or a few corrections of one kind would be taken to hold for the whole field.
+        each = np.ones(len(self._anchors))
+        answers, shares = np.r_[is_true, 0.5 * each], np.r_[shares, _ANCHOR_SHARE * each]
+        offsets = np.r_[self._at_examples(opinions, 1)[used, 0], 0 * each]
+        features = np.vstack([features, self._anchors])
+        return fit_logistic(features, answers, shares, _CORRECTION_VARIANCE, offsets, self._centre)
 
     def _fit_with_guesses(self, views: list[View]) -> Logistic:
         """Taps fall in the middle of leaves. Its own surer answers elsewhere teach it their edges, stems and shade."""
@@ -174,11 +191,9 @@ class Teacher:
         chances = cover**0.7 * ((weed < _GUESS_CROP) | (weed > _GUESS_WEED))
         if not chances.any():
             return self._weed
-        # Evenly through them, not at random, so that one more tap changes the choice only a little.
-        chosen = np.unique(np.searchsorted(np.cumsum(chances), (np.arange(_GUESSES) + 0.5) / _GUESSES * chances.sum()))
-        patches = [row for view in views for row in view.patches.reshape(-1, view.patches.shape[2])]
+        chosen, patches = _sample(views, chances, _GUESSES)
         used = self._roles != "soil"
-        features = np.vstack([self._patches[used], [patches[at] for at in chosen]])
+        features = np.vstack([self._patches[used], patches])
         is_weed = np.concatenate([self._roles[used] == "weed", weed[chosen] > _GUESS_CROP])
         shares = np.concatenate([self._shares[used], np.full(len(chosen), _GUESS_SHARE * min(1, used.sum() / 100))])
         return fit_logistic(features, is_weed, shares, _PATCH_VARIANCE, centre=self._centre)
@@ -193,6 +208,19 @@ class Teacher:
 
 def _cover(view: View, plant: np.ndarray) -> np.ndarray:
     return cv2.resize((plant > 0).astype(np.float32), view.grid_size, interpolation=cv2.INTER_AREA)
+
+
+def _sample(views: list[View], chances: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Some of the views' patches, with their places in `chances`. Not at random, so that one tap changes few."""
+    chosen = np.unique(np.searchsorted(np.cumsum(chances), (np.arange(count) + 0.5) / count * chances.sum()))
+    patches = [row for view in views for row in view.patches.reshape(-1, view.patches.shape[2])]
+    return chosen, np.array([patches[at] for at in chosen])
+
+
+def _anchors(views: list[View]) -> np.ndarray:
+    """Typical patches, with as many of each class that the model finds as of any other."""
+    covers = np.hstack([view.opinion.covers(view.grid_size) for view in views if view.opinion])
+    return _sample(views, (covers / (covers.sum(axis=1, keepdims=True) + 1)).sum(axis=0), _ANCHORS)[1]
 
 
 def _balanced(is_true: np.ndarray) -> np.ndarray:

@@ -36,7 +36,7 @@ class Result(Settings):
 
 def faults(check: Check, lacks: list[str], undertrained: str | None) -> list[str]:
     """Each reason not to spray, with its mend. With none, the model is fit."""
-    found = [f"It has too few taps to go by. Tap {', '.join(lacks)}."] if lacks else []
+    found = [f"It has too little to go by, and needs {', '.join(lacks)}."] if lacks else []
     if undertrained:
         found.append(f"It is undertrained: {undertrained}. Start teach with more --minutes.")
     if check.crop_at_risk is None or check.crop_taps < _FEWEST_CROP_TAPS:

@@ -23,6 +23,12 @@ class Opinion:
     classes: dict[str, TapRole]  # its plant classes
     logits: np.ndarray  # [height, width, class] over the view, at any size: soil, and then `classes`
 
+    def covers(self, grid_size: tuple[int, int]) -> np.ndarray:
+        """[class, patch]: the share of each patch that it gives to each class."""
+        found = self.logits.argmax(axis=2)
+        masks = ((found == code).astype(np.float32) for code in range(self.logits.shape[2]))
+        return np.array([cv2.resize(mask, grid_size, interpolation=cv2.INTER_AREA).ravel() for mask in masks])
+
     def logit(self, yes: list[str], no: list[str] | None) -> np.ndarray:
         """Of some classes against others, or against soil. It has no opinion of a class that it does not know."""
         names = list(self.classes)

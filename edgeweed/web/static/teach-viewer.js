@@ -3,6 +3,7 @@
 const INKS = { crop: "#008cff", weed: "#ff2828", soil: "#8a6432" };
 const MARK_PX = 6, BRUSH_PX = 11, RING_PX = 24; // radii on the screen
 const SLOP_PX = 8; // a finger that moves less has tapped
+const OVERSHOOT_PX = 70; // so that a plant at the photo's edge can be dragged out from under the buttons
 const MOST_ZOOM = 12, LEAD_ZOOM = 2;
 
 export class Viewer {
@@ -57,7 +58,7 @@ export class Viewer {
     [canvas.width, canvas.height] = [canvas.clientWidth * devicePixelRatio, canvas.clientHeight * devicePixelRatio];
     const scale = this.#scale, size = this.#size;
     for (const [axis, side] of [["x", canvas.clientWidth], ["y", canvas.clientHeight]]) {
-      const half = Math.min(side / scale, size[axis]) / 2;
+      const half = Math.min(side / scale, size[axis]) / 2 - (size[axis] * scale > side + 1 ? OVERSHOOT_PX / scale : 0);
       this.#centre[axis] = Math.min(size[axis] - half, Math.max(half, this.#centre[axis]));
     }
     pen.translate(canvas.width / 2, canvas.height / 2);
