@@ -67,14 +67,14 @@ def teach(
         lesson = stack.enter_context(open_lesson(source, out or default_folder(photos), given_taps))
         maker = Maker(lesson, settings, weights, until_signalled())
         stack.enter_context(maker.working())
-        if server and web:
+        if server and web and maker.is_going():
             stack.enter_context(server.serving(TeachingSite(lesson, maker).app(web)))
             log.info("open %s and tap. The taps are kept in %s; Ctrl-C ends", server.address, lesson.folder)
             if not host:
                 log.info("for a phone, start it with --host 0.0.0.0 and a token in EDGEWEED_TOKEN")
             while maker.is_going():
                 time.sleep(0.1)
-        else:
+        elif not server:
             maker.make()
     if json:
         print_json({"out": str(lesson.folder)} | (maker.result.model_dump() if maker.result else {"model": None}))

@@ -90,6 +90,8 @@ class Maker:
         self._spawn(lambda: self._lesson.gather(self.is_going))
         self._spawn(self._look)
         try:
+            while self.improves and not self._student and self.is_going():  # no tap may come before its classes
+                self._lesson.wait()
             yield
         finally:
             self._is_ending = True
@@ -163,9 +165,11 @@ class Maker:
         from edgeweed.training.machine import join_machine
 
         with join_machine() as machine:
-            self._student = Student(self._settings, machine)
-        self._lesson.adopt(self._student.known_classes)
-        self._lesson.look(self._student.describer(self._teacher, self._lesson), self.is_going)
+            student = Student(self._settings, machine)
+        if self.improves:
+            self._lesson.adopt(student.known_classes)
+        self._student = student
+        self._lesson.look(student.describer(self._teacher, self._lesson), self.is_going)
 
     def _make_for_page(self) -> None:
         try:

@@ -9,7 +9,7 @@ from edgeweed.datasets.dataset import IGNORED, SOIL
 from edgeweed.teach.taps import Tap
 from edgeweed.teach.view import View
 
-TAP_LOGIT = 2.0
+_TAP_LOGIT = 2.0
 
 
 def obey_taps(logits: np.ndarray, view: View, answers: Mapping[Tap, bool], reach_patches: float = 1.0) -> None:
@@ -18,7 +18,7 @@ def obey_taps(logits: np.ndarray, view: View, answers: Mapping[Tap, bool], reach
     reach_px = int(3 * spread_px)
     for tap, is_true in answers.items():
         (x, y), sign = view.pixel(tap), 1 if is_true else -1
-        if not tap.radius_px and (lack := TAP_LOGIT - sign * logits[y, x]) > 0:
+        if not tap.radius_px and (lack := _TAP_LOGIT - sign * logits[y, x]) > 0:
             window = np.s_[max(0, y - reach_px) : y + reach_px + 1, max(0, x - reach_px) : x + reach_px + 1]
             ys, xs = np.arange(len(logits))[window[0], None], np.arange(logits.shape[1])[window[1]]
             logits[window] += sign * lack * np.exp(((xs - x) ** 2 + (ys - y) ** 2) / (-2 * spread_px**2))

@@ -30,11 +30,11 @@ class Opinion:
         return np.array([cv2.resize(mask, grid_size, interpolation=cv2.INTER_AREA).ravel() for mask in masks])
 
     def logit(self, yes: list[str], no: list[str] | None) -> np.ndarray:
-        """Of some classes against others, or against soil. It has no opinion of a class that it does not know."""
+        """Of some classes against others, or against soil. It is against any class that it does not know."""
         names = list(self.classes)
         sides = [[0] if side is None else [names.index(n) + 1 for n in side if n in names] for side in (yes, no)]
         if not all(sides):
-            return np.zeros(self.logits.shape[:2], np.float32)
+            return np.full(self.logits.shape[:2], _MOST_OPINION * (bool(sides[0]) - bool(sides[1])), np.float32)
         for_yes, for_no = (np.max([self.logits[..., at] for at in side], axis=0) for side in sides)
         return (for_yes - for_no).clip(-_MOST_OPINION, _MOST_OPINION)
 

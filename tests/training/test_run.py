@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import cv2
 import pytest
@@ -94,13 +95,24 @@ def test_bf16_trains_on_a_cpu(start_run):
 
 
 @pytest.mark.parametrize("keys", [{"keep": "weed"}, {"crop": ("weed",), "weed": ("crop",), "merge": True}, {}])
-def test_fine_tuning_keeps_all_but_the_layer_that_names_other_classes(start_run, keys):
+def test_fine_tuning_keeps_what_each_class_has_learnt(start_run, keys):
     earlier = start_run(out="earlier")
     weights = finish(earlier).weights
     plan = start_run(start=str(earlier.folder / LAST), **keys).plan
-    taken, new = first_network(plan).state_dict(), new_network(plan).state_dict()
+    taken = first_network(plan).state_dict()
     assert torch.equal(taken["down.1.0.conv.weight"], weights["down.1.0.conv.weight"])
-    assert torch.equal(taken["head.weight"], (new if "keep" in keys else weights)["head.weight"])
+    soil, crop, weed = weights["head.weight"].chunk(3)
+    assert torch.equal(taken["head.weight"], torch.cat([soil, weed] if "keep" in keys else [soil, crop, weed]))
+
+
+@pytest.mark.parametrize("roles", [{"grass": "weed", "onion": "crop", "dock": "weed"}, {"onion": "crop"}])
+def test_a_new_species_starts_as_its_role_did_and_one_with_no_role_starts_anew(start_run, roles):
+    earlier = start_run(out="earlier")
+    soil, crop, weed = finish(earlier).weights["head.weight"].chunk(3)
+    plan = start_run(start=str(earlier.folder / LAST)).plan
+    plan = replace(plan, classes=("soil", "grass", "onion", "dock"), roles=roles | {"soil": "soil"})
+    expected = torch.cat([soil, weed, crop, weed]) if "dock" in roles else new_network(plan).head.weight
+    assert torch.equal(first_network(plan).head.weight, expected)
 
 
 def test_a_diverged_run_says_so(start_run):
