@@ -21,7 +21,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These need hardware, someone at the keyboard or minutes of training, or never end. Their options are checked.
 ONLY_PARSED = re.compile(
-    r"edgeweed (run|bridge|doctor|serve|train|calibrate (robot|camera|encoder|timing))|safetensors|runs/"
+    r"edgeweed (run|bridge|doctor|serve|train|teach|calibrate (robot|camera|encoder|timing))|safetensors|runs/"
 )
 COMMAND = typer.main.get_command(app)
 

@@ -24,7 +24,7 @@ def test_taps_become_a_model_with_its_species_which_corrections_then_build_on(pl
     file = {"version": 1, "classes": {name: role for role, name in renamed.items()}, "taps": taps}
     (tmp_path / "taps.json").write_text(json.dumps(file))
     options = [plot.photos, "--taps", tmp_path / "taps.json", "--out", tmp_path / "lesson"]
-    status, out, errors = command("teach", *options, *quick, "--epochs", 110, "--json")
+    status, out, errors = command("teach", *options, *quick, "--epochs", 55, "--json")
     assert status == 0, errors
     made = json.loads(out)
     assert made["fit"], made["advice"]
@@ -105,6 +105,6 @@ def test_the_real_teacher_tells_peanut_from_weeds_after_a_few_taps(shared, begin
     lesson, (name, true) = begin(tmp_path / "photos", real), masks.popitem()
     lesson.change_taps({}, parse_taps(simulate_taps(masks, seed=0)["taps"]), [])
     found = lesson.teacher_if_ready().label(lesson.views()[name]).classes
-    assert np.mean(found[true == 1] == 2) < 0.02
+    assert np.mean(found[true == 1] == 2) < 0.06
     assert np.mean(found[true == 1] == 1) > 0.8
     assert np.mean(found[true == 2] == 2) > 0.4

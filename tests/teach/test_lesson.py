@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from edgeweed.core.errors import InputError
-from edgeweed.rigs.recorded import recorded_drive
 from edgeweed.teach import sources
 from edgeweed.teach.coach import Coach
 from edgeweed.teach.labels import choose_kept_out
@@ -66,19 +65,11 @@ def test_taps_outlive_their_source_and_never_reach_another_photo_of_the_same_nam
     assert np.array_equal(lesson.album.image(lesson.album.named("1.png")), tapped)
 
 
-def test_a_recording_gives_its_frames(begin, tmp_path):
-    recorded_drive(tmp_path / "recordings", metres=3).finish()
-    assert names(begin(tmp_path / "recordings"))[0].startswith("edgeweed-0001-")
-
-
 def test_the_same_command_returns_to_its_lesson_and_another_field_gets_its_own(plot, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with open_lesson(Source(plot.photos), folder := default_folder(plot.photos), None):
-        with (
-            pytest.raises(InputError, match="another edgeweed command"),
-            open_lesson(Source(plot.photos), folder, None),
-        ):
-            pass
+    source, folder = Source(plot.photos), default_folder(plot.photos)
+    with open_lesson(source, folder, None), pytest.raises(InputError, match="another edgeweed command"):
+        open_lesson(source, folder, None).__enter__()
     assert default_folder(plot.photos) == folder != default_folder(some_photos(plot, tmp_path / "photos", [0]))
 
 

@@ -63,7 +63,7 @@ def saved(folder):
 @pytest.mark.timeout(600)
 def test_a_phone_goes_from_photos_to_a_model_that_sim_runs(plot, quick, phone, finger, link, command, tmp_path):
     folder, mask = tmp_path / "lesson", plot.masks["0.png"]
-    options = [plot.photos, *quick, "--out", folder, "--epochs", 110]
+    options = [plot.photos, *quick, "--out", folder, "--epochs", 55]
     (crop, *_), (weed, other_weed, *_) = middles(mask == 1), middles(mask == 2)
 
     def tap(name, place):
@@ -110,7 +110,6 @@ def test_a_phone_goes_from_photos_to_a_model_that_sim_runs(plot, quick, phone, f
 
         answer = httpx.post(f"{address}api/taps", json={"add": plot.taps["taps"][15:]}, headers=SIGNED, timeout=60)
         assert answer.json() == {"taps": 138}
-        phone.goto("about:blank")
 
     # It was killed. The same command takes the lesson up again.
     with teaching(*options, "--json") as (run, address):
@@ -124,11 +123,11 @@ def test_a_phone_goes_from_photos_to_a_model_that_sim_runs(plot, quick, phone, f
         expect(phone.locator("#worst img[src]")).to_have_count(3)
         finger.tap("#worst button")
         expect(phone.locator("#hint")).to_contain_text("ring")
-        phone.goto("about:blank")
         run.terminate()
         assert (json.loads(run.communicate()[0])["model"], run.returncode) == (perception["model"], 0)
 
     (tmp_path / "robot.toml").write_text(tomlkit.dumps(robot_tables(perception=perception)))
-    status, out, errors = command("sim", tmp_path / "robot.toml", "--metres", 2, "--json")
+    status, out, errors = command("sim", tmp_path / "robot.toml", "--metres", 1, "--json")
     assert status == 0, errors
-    print(out)
+    scores = json.loads(out)
+    assert (scores["crops_hit"], scores["weeds_hit"] > 0.7 * scores["weeds"] > 0) == (0, True)

@@ -19,8 +19,9 @@ from edgeweed.training.folder import BEST, CURVES, LAST, claim_folder
 from edgeweed.training.launch import carry_out, resumed_run
 from edgeweed.training.optimise import Optimisers
 from edgeweed.training.plan import make_plan
+from edgeweed.training.report import why_undertrained
 from edgeweed.training.settings import TrainSettings
-from edgeweed.training.start import first_network, new_network
+from edgeweed.training.start import BASE_FILE, first_network, new_network
 from tests.support import assert_refused, edgeweed_command
 
 
@@ -65,6 +66,7 @@ def test_a_killed_command_resumes(plots, tmp_path):
     result = edgeweed_command("train", "--resume", tmp_path, "--json")
     assert result.returncode == 0, result.stderr
     assert json.loads(result.stdout)["epochs"] == 12
+    assert "this model is undertrained" in result.stderr
 
 
 def test_two_processes_share_a_run(plots, tmp_path):
@@ -113,6 +115,22 @@ def test_a_new_species_starts_as_its_role_did_and_one_with_no_role_starts_anew(s
     plan = replace(plan, classes=("soil", "grass", "onion", "dock"), roles=roles | {"soil": "soil"})
     expected = torch.cat([soil, weed, crop, weed]) if "dock" in roles else new_network(plan).head.weight
     assert torch.equal(first_network(plan).head.weight, expected)
+
+
+@pytest.mark.parametrize(
+    ("steps", "weed_f1", "words"), [(20, 0.9, "it made 20 steps"), (5000, 0.1, "F1 is only 0.10"), (5000, 0.6, None)]
+)
+def test_a_run_that_is_plainly_undertrained_is_known(start_run, steps, weed_f1, words):
+    run = start_run()
+    run.progress.step = steps
+    why = why_undertrained(run, {"weed cell F1": weed_f1, "crop cell F1": 0.9})
+    assert words in why if words else why is None
+
+
+def test_starter_names_the_bundled_base(start_run):
+    base = load_checkpoint(BASE_FILE)
+    taken = first_network(start_run(base.network, start="starter").plan).state_dict()
+    assert all(torch.equal(value, base.weights[name]) for name, value in taken.items())
 
 
 def test_a_diverged_run_says_so(start_run):
