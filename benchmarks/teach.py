@@ -1,20 +1,25 @@
 """`edgeweed teach` with simulated taps: 150 at most, on 10 of 110 training photos, scored on the validation photos.
 
-python -m benchmarks.teach FOLDER BASES [--crops peanut,soy] [--seeds 0,1,2] [--epochs N]
+python -m benchmarks.teach FOLDER BASES [--crops peanut,soy] [--seeds 0,1,2] [--epochs N] [--page]
 
 BASES holds base-without-CROP.safetensors for each crop. With --epochs the result does not depend on the machine's load;
 without it, each run has the default minutes and its time is judged too. Run it again to go on after a stop.
 """
 
 import argparse
+import contextlib
 import json
+import re
 import resource
 import shutil
+import subprocess
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 
 import cv2
+import httpx
 import numpy as np
 
 import edgeweed
@@ -108,6 +113,38 @@ def judge(name: str, crop: str, found: dict, is_timed: bool) -> bool:
     return met & (not is_timed or report("  minutes in all", f"{found['minutes']:.1f}", "8", found["minutes"] <= 8))
 
 
+def time_page(folder: Path) -> bool:
+    """At the server, in a new lesson, so that the taps come while other photos are still being described."""
+    prepare(folder, "peanut", seed=0)
+    shutil.rmtree(folder / "lesson", ignore_errors=True)
+    command = [sys.executable, "-m", "edgeweed", "teach", folder / "photos", "--out", folder / "lesson", "--port", "0"]
+    began_s, waits_s = now_s(), []
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run, contextlib.ExitStack() as stack:
+        stack.callback(run.terminate)
+        address = next(filter(None, (re.search(r"http://\S+/", line) for line in run.stderr)))[0]
+        web = stack.enter_context(httpx.Client(base_url=f"{address}api/", timeout=600, trust_env=False))
+
+        def wait_for(path: str, *statuses: int) -> float:
+            while web.get(path).status_code not in statuses:
+                time.sleep(0.1)
+            return now_s()
+
+        first_s = wait_for("photos/0.jpg", 200) - began_s
+        colours_s = wait_for("photos/0/overlay.png", 200, 204) - began_s
+        while len(photos := web.get("lesson").json()["photos"]) < TAPPED + UNTAPPED and now_s() < began_s + 120:
+            time.sleep(0.5)
+        numbers = {photo["name"]: photo["number"] for photo in photos}
+        for tap in json.loads((folder / "taps.json").read_text())["taps"]:
+            wait_for(overlay := f"photos/{numbers[tap['photo']]}/overlay.png", 200, 204)
+            tapped_s = now_s()
+            web.post("taps", json={"add": [tap]}).raise_for_status()
+            waits_s.append(wait_for(overlay, 200, 204) - tapped_s)
+    wait_ms = 1000 * np.percentile(waits_s, 95)
+    met = report("the first photo can be tapped after", f"{first_s:.1f} s", "15 s", first_s <= 15)
+    met &= report("its colours are ready after", f"{colours_s:.1f} s", "15 s", colours_s <= 15)
+    return met & report("the colours follow a tap, p95", f"{wait_ms:.0f} ms", "300 ms", wait_ms <= 300)
+
+
 def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -115,7 +152,10 @@ def main() -> bool:
     parser.add_argument("--crops", default=",".join(TARGETS))
     parser.add_argument("--seeds", default="0,1,2")
     parser.add_argument("--epochs", type=int)
+    parser.add_argument("--page", action="store_true", help="time the page, and train nothing")
     asked, met = parser.parse_args(), True
+    if asked.page:
+        return time_page(asked.folder / "page")
     for seed in map(int, asked.seeds.split(",")):
         for crop in asked.crops.split(","):
             options = ["--start", asked.bases / f"base-without-{crop}.safetensors"]

@@ -66,7 +66,7 @@ def teach(
         weights = teacher_folder(teacher or DEFAULT_TEACHER)
         lesson = stack.enter_context(open_lesson(source, out or default_folder(photos), given_taps))
         maker = Maker(lesson, settings, weights, until_signalled())
-        stack.enter_context(maker.working())
+        stack.enter_context(maker.working(beside_page=bool(server)))
         if server and web and maker.is_going():
             stack.enter_context(server.serving(TeachingSite(lesson, maker).app(web)))
             log.info("open %s and tap. The taps are kept in %s; Ctrl-C ends", server.address, lesson.folder)

@@ -12,7 +12,7 @@ _COLOUR_NOISE = 0.02
 _MOST_LOGIT = 3.0
 
 
-def edge_logits(view: View, colours: np.ndarray, logits: np.ndarray, within: np.ndarray) -> np.ndarray:
+def edge_logits(view: View, colours: np.ndarray, logits: np.ndarray, within: np.ndarray | bool) -> np.ndarray:
     """For each pixel, how much more its colour is like the sure yes nearby than the sure no: a local discriminant.
 
     Only the pixels `within` count. The answer is 0 wherever one of the two sides is not near.

@@ -7,6 +7,7 @@ import contextlib
 import enum
 import json
 import logging
+import os
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -30,6 +31,7 @@ log = logging.getLogger(__name__)
 
 RESULT_FILE = "check.json"
 DEFAULT_MINUTES = 4.0
+_BEHIND_TAPS = 10  # a niceness, so that the colours follow a tap while photos are still being described
 _AFTER_LEARNING_S = 40.0  # roughly, on two cores
 
 
@@ -86,9 +88,9 @@ class Maker:
         self._is_ending, self._is_stopping, self._beginning = False, False, threading.Lock()
 
     @contextlib.contextmanager
-    def working(self) -> Iterator[None]:
+    def working(self, beside_page: bool) -> Iterator[None]:
         self._spawn(lambda: self._lesson.gather(self.is_going))
-        self._spawn(self._look)
+        self._spawn(lambda: self._look(beside_page))
         try:
             while self.improves and not self._student and self.is_going():  # no tap may come before its classes
                 self._lesson.wait()
@@ -160,7 +162,7 @@ class Maker:
         self._doing = stage, done
         return self.is_going() and not self._is_stopping
 
-    def _look(self) -> None:
+    def _look(self, beside_page: bool) -> None:
         from edgeweed.teach.student import Student
         from edgeweed.training.machine import join_machine
 
@@ -169,7 +171,10 @@ class Maker:
         if self.improves:
             self._lesson.adopt(student.known_classes)
         self._student = student
-        self._lesson.look(student.describer(self._teacher, self._lesson), self.is_going)
+        describer = student.describer(self._teacher, self._lesson)
+        if beside_page:
+            os.nice(_BEHIND_TAPS)  # on Linux, of this thread and of those that it starts
+        self._lesson.look(describer, self.is_going)
 
     def _make_for_page(self) -> None:
         try:

@@ -127,6 +127,9 @@ def _with_size(image: np.ndarray) -> tuple[np.ndarray, tuple[int, int]]:
 
 
 def _picture(frame: _Frame) -> Picture | None:
+    if frame.name.encode(errors="replace").decode() != frame.name:
+        log.warning("%r is not a name in UTF-8, so no tap could name it; rename it", frame.name)
+        return None
     try:
         image, size = frame.decode()
     except InputError as error:

@@ -12,6 +12,7 @@ from edgeweed.compiler.build import BuildOptions, build_model
 from edgeweed.config.perception import PerceptionSettings
 from edgeweed.core.errors import EdgeweedError, InputError
 from edgeweed.core.outputs import create_file
+from edgeweed.core.settings import validate
 from edgeweed.graphs.select import DEFAULT_TOP_K
 from edgeweed.networks.checkpoint import Checkpoint, load_checkpoint
 from edgeweed.networks.sizes import parse_size
@@ -119,22 +120,21 @@ class Student:
 
     def _train_settings(self, labels: Path) -> TrainSettings:
         settings, first = self._settings, self._first
-        return TrainSettings(
-            network=first.network,
-            data=[str(labels)],
-            start=self._start,
-            minutes=settings.budget_minutes,
-            epochs=settings.epochs,
-            size=settings.size or (f"{first.height_px}x{first.width_px}" if self.known_classes else None),
-            rate=_CORRECTION_RATE if self.known_classes else None,
-            seed=settings.seed,
-            workers=0,  # a fork beside the page's threads could hang
-        )
+        keys: dict[str, object] = {
+            "network": first.network,
+            "data": [str(labels)],
+            "start": self._start,
+            "seed": settings.seed,
+        }
+        keys |= {"minutes": settings.budget_minutes, "epochs": settings.epochs, "size": settings.size}
+        if self.known_classes:
+            keys |= {"rate": _CORRECTION_RATE, "size": settings.size or f"{first.height_px}x{first.width_px}"}
+        return validate(TrainSettings, keys | {"workers": 0})  # a fork beside the page's threads could hang
 
 
 def _build(folder: Path) -> tuple[Path, str, str]:
     """The file, its precision, and words on both. One that fails INT8's gate is slower in FP32, and just as good."""
-    settings = PerceptionSettings(mode="model", model=folder / "model.onnx")
+    settings = validate(PerceptionSettings, {"mode": "model", "model": folder / "model.onnx"})
     options = BuildOptions("int8", "cpu", folder / "labels/train/images", DEFAULT_TOP_K, folder / "calibration")
     try:
         built, _ = build_model(settings, options)

@@ -22,7 +22,10 @@ def exported(filmed, tmp_path):  # noqa: F811
     for code, left in ((1, 0), (2, 24), (3, 48)):
         logits[0, code, :, left : left + 16] = 5
     model = constant_model(tmp_path / "m.onnx", [logits], names=repr(["soil", "grass", "soy", "dock"]))
-    see, run = edgeweed.load(model, crop="soy", weed="grass,dock", picture_checks="off"), Recording(filmed[0])
+    see, run = (
+        edgeweed.load(model, crop="soy", weed="grass,dock", picture_checks="off", layout="semantic"),
+        Recording(filmed[0]),
+    )
     export_frames(run, first_config(run), see, tmp_path / "set")
     return open_dataset(tmp_path / "set", split="all")
 

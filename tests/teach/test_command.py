@@ -47,6 +47,19 @@ def test_taps_become_a_model_with_its_species_which_corrections_then_build_on(pl
     assert edgeweed.load(made["model"])
 
 
+def test_two_photos_and_no_weed_tap_give_an_unchecked_model_for_indirect_mode(plot, quick, command, tmp_path):
+    shutil.copytree(plot.photos, tmp_path / "photos", ignore=shutil.ignore_patterns("1?.png", "[2-9].png"))
+    taps = [tap for tap in plot.taps["taps"][:15] if tap["class"] != "weed"]
+    (tmp_path / "taps.json").write_text(json.dumps(plot.taps | {"taps": taps}))
+    options = ["--taps", tmp_path / "taps.json", "--out", tmp_path / "lesson", "--epochs", 1, "--json"]
+    status, out, errors = command("teach", tmp_path / "photos", *quick, *options)
+    assert status == 0, errors
+    made = json.loads(out)
+    assert (made["fit"], made["mode"], made["precision"]) == (False, "indirect", "fp32")
+    assert made["check"]["crop_at_risk"] is None
+    assert edgeweed.load(made["model"]).classes == ("soil", "crop")
+
+
 @pytest.mark.parametrize(
     ("line", "words"),
     [

@@ -32,6 +32,7 @@ def test_blank_repeated_and_damaged_photos_are_left_out(plot, begin, tmp_path, c
     folder = some_photos(plot, tmp_path / "photos", [0, 0, 1])
     cv2.imwrite(str(folder / "black.png"), np.zeros((192, 256, 3), np.uint8))
     (folder / "cut.jpg").write_bytes(b"\xff\xd8")
+    shutil.copy(plot.photos / "9.png", folder / "gr\udcfcn.png")
     assert names(begin(folder)) == ["0.png", "2.png"]
     assert "cut.jpg is damaged" in caplog.text
 
