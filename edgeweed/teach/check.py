@@ -19,7 +19,6 @@ from edgeweed.teach.teacher import Teacher
 from edgeweed.teach.view import View
 
 _TEACHER_AS_TAPS = 40
-_TEACHER_CAUTION = 0.5  # its logits are scaled by this, since it is surer than it is right
 _RIM_PX = 2  # a true outline lies about this far out from the teacher's
 _FINGER_PX = 3  # a weed is found if it is marked this near to its tap
 _WORST = 4
@@ -87,7 +86,7 @@ def check_model(
 def _examine(plants: Plants, view: View, teacher: Teacher, cells: CellScore, wrong_taps: int) -> _Examined:
     labelling, sprayed = teacher.label(view), plants.weed_mask
     is_weed, is_crop = (teacher.codes(role)[labelling.classes] for role in ("weed", "crop"))
-    crop = sigmoid(-_TEACHER_CAUTION * labelling.weed) * grow_mask(labelling.plant > 0, _RIM_PX)
+    crop = sigmoid(-labelling.weed) * grow_mask(labelling.plant > 0, _RIM_PX)
     cells.add(sprayed, is_weed)
     may_be_crop, missed = is_crop | labelling.unsure(), is_weed & ~sprayed
     harm = sprayed & may_be_crop

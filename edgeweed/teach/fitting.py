@@ -8,7 +8,7 @@ from edgeweed.teach.logistic import Logistic, fit_logistic
 from edgeweed.teach.taps import Tap, Taps
 from edgeweed.teach.view import View
 
-_PATCH_VARIANCE, _COLOUR_VARIANCE, _CORRECTION_VARIANCE = 16.0, 3.0, 100.0
+_PATCH_VARIANCE, _COLOUR_VARIANCE, _CORRECTION_VARIANCE = 16.0, 0.5, 100.0
 _GREENNESS = Logistic(np.array([1.0, 0.5, 0], np.float32), -2.0)  # what colour says before there is a tap
 _DAB_SHARE, _MOST_DABS = 0.3, 400  # a dab of the brush counts for less than a tap
 _SAMPLED_VIEWS = 24

@@ -15,7 +15,7 @@ from edgeweed.teach.taps import Taps
 from edgeweed.teach.teacher import Teacher
 from edgeweed.teach.view import View
 
-_TAPPED_SHARE, _UNTAPPED_SHARE, _UNTAPPED_RUNS = 0.2, 0.12, 4
+_TAPPED_SHARE, _UNTAPPED_SHARE, _UNTAPPED_RUNS = 0.2, 0.13, 6
 _LEAST_LEFT = 0.55  # of each class's taps, to learn from
 _NOTE = """These labels are model-labelled: `edgeweed teach` made them from {taps} taps on {photos} photos.
 Grey is where its teacher was unsure, and is neither learnt nor scored. The photos in val were kept out of training.

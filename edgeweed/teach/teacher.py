@@ -20,11 +20,11 @@ from edgeweed.teach.taps import Tap, TapRole, Taps
 from edgeweed.teach.view import View
 
 # The most that colour and patches may each say for a plant, so that either can say no; and what they must say together.
-_MOST_COLOUR, _MOST_PATCH, _PATCH_WEIGHT, _PLANT_FROM = 3.0, 2.0, 1.5, 2.0
+_MOST_COLOUR, _MOST_PATCH, _PATCH_WEIGHT, _PLANT_FROM = 3.0, 2.0, 1.5, 2.3
 _SMOOTHING_PATCHES = 0.8
 _WEED_EDGE_WEIGHT = 2.0
 _LEAN_TO_CROP = 0.8  # what the patches do between two plants that touch, which the colours there need not follow
-_SURE_WEED, _SURE_CROP, _SURE_PLANT = 0.5, -0.5, 0.3
+_SURE_WEED, _SURE_CROP, _SURE_PLANT = 0.5, -0.5, 0.8
 _CERTAIN = 10.0
 _PLAINLY_SOIL = -1.0  # by colour; the brush leaves it
 
