@@ -203,5 +203,6 @@ def _last_result(lesson: Path) -> tuple[Result, Path, Taps] | None:
     for folder in reversed(model_folders(lesson).values()):
         with contextlib.suppress(OSError, ValueError):
             result = Result.model_validate(json.loads((folder / RESULT_FILE).read_bytes()))
-            return result, folder, read_taps(folder / TAPS_FILE)
+            if Path(result.model).is_file():  # or the lesson was moved, and its config lines are wrong
+                return result, folder, read_taps(folder / TAPS_FILE)
     return None

@@ -36,6 +36,11 @@ export class Viewer {
     const { clientWidth, clientHeight } = this.#canvas, scales = [clientWidth / width, clientHeight / height];
     const filling = Math.max(...scales) / Math.min(...scales) || 1;
     this.#zoom = clientWidth > 700 ? 1 : Math.max(filling, ring ? LEAD_ZOOM : 1);
+    for (const [axis, side] of ring && clientWidth ? [["x", clientWidth], ["y", clientHeight]] : []) {
+      // As little beyond the photo's edge as keeps the ring clear of the screen's.
+      const half = side / this.#scale / 2, room = Math.max(0, half - OVERSHOOT_PX / this.#scale);
+      this.#centre[axis] = clamp(clamp(ring[axis], half, this.#size[axis] - half), ring[axis] - room, ring[axis] + room);
+    }
     this.draw();
   }
 
@@ -47,7 +52,7 @@ export class Viewer {
   zoomBy(factor, spot = { x: 0, y: 0 }) {
     if (!this.#image) return;
     const held = this.#place(spot);
-    this.#zoom = Math.min(MOST_ZOOM, Math.max(1, this.#zoom * factor));
+    this.#zoom = clamp(this.#zoom * factor, 1, MOST_ZOOM);
     this.#centre = { x: held.x - spot.x / this.#scale, y: held.y - spot.y / this.#scale };
     this.draw();
   }
@@ -59,7 +64,7 @@ export class Viewer {
     const scale = this.#scale, size = this.#size;
     for (const [axis, side] of [["x", canvas.clientWidth], ["y", canvas.clientHeight]]) {
       const half = Math.min(side / scale, size[axis]) / 2 - (size[axis] * scale > side + 1 ? OVERSHOOT_PX / scale : 0);
-      this.#centre[axis] = Math.min(size[axis] - half, Math.max(half, this.#centre[axis]));
+      this.#centre[axis] = clamp(this.#centre[axis], half, size[axis] - half);
     }
     pen.translate(canvas.width / 2, canvas.height / 2);
     pen.scale(scale * devicePixelRatio, scale * devicePixelRatio);
@@ -160,4 +165,5 @@ export class Viewer {
   }
 }
 
+const clamp = (value, least, most) => Math.min(most, Math.max(least, value));
 const distance = (a, b) => Math.hypot(a.x - b.x, a.y - b.y);
