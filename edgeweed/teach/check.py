@@ -12,14 +12,14 @@ import numpy as np
 from edgeweed.core.settings import Settings
 from edgeweed.core.vision.plants import Plants, grow_mask
 from edgeweed.evaluation.cells import CellScore
-from edgeweed.teach.logistic import sigmoid
 from edgeweed.teach.pictures import mistakes
 from edgeweed.teach.taps import Taps
 from edgeweed.teach.teacher import Teacher
 from edgeweed.teach.view import View
 
 _TEACHER_AS_TAPS = 40
-_RIM_PX = 2  # a true outline lies about this far out from the teacher's
+_UNSEEN_MISTAKES = 0.5  # taps' worth of sprayed crop that is taken for granted, since finding none proves little
+_BORDER_PX = 4  # where crop meets weed, the teacher's border is no better than this
 _FINGER_PX = 3  # a weed is found if it is marked this near to its tap
 _WORST = 4
 _MISSED_WEED_WEIGHT = 0.2  # beside sprayed crop, in choosing the worst pictures
@@ -75,7 +75,9 @@ def check_model(
         crop_taps_sprayed=sum(sprayed["crop"]),
         weed_taps=len(sprayed["weed"]),
         weed_taps_found=sum(sprayed["weed"]),
-        crop_at_risk=_joined(sum(each.sprayed_crop_px for each in examined), crop_px, sprayed["crop"]),
+        crop_at_risk=_joined(
+            sum(each.sprayed_crop_px for each in examined), crop_px, sprayed["crop"], _UNSEEN_MISTAKES
+        ),
         weeds_found=_joined(cells.both, cells.true, sprayed["weed"]),
         unseen=float(np.mean([1 - plants.seen_mask.mean() for plants in found] or 0)),
         worst=[each.place for each in worst],
@@ -86,18 +88,21 @@ def check_model(
 def _examine(plants: Plants, view: View, teacher: Teacher, cells: CellScore, wrong_taps: int) -> _Examined:
     labelling, sprayed = teacher.label(view), plants.weed_mask
     is_weed, is_crop = (teacher.codes(role)[labelling.classes] for role in ("weed", "crop"))
-    crop = sigmoid(-labelling.weed) * grow_mask(labelling.plant > 0, _RIM_PX)
+    crop = is_crop & ~grow_mask(is_weed, _BORDER_PX)
     cells.add(sprayed, is_weed)
-    may_be_crop, missed = is_crop | labelling.unsure(), is_weed & ~sprayed
-    harm = sprayed & may_be_crop
+    harm, missed = sprayed & crop, is_weed & ~sprayed
     badness = wrong_taps + harm.mean() + _MISSED_WEED_WEIGHT * missed.mean()
     x_px, y_px = view.thickest_place(harm if harm.sum() >= _MISSED_WEED_WEIGHT * missed.sum() else missed)
-    picture = mistakes(view.image, sprayed, plants.crop_mask, may_be_crop)
+    picture = mistakes(view.image, sprayed, plants.crop_mask, crop)
     place = Worst(photo=view.name, x_px=x_px, y_px=y_px)
-    return _Examined(float(crop.sum()), float(crop[sprayed].sum()), float(badness), place, picture)
+    return _Examined(float(crop.sum()), float(harm.sum()), float(badness), place, picture)
 
 
-def _joined(part: float, whole: float, taps: list[bool]) -> float | None:
+def _joined(part: float, whole: float, taps: list[bool], granted: float = 0) -> float | None:
     """The share by the teacher, `part` of `whole`, and the share by the taps, as one."""
     weight = _TEACHER_AS_TAPS if whole >= 1 else 0
-    return round((weight * part / max(whole, 1) + sum(taps)) / (weight + len(taps)), 4) if weight or taps else None
+    return (
+        round((weight * part / max(whole, 1) + sum(taps) + granted) / (weight + len(taps)), 4)
+        if weight or taps
+        else None
+    )

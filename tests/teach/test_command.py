@@ -14,7 +14,8 @@ from edgeweed.rigs.photos import PEANUT_TRAIN, labelled
 from edgeweed.rigs.tapping import simulate_taps
 from edgeweed.teach.describer import Describer
 from edgeweed.teach.download import DEFAULT_TEACHER, teacher_folder
-from edgeweed.teach.taps import parse_taps
+from edgeweed.teach.taps import Taps, parse_taps
+from edgeweed.teach.teacher import Teacher
 from edgeweed.training.machine import Machine
 
 
@@ -24,7 +25,7 @@ def test_taps_become_a_model_with_its_species_which_corrections_then_build_on(pl
     file = {"version": 1, "classes": {name: role for role, name in renamed.items()}, "taps": taps}
     (tmp_path / "taps.json").write_text(json.dumps(file))
     options = [plot.photos, "--taps", tmp_path / "taps.json", "--out", tmp_path / "lesson"]
-    status, out, errors = command("teach", *options, *quick, "--epochs", 55, "--json")
+    status, out, errors = command("teach", *options, *quick, "--epochs", 120, "--json")
     assert status == 0, errors
     made = json.loads(out)
     assert made["fit"], made["advice"]
@@ -115,9 +116,9 @@ def test_the_real_teacher_tells_peanut_from_weeds_after_a_few_taps(shared, begin
     for sample in samples:
         shutil.copy(sample.photo, tmp_path / "photos")
     real = Describer(teacher_folder(DEFAULT_TEACHER), tmp_path / "patches", Machine(torch.device("cpu")), None)
-    lesson, (name, true) = begin(tmp_path / "photos", real), masks.popitem()
-    lesson.change_taps({}, parse_taps(simulate_taps(masks, seed=0)["taps"]), [])
-    found = lesson.teacher_if_ready().label(lesson.views()[name]).classes
-    assert np.mean(found[true == 1] == 2) < 0.06
-    assert np.mean(found[true == 1] == 1) > 0.8
-    assert np.mean(found[true == 2] == 2) > 0.4
+    views, confusion = begin(tmp_path / "photos", real).views(), np.zeros((3, 3))
+    for name, true in masks.items():  # each in turn, from 45 taps on the other three
+        taps = simulate_taps({other: mask for other, mask in masks.items() if other != name}, seed=0)["taps"]
+        np.add.at(confusion, (true, Teacher(Taps(taps=parse_taps(taps)), views).label(views[name]).classes), 1)
+    _, of_crop, of_weed = confusion / confusion.sum(axis=1, keepdims=True)
+    assert (of_crop[1] > 0.85, of_crop[2] < 0.03, of_weed[2] > 0.25) == (True, True, True)

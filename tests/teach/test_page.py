@@ -63,7 +63,7 @@ def saved(folder):
 @pytest.mark.timeout(600)
 def test_a_phone_goes_from_photos_to_a_model_that_sim_runs(plot, quick, phone, finger, link, command, tmp_path):
     folder, mask = tmp_path / "lesson", plot.masks["0.png"]
-    options = [plot.photos, *quick, "--out", folder, "--epochs", 55]
+    options = [plot.photos, *quick, "--out", folder, "--epochs", 120]
     (crop, *_), (weed, other_weed, *_) = middles(mask == 1), middles(mask == 2)
 
     def tap(name, place):
@@ -118,7 +118,8 @@ def test_a_phone_goes_from_photos_to_a_model_that_sim_runs(plot, quick, phone, f
         expect(phone.locator("#train")).to_be_enabled()
         finger.tap("#train")
         expect(phone.locator("#training")).to_be_visible()
-        expect(phone.locator("#verdict-title")).to_have_text("Fit for a trial with water", timeout=400_000)
+        expect(phone.locator("#result:visible, #message:visible")).to_be_visible(timeout=400_000)
+        assert "Fit for a trial with water" in phone.locator("body").inner_text()
         perception = tomlkit.parse(phone.locator("#config").inner_text())["perception"].unwrap()
         expect(phone.locator("#worst img[src]")).to_have_count(3)
         finger.tap("#worst button")
