@@ -48,6 +48,13 @@ def redness(phone, x_px, y_px):
     return phone.evaluate(script, list(on_screen(phone, x_px, y_px)))
 
 
+def pinch(phone, middle, factor):
+    chromium = phone.context.new_cdp_session(phone)
+    for kind, apart_px in (("touchStart", 30), ("touchMove", 30 * factor), ("touchEnd", 0)):
+        points = [{"x": middle[0] + side * apart_px, "y": middle[1]} for side in (-1, 1) if apart_px]
+        chromium.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+
+
 def middles(mask):
     """Of each plant, the thickest first."""
     depth = cv2.distanceTransform(np.pad(mask, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
@@ -83,6 +90,14 @@ def test_a_phone_goes_from_photos_to_a_model_that_sim_runs(plot, quick, phone, f
         tap("weed", weed)
         link.wait_for(lambda: redness(phone, *other_weed) > 0)
         assert [(tap["x_px"], tap["y_px"], tap["class"]) for tap in saved(folder)] == [(*crop, "crop"), (*weed, "weed")]
+
+        # A pinch is no tap, and keeps what lies between the fingers there.
+        pinch(phone, middle := on_screen(phone, 128, 96), factor=3)
+        phone.touchscreen.tap(middle[0] + 60, middle[1])
+        link.wait_for(lambda: len(saved(folder)) == 3)
+        assert (saved(folder)[2]["x_px"], saved(folder)[2]["y_px"]) == pytest.approx((142, 96), abs=2)
+        finger.tap("#undo")
+        finger.tap("#zoom-out", times=3)
 
         # A drag is no tap, and a stroke is undone as one.
         finger.swipe("#photo", right_px=60)
