@@ -109,7 +109,7 @@ def test_a_board_that_does_not_fit_is_refused():
     assert not run.driver.ready
 
 
-@pytest.mark.parametrize(("held_s", "most_s"), [(0, 0.001), (0.016, 0.009)])
+@pytest.mark.parametrize(("held_s", "most_s"), [(0, 0), (0.016, 0.008)])
 def test_held_replies_shift_the_fitted_clock_by_no_more_than_the_links_bound(held_s, most_s):
     run = linked()
     run.board.to_host.delay_s = lambda: held_s

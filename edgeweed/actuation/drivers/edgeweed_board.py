@@ -4,7 +4,7 @@ import math
 import secrets
 
 from edgeweed.actuation.drivers.clock_fit import ClockFit
-from edgeweed.actuation.drivers.driver import HEARTBEAT_TIMEOUT_S, TIMEOUT_TEXT, Driver, whole_ms
+from edgeweed.actuation.drivers.driver import HEARTBEAT_TIMEOUT_S, TIMEOUT_TEXT, Driver
 from edgeweed.actuation.drivers.outbox import Outbox, Piece
 from edgeweed.core.orders import LinkTiming, Pulse
 from edgeweed.link import messages
@@ -13,6 +13,7 @@ from edgeweed.link.frames import FrameReader
 from edgeweed.link.messages import Ack, Edges, Fault, Hello, Info, Ping, Result, State, Status, TimedPulse
 
 _PING_S = 0.02
+_PING_BYTES = len(messages.encode(Ping(0, 0, 0, 0)))
 _HELLO_S = 0.05
 _PROBE_S = 0.1
 _REMEMBERED = 256  # frames whose answers are still looked for
@@ -35,7 +36,7 @@ class EdgeweedDriver(Driver):
     @property
     def timing(self) -> LinkTiming:
         """The board times each edge, so all the doubt is in its clock. A ping's own time on the wire is none of it."""
-        doubt_s = whole_ms(self._clock.doubt_s - self.link.wire_s)
+        doubt_s = max(0.0, round(self._clock.doubt_s - _PING_BYTES * self.link.byte_s, 3))
         return LinkTiming(late_s=doubt_s, early_s=doubt_s)
 
     def arm(self, now_s: float) -> None:
