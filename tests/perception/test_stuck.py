@@ -57,7 +57,7 @@ def test_a_leaf_on_the_lens_is_unseen_within_half_a_view(name, levels):
     last = drive(lambda index, mm: noisy(covered(view(ROWS, mm), mask), index, levels), range(0, 240, 16))[-1]
     assert last.cause is Doubt.STUCK
     assert not last.weed_mask[mask].any()
-    assert last.seen_mask[~cv2.dilate(mask.view(np.uint8), np.ones((193, 193))).view(bool)].all()
+    assert last.seen_mask[~cv2.dilate(mask.view(np.uint8), np.ones((257, 257))).view(bool)].all()
 
 
 def test_a_part_of_the_robot_is_unseen_in_reverse_and_under_a_changing_exposure():

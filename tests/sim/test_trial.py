@@ -100,7 +100,7 @@ def test_seams_have_no_gap_and_a_lost_camera_closes_only_its_lanes():
     ("flaw", "late_mm", "reason"),
     [
         ({"valve_lag_ms": 20}, 40, "the shot landed off target"),
-        ({"slip_percent": 10}, -83, "mapped beside its centre"),
+        ({"slip_percent": 10}, -83, "not detected, or outvoted"),
         ({"odometry_delay_ms": 20}, 0, None),
     ],
 )
