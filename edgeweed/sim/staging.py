@@ -9,6 +9,7 @@ from edgeweed.core.settings import validate
 from edgeweed.core.vision.light import condition_names
 from edgeweed.datasets.dataset import Dataset
 from edgeweed.evaluation.shots import STRAIGHT
+from edgeweed.evaluation.truth import Course
 from edgeweed.sim import field
 from edgeweed.sim.boards import BoardFlaws
 from edgeweed.sim.camera import Ground, Mount
@@ -55,6 +56,8 @@ def make_world(config: Config, scenario: Scenario, data: Dataset | None) -> tupl
             1000 * scenario.turn_radius_m, from_mm, end_mm, config.odometry.axle_ahead_mm + scenario.axle_error_mm
         )
     if scenario.side_slip_deg:
+        # A course is laid out only as far as its last bend, and beyond that it would follow the robot's heading.
+        course = course if scenario.turn_radius_m else Course([(end_mm, 0.0)], config.odometry.axle_ahead_mm)
         course = SlippingCourse(course, math.radians(scenario.side_slip_deg))
     if scenario.stop_every_m:
         profile = stopping(

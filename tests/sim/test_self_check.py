@@ -89,6 +89,12 @@ def test_a_bend_shows_the_axle_with_no_heading():
     assert summary["self_check"]["axle_ahead_mm"] == pytest.approx(1500, abs=150)
 
 
+def test_side_slip_is_measured():
+    trial = trial_of("side slip of 3 degrees").drive()
+    assert_on_target(summary := trial.summary())
+    assert 0.5 < summary["self_check"]["side_slip_deg"] < 3.5
+
+
 def test_no_valve_opens_in_reverse_though_the_course_hides_it():
     trial = trial_of("reversing, course heading", 3, stop_every_m=1.5).drive()
     drive = trial.world.drive
