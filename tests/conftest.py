@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import settings
@@ -17,6 +18,17 @@ settings.load_profile("seeded")
 def shared():
     need(SHARED.is_dir(), "needs the real photos and models in ../shared")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def browser():
+    """There can be only one Playwright in a process, so every page's tests share this."""
+    from playwright.sync_api import sync_playwright
+
+    path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+    need(path, "needs Chromium")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path) as browser:
+        yield browser
 
 
 @pytest.fixture

@@ -45,8 +45,8 @@ COMMANDS = {
     "train": "train furrow-small {given}/set0 --size 64 --batch 2 --epochs 1 --precision fp32 --seed {n} --out {out}",
 }
 NEVER_REPLACED = ("init", "replay --export", "train")
-# The recorder of `run` and the history of `serve` have tests of their own.
-NO_RESULTS = {"bridge", "doctor", "models", "run", "serve"}
+# The report of `doctor`, the recorder of `run`, the history of `serve` and the lesson of `teach` are tested apart.
+NO_RESULTS = {"bridge", "doctor", "models", "run", "serve", "teach"}
 
 
 @pytest.fixture(scope="module")

@@ -16,7 +16,6 @@ from edgeweed.teach.lesson import open_lesson
 from edgeweed.teach.sources import Source
 from edgeweed.training.machine import Machine
 from tests.cli.conftest import command  # noqa: F401  (a fixture)
-from tests.web.conftest import browser  # noqa: F401  (a fixture)
 from tests.web.phone import finger, link, phone  # noqa: F401  (fixtures)
 
 

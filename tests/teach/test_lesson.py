@@ -1,3 +1,4 @@
+import resource
 import shutil
 
 import cv2
@@ -142,3 +143,19 @@ def test_a_corrected_photo_is_no_longer_kept_out_and_nor_is_a_species_only_one(t
     assert choose_kept_out(tapped.taps, names(tapped))[:2] == ["1.png", "2.png"]
     rare = tapped.taps.model_copy(update={"taps": [tap("1.png", name="dock"), *tapped.taps.taps]})
     assert choose_kept_out(rare, names(tapped))[:2] == ["2.png", "3.png"]
+
+
+def test_a_full_disk_or_a_second_command_loses_no_tap(plot, tapped):
+    saved, limits = (tapped.folder / "taps.json").read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (64, limits[1]))
+    try:
+        with pytest.raises(InputError, match="free some space"):
+            tapped.change_taps({}, [], tapped.taps.taps[:1])
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    with (
+        pytest.raises(InputError, match="another edgeweed command"),
+        open_lesson(Source(plot.photos), tapped.folder, None),
+    ):
+        pass
+    assert (tapped.folder / "taps.json").read_bytes() == saved == tapped.taps.as_bytes()

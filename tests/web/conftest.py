@@ -1,26 +1,15 @@
 import contextlib
-import os
 import re
-import shutil
 import subprocess
 import sys
 
 import pytest
-from playwright.sync_api import sync_playwright
 
-from tests.support import constant_model, need, raw
+from tests.support import constant_model, raw
 from tests.web.operating import operate  # noqa: F401  (a fixture)
 from tests.web.phone import finger, link, phone  # noqa: F401  (fixtures)
 
 SIZES = {"phone": {"width": 360, "height": 740}, "desktop": {"width": 1400, "height": 900}}
-
-
-@pytest.fixture(scope="session")
-def browser():
-    path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
-    need(path, "needs Chromium")
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path) as browser:
-        yield browser
 
 
 @pytest.fixture(params=SIZES)
