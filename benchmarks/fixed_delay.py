@@ -18,7 +18,7 @@ class FixedDelay:
         scenario, (self._camera,) = trial.scenario, trial.run.config.camera
         self._mm_s = 1000 * scenario.speed_m_s * (1 - scenario.swing_percent / 200)
         self._zone_mm = 1000 * scenario.speed_m_s / trial.fps[0]
-        self._soonest_mm = self._mm_s * (scenario.camera_ms + scenario.inference_ms + self._tool.open_ms) / 1000
+        self._soonest_mm = self._mm_s * (trial.camera_delay_s() + (scenario.inference_ms + self._tool.open_ms) / 1000)
         self._wet_s: list[list[list[float]]] = [[] for _ in range(self._tool.lanes)]
 
     def see(self, plants: Plants, exposed_s: float) -> None:

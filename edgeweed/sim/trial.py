@@ -139,18 +139,18 @@ class Trial:
     def edge_errors_mm(self) -> list[float]:
         return self._diagnoser.edge_errors_mm(self.from_mm, self.until_s)
 
+    def camera_delay_s(self, camera: int = 0) -> float:
+        """Truly, from a frame's exposure to its arrival."""
+        if self.scenario.camera_ms is None:
+            return _USUAL_CAMERA_S + self.run.config.camera[camera].latency_s
+        return self.scenario.camera_ms / 1000
+
     def top_speed_m_s(self) -> float:
         """As `edgeweed run` would state it, with these delays."""
-        scenario, cameras = self.scenario, self.run.config.camera
-        round_s = len(cameras) * scenario.inference_ms / 1000
+        round_s = len(self.fps) * self.scenario.inference_ms / 1000
         return min(
-            self.run.weeder.top_speed(
-                (_USUAL_CAMERA_S + camera.latency_s if scenario.camera_ms is None else scenario.camera_ms / 1000)
-                + round_s,
-                max(1 / fps, round_s),
-                index,
-            ).m_s
-            for index, (camera, fps) in enumerate(zip(cameras, self.fps, strict=True))
+            self.run.weeder.top_speed(self.camera_delay_s(index) + round_s, max(1 / fps, round_s), index).m_s
+            for index, fps in enumerate(self.fps)
         )
 
     def picture(self) -> np.ndarray:
