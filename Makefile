@@ -27,7 +27,7 @@ test: .venv/.installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-jetpack6: .venv-jetpack6/.installed
-	OMP_NUM_THREADS=1 .venv-jetpack6/bin/python -m pytest --numprocesses 2 --dist loadfile $(JETPACK6_TESTS)
+	PYTHONPATH=$(CURDIR) OMP_NUM_THREADS=1 .venv-jetpack6/bin/python -m pytest --numprocesses 2 --dist loadfile $(JETPACK6_TESTS)
 
 # Each runs, even after one has missed its target.
 bench: .venv/.installed-dev .venv-peer/.installed
