@@ -10,7 +10,7 @@ JETPACK6_TESTS := tests/core tests/config tests/link tests/doctor tests/control/
 	tests/perception/test_layouts.py tests/perception/test_engine_check.py tests/gpu/test_long_builds.py
 
 BENCHMARKS := speed bands colour from_boxes commands daemon wide_boom accuracy live main_job field calibration faults link \
-	kills visual_odometry picture_checks int8 self_check
+	kills visual_odometry picture_checks int8
 
 .PHONY: install demo test test-jetpack6 bench soak firmware
 
