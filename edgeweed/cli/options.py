@@ -28,6 +28,11 @@ Layout = Annotated[str | None, typer.Option(help="raw, v5, final or semantic, if
 Conf = Annotated[float | None, typer.Option(help="The least confidence.  [default: 0.25]")]
 Iou = Annotated[float | None, typer.Option(help="The overlap at which NMS merges boxes.  [default: 0.7]")]
 ViewWidth = Annotated[float | None, typer.Option(help="Ground across a photo, to scale sizes in mm.")]
+Host = Annotated[str | None, typer.Option(help="Any other address needs a token.  [default: 127.0.0.1]")]
+Port = Annotated[int | None, typer.Option(help="0 takes any that is free.  [default: 8080]")]
+Token = Annotated[
+    str | None, typer.Option(envvar="EDGEWEED_TOKEN", help="Other users can see options, so prefer the variable.")
+]
 
 
 def given(**options: Any) -> dict[str, Any]:

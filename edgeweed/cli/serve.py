@@ -26,11 +26,9 @@ def serve(
     classes: options.Classes = None,
     layout: options.Layout = None,
     view_width_mm: options.ViewWidth = None,
-    host: Annotated[str | None, typer.Option(help="Any other address needs a token.  [default: 127.0.0.1]")] = None,
-    port: Annotated[int | None, typer.Option(help="0 takes any that is free.  [default: 8080]")] = None,
-    token: Annotated[
-        str | None, typer.Option(envvar="EDGEWEED_TOKEN", help="Other users can see options, so prefer the variable.")
-    ] = None,
+    host: options.Host = None,
+    port: options.Port = None,
+    token: options.Token = None,
     history: Annotated[Path, typer.Option(help="The SQLite file of results.")] = Path("edgeweed-history.sqlite"),
 ) -> None:
     """Recognise plants in photos from a browser or over HTTP, with no robot."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from edgeweed.cli.options import Json, given
+from edgeweed.cli.options import Host, Json, Port, Token, given
 from edgeweed.cli.output import print_json
 from edgeweed.cli.signals import until_signalled
 from edgeweed.core.errors import InputError
@@ -32,11 +32,9 @@ def teach(
     size: Annotated[str | None, typer.Option(metavar="HxW", help="The model's input, or its long side.")] = None,
     teacher: Annotated[str | None, typer.Option(help="A DINOv2: its folder, or its name on Hugging Face.")] = None,
     seed: Annotated[int | None, typer.Option(help="[default: 0]")] = None,
-    host: Annotated[str | None, typer.Option(help="Any other address needs a token.  [default: 127.0.0.1]")] = None,
-    port: Annotated[int | None, typer.Option(help="0 takes any that is free.  [default: 8080]")] = None,
-    token: Annotated[
-        str | None, typer.Option(envvar="EDGEWEED_TOKEN", help="Other users can see options, so prefer the variable.")
-    ] = None,
+    host: Host = None,
+    port: Port = None,
+    token: Token = None,
     json: Json = False,
 ) -> None:
     """Make a model of your crop from taps on a few photos."""
