@@ -8,11 +8,12 @@ from typing import Any
 from edgeweed.calibrate.dialogue import answer, number, numbers, on_terminal, prompt, say
 from edgeweed.calibrate.encoder import Counter, counts_per_m
 from edgeweed.calibrate.timing import Shots, corrections, fit_offset
+from edgeweed.config.board import BoardSettings
 from edgeweed.config.camera import CameraSettings
 from edgeweed.config.editing import Change, ConfigFile
 from edgeweed.config.odometry import OdometrySettings
 from edgeweed.config.ports import check_ports, counter_link
-from edgeweed.config.tool import BoardSettings, ToolSettings
+from edgeweed.config.tool import ToolSettings
 from edgeweed.core.errors import InputError
 
 log = logging.getLogger(__name__)

@@ -3,8 +3,8 @@
 import itertools
 import os
 
+from edgeweed.config.board import BoardSettings
 from edgeweed.config.odometry import OdometrySettings
-from edgeweed.config.tool import BoardSettings
 from edgeweed.link.boards import DEFAULT_BAUD, BoardLink
 
 

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field, model_validator
 
+from edgeweed.config.board import BoardSettings
 from edgeweed.config.camera import CameraSettings
 from edgeweed.config.coverage import beside_mm, check_cameras, lanes_seen
 from edgeweed.config.map_size import check_map_size
@@ -11,7 +12,7 @@ from edgeweed.config.odometry import OdometrySettings
 from edgeweed.config.perception import PerceptionSettings
 from edgeweed.config.ports import check_ports
 from edgeweed.config.services import RecordSettings, WebSettings
-from edgeweed.config.tool import BoardSettings, ToolSettings
+from edgeweed.config.tool import ToolSettings
 from edgeweed.core.settings import Settings
 
 

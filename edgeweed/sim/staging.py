@@ -2,8 +2,8 @@
 
 import math
 
+from edgeweed.config.board import BoardSettings
 from edgeweed.config.robot import Config
-from edgeweed.config.tool import BoardSettings
 from edgeweed.core.errors import InputError
 from edgeweed.core.settings import validate
 from edgeweed.core.vision.light import condition_names

@@ -15,7 +15,7 @@ from pymodbus.simulator import DataType, SimData, SimDevice
 
 from edgeweed.actuation.bridge.board_port import make_driver
 from edgeweed.actuation.bridge.serial_port import SerialBoardPort
-from edgeweed.config.tool import BoardSettings
+from edgeweed.config.board import BoardSettings
 from edgeweed.core.clock import now_s
 from edgeweed.core.orders import Pulse
 from edgeweed.link.boards import BoardLink

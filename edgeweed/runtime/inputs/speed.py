@@ -4,9 +4,9 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from edgeweed.actuation.bridge.link import BridgeLink
+from edgeweed.config.board import BoardSettings
 from edgeweed.config.odometry import OdometrySettings
 from edgeweed.config.ports import counter_link, right_counter_link
-from edgeweed.config.tool import BoardSettings
 from edgeweed.core.errors import EdgeweedError
 from edgeweed.core.mailbox import LatestMailbox
 from edgeweed.core.orders import BoardReport
