@@ -63,8 +63,8 @@ def find_card(before: np.ndarray, after: np.ndarray) -> CardSighting | None:
         cv2.resize(image, size_px, interpolation=cv2.INTER_AREA).astype(np.float32) + 1 for image in (before, after)
     )
     new /= np.median(new / old, axis=(0, 1))  # a white card makes the camera lower its exposure
-    changed = (np.abs(new - old).max(axis=2) > _LEAST_CHANGE).astype(np.uint8)
-    changed = cv2.morphologyEx(changed, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
+    differs = (np.abs(new - old).max(axis=2) > _LEAST_CHANGE).astype(np.uint8)
+    changed = cv2.morphologyEx(differs, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
     _, _, stats, centres = cv2.connectedComponentsWithStats(changed)
     shares = stats[1:, cv2.CC_STAT_AREA] / changed.size
     if not len(shares) or shares.max() < _CARD_SHARES[0]:

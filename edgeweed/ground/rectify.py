@@ -56,7 +56,7 @@ def rectifier(calibration: CameraCalibration, shape: tuple[int, int], rows: tupl
     sources = sources.astype(np.int16)
     column, row = cv2.split(sources)
     seen = (column >= 0) & (column < width) & (row >= 0) & (row < height)
-    known.ravel()[row[seen].astype(np.intp) * width + column[seen]] = False
+    known[row[seen].astype(np.intp), column[seen].astype(np.intp)] = False
     missed = np.flatnonzero(known)
     to_row, to_column = np.rint((far_left_mm - ground_mm.reshape(-1, 2)[missed]) / pitch_mm).astype(np.intp).T
     seen.flags.writeable = False
