@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgeweed.control.planning.scheduler import Scheduler
+from edgeweed.control.planning.timetable import EdgeTimetable
 from edgeweed.core.motion import Motion, Pose
 from edgeweed.ground.lookahead import LaneLookahead
 from edgeweed.rigs.link_run import LinkRun
@@ -89,6 +90,24 @@ def test_all_lanes_close_before_a_row_of_crop():
     wet = spray([(lane, 500, 1500) for lane in range(8)], [(lane, 1200, 1600) for lane in range(8)], m_s=2.2)[1]
     assert [lane for lane, _, end_mm in wet if 1120 < end_mm <= 1200] == list(range(8))
     assert len(wet) == 8
+
+
+@pytest.mark.parametrize("kind", ["lcus", "modbus"])
+def test_tools_that_share_a_link_never_want_the_wire_at_once(kind):
+    config = robot_config(tool={"lanes": 4}, board={"kind": kind})
+    link, layers = config.board.link(8), np.zeros((4, ROWS, 4), bool)
+    layers[0, 160:180] = True
+    strip, timetable = LaneLookahead(0, 5, *layers, pace=np.ones(4)), EdgeTimetable.of(link)
+    schedulers = [Scheduler(config.tool.model_copy(update={"open_ms": ms}), link, timetable) for ms in (20, 22)]
+    pulses = [[], []]
+    for at_mm, (tool, scheduler) in itertools.product(range(0, 1200, 10), enumerate(schedulers)):
+        pulses[tool] += scheduler.plan(Motion(at_mm / 1000, Pose(at_mm), at_mm, 1000), strip)
+    edges_s = []
+    for of_tool, lane in itertools.product(pulses, range(4)):
+        pieces = [pulse for pulse in of_tool if pulse.lane == lane]
+        edges_s += [pieces[0].start_host_s, pieces[-1].end_host_s]
+        assert edges_s[-2] + 0.02 < 0.85 < edges_s[-1] + 0.01
+    assert np.diff(sorted(set(edges_s) if link.shares_commands else edges_s)).min() >= link.slot_s - 1e-6
 
 
 STRETCHES = st.lists(

@@ -41,11 +41,12 @@ class _Lane:
 
 
 class Scheduler:
-    def __init__(self, tool: ToolSettings, link: BoardLink) -> None:
+    def __init__(self, tool: ToolSettings, link: BoardLink, timetable: EdgeTimetable | None = None) -> None:
+        """`link` carries the outputs of every tool on the board, and those tools share the `timetable`."""
         self.margin_mm, self._min_speed_mm_s = tool.margin_mm, tool.min_speed_m_s * 1000
         self._open_s, self._close_s = tool.open_ms / 1000, tool.close_ms / 1000
         self._valve_min_on_s, self._min_off_s = tool.min_on_ms / 1000, tool.min_off_ms / 1000
-        self._link, self._timetable = link, EdgeTimetable(link.slot_s, link.shares_commands)
+        self._link, self._timetable = link, timetable or EdgeTimetable.of(link)
         self._lanes = [_Lane() for _ in range(tool.lanes)]
         self.shots = 0
         self.adapt(LinkTiming())
@@ -95,6 +96,10 @@ class Scheduler:
         """Whether it is open, or is to open, and has not been told to close."""
         return self._lanes[lane].off_host_s > now_s and not self._lanes[lane].cancelled
 
+    def must_cancel(self, motion: Motion, lookahead: LaneLookahead) -> bool:
+        """Whether a pulse that was sent has to be taken back. A nozzle's are too short to be worth that."""
+        return False
+
     def rewind(self) -> None:
         """The robot has reversed, so the same distances may now stand for other ground."""
         for lane in self._lanes:
@@ -113,7 +118,10 @@ class Scheduler:
         return pulses
 
     def cancel(self, now_s: float, motion: Motion | None) -> None:
-        """Every lane was told to close, so ground that is still ahead was not treated."""
+        """Every lane on the board was told to close, so ground that is still ahead was not treated.
+
+        Every scheduler that shares the timetable must be told, before any of them plans again.
+        """
         for lane in self._lanes:
             if lane.off_host_s <= now_s:
                 continue

@@ -1,15 +1,24 @@
 """The timetable of a link that carries one command at a time."""
 
+from edgeweed.link.boards import BoardLink
+
 _ROUNDING_S = 1e-7
 
 
 class EdgeTimetable:
-    """Edges that fall together are moved apart here, where it is known which way is safe."""
+    """Edges that fall together are moved apart here, where it is known which way is safe.
+
+    The schedulers of all the tools on one board share one timetable.
+    """
 
     def __init__(self, slot_s: float, shared: bool = False) -> None:
         """With `shared`, edges at the very same time go in one command."""
         self.slot_s, self._shared = slot_s, shared
         self._edges_host_s: list[float] = []
+
+    @classmethod
+    def of(cls, link: BoardLink) -> "EdgeTimetable":
+        return cls(link.slot_s, link.shares_commands)
 
     def nearest_free(self, wanted_s: float, earliest_s: float, latest_s: float) -> float | None:
         wanted_s = min(max(wanted_s, earliest_s), latest_s)
