@@ -45,14 +45,15 @@ class Gate:
     def _masks(self, see: Perceiver, what: str) -> Iterator[Masks]:
         for photo, view in progress(self._views, what):
             plants = see(view_of(self._photos[photo], view))
-            yield Masks(plants.weed, plants.crop)
+            yield Masks(plants.weed, plants.crop, stems_px=tuple(each.stem for each in plants.detections if each.stem))
 
     def _labels_in(self, shown: tuple[int, int], like: Masks) -> Masks | None:
         photo, view = shown
         if photo not in self._labels:
             return None
         viewed = (view_of(mask.view(np.uint8), view, cv2.INTER_NEAREST) for mask in self._labels[photo])
-        return Masks(*(resize_mask(mask, *like.weed.shape[::-1]) for mask in viewed))
+        weed, crop, ignored = (resize_mask(mask, *like.weed.shape[::-1]) for mask in viewed)
+        return Masks(weed, crop, ignored)
 
 
 def _read_labels(photos: Photos, see: Perceiver) -> dict[int, list[np.ndarray]]:

@@ -20,6 +20,9 @@ LIMITS: dict[Precision, dict[str, float]] = {
 _SIZES = (("small", 0.0003), ("medium", 0.003), ("large", 0.03))
 _ROLES = ("weed", "crop")
 _FOUND_SHARE = 0.25
+# A stem is kept if the build has it within the first distance, and has moved if only within the second. Beyond that
+# the plant itself is lost, which the other scores count.
+_STEM_KEPT_PX, _STEM_MOVED_PX = 2.0, 16.0
 _RESAMPLES = 1000
 _CONFIDENCE = 0.95
 
@@ -33,6 +36,7 @@ class Masks:
     weed: np.ndarray
     crop: np.ndarray
     ignored: np.ndarray | None = None  # where labels say nothing
+    stems_px: tuple[tuple[float, float], ...] = ()  # a pose model's
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,8 @@ def compare(pictures: Iterable[tuple[Masks, Masks, Masks | None]], precision: Pr
                 is_rare = _chance_of_so_few(kept, plants, score.limit) < 1 - _CONFIDENCE
                 scores.append(replace(score, fails=score.fails and is_rare))
     scores += _judge(name := "crop called weed", shares[name], limits[name], is_harm=True)
+    if (name := "stems kept") in shares:
+        scores += _judge(name, shares[name], limits["found"])
     if "our crop called weed" in shares:
         for role in _ROLES:
             lost = shares[f"FP32's {role} cell F1"] - shares[f"our {role} cell F1"]
@@ -113,6 +119,9 @@ def _counts(ours: Masks, fp32: Masks, labels: Masks | None) -> Iterator[Count]:
     for role in _ROLES:
         yield from _plants_found(role, getattr(ours, role), getattr(fp32, role))
     yield _crop_called_weed(ours, fp32)
+    if ours.stems_px and fp32.stems_px:
+        gaps_px = np.linalg.norm(np.array(fp32.stems_px)[:, None] - np.array(ours.stems_px), axis=2).min(axis=1)
+        yield "stems kept", int(np.sum(gaps_px <= _STEM_KEPT_PX)), int(np.sum(gaps_px <= _STEM_MOVED_PX))
     if labels is None:
         return
     for whose, masks in (("our", ours), ("FP32's", fp32)):

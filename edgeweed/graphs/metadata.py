@@ -8,11 +8,12 @@ from typing import Any
 import onnx
 
 from edgeweed.core.errors import InputError
-from edgeweed.core.vision.manifest import MAX_SIDE_PX, Layout, Manifest
+from edgeweed.core.vision.manifest import MAX_KEYPOINTS, MAX_SIDE_PX, Keypoints, Layout, Manifest
+from edgeweed.core.vision.roles import class_key
 from edgeweed.graphs.built import stamped_manifest
 from edgeweed.graphs.read import dimensions, image_input
 
-_TASKS = ("detect", "segment", "semantic")
+_TASKS = ("detect", "segment", "semantic", "pose")
 _FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16)
 _MAX_VALUE_CHARS = 200_000
 _DEFAULT_SIDE_PX = 640  # Ultralytics' own, for a dynamic file that states no size
@@ -35,8 +36,14 @@ def read_manifest(model: onnx.ModelProto, classes: Sequence[str] = (), layout: L
             raise InputError(f"its metadata gives the size {size} and the stride {stride}; export it again")
         stride = None if height or width else stride
         height, width = height or size[0], width or size[1]
-    names = _classes(metadata, classes)
-    return Manifest(classes=names, height_px=height, width_px=width, stride_px=stride, layout=_layout(metadata, layout))
+    return Manifest(
+        classes=_classes(metadata, classes),
+        height_px=height,
+        width_px=width,
+        stride_px=stride,
+        layout=_layout(metadata, layout),
+        keypoints=_keypoints(metadata),
+    )
 
 
 def refuse_restating(classes: Sequence[str], layout: Layout | None) -> None:
@@ -45,9 +52,11 @@ def refuse_restating(classes: Sequence[str], layout: Layout | None) -> None:
 
 
 def _refuse_other_kinds(metadata: dict[str, str]) -> None:
-    task = metadata.get("task", "pose" if "kpt_shape" in metadata else "detect")
+    task = metadata.get("task", "detect")
     if task not in _TASKS:
-        raise InputError(f"its task is {task!r}, which edgeweed cannot use; export a detect, segment or semantic model")
+        raise InputError(
+            f"its task is {task!r}, which edgeweed cannot use; export a detect, segment, semantic or pose model"
+        )
     if "rtdetr" in (metadata.get("head", "") + metadata.get("description", "")).lower().replace("-", ""):
         raise InputError("it is an RT-DETR model, which edgeweed cannot use; export a YOLO model")
 
@@ -81,6 +90,23 @@ def _classes(metadata: dict[str, str], given: Sequence[str]) -> tuple[str, ...]:
     if given and len(given) != len(names):
         raise InputError(f"it has {len(names)} classes, but classes lists {len(given)}; list them all, in order")
     return tuple(given or map(str, names))
+
+
+def _keypoints(metadata: dict[str, str]) -> Keypoints | None:
+    """The stem is the keypoint of that name, or else the first."""
+    if metadata.get("task") != "pose" and "kpt_shape" not in metadata:
+        return None
+    match _literal(metadata, "kpt_shape", None):
+        case [int(count), 2 | 3 as values] if 0 < count <= MAX_KEYPOINTS:
+            pass
+        case _:
+            raise InputError("it is a pose model, but its metadata has no usable kpt_shape; export it again")
+    by_class = _literal(metadata, "kpt_names", None)
+    lists = [each for each in by_class.values() if isinstance(each, list)] if isinstance(by_class, dict) else []
+    stems = {index for names in lists for index, name in enumerate(names[:count]) if class_key(str(name)) == "stem"}
+    if len(stems) > 1:
+        raise InputError("its kpt_names put the stem at different keypoints; give it the same one in every class")
+    return Keypoints(count=count, values=values, stem=min(stems, default=0))
 
 
 def _layout(metadata: dict[str, str], given: Layout | None) -> Layout | None:

@@ -16,7 +16,7 @@ class Boxes:
     corners: np.ndarray  # [n, 4]: x1, y1, x2, y2 in the network's input pixels
     scores: np.ndarray
     classes: np.ndarray
-    coefficients: np.ndarray  # [n, prototypes]; no columns for a model without masks
+    coefficients: np.ndarray  # [n, prototypes], or a pose model's keypoints; no columns for any other
 
     def pick(self, indices: np.ndarray) -> "Boxes":
         return Boxes(self.corners[indices], self.scores[indices], self.classes[indices], self.coefficients[indices])

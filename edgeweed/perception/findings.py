@@ -6,10 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from edgeweed.core.masks.patch import Patch
+from edgeweed.core.vision.manifest import Keypoints
 from edgeweed.core.vision.plants import Detection, Role, grow_mask, resize_mask
 from edgeweed.perception.decode import Boxes
 from edgeweed.perception.letterbox import Letterbox
 from edgeweed.perception.rasters import instance_masks, paint_boxes, paint_classes, paint_instances
+
+_VISIBLE = 0.5
+_STEM_LEEWAY = 0.25  # of a box's longer side. A plant that leans has its stem outside its leaves
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,10 +45,12 @@ class Instances:
     boxes: Boxes  # best first, in the frame's pixels
     prototypes: np.ndarray | None  # None for a model without masks
     letterbox: Letterbox
+    keypoints: Keypoints | None = None
 
     def detections(self) -> tuple[Detection, ...]:
-        rows = zip(self.boxes.classes.tolist(), self.boxes.scores.tolist(), self.boxes.corners.tolist(), strict=True)
-        return tuple(Detection(self.names[index], self.roles[index], score, tuple(box)) for index, score, box in rows)
+        boxes = self.boxes
+        rows = zip(boxes.classes.tolist(), boxes.scores.tolist(), boxes.corners.tolist(), self._stems(), strict=True)
+        return tuple(Detection(self.names[i], self.roles[i], score, tuple(box), stem) for i, score, box, stem in rows)
 
     def paint(self, wanted: tuple[Role, ...]) -> np.ndarray:
         """The raster of all that has one of these roles: its masks if there are any, else its boxes."""
@@ -74,6 +80,18 @@ class Instances:
     def kept(self) -> "Instances":
         """A copy that outlives the back end's buffers."""
         return replace(self, prototypes=None if self.prototypes is None else self.prototypes.copy())
+
+    def _stems(self) -> list[tuple[float, float] | None]:
+        """None where the model says that the stem is hidden, or puts it well away from its own plant."""
+        if not (keypoints := self.keypoints):
+            return [None] * len(self.boxes.scores)
+        stems = self.boxes.coefficients.reshape(-1, keypoints.count, keypoints.values)[:, keypoints.stem]
+        points = self.letterbox.points_to_frame(stems[:, :2])
+        low, high = self.boxes.corners[:, :2], self.boxes.corners[:, 2:]
+        leeway = _STEM_LEEWAY * (high - low).max(axis=1, keepdims=True)
+        found = ((points >= low - leeway) & (points <= high + leeway)).all(axis=1)
+        found &= (stems[:, 2:] >= _VISIBLE).all(axis=1)
+        return [(x, y) if is_found else None for (x, y), is_found in zip(points.tolist(), found, strict=True)]
 
     def _chosen(self, wanted: tuple[Role, ...]) -> Boxes:
         return self.boxes.pick(_having(self.roles, wanted)[self.boxes.classes])

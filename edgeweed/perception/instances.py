@@ -73,6 +73,7 @@ def describe(plants: Plants, grid: tuple[int, int], cells: CellRule = "area") ->
                 "role": d.role,
                 "score": d.score and round(d.score, 4),
                 "box": [round(x, 2) for x in d.box],
+                **({"stem": [round(x, 2) for x in d.stem]} if d.stem else {}),
             }
             for d in plants.detections
         ],

@@ -15,7 +15,7 @@ def identify_layout(outputs: Sequence[np.ndarray], manifest: Manifest, height_px
     outputs = sorted(outputs, key=np.ndim)  # detections before mask prototypes, whichever the exporter put first
     shapes = [output.shape for output in outputs]
     classes = len(manifest.classes)
-    fitting = _fitting_layouts(outputs, classes, height_px, width_px)
+    fitting = _fitting_layouts(outputs, manifest, height_px, width_px)
     described = " and ".join(str(list(shape)) for shape in shapes)
     if manifest.layout:
         if manifest.layout not in fitting:
@@ -41,14 +41,17 @@ def identify_layout(outputs: Sequence[np.ndarray], manifest: Manifest, height_px
             f"current Ultralytics or, if you are sure, set layout (--layout) to {' or '.join(fitting)}"
         )
     raise InputError(
-        f"its output {described} is no YOLO detect, segment or semantic layout for {classes} classes; "
-        "export one of those (pose, OBB, classify and RT-DETR models cannot be used)"
+        f"its output {described} is no YOLO detect, segment, semantic or pose layout for {classes} classes; "
+        "export one of those (OBB, classify and RT-DETR models cannot be used)"
     )
 
 
-def _fitting_layouts(outputs: Sequence[np.ndarray], classes: int, height_px: int, width_px: int) -> list[Layout]:
+def _fitting_layouts(outputs: Sequence[np.ndarray], manifest: Manifest, height_px: int, width_px: int) -> list[Layout]:
+    classes, keypoints = len(manifest.classes), manifest.keypoints
     first, *rest = (output.shape for output in outputs)
     if first[:1] != (1,) or len(rest) > 1 or any(len(shape) != 4 for shape in rest):
+        return []
+    if keypoints and (rest or outputs[0].dtype.kind != "f" or len(first) != 3):
         return []
     is_float = outputs[0].dtype.kind == "f"
     class_map = len(first) == 3 and not is_float
@@ -57,7 +60,7 @@ def _fitting_layouts(outputs: Sequence[np.ndarray], classes: int, height_px: int
         return ["semantic"] if not rest and first[-2] * width_px == first[-1] * height_px else []
     if len(first) != 3:
         return []
-    coefficients = rest[0][1] if rest else 0
+    coefficients = rest[0][1] if rest else keypoints.columns if keypoints else 0
     fits: dict[Layout, bool] = {
         "raw": first[1] == 4 + classes + coefficients,
         "v5": first[2] == 5 + classes + coefficients,

@@ -64,8 +64,11 @@ class Letterbox:
 
     def to_frame(self, boxes: np.ndarray) -> np.ndarray:
         """Corner boxes, from the input's pixels to the frame's."""
-        moved = (boxes - (self.left, self.top) * 2) / self.scale
+        moved = self.points_to_frame(boxes.reshape(-1, 2)).reshape(-1, 4)
         return moved.clip(0, (self.frame_width, self.frame_height) * 2)
+
+    def points_to_frame(self, points: np.ndarray) -> np.ndarray:
+        return (points - (self.left, self.top)) / self.scale
 
     def raster_shape(self) -> tuple[int, int]:
         """The frame's shape, divided by the largest whole number that keeps all the detail that the network saw."""

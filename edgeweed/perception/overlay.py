@@ -49,6 +49,9 @@ def draw_overlay(
         x1, y1, x2, y2 = map(round, detection.box)
         colour = {"weed": WEED, "crop": CROP}.get(detection.role, OTHER)
         cv2.rectangle(picture, (x1, y1), (x2, y2), colour, line)
+        if detection.stem:
+            x, y = map(int, detection.stem)
+            cv2.drawMarker(picture, (x, y), OTHER, cv2.MARKER_CROSS, 9 * line, line)
         if detection.score is not None:
             _label(picture, f"{detection.name} {detection.score:.2f}", x1, y1, colour, line)
     if legend:

@@ -237,7 +237,8 @@ class ModelPerceiver(Perceiver):
             if settings.weed_conf:
                 found = found.pick(self._sure(found, settings.conf))
             found = replace(found, corners=letterbox.to_frame(found.corners))
-            findings = Instances(names, self.roles, found, outputs[1] if len(outputs) == 2 else None, letterbox)
+            prototypes = outputs[1] if len(outputs) == 2 else None
+            findings = Instances(names, self.roles, found, prototypes, letterbox, network.file.manifest.keypoints)
         cut_at = float(outputs[0][:, 4].min()) if network.layout in _FOR_MORE_ROWS and len(outputs[0]) else 0.0
         watch.lap("decode")
         return findings, cut_at

@@ -72,7 +72,14 @@ def test_a_dynamic_model_is_padded_only_to_its_stride(tmp_path):
     ("outputs", "metadata", "words"),
     [
         ([raw(7)], {"task": "obb"}, "'obb'"),
-        ([raw(9)], {"task": "pose"}, "'pose'"),
+        ([raw(9)], {"task": "pose"}, "no usable kpt_shape"),
+        ([raw(9)], {"task": "pose", "kpt_shape": "[1, 4]"}, "no usable kpt_shape"),
+        ([raw(9)], {"task": "pose", "kpt_shape": "[2, 3]"}, "is no YOLO"),
+        (
+            [raw(10)],
+            {"kpt_shape": "[2, 2]", "kpt_names": "{0: ['stem', 'a'], 1: ['a', 'stem']}"},
+            "the same one",
+        ),
         ([rows(300, 6)], {"head": "RTDETRDecoder", "end2end": "True"}, "RT-DETR"),
         ([rows(300, 6)], {"description": "Ultralytics rt-detr-l model"}, "RT-DETR"),
         ([rows(300, 6)], {}, "ambiguous"),

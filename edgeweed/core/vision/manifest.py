@@ -2,13 +2,14 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from edgeweed.core.settings import Settings
 from edgeweed.core.vision.plants import Role
 
-MANIFEST_VERSION = 4
+MANIFEST_VERSION = 5
 MAX_SIDE_PX = 8192
+MAX_KEYPOINTS = 256
 
 # raw: [1, 4 + classes, anchors]. v5: [1, anchors, 5 + classes]. semantic: a class for each pixel.
 # final: [1, detections, 6]. candidates: the same rows, but before NMS.
@@ -47,6 +48,24 @@ class Build(Settings):
     reference: Reference | None = None
 
 
+class Keypoints(Settings):
+    """A pose model's, which follow each box where a segmenter's mask coefficients would."""
+
+    count: int = Field(ge=1, le=MAX_KEYPOINTS)
+    values: Literal[2, 3]  # x and y in the input's pixels, and perhaps the chance that the point is visible
+    stem: int = Field(0, ge=0)  # which of them it is
+
+    @model_validator(mode="after")
+    def _has_its_stem(self) -> "Keypoints":
+        if self.stem >= self.count:
+            raise ValueError("the stem is not one of the keypoints")
+        return self
+
+    @property
+    def columns(self) -> int:
+        return self.count * self.values
+
+
 class Manifest(Settings):
     version: int = MANIFEST_VERSION
     classes: tuple[str, ...] = Field(min_length=1)
@@ -56,6 +75,7 @@ class Manifest(Settings):
     stride_px: Pixels | None = None  # a dynamic model takes any multiple of this
     band_stride_px: Pixels | None = None  # a network that sees only nearby pixels takes any height that is a multiple
     layout: Layout | None = None  # as stated by the file or the user; None where only the shapes can tell
+    keypoints: Keypoints | None = None
     nms_free: bool = False  # it was trained to give one box a plant, so its boxes need no NMS
     balanced: bool = False  # it was trained on pictures that went through `balance`
     crop_share: Share | None = None  # crop's share of the plants' area in the labels that it was trained on

@@ -1,8 +1,9 @@
 """The one result of perception, whatever the model."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Literal
 
 import cv2
@@ -22,6 +23,12 @@ class Detection:
     role: Role
     score: float | None  # None for a region of pixels
     box: tuple[float, float, float, float]  # x1, y1, x2, y2 in the frame's pixels
+    stem: tuple[float, float] | None = None  # x, y in the same pixels, where a pose model has found it
+
+    def scaled(self, x: float, y: float) -> "Detection":
+        x1, y1, x2, y2 = self.box
+        stem = self.stem and (self.stem[0] * x, self.stem[1] * y)
+        return replace(self, box=(x1 * x, y1 * y, x2 * x, y2 * y), stem=stem)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,8 +94,7 @@ class Plants:
         """The same result, for the same picture at another size."""
         if (width, height) == (self.width, self.height):
             return self
-        x, y = width / self.width, height / self.height
-        moved = (replace(d, box=(d.box[0] * x, d.box[1] * y, d.box[2] * x, d.box[3] * y)) for d in self.detections)
+        moved = (each.scaled(width / self.width, height / self.height) for each in self.detections)
         return replace(self, width=width, height=height, detections=tuple(moved))
 
     def weed_cells(self, rows: int, columns: int, cells: CellRule = "area") -> np.ndarray:
@@ -113,11 +119,22 @@ class Plants:
 
     def class_mask(self, name: str) -> np.ndarray:
         """Where one class is seen. "weed" and "crop" stand for the whole role, unless a class has that name."""
-        rasters = {"weed": self.weed, "crop": self.crop} | self.by_class
-        if name not in rasters:
+        if name not in (rasters := self._rasters):
             raise InputError(f"{name!r} is not a class; {suggest(name, rasters)}")
         raster = rasters[name] if self.seen is None else rasters[name] & self.seen
         return self._over_frame(raster, self.width, self.height)
+
+    def raster_of(self, names: Iterable[str]) -> np.ndarray:
+        """These classes or roles together, as a raster like `weed` that must not be written to. It may hold unseen parts.
+
+        A name that this result lacks adds nothing.
+        """
+        found = [self._rasters[name] for name in names if name in self._rasters]
+        return reduce(np.logical_or, found) if found else np.zeros(self.weed.shape, bool)
+
+    @property
+    def _rasters(self) -> dict[str, np.ndarray]:
+        return {"weed": self.weed, "crop": self.crop} | self.by_class
 
     def _whole_weed(self) -> np.ndarray:
         """At the raster's own scale, unless the frame is no whole number of its rows high."""
