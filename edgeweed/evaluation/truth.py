@@ -1,5 +1,6 @@
 """A field's true plants, the tool's true path over it, and the ground that got wet. Lengths are in millimetres."""
 
+import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,6 +25,20 @@ class TruePlant:
     y_mm: float
     leaves: tuple[np.ndarray, ...]  # closed outlines, each [points, 2], with points about a millimetre apart
     filled: np.ndarray | None = None  # its `body`, where that is not simply the inside of the leaves
+    species: str = ""
+
+    @property
+    def role(self) -> str:
+        return "crop" if self.is_crop else "weed"
+
+    @property
+    def name(self) -> str:
+        return self.species or self.role
+
+    @property
+    def centre_mm(self) -> complex:
+        """A drawn plant's stem, or the centroid of one from a photo."""
+        return complex(self.x_mm, self.y_mm)
 
     @cached_property
     def outline(self) -> np.ndarray:
@@ -89,18 +104,28 @@ class Course:
         offset = beyond_mm + ahead_mm - self.axle_ahead_mm + 1j * np.asarray(left_mm)
         return np.interp(at_mm, self._at_mm, self._axle) + offset * np.exp(1j * self.heading_rad(at_mm))
 
+    def behind(self, behind_mm: float) -> "Course":
+        """The course of a tool that is so far behind this one's."""
+        course = copy.copy(self)
+        course.axle_ahead_mm += behind_mm
+        return course
+
     def on_robot(self, points: np.ndarray, at_mm: ArrayLike) -> np.ndarray:
         """Points given as x + iy, as ahead + i left."""
         return (points - self.place(at_mm)) * np.exp(-1j * self.heading_rad(at_mm))
 
     def crossings(self, points: np.ndarray) -> np.ndarray:
-        """The distance at which the tool's line passes over each point. The course must keep heading up x."""
-        tool = self.place(self._at_mm)
-        at_mm = points.real + np.interp(points.real, tool.real, self._at_mm - tool.real)
+        """The distance at which the tool's line passes over each point."""
+        at_mm = self._rough_crossings(points)
         for _ in range(12):
             seen = self.on_robot(points, at_mm)
             at_mm = at_mm + seen.real / np.maximum(1 - self.curvature(at_mm) * seen.imag, 0.3)
         return np.where(np.abs(self.on_robot(points, at_mm).real) < 0.5, at_mm, math.nan)
+
+    def _rough_crossings(self, points: np.ndarray) -> np.ndarray:
+        """For a course that keeps heading up x."""
+        tool = self.place(self._at_mm)
+        return points.real + np.interp(points.real, tool.real, self._at_mm - tool.real)
 
 
 class WetGround:

@@ -12,9 +12,9 @@ from edgeweed.config.camera import CameraSettings
 from edgeweed.core.errors import InputError
 from edgeweed.evaluation.truth import Course, TruePlant
 from edgeweed.odometry.sensors.image_flow import small_size
+from edgeweed.sim.species import Species
 
 FRAME_PX = (640, 480)
-WEED, CROP = 1, 2  # in a picture of labels; soil is 0
 _DOWN = np.array([[0.0, -1, 0], [-1, 0, 0], [0, 0, -1]])  # (ahead, left, up) to (right, down, outward)
 _GRID_PX = 8
 _MOST_HEIGHTS = 3.0  # ground farther than this from below the lens is not drawn
@@ -26,6 +26,9 @@ class Ground(Protocol):
 
     @property
     def plants(self) -> list[TruePlant]: ...
+
+    @property
+    def species(self) -> Species: ...
 
     def photograph(
         self, x_mm: float, y_mm: float, view_width_mm: float, width_px: int, height_px: int, heading_rad: float = 0.0

@@ -9,7 +9,6 @@ from edgeweed.config.perception import PerceptionSettings
 from edgeweed.core.vision.band import Band, make_bands
 from edgeweed.core.vision.frame import Frame
 from edgeweed.core.vision.plants import Plants
-from edgeweed.sim.camera import CROP, WEED
 from edgeweed.sim.world import World
 
 _NETWORK_PX, _STRIDE_PX = 384, 32  # the height of the network whose bands it has
@@ -41,7 +40,8 @@ class TrueMasks(StandIn):
 
     def detect(self, frame: Frame, band: Band | None) -> Plants:
         labels = self._world.labels(self._world.exposed_s(frame.camera, frame.exposed_host_s), frame.camera)
-        whole = Plants(labels.shape[1], labels.shape[0], labels == WEED, labels == CROP)
+        weed, crop, by_class = self._world.field.species.masks(labels)
+        whole = Plants(labels.shape[1], labels.shape[0], weed, crop, by_class=by_class)
         return whole.in_rows(band.rows) if band else whole
 
 

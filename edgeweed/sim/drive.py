@@ -17,6 +17,8 @@ _SWING_S = 6.0
 _REST_S = 1.0
 _SLIP_EVERY_MM = 20_000.0
 _STEER_MM = 1000.0  # from straight ahead to the tightest of a bend
+_RING_STEP_MM = 100.0
+_WEAVES_A_LAP = 2.5  # so that a lap swings out where the last swung in
 
 
 class Drive:
@@ -86,6 +88,24 @@ class SlippingCourse(Course):
 
     def heading_rad(self, at_mm: ArrayLike) -> np.ndarray:
         return super().heading_rad(at_mm) - self._most_rad * np.sin(math.tau * np.asarray(at_mm) / _SLIP_EVERY_MM)
+
+
+class Ring(Course):
+    """Round and round to the left. A plant belongs to the first lap after `from_mm`."""
+
+    def __init__(
+        self, radius_mm: float, end_mm: float, axle_ahead_mm: float = 0.0, weave_mm: float = 0.0, from_mm: float = 0.0
+    ) -> None:
+        """Each lap runs up to about `weave_mm` inside or outside the one before, as no driver keeps to a line."""
+        at_mm = np.arange(0, end_mm + 2 * _RING_STEP_MM, _RING_STEP_MM)
+        swing = weave_mm / 2 / radius_mm * (_WEAVES_A_LAP**2 - 1) * np.cos(_WEAVES_A_LAP * at_mm / radius_mm)
+        super().__init__(list(zip(at_mm.tolist(), ((1 + swing) / radius_mm).tolist(), strict=True)), axle_ahead_mm)
+        self.lap_mm, self._from_mm = math.tau * radius_mm, from_mm
+        self.centre_mm = complex(axle_ahead_mm, radius_mm)
+
+    def _rough_crossings(self, points: np.ndarray) -> np.ndarray:
+        turned_rad = np.angle((points - self.centre_mm) / (self.place(self._from_mm) - self.centre_mm))
+        return self._from_mm + turned_rad / math.tau % 1 * self.lap_mm
 
 
 def slalom(radius_mm: float, start_mm: float, end_mm: float, axle_ahead_mm: float) -> Course:

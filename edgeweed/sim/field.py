@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 
 from edgeweed.core.compiled import compiled
-from edgeweed.evaluation.truth import Course, TruePlant
+from edgeweed.evaluation.truth import TruePlant
 from edgeweed.sim import soil
-from edgeweed.sim.camera import CROP, WEED, ground_from_pixels
+from edgeweed.sim.camera import ground_from_pixels
+from edgeweed.sim.species import Species
 
 SOIL_BGR, CROP_BGR, WEED_BGR = soil.SOIL_BGR, (92, 138, 38), (44, 178, 128)
 _SUBPIXEL_BITS = 4
-_ROW_GAP_MM = 320.0
 
 
 def ellipse(x_mm: float, y_mm: float, length_mm: float, width_mm: float, angle_rad: float = 0.0) -> np.ndarray:
@@ -22,14 +22,16 @@ def ellipse(x_mm: float, y_mm: float, length_mm: float, width_mm: float, angle_r
     return np.column_stack([x_mm + points.real, y_mm + points.imag])
 
 
+def leaf(x_mm: float, y_mm: float, reach_mm: float, angle_rad: float, slimness: float = 2.2) -> np.ndarray:
+    """From a little behind a stem at (x_mm, y_mm), to a tip that is `reach_mm` from it."""
+    middle_mm, length_mm = 0.45 * reach_mm, 1.1 * reach_mm
+    x_mm, y_mm = x_mm + middle_mm * math.cos(angle_rad), y_mm + middle_mm * math.sin(angle_rad)
+    return ellipse(x_mm, y_mm, length_mm, length_mm / slimness, angle_rad)
+
+
 def rosette(is_crop: bool, x_mm: float, y_mm: float, radius_mm: float, leaves: int, turn_rad: float) -> TruePlant:
-    angles = [turn_rad + 2 * math.pi * leaf / leaves for leaf in range(leaves)]
-    reach_mm, length_mm = 0.45 * radius_mm, 1.1 * radius_mm
-    outlines = (
-        ellipse(x_mm + reach_mm * math.cos(angle), y_mm + reach_mm * math.sin(angle), length_mm, length_mm / 2.2, angle)
-        for angle in angles
-    )
-    return TruePlant(is_crop, x_mm, y_mm, tuple(outlines))
+    angles = (turn_rad + 2 * math.pi * index / leaves for index in range(leaves))
+    return TruePlant(is_crop, x_mm, y_mm, tuple(leaf(x_mm, y_mm, radius_mm, angle) for angle in angles))
 
 
 def row_crop(start_mm: float, end_mm: float, width_mm: float, seed: int) -> list[TruePlant]:
@@ -52,33 +54,13 @@ def row_crop(start_mm: float, end_mm: float, width_mm: float, seed: int) -> list
     return plants
 
 
-def sow(
-    course: Course, extent_mm: tuple[float, float, float], weeds_m2: float, weed_mm: float | None, seed: Sequence[int]
-) -> list[TruePlant]:
-    """Plants like those of `row_crop`, along any course, over its start, end and width.
-
-    The rows wander across a whole lane and more, so that no field has them kindly placed.
-    """
-    random, (start_mm, end_mm, width_mm) = np.random.default_rng(seed), extent_mm
-    rows = math.ceil(width_mm / 2 / _ROW_GAP_MM) + 1
-    along, rows_mm = np.arange(start_mm + 100, end_mm, 280)[:, None], np.arange(-rows, rows) * _ROW_GAP_MM
-    across = rows_mm + random.uniform(0, _ROW_GAP_MM) + 50 * np.sin((along - start_mm) / 3000 + random.uniform(0, 7))
-    along, across = along + random.normal(0, 15, across.shape), across + random.normal(0, 6, across.shape)
-    crops = course.place(along, 0, across)[np.abs(across) < width_mm / 2]
-    count = round(weeds_m2 * 1e-6 * (end_mm - start_mm) * width_mm)
-    weeds = course.place(random.uniform(start_mm, end_mm, count), 0, random.uniform(-0.5, 0.5, count) * width_mm)
-    plants = [rosette(True, at.real, at.imag, random.uniform(30, 45), 5, random.uniform(0, 7)) for at in crops.tolist()]
-    for at in weeds.tolist():
-        radius_mm, leaves, turn_rad = random.uniform(8, 18), int(random.integers(3, 7)), random.uniform(0, 7)
-        if np.abs(crops - at).min(initial=math.inf) > 55:
-            plants.append(rosette(False, at.real, at.imag, weed_mm / 2 if weed_mm else radius_mm, leaves, turn_rad))
-    return plants
-
-
 class Field:
     """A `Ground`. Its leaves must be convex."""
 
-    def __init__(self, plants: Sequence[TruePlant], ground: soil.Soil | None = None) -> None:
+    def __init__(
+        self, plants: Sequence[TruePlant], ground: soil.Soil | None = None, species: Species | None = None
+    ) -> None:
+        self.species = species or Species.of(plants)
         self.plants = sorted(plants, key=lambda plant: plant.x_mm)
         self._centres_mm = np.reshape([(plant.x_mm, plant.y_mm) for plant in self.plants], (-1, 2)).T.copy()
         self._reach_mm = max((float(np.ptp(plant.box_mm, axis=0).max()) for plant in plants), default=0.0)
@@ -92,9 +74,9 @@ class Field:
         image = self._soil.picture(ground, width_px, height_px)
         to_fixed = np.linalg.inv(ground)[:2] * (1 << _SUBPIXEL_BITS)
         for plant in self._in_view(ground, width_px, height_px):
-            for index, leaf in enumerate(plant.leaves):
+            for index, outline in enumerate(plant.leaves):
                 colour = [level * (1 - 0.04 * (index % 3)) for level in (CROP_BGR if plant.is_crop else WEED_BGR)]
-                fixed = np.round(leaf[::3] @ to_fixed[:, :2].T + to_fixed[:, 2]).astype(np.int32)
+                fixed = np.round(outline[::3] @ to_fixed[:, :2].T + to_fixed[:, 2]).astype(np.int32)
                 cv2.fillConvexPoly(image, fixed, colour, cv2.LINE_8, _SUBPIXEL_BITS)
         return image
 
@@ -110,8 +92,9 @@ class Field:
         ground = ground_from_pixels(x_mm, y_mm, view_width_mm, width_px, height_px, heading_rad)
         labels, to_pixels = np.zeros((height_px, width_px), np.uint8), np.linalg.inv(ground)
         for plant in self._in_view(ground, width_px, height_px):
-            for leaf in plant.leaves:
-                _fill_centres(labels, leaf, to_pixels, CROP if plant.is_crop else WEED)
+            code = self.species.code(plant.name, plant.is_crop)
+            for outline in plant.leaves:
+                _fill_centres(labels, outline, to_pixels, code)
         return labels
 
     def _in_view(self, ground: np.ndarray, width_px: int, height_px: int) -> list[TruePlant]:

@@ -8,7 +8,6 @@ import numpy as np
 
 from edgeweed.evaluation.shots import ShotScore
 from edgeweed.evaluation.truth import Stretch, WetGround
-from edgeweed.sim.camera import CROP
 from edgeweed.sim.lighting import Lighting
 from edgeweed.sim.world import World
 
@@ -100,7 +99,7 @@ def _strip(world: World, wet: WetGround, rings: Rings, start_mm: float, passed_m
         pixels = ((points - centre) / forward).conj() / _MM_PER_PX + complex(_STRIP_PX - 1, height_px - 1) / 2
         return np.round(np.stack([pixels.real, pixels.imag], axis=-1) * (1 << _SUBPIXEL_BITS)).astype(np.int32)
 
-    crop = cv2.rotate(world.field.labels(*view), cv2.ROTATE_90_CLOCKWISE) == CROP
+    crop = world.field.species.masks(cv2.rotate(world.field.labels(*view), cv2.ROTATE_90_CLOCKWISE))[1]
     sprayed = np.zeros(crop.shape, np.uint8)
     for corners in at(wet.corners[np.abs(wet.at_mm[:, 0] - along_mm.mean()) < np.ptp(along_mm)]):
         cv2.fillConvexPoly(sprayed, corners, (1,), cv2.LINE_8, _SUBPIXEL_BITS)

@@ -11,12 +11,33 @@ from typing import Literal
 import numpy as np
 
 from edgeweed.sim.drive import Drive
+from edgeweed.sim.globe import Globe
 
-_MM_A_MINUTE = 1_854_456, 1_144_634  # of latitude and of longitude, at 52 degrees north
+FixKind = Literal["rtk", "float", "dgps", "plain"]
+OutageKind = Literal["none", "silent", "float", "dgps", "plain"]
+
 _KNOTS_PER_M_S = 3600 / 1852
 _NOON_S = 43_200
 _COURSE_SMOOTHING_S = 0.5
 _COURSE_HELD_M_S = 0.05  # below this, a receiver that smooths its course holds it
+
+
+@dataclass(frozen=True)
+class FixQuality:
+    gga_quality: int
+    mode: str  # as RMC gives it
+    sigma_mm: float  # to the east, and to the north
+    scatter_mm: float  # the part of that which is new at each fix
+    wander_s: float  # in this time, the rest loses all but 1/e of its likeness to what it was
+
+
+QUALITIES: dict[str | None, FixQuality] = {
+    "rtk": FixQuality(4, "R", 10.0, 3.0, 20.0),
+    "float": FixQuality(5, "F", 250.0, 5.0, 60.0),
+    "dgps": FixQuality(2, "D", 500.0, 20.0, 60.0),
+    "plain": FixQuality(1, "A", 1500.0, 30.0, 120.0),
+    None: FixQuality(1, "A", 0.0, 0.0, math.inf),  # for a drive that needs only speeds
+}
 
 
 @dataclass(frozen=True)
@@ -36,6 +57,11 @@ class ReceiverFlaws:
     position_noise_mm: float = 0.0
     estimated_s: tuple[float, float] | None = None  # between these times it is in mode E, and its velocity is frozen
     course: Literal["true", "empty", "smoothed", "heading"] = "true"
+    fix: FixKind | None = None  # with one, its positions err as such a receiver's do, and it sends GGA
+    gst: bool = True  # with a `fix`, it states that error
+    understates: float = 1.0  # the true error is this many times what it states
+    outage_s: tuple[float, float] | None = None
+    outage_fix: OutageKind = "none"  # what it has between those times
 
 
 def nmea_sentence(body: str) -> bytes:
@@ -43,12 +69,26 @@ def nmea_sentence(body: str) -> bytes:
 
 
 class SimulatedReceiver:
-    """Its antenna is above the axle's middle, and the course starts due east. Call `read` at `next_s`."""
+    """Call `read` at `next_s`."""
 
     def __init__(
-        self, drive: Drive, flaws: ReceiverFlaws, baud: int = 9600, latency_s: float = 0.0, seed: int = 0
+        self,
+        drive: Drive,
+        flaws: ReceiverFlaws,
+        baud: int = 9600,
+        latency_s: float = 0.0,
+        seed: int = 0,
+        globe: Globe | None = None,
+        antenna_mm: complex | None = None,
     ) -> None:
-        """`latency_s` is the delay that the config states, from a fix until its first byte."""
+        """`latency_s` is the delay that the config states, from a fix until its first byte.
+
+        `antenna_mm` is ahead + i left of the tool's middle. Without it, the antenna is above the axle's middle.
+        """
+        self._globe = globe or Globe()
+        self._antenna_mm = drive.course.axle_ahead_mm if antenna_mm is None else antenna_mm
+        self._wander_random, self._wander = np.random.default_rng([seed, 5]), dict[str | None, complex]()
+        self._told_quality_s = -math.inf
         self._drive, self._flaws, self._byte_s = drive, flaws, 10 / baud
         self._late_s = latency_s + flaws.late_s
         self._random = np.random.default_rng([seed, 3])
@@ -82,19 +122,47 @@ class SimulatedReceiver:
         measured_s = flaws.estimated_s[0] if flaws.estimated_s and is_estimated else held_s
         at_mm = self._drive.x_mm(measured_s)
         heading_rad = float(path.heading_rad(at_mm))
-        velocity = self._speed_m_s(measured_s) * cmath.exp(1j * heading_rad)
-        place_mm = complex(path.place(at_mm, path.axle_ahead_mm)) + velocity * (held_s - measured_s) * 1000
+        swing = 1j * float(path.curvature(at_mm)) * (self._antenna_mm - path.axle_ahead_mm)
+        velocity = self._speed_m_s(measured_s) * (1 + swing) * cmath.exp(1j * heading_rad)
+        place_mm = complex(path.place(at_mm, self._antenna_mm.real, self._antenna_mm.imag))
+        place_mm += velocity * (held_s - measured_s) * 1000
+        kind = flaws.outage_fix if flaws.outage_s and flaws.outage_s[0] <= held_s < flaws.outage_s[1] else flaws.fix
+        clock = _nmea_time(clock_s or at_s)
+        if kind in ("none", "silent"):
+            void = nmea_sentence(f"GNRMC,{clock},V,,,,,,,010625,,,N") + nmea_sentence(f"GNGGA,{clock},,,,,0,00,,,,,,,")
+            return void if kind == "none" else b""
+        quality = QUALITIES[kind]
+        place_mm += self._position_error_mm(kind)
         if not is_estimated:
             velocity += self._noise(flaws.noise_m_s)
             place_mm += self._noise(flaws.position_noise_mm)
         is_wild = any(0 <= at_s - wild_s < 1 / flaws.hz - 1e-9 for wild_s in flaws.wild_at_s)
         steps = round(abs(abs(velocity) + is_wild * flaws.wild_m_s) * _KNOTS_PER_M_S / flaws.step_knots)
-        clock, place, course = _nmea_time(clock_s or at_s), _nmea_place(place_mm), self._course(velocity, heading_rad)
-        mode, quality = ("E", 6) if is_estimated else ("A", 1)
+        place, course = _nmea_place(*self._globe.degrees(place_mm)), self._course(velocity, heading_rad)
+        mode, gga_quality = ("E", 6) if is_estimated else (quality.mode, quality.gga_quality)
         data = nmea_sentence(f"GNRMC,{clock},A,{place},{steps * flaws.step_knots:.3f},{course},010625,,,{mode}")
-        if flaws.gga:
-            data += nmea_sentence(f"GNGGA,{clock},{place},{quality},12,0.8,3.1,M,46.0,M,,")
+        if not (flaws.gga or flaws.fix):
+            return data
+        about = nmea_sentence(f"GNGGA,{clock},{place},{gga_quality},12,0.8,3.1,M,46.0,M,,")
+        if flaws.fix and flaws.gst:
+            sigma_m = f"{quality.sigma_mm / 1000:.3f}"
+            about += nmea_sentence(f"GNGST,{clock},1.2,{sigma_m},{sigma_m},0.0,{sigma_m},{sigma_m},{sigma_m}")
+        # Its owner has set it to send these two once a second, if the line cannot carry them with every fix.
+        fits = len(data + about) * flaws.hz * self._byte_s < 1
+        if flaws.gga or fits or at_s - self._told_quality_s > 1 - 0.5 / flaws.hz:
+            self._told_quality_s = at_s
+            return data + about
         return data
+
+    def _position_error_mm(self, kind: str | None) -> complex:
+        """A Gauss-Markov process for each kind of fix, stepped once for each fix."""
+        if not (quality := QUALITIES[kind]).sigma_mm:
+            return 0j
+        fresh, scatter = (complex(*pair) for pair in self._wander_random.normal(0, 1, (2, 2)).tolist())
+        kept = math.exp(-1 / self._flaws.hz / quality.wander_s) if kind in self._wander else 0.0
+        self._wander[kind] = wander = kept * self._wander.get(kind, 0j) + math.sqrt(1 - kept**2) * fresh
+        wander_mm = math.sqrt(quality.sigma_mm**2 - quality.scatter_mm**2) * wander
+        return self._flaws.understates * (wander_mm + quality.scatter_mm * scatter)
 
     def _speed_m_s(self, at_s: float) -> float:
         if not (span_s := self._flaws.smoothing_s):
@@ -112,7 +180,7 @@ class SimulatedReceiver:
             share = 1 - math.exp(-1 / self._flaws.hz / _COURSE_SMOOTHING_S)
             self._smoothed_rad += share * math.remainder(course_rad - self._smoothed_rad, math.tau)
         course_rad = {"true": course_rad, "smoothed": self._smoothed_rad, "heading": heading_rad}[kind]
-        return f"{round(90 - math.degrees(course_rad), 2) % 360:.2f}"
+        return f"{round(self._globe.heading_deg - math.degrees(course_rad), 2) % 360:.2f}"
 
     def _send(self, data: bytes, at_s: float) -> None:
         """The host reads each sentence in two pieces: its first byte, which it stamps, and then the rest."""
@@ -129,8 +197,9 @@ def _nmea_time(at_s: float) -> str:
     return f"{minutes // 60 % 24:02d}{minutes % 60:02d}{hundredths / 100:05.2f}"
 
 
-def _nmea_place(mm: complex) -> str:
-    """East and north of 52 degrees north and 5 east."""
-    minutes = 52 * 60 + mm.imag / _MM_A_MINUTE[0], 5 * 60 + mm.real / _MM_A_MINUTE[1]
-    (north, north_minutes), (east, east_minutes) = (divmod(round(value, 7), 60) for value in minutes)
-    return f"{north:02.0f}{north_minutes:010.7f},N,{east:03.0f}{east_minutes:010.7f},E"
+def _nmea_place(longitude_deg: np.ndarray, latitude_deg: np.ndarray) -> str:
+    (north, north_minutes), (east, east_minutes) = (
+        divmod(round(abs(float(degrees)) * 60, 7), 60) for degrees in (latitude_deg, longitude_deg)
+    )
+    sides = "S" if latitude_deg < 0 else "N", "W" if longitude_deg < 0 else "E"
+    return f"{north:02.0f}{north_minutes:010.7f},{sides[0]},{east:03.0f}{east_minutes:010.7f},{sides[1]}"

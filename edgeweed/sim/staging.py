@@ -18,6 +18,7 @@ from edgeweed.sim.lighting import Lighting
 from edgeweed.sim.receiver import ReceiverFlaws
 from edgeweed.sim.scenario import MAX_DRIVE_S, Scenario
 from edgeweed.sim.soil import photographed_soil
+from edgeweed.sim.sowing import Sowing, sow
 from edgeweed.sim.tiles import TiledField
 from edgeweed.sim.world import CameraFlaws, SensorErrors, World
 
@@ -80,7 +81,7 @@ def make_world(config: Config, scenario: Scenario, data: Dataset | None) -> tupl
     else:  # the run-up is sown apart, so that the field is the same at every speed
         extents_mm = (0.0, from_mm - 200, width_mm), (from_mm, end_mm, width_mm)
         sown = (
-            field.sow(course, extent_mm, scenario.weeds_m2, scenario.weed_mm, (scenario.seed, part))
+            sow(course, extent_mm, Sowing(scenario.weeds_m2, scenario.weed_mm), (scenario.seed, part))
             for part, extent_mm in enumerate(extents_mm)
         )
         ground = field.Field(

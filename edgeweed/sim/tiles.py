@@ -9,7 +9,8 @@ import numpy as np
 from edgeweed.core.errors import InputError
 from edgeweed.datasets.dataset import Dataset
 from edgeweed.evaluation.truth import BODY_PITCH_MM, Course, TruePlant
-from edgeweed.sim.camera import CROP, WEED, ground_from_pixels
+from edgeweed.sim.camera import ground_from_pixels
+from edgeweed.sim.species import Species
 
 _COLUMNS = 64  # of photos, before a row of them repeats
 _KEPT_BYTES = 256 << 20
@@ -25,6 +26,11 @@ class TiledField:
     ) -> None:
         """`extent_mm` is the start and the end along the course, and the width. The photos go on beyond it."""
         self._data, self._mm_per_px, self._seed = data, mm_per_px, seed
+        weeds, crops = ([name for name in data.classes if data.roles[name] == role] for role in ("weed", "crop"))
+        self.species = Species.named(weeds, crops)
+        self._kinds = {self.species.code(name, name in crops): (name, name in crops) for name in (*weeds, *crops)}
+        codes = {name: code for code, (name, _) in self._kinds.items()}
+        self._codes = np.array([codes.get(name, 0) for name in data.classes], np.uint8)  # by the data set's numbers
         self._size_px = sorted(sample.size for sample in data.samples)[len(data.samples) // 2]  # others are scaled
         self._wide_mm, self._long_mm = (side * mm_per_px for side in self._size_px)
         start_mm, end_mm, width_mm = extent_mm
@@ -94,8 +100,9 @@ class TiledField:
         slid, samples = self._row(row)
         corner = np.array([self._origin_mm - row * self._long_mm, -column * self._wide_mm - slid * self._mm_per_px])
         return [
-            TruePlant(is_crop, x_mm, y_mm, tuple(corner + leaf for leaf in leaves), corner + body)
-            for is_crop, centre, leaves, body in self._plants_of(samples[column % _COLUMNS])
+            TruePlant(is_crop, x_mm, y_mm, tuple(corner + leaf for leaf in leaves), corner + body, name)
+            for code, centre, leaves, body in self._plants_of(samples[column % _COLUMNS])
+            for name, is_crop in [self._kinds[code]]
             for x_mm, y_mm in [(corner + centre).tolist()]
         ]
 
@@ -104,22 +111,22 @@ class TiledField:
 
     def _instances(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         """A number for each plant's pixels, and each number's label. Without masks, a plant fills its box."""
-        sample, data = self._data.samples[index], self._data
-        labels, codes = sample.labels(), {"weed": WEED, "crop": CROP}
+        sample = self._data.samples[index]
+        labels = sample.labels()
         if (instances := labels.instances) is None:
             instances = np.zeros(sample.size[::-1], np.uint16)
             boxes = np.round(labels.boxes).astype(int).clip(0)
             for at in np.argsort(-np.prod(boxes[:, 2:] - boxes[:, :2], axis=1)):
                 instances[boxes[at, 1] : boxes[at, 3], boxes[at, 0] : boxes[at, 2]] = at + 1
-        kinds = [0, *(codes.get(data.roles[data.classes[kind]], 0) for kind in labels.classes)]
+        kinds = [0, *self._codes[labels.classes]]
         return cv2.resize(instances, self._size_px, interpolation=cv2.INTER_NEAREST), np.array(kinds, np.uint8)
 
     def _read_labels(self, index: int) -> np.ndarray:
         instances, kinds = self._instances(index)
         return kinds[instances]
 
-    def _read_plants(self, index: int) -> list[tuple[bool, np.ndarray, list[np.ndarray], np.ndarray]]:
-        """Each one's centre, outlines and body, in millimetres from the photo's far left corner."""
+    def _read_plants(self, index: int) -> list[tuple[int, np.ndarray, list[np.ndarray], np.ndarray]]:
+        """Each one's label, centre, outlines and body, in millimetres from the photo's far left corner."""
         instances, kinds = self._instances(index)
         grid_mm = np.mgrid[
             BODY_PITCH_MM / 2 : self._long_mm : BODY_PITCH_MM, BODY_PITCH_MM / 2 : self._wide_mm : BODY_PITCH_MM
@@ -131,5 +138,5 @@ class TiledField:
             if contours := cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]:
                 centre = -(cv2.findNonZero(mask).reshape(-1, 2).mean(axis=0)[::-1] + 0.5) * self._mm_per_px
                 leaves = [-(contour[::every, 0, ::-1] + 0.5) * self._mm_per_px for contour in contours]
-                plants.append((bool(kinds[number] == CROP), centre, leaves, -grid_mm[:, under == number].T))
+                plants.append((int(kinds[number]), centre, leaves, -grid_mm[:, under == number].T))
         return plants

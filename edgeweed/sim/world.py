@@ -15,6 +15,7 @@ from edgeweed.link.can_speed import CanSpeed
 from edgeweed.sim.boards import Board, BoardFlaws, TimedBoard, make_board
 from edgeweed.sim.camera import AS_STATED, FRAME_PX, Ground, Mount, TrueCamera
 from edgeweed.sim.drive import Drive, swinging
+from edgeweed.sim.globe import Globe
 from edgeweed.sim.lighting import Lighting
 from edgeweed.sim.receiver import ReceiverFlaws, SimulatedReceiver, nmea_sentence
 
@@ -54,6 +55,7 @@ class SensorErrors:
     camera: CameraFlaws = field(default_factory=CameraFlaws)
     receiver: ReceiverFlaws = field(default_factory=ReceiverFlaws)  # it has the noise and the delay above too
     board: BoardFlaws = field(default_factory=BoardFlaws)
+    globe: Globe = field(default_factory=Globe)
 
 
 class World:
@@ -71,7 +73,7 @@ class World:
         odometry, self.first_count = config.odometry, 0
         heard = replace(flaws.receiver, late_s=flaws.odometry_delay_s, noise_m_s=flaws.speed_noise_m_s)
         baud = odometry.heading_baud if odometry.heading_port else odometry.baud
-        self.receiver = SimulatedReceiver(drive, heard, baud, odometry.latency_ms / 1000, flaws.seed)
+        self.receiver = SimulatedReceiver(drive, heard, baud, odometry.latency_ms / 1000, flaws.seed, flaws.globe)
         link, right_link = counter_link(odometry, config.board), right_counter_link(odometry)
         self.counter = make_board(link) if link else self.board  # the board that the wheel encoder is wired to
         self.right_counter = make_board(right_link) if right_link else None

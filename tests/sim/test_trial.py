@@ -9,10 +9,10 @@ from edgeweed.core.errors import InputError
 from edgeweed.core.settings import validate
 from edgeweed.datasets.open import open_dataset
 from edgeweed.rigs.sim_robots import CREEPING, FAST_VALVES, TWO_WHEELS, config_of
-from edgeweed.sim.camera import CROP, WEED
 from edgeweed.sim.report import describe, describe_sweep
 from edgeweed.sim.robot import robot_tables
 from edgeweed.sim.scenario import make_scenario
+from edgeweed.sim.species import CROP, WEED
 from edgeweed.sim.sweep import plot_sweep
 from edgeweed.sim.trial import Trial
 from tests.ground.test_view import calibration
