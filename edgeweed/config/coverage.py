@@ -11,9 +11,13 @@ MAX_CAMERAS = 16
 _LEEWAY_MM = 1.0
 
 
+def spares_anything(tool: ToolSettings, mode: str) -> bool:
+    return bool(tool.spare) and mode != "green"
+
+
 def beside_mm(tool: ToolSettings, mode: str) -> float:
-    """The ground on each side of a nozzle that must have been seen, since crop may stand there. `green` spares none."""
-    return 0.0 if mode == "green" else tool.crop_buffer_mm
+    """The ground on each side of a nozzle that must have been seen, since crop may stand there."""
+    return tool.crop_buffer_mm if spares_anything(tool, mode) else 0.0
 
 
 def lanes_seen(cameras: Sequence[CameraSettings], tool: ToolSettings, beside_mm: float = 0.0) -> set[int]:
@@ -33,19 +37,26 @@ def lanes_seen(cameras: Sequence[CameraSettings], tool: ToolSettings, beside_mm:
 
 
 def out_of_view(cameras: Sequence[CameraSettings], tool: ToolSettings, mode: str) -> str | None:
-    """Which lanes will never open, and the mend."""
+    """Which lanes no camera sees, and the mend."""
     beside = beside_mm(tool, mode)
     if not (lanes := set(range(tool.lanes)) - lanes_seen(cameras, tool, beside)):
         return None
     needed_mm = tool.width_mm - tool.lane_width_mm + tool.footprint_mm + 2 * beside
+    fate = "always be open" if tool.when_blind == "open" else "never open"
     buffer = f" and {beside:g} mm of crop buffer on each side" if beside else ""
     return (
-        f"{lanes_text(lanes)} will never open, since no camera sees the whole lane{buffer}; "
+        f"{lanes_text(lanes)} will {fate}, since no camera sees the whole lane{buffer}; "
         f"raise a camera or add one, until the view is {needed_mm:g} mm wide, centred on the tool"
     )
 
 
-def check_cameras(cameras: Sequence[CameraSettings], tool: ToolSettings) -> None:
+def tools_out_of_view(cameras: Sequence[CameraSettings], tools: Sequence[ToolSettings], mode: str) -> str | None:
+    """As `out_of_view`, for every tool."""
+    found = {tool.name: words for tool in tools if (words := out_of_view(cameras, tool, mode))}
+    return "; ".join(f"{name}: {words}" if len(tools) > 1 else words for name, words in found.items()) or None
+
+
+def check_cameras(cameras: Sequence[CameraSettings], tools: Sequence[ToolSettings]) -> None:
     """For a config's validator."""
     if not 1 <= len(cameras) <= MAX_CAMERAS:
         raise ValueError(f"there are {len(cameras)} [[camera]] tables; give 1 to {MAX_CAMERAS}")
@@ -55,9 +66,11 @@ def check_cameras(cameras: Sequence[CameraSettings], tool: ToolSettings) -> None
             raise ValueError(f"cameras {first} and {second} are in the same place; give each its own left_mm")
         if (device := _device(one.source)) and device == _device(other.source):
             raise ValueError(f"cameras {first} and {second} are both {one.source}; give each its own source")
-    if not lanes_seen(cameras, tool):
-        who = "the camera sees" if len(cameras) == 1 else "the cameras see"
-        raise ValueError(f"{who} no whole lane; check view_width_mm, left_mm and lane_width_mm")
+    for tool in tools:
+        if not lanes_seen(cameras, tool):
+            who = "the camera sees" if len(cameras) == 1 else "the cameras see"
+            whose = f" of {tool.name!r}" if len(tools) > 1 else ""
+            raise ValueError(f"{who} no whole lane{whose}; check view_width_mm, left_mm and lane_width_mm")
 
 
 def lanes_text(lanes: Iterable[int]) -> str:

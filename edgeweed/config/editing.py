@@ -40,7 +40,7 @@ class Change:
     table: str
     key: str
     value: str | float
-    index: int = 0  # among the cameras
+    index: int = 0  # among the cameras, or the tools
     instead_of: str | None = None  # a key that goes
 
 
@@ -58,10 +58,14 @@ class ConfigFile:
         return len(self._tables["camera"])
 
     def keys(self, name: str, index: int = 0) -> dict[str, Any]:
-        tables = self._tables.get(name) if name == "camera" else [self._tables.get(name)]
+        tables = self._tables.get(name)
+        if name != "camera" and not (name == "tool" and isinstance(tables, list)):
+            tables = [tables]
         if not (isinstance(tables, list) and tables and all(isinstance(table, dict) for table in tables)):
             header = "[[camera]]" if name == "camera" else f"[{name}]"
             raise InputError(f"{self.path} has no {header} table; add it, as in docs/first-robot.md")
+        if index >= len(tables):
+            raise InputError(f"{self.path} has no [[{name}]] table number {index + 1}; put it back, or start again")
         return dict(tables[index])
 
     def settings(self, kind: type[S], name: str, keys: dict[str, Any] | None = None) -> S:
@@ -97,7 +101,7 @@ class ConfigFile:
         document, done = tomlkit.parse(data.decode("utf-8-sig").replace("\r\n", "\n")), []
         for change in changes:
             table: Any = document[change.table]
-            table = table[change.index] if change.table == "camera" else table
+            table = table[change.index] if isinstance(table, list) else table
             was = table.unwrap().get(change.key)
             if was != change.value:
                 _put(table, change)
@@ -112,11 +116,11 @@ class ConfigFile:
         for change in changes:
             self.keys(change.table, change.index)
             table = self._tables[change.table]
-            touched[change.table] = table = table[change.index] if change.table == "camera" else table
+            touched[change.table, change.index] = table = table[change.index] if isinstance(table, list) else table
             table.pop(change.instead_of, None)
             table[change.key] = str(self.path.parent / change.value) if isinstance(change.value, str) else change.value
         try:
-            for name, table in touched.items():
+            for (name, _), table in touched.items():
                 validate(_KINDS[name], table, f"[{name}]")
             if (fault := _fault(self._tables)) and not fault_before:
                 raise InputError(fault)

@@ -12,13 +12,14 @@ from tomlkit.exceptions import TOMLKitError
 from edgeweed.config.camera import is_path
 from edgeweed.config.odometry import OdometrySettings
 from edgeweed.config.perception import is_starter
-from edgeweed.config.robot import BridgeConfig, Config, ValveSettings
+from edgeweed.config.robot import BridgeConfig, Config
 from edgeweed.config.services import RecordSettings
-from edgeweed.config.tool import ToolSettings
+from edgeweed.config.tool import ToolSettings, ValveSettings
+from edgeweed.config.tool_checks import as_tables
 from edgeweed.core.errors import InputError, first_line
 from edgeweed.core.folders import engines_folder
 from edgeweed.core.inputs import read_input
-from edgeweed.core.settings import Settings, validate
+from edgeweed.core.settings import Settings, keys_of, validate
 
 MAX_CONFIG_BYTES = 1 << 16
 _PATH_KEYS = (
@@ -41,8 +42,8 @@ def load_config(path: Path) -> Config:
 def load_bridge_config(path: Path) -> BridgeConfig:
     """A whole robot's config will do: what only the pipeline needs is passed over."""
     values = _without(read_tables(path), Config, BridgeConfig)
-    if isinstance(values.setdefault("tool", {}), dict):
-        values["tool"] = _without(values["tool"], ToolSettings, ValveSettings)
+    tools = as_tables(values.get("tool", {}))
+    values["tool"] = [_without(each, ToolSettings, ValveSettings) if isinstance(each, dict) else each for each in tools]
     return validate(BridgeConfig, values, str(path))
 
 
@@ -62,7 +63,7 @@ def load_library_config(config: Path | Mapping[str, Any]) -> Config:
 
 
 def _without(values: dict[str, Any], whole: type[Settings], part: type[Settings]) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if key in part.model_fields or key not in whole.model_fields}
+    return {key: value for key, value in values.items() if key in keys_of(part) or key not in keys_of(whole)}
 
 
 def read_tables(path: Path) -> dict[str, Any]:

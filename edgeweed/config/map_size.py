@@ -12,14 +12,18 @@ MAX_REACH_CELLS = 1900  # the map then has at most 8192 squares a side, which is
 _USUAL_SIZE_PX = (640, 480)
 
 
-def check_map_size(cameras: Sequence[CameraSettings], tool: ToolSettings) -> None:
-    """For a config's validator."""
-    reach_mm = max((tool.width_mm + tool.footprint_mm) / 2, *map(_reach_mm, cameras)) + tool.crop_buffer_mm
-    if reach_mm > MAX_REACH_CELLS * tool.cell_mm:
-        raise ValueError(
-            f"[tool] cell_mm = {tool.cell_mm:g} is too fine for a map that must reach {reach_mm / 1000:.1f} m from the "
-            f"tool; use {math.ceil(reach_mm / MAX_REACH_CELLS)} or more, or check the cameras' sizes and places"
-        )
+def check_map_size(cameras: Sequence[CameraSettings], tools: Sequence[ToolSettings]) -> None:
+    """For a config's validator. Each tool has its own map, and they share the memory."""
+    most_cells = MAX_REACH_CELLS / (1 if len(tools) == 1 else 2 if len(tools) <= 4 else 4)
+    view_mm = max(map(_reach_mm, cameras))
+    for tool in tools:
+        reach_mm = max((tool.width_mm + tool.footprint_mm) / 2, view_mm + tool.behind_mm) + tool.crop_buffer_mm
+        if reach_mm > most_cells * tool.cell_mm:
+            raise ValueError(
+                f"[tool] cell_mm = {tool.cell_mm:g} is too fine for a map that must reach {reach_mm / 1000:.1f} m from "
+                f"{'the tool' if len(tools) == 1 else repr(tool.name)}; use {math.ceil(reach_mm / most_cells)} or "
+                "more, or check the cameras' sizes and places"
+            )
 
 
 def _reach_mm(camera: CameraSettings) -> float:

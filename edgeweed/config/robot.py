@@ -1,8 +1,9 @@
 """The whole config, and the checks that span its tables."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from edgeweed.config.board import BoardSettings
 from edgeweed.config.camera import CameraSettings
@@ -12,8 +13,12 @@ from edgeweed.config.odometry import OdometrySettings
 from edgeweed.config.perception import PerceptionSettings
 from edgeweed.config.ports import check_ports
 from edgeweed.config.services import RecordSettings, WebSettings
-from edgeweed.config.tool import ToolSettings
+from edgeweed.config.tool import ToolSettings, ValveSettings
+from edgeweed.config.tool_checks import as_tables, check_tools, in_order
 from edgeweed.core.settings import Settings
+from edgeweed.link.boards import BoardLink
+
+V = TypeVar("V", bound=ValveSettings)
 
 
 class SafetySettings(Settings):
@@ -21,21 +26,43 @@ class SafetySettings(Settings):
     arm_on_start: bool = False
 
 
-class Config(Settings):
+class _ToolsOnABoard(Settings, Generic[V]):
     version: Literal[1] = 1
+    tools: Annotated[tuple[V, ...], BeforeValidator(as_tables), AfterValidator(in_order)] = Field(alias="tool")
+    board: BoardSettings
+
+    @property
+    def tool(self) -> V:
+        """The first, from which the cameras and the other tools are measured."""
+        return self.tools[0]
+
+    @property
+    def outputs(self) -> int:
+        """How many the board must have. Some may lie unused between two tools."""
+        return max(1, *(tool.outputs.stop for tool in self.tools))
+
+    @property
+    def shortest_pulse_s(self) -> float:
+        """Of any tool."""
+        return min(tool.min_on_ms for tool in self.tools) / 1000
+
+    def link(self) -> BoardLink:
+        return self.board.link(self.outputs)
+
+
+class Config(_ToolsOnABoard[ToolSettings]):
     camera: list[CameraSettings]
     perception: PerceptionSettings
     odometry: OdometrySettings
-    tool: ToolSettings
-    board: BoardSettings
     safety: SafetySettings = SafetySettings()
     web: WebSettings | None = None
     record: RecordSettings | None = None
 
     @model_validator(mode="after")
     def _tables_agree(self) -> "Config":
-        check_cameras(self.camera, self.tool)
-        check_map_size(self.camera, self.tool)
+        check_tools(self.tools, self.perception.mode)
+        check_cameras(self.camera, self.tools)
+        check_map_size(self.camera, self.tools)
         if any(self.perception.view_width_mm not in (None, camera.view_width_mm) for camera in self.camera):
             raise ValueError("[perception] view_width_mm differs from the camera's; remove it from [perception]")
         if self.odometry.source == "visual" and self.camera[0].calibration:
@@ -46,6 +73,24 @@ class Config(Settings):
         check_ports(self.odometry, self.board)
         return self
 
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> "Config":
+        """An update of `tool` replaces the first tool."""
+        if "tool" in (update := dict(update or {})):
+            update["tools"] = (update.pop("tool"), *self.tools[1:])
+        return super().model_copy(update=update, deep=deep)
+
+    def with_tool(self, index: int, **keys: Any) -> "Config":
+        """With some keys of one tool changed, unchecked."""
+        tools = (tool.model_copy(update=keys) if at == index else tool for at, tool in enumerate(self.tools))
+        return self.model_copy(update={"tools": tuple(tools)})
+
+    def for_tool(self, index: int) -> "Config":
+        """The robot as one tool sees it: that tool alone, with the cameras and the axle measured from it."""
+        tool, odometry = self.tools[index], self.odometry
+        cameras = [each.model_copy(update={"ahead_mm": each.ahead_mm + tool.behind_mm}) for each in self.camera]
+        odometry = odometry.model_copy(update={"axle_ahead_mm": odometry.axle_ahead_mm + tool.behind_mm})
+        return self.model_copy(update={"tools": (tool,), "camera": cameras, "odometry": odometry})
+
     def lanes_out_of_view(self) -> list[int]:
         seen = lanes_seen(self.camera, self.tool, beside_mm(self.tool, self.perception.mode))
         return [lane for lane in range(self.tool.lanes) if lane not in seen]
@@ -55,17 +100,7 @@ class Config(Settings):
         return self.perception.model_copy(update={"view_width_mm": self.camera[0].view_width_mm})
 
 
-class ValveSettings(Settings):
-    """The keys of `[tool]` that the bridge needs when it runs alone."""
-
-    lanes: int = Field(ge=1, le=64, description="the number of valves")
-    min_on_ms: float = Field(ToolSettings.model_fields["min_on_ms"].default, ge=1, le=1000)
-
-
-class BridgeConfig(Settings):
-    version: Literal[1] = 1
-    tool: ValveSettings
-    board: BoardSettings
+class BridgeConfig(_ToolsOnABoard[ValveSettings]):
     odometry: OdometrySettings | None = None  # only for the lane test
 
     @model_validator(mode="after")

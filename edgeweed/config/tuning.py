@@ -18,6 +18,12 @@ class Knob:
     high: float
     step: float
     value: float = 0.0
+    index: int = 0  # among the tools
+
+    @property
+    def table_key(self) -> str:
+        """Where there are several tools, `key` has the tool's name before this, as in "grass.margin_mm"."""
+        return self.key.rpartition(".")[2]
 
 
 _LOWER = "Sensitivity: lower finds more weeds, and more that are not."
@@ -36,7 +42,7 @@ _TOOL = (
 
 def knobs(config: Config, gives_scores: bool, weighs_crop: bool = False) -> list[Knob]:
     """With their values. None of them makes crop harder to find."""
-    see, found = config.perception, [replace(knob, value=getattr(config.tool, knob.key)) for knob in _TOOL]
+    see, found = config.perception, [knob for index in range(len(config.tools)) for knob in _of_tool(config, index)]
     if see.mode != "model" and see.exg_threshold != "otsu":
         found.insert(0, replace(_GREEN, value=see.exg_threshold or EXG_THRESHOLD))
     elif see.mode == "model" and gives_scores:
@@ -46,6 +52,15 @@ def knobs(config: Config, gives_scores: bool, weighs_crop: bool = False) -> list
     return [replace(knob, low=min(knob.low, knob.value), high=max(knob.high, knob.value)) for knob in found]
 
 
+def _of_tool(config: Config, index: int) -> list[Knob]:
+    tool = config.tools[index]
+    idle = {"crop_buffer_mm": not tool.spare, "vote_share": tool.kind == "hoe", "margin_mm": tool.kind != "spray"}
+    found = [replace(knob, value=getattr(tool, knob.key), index=index) for knob in _TOOL if not idle[knob.key]]
+    if len(config.tools) == 1:
+        return found
+    return [replace(knob, key=f"{tool.name}.{knob.key}", label=f"{tool.name}: {knob.label}") for knob in found]
+
+
 def tuned(config: Config, allowed: list[Knob], values: Mapping[str, object]) -> Config:
     by_key = {knob.key: knob for knob in allowed}
     for key, value in values.items():
@@ -53,6 +68,8 @@ def tuned(config: Config, allowed: list[Knob], values: Mapping[str, object]) -> 
             raise InputError(f"{key[:40]} cannot be tuned here; {suggest(key[:40], by_key)}")
         if isinstance(value, bool) or not isinstance(value, int | float) or not knob.low <= value <= knob.high:
             raise InputError(f"{key} must be a number from {knob.low:g} to {knob.high:g}")
-        table = getattr(config, knob.table).model_copy(update={key: float(value)})
-        config = config.model_copy(update={knob.table: table})
+        if knob.table == "tool":
+            config = config.with_tool(knob.index, **{knob.table_key: float(value)})
+        else:
+            config = config.model_copy(update={"perception": config.perception.model_copy(update={key: float(value)})})
     return config

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from edgeweed.config.robot import Config
 from edgeweed.config.tuning import Knob, knobs
 from edgeweed.core.orders import BoardReport
+from edgeweed.core.vision.plants import Role
 from edgeweed.odometry.fusion.report import NOT_CHECKED, RigReport
 
 
@@ -26,6 +27,7 @@ class Equipment:
     speed_from_board: bool = False  # the speed comes only once a board has started
     recorded_source: bool = False  # a camera is a video or a folder of photos
     role_error: str | None = None  # a class is not known to be crop, weed or neither
+    roles: Mapping[str, Role] = field(default_factory=dict)  # of each of the model's classes
 
     def knobs(self, config: Config) -> list[Knob]:
         """The keys that can be tuned while this model runs."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic.fields import FieldInfo
 
 from edgeweed.core.errors import InputError, suggest
 
@@ -26,6 +27,11 @@ def validate(kind: type[S], values: Mapping[str, Any], origin: str = "") -> S:
         raise InputError((f"{origin}: " if origin else "") + _which(values, fault) + _explain(kind, fault)) from None
 
 
+def keys_of(kind: type[Settings]) -> dict[str, FieldInfo]:
+    """By their names in the file."""
+    return {known.alias or name: known for name, known in kind.model_fields.items()}
+
+
 def _which(values: Mapping[str, Any], fault: Mapping[str, Any]) -> str:
     """Which of several tables of one name is at fault, counted from 1."""
     match fault["loc"]:
@@ -42,9 +48,9 @@ def _explain(kind: type[Settings], fault: Mapping[str, Any]) -> str:
     subject = prefix + (f"{path[0]} " if path else "")
     match fault["type"]:
         case "extra_forbidden":
-            return f"{subject}is not a key; {suggest(path[0], kind.model_fields)}"
+            return f"{subject}is not a key; {suggest(path[0], keys_of(kind))}"
         case "missing":
-            hint = kind.model_fields[path[0]].description if path else None
+            hint = keys_of(kind)[path[0]].description if path else None
             return f"{subject}is missing; add it" + (f" ({hint})" if hint else "")
         case "value_error":
             return f"{subject}{fault['ctx']['error']}"
@@ -57,7 +63,7 @@ def _explain(kind: type[Settings], fault: Mapping[str, Any]) -> str:
 
 
 def _table_of(kind: type[Settings], key: str) -> type[Settings] | None:
-    annotation = kind.model_fields[key].annotation if key in kind.model_fields else None
+    annotation = keys_of(kind)[key].annotation if key in keys_of(kind) else None
     for option in typing.get_args(annotation) or (annotation,):
         if isinstance(option, type) and issubclass(option, Settings):
             return option

@@ -111,7 +111,9 @@ class Encoder:
 
 def config_values(config: Config) -> Values:
     """A recording is for sharing, so it holds no token, and no camera address, which may hold a password."""
-    tables = config.model_dump(mode="json", exclude={"web", "record"}, exclude_none=True)
+    tables = config.model_dump(mode="json", exclude={"web", "record"}, exclude_none=True, by_alias=True)
+    if len(config.tools) == 1:
+        tables["tool"] = tables["tool"][0]
     for number, camera in enumerate(tables["camera"], 1):
         camera["source"] = f"camera {number}"
     return {"json": json.dumps(tables)}

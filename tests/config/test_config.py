@@ -27,7 +27,8 @@ def test_every_key_is_documented(tmp_path):
     config, page = load(tmp_path, EXAMPLE + "[web]\n[record]\n"), (DOCS / "config.md").read_text()
     tables = [
         config.camera[0],
-        *(getattr(config, name) for name in Config.model_fields if name not in ("camera", "version")),
+        config.tool,
+        *(getattr(config, name) for name in Config.model_fields if name not in ("camera", "tools", "version")),
     ]
     assert [key for table in tables for key in type(table).model_fields if f"`{key}`" not in page] == []
 
@@ -38,7 +39,7 @@ def test_every_key_is_documented(tmp_path):
         ("lane_width_mm", "lane_width", "[tool] lane_width is not a key; did you mean lane_width_mm?"),
         ("[tool]", "[tools]", "tools is not a key; did you mean tool?"),
         ("[[camera]]", "[camera]", "write [[camera]]"),
-        ("[tool]", "[[tool]]", "write [tool]"),
+        ("[board]", "[[board]]", "write [board]"),
         ('mode = "model"', "", "[perception] mode is missing"),
         ('mode = "model"', 'mode = "green"', "treats all vegetation, crop too"),
         ("lanes = 8", "lanes = 65", "[tool] lanes = 65"),

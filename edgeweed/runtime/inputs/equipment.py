@@ -35,6 +35,7 @@ def describe_model(perceiver: Perceiver) -> Equipment:
         crop_treated=uses.crop_treated,
         crop_share=trained_crop_share(manifest, perceiver.roles) if manifest else None,
         role_error=role_error,
+        roles=dict(zip(perceiver.classes, perceiver.roles, strict=True)),
     )
 
 
