@@ -125,7 +125,7 @@ class Plants:
         return self._over_frame(raster, self.width, self.height)
 
     def raster_of(self, names: Iterable[str]) -> np.ndarray:
-        """These classes or roles together, as a raster like `weed` that must not be written to. It may hold unseen parts.
+        """These classes or roles together, as a raster like `weed` that may hold unseen parts. Do not write to it.
 
         A name that this result lacks adds nothing.
         """
