@@ -30,8 +30,17 @@ class OdometrySettings(Settings):
     track_mm: float | None = Field(None, ge=100, le=6000)
     heading_port: str = ""
     heading_baud: int = Field(9600, ge=300, le=4_000_000)
+    position_port: str = ""
+    position_baud: int = Field(9600, ge=300, le=4_000_000)
     use_course: bool = True
     axle_ahead_mm: float = Field(0, ge=-10_000, le=10_000)
+    antenna_ahead_mm: float | None = Field(None, ge=-20_000, le=20_000)
+    antenna_left_mm: float = Field(0, ge=-20_000, le=20_000)
+
+    @property
+    def antenna_mm(self) -> tuple[float, float]:
+        """Ahead and left of the first tool's middle. Where it is not stated, it is taken to be above the axle."""
+        return self.axle_ahead_mm if self.antenna_ahead_mm is None else self.antenna_ahead_mm, self.antenna_left_mm
 
     @model_validator(mode="after")
     def _has_what_its_source_needs(self) -> "OdometrySettings":
@@ -62,6 +71,8 @@ class OdometrySettings(Settings):
             raise ValueError(f"a second encoder needs {' and '.join(missing)} too; add what is missing")
         if self.heading_port and (self.right_port or self.source == "nmea"):
             raise ValueError("has two sources of heading; remove heading_port")
+        if self.position_port and (self.heading_port or self.source == "nmea"):
+            raise ValueError("already has a receiver, which gives the positions too; remove position_port")
         if self.heading_port and not self.use_course:
             raise ValueError("has heading_port, but use_course = false; remove one of them")
         return self

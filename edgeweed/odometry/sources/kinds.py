@@ -55,6 +55,8 @@ def make_source(
         return WithReceiver(source, odometer, settings.port, settings.baud, [source.add, course.add])
     if settings.heading_port:
         return WithReceiver(source, course, settings.heading_port, settings.heading_baud, [course.add])
+    if settings.position_port:
+        return WithReceiver(source, source.odometer, settings.position_port, settings.position_baud, [])
     return source
 
 

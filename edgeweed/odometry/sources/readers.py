@@ -8,7 +8,7 @@ from collections import deque
 from edgeweed.core.clock import now_s
 from edgeweed.core.errors import DeviceAbsent, InputError
 from edgeweed.link.can_speed import CanSpeed, decode_speed, open_bus
-from edgeweed.link.nmea import Fix, NmeaParser
+from edgeweed.link.nmea import Fix, NmeaParser, Position
 from edgeweed.link.port import open_port
 
 _POLL_S = 0.1
@@ -66,6 +66,11 @@ class Receiver(DeviceReader):
         self._path, self._baud = path, baud
         self.fixes: deque[Fix] = deque(maxlen=64)
         self._parser = NmeaParser(baud)
+
+    @property
+    def position(self) -> Position | None:
+        """The newest, which a GGA may have given since the last fix."""
+        return self._parser.position
 
     def feed(self, data: bytes, arrived_host_s: float) -> None:
         self.fixes.extend(self._parser.feed(data, arrived_host_s))

@@ -98,6 +98,7 @@ class WithReceiver(SpeedSource):
             self.advice = self._line_full if fix.line_is_full else None
             for take in self._takers:
                 take(fix)
+        self.position = self._receiver.position or self.position
         self.late_doubt_s = self._inner.late_doubt_s
 
     def confirm_direction(self, forward: bool) -> None:
