@@ -1,6 +1,7 @@
 """Configs for simulated drives: a robot with an encoder, fast valves and an edgeweed board, and changes to it."""
 
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 from edgeweed.config.robot import Config
@@ -12,9 +13,9 @@ FAST_VALVES = {"open_ms": 8, "close_ms": 8, "min_on_ms": 3, "min_off_ms": 2}
 CREEPING = {"tool": {"min_speed_m_s": 0.03}}
 
 
-def config_of(*changes: dict[str, Any]) -> Config:
+def config_of(*changes: dict[str, Any], tools: Sequence[dict[str, Any]] = ()) -> Config:
     """Each change maps tables to keys. One to [odometry] replaces that table, as sources share few keys."""
     tables: dict[str, dict[str, Any]] = {"odometry": ENCODER, "tool": FAST_VALVES, "board": {"kind": "edgeweed"}}
     for name, keys in itertools.chain.from_iterable(change.items() for change in changes):
         tables[name] = keys if name == "odometry" else tables.get(name, {}) | keys
-    return robot_config(**tables)
+    return robot_config(tools, **tables)

@@ -1,5 +1,6 @@
 """The robot that the demo, the latency bench and the tests share: eight 80 mm lanes behind one camera."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from edgeweed.config.robot import Config
@@ -16,13 +17,16 @@ _TABLES: dict[str, dict[str, Any]] = {
 _VIEW_WITH_BUFFERS_MM = 700  # a robot that spares crop must see the buffer beside its outer lanes
 
 
-def robot_tables(**changes: dict[str, Any]) -> dict[str, Any]:
-    """Its config, with some keys of some tables changed."""
-    tables = {name: _TABLES.get(name, {}) | changes.get(name, {}) for name in _TABLES | changes}
+def robot_tables(tools: Sequence[dict[str, Any]] = (), /, **changes: dict[str, Any]) -> dict[str, Any]:
+    """Its config, with some keys of some tables changed. Each of `tools` is its tool, with some keys changed."""
+    tables: dict[str, Any] = {name: _TABLES.get(name, {}) | changes.get(name, {}) for name in _TABLES | changes}
+    if tools:
+        across = {key: tables["tool"][key] for key in ("lanes", "lane_width_mm")}
+        tables["tool"] = [(across if tool.get("kind") == "point" else tables["tool"]) | tool for tool in tools]
     if tables["perception"]["mode"] != "green" and "view_width_mm" not in changes.get("camera", {}):
         tables["camera"]["view_width_mm"] = _VIEW_WITH_BUFFERS_MM
     return {**tables, "camera": [tables["camera"]]}
 
 
-def robot_config(**changes: dict[str, Any]) -> Config:
-    return validate(Config, robot_tables(**changes))
+def robot_config(tools: Sequence[dict[str, Any]] = (), /, **changes: dict[str, Any]) -> Config:
+    return validate(Config, robot_tables(tools, **changes))

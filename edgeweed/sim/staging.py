@@ -99,14 +99,15 @@ def make_world(config: Config, scenario: Scenario, data: Dataset | None) -> tupl
 
 
 def _true_config(config: Config, scenario: Scenario) -> Config:
-    tool = config.tool
-    valves = {
-        "open_ms": max(0.0, tool.open_ms + scenario.valve_lag_ms),
-        "close_ms": max(0.0, tool.close_ms + scenario.valve_lag_ms),
-        "min_on_ms": scenario.shortest_pulse_ms or tool.min_on_ms,
-        "nozzle_width_mm": scenario.nozzle_width_mm or tool.nozzle_width_mm,
-    }
-    return config.model_copy(update={"tool": tool.model_copy(update=valves)})
+    for index, tool in enumerate(config.tools):
+        config = config.with_tool(
+            index,
+            open_ms=max(0.0, tool.open_ms + scenario.valve_lag_ms),
+            close_ms=max(0.0, tool.close_ms + scenario.valve_lag_ms),
+            min_on_ms=scenario.shortest_pulse_ms or tool.min_on_ms,
+            nozzle_width_mm=scenario.nozzle_width_mm or tool.nozzle_width_mm,
+        )
+    return config
 
 
 def _check_flaws(config: Config, scenario: Scenario) -> None:

@@ -118,7 +118,7 @@ class VirtualRun:
         harmless = config.model_copy(update={"safety": config.safety.model_copy(update={"bench_test": True})})
         self.weeder = Weeder(harmless, source.odometer, replace(equipment, dry_run=config.board.kind == "none"))
         self.weeder.journal = self._tell_listeners
-        self._link = self._connect(config.board.link(config.tool.lanes), config.tool.min_on_ms / 1000, world.board)
+        self._link = self._connect(config.link(), config.shortest_pulse_s, world.board)
         self.bridge = self._bridges[0]
         speed, counters = SpeedInput(source, config.odometry, config.board), (world.counter, world.right_counter)
         speed.connect_counters(lambda wheel, link: self._connect(link, 0.0, counters[wheel]), ExitStack())

@@ -12,6 +12,7 @@ from edgeweed.config.robot import Config
 from edgeweed.evaluation.shots import ShotScore, score_shots
 from edgeweed.evaluation.truth import Stretch
 from edgeweed.link.can_speed import CanSpeed
+from edgeweed.sim.actuators import Actuator, Span, flowing_s, touching_s
 from edgeweed.sim.boards import Board, BoardFlaws, TimedBoard, make_board
 from edgeweed.sim.camera import AS_STATED, FRAME_PX, Ground, Mount, TrueCamera
 from edgeweed.sim.drive import Drive, swinging
@@ -23,7 +24,6 @@ __all__ = ["FRAME_PX", "Drive", "SensorErrors", "World", "nmea_sentence", "swing
 
 _NOISE_S = 0.1  # an error in speed holds this long
 _NOISE_STEPS = 1 << 16
-_CLOCK_SLACK_S = 0.0005
 _THUMBNAIL_NOISE_LEVELS = 2.0  # what 8 grey levels in a frame of 640x480 come to
 _BOOM_SWING_S = 2.3
 _EXPOSURES_KEPT = 4096
@@ -64,7 +64,7 @@ class World:
     def __init__(self, config: Config, field: Ground, drive: Drive, flaws: SensorErrors | None = None) -> None:
         self.config, self.field, self.drive, self.flaws = config, field, drive, (flaws := flaws or SensorErrors())
         self.cameras = [TrueCamera(each, flaws.tilt_deg, flaws.distortion, flaws.exposure_s) for each in config.camera]
-        self.board = make_board(config.board.link(config.tool.lanes), flaws.board)
+        self.board = make_board(config.link(), flaws.board)
         self._random, self._exposures_s = np.random.default_rng([flaws.seed, 4]), dict[tuple[int, float], float]()
         self.lighting: Lighting | None = None  # without it, the field is as it was drawn or photographed
         self.zero_s = 0.0  # when the drive starts, in the times that the board is handed
@@ -116,26 +116,30 @@ class World:
         m_s = round(abs(true_m_s + self._noise_m_s[0, _noise_step(at_s)] * bool(true_m_s)), 3)
         return CanSpeed(at_s, kind, 0, m_s, "unknown" if kind == "j1939" else "reverse" if true_m_s < 0 else "forward")
 
-    def wet_times_s(self, until_s: float) -> list[tuple[int, float, float]]:
-        """When liquid was landing, by lane. A valve makes no pulse shorter than its shortest, and no shorter pause."""
-        tool, wet_s = self.config.tool, list[tuple[int, float, float]]()
-        open_s, close_s = tool.open_ms / 1000, tool.close_ms / 1000
-        for lane in range(tool.lanes):
-            edges_s = [at_s - self.zero_s for at_s, switched, _ in self.board.switches if switched == lane] + [until_s]
-            for on_s, off_s in zip(edges_s[:-1:2], edges_s[1::2], strict=True):
-                start_s, end_s = on_s + open_s, max(off_s, on_s + tool.min_on_ms / 1000) + close_s
-                pause_s = max(0.0, open_s - close_s + tool.min_off_ms / 1000 - _CLOCK_SLACK_S)
-                if wet_s and wet_s[-1][0] == lane and start_s <= wet_s[-1][2] + pause_s:
-                    start_s = wet_s.pop()[1]
-                if end_s > start_s:
-                    wet_s.append((lane, start_s, end_s))
-        return wet_s
+    def switched_s(self, output: int, until_s: float) -> list[Span]:
+        """When one of the board's outputs was on. If it still is, that counts up to `until_s`."""
+        edges_s = [at_s - self.zero_s for at_s, switched, _ in self.board.switches if switched == output] + [until_s]
+        return list(zip(edges_s[:-1:2], edges_s[1::2], strict=True))
 
-    def stretches(self, until_s: float) -> list[Stretch]:
-        """The ground that got wet. A valve that is still open counts up to `until_s`."""
-        return [Stretch(lane, *sorted(map(self.drive.x_mm, times_s))) for lane, *times_s in self.wet_times_s(until_s)]
+    def wet_times_s(
+        self, until_s: float, tool: int = 0, acting: Actuator | None = None
+    ) -> list[tuple[int, float, float]]:
+        """By lane, when that tool's liquid was landing, or its blade could touch a plant, or as `acting` says."""
+        settings = self.config.tools[tool]
+        acting = acting or (touching_s if settings.kind == "hoe" else flowing_s)
+        return [
+            (lane, *span_s)
+            for lane, output in enumerate(settings.outputs)
+            for span_s in acting(self.switched_s(output, until_s), settings)
+        ]
+
+    def stretches(self, until_s: float, tool: int = 0, acting: Actuator | None = None) -> list[Stretch]:
+        """The ground of those times."""
+        wet_s = self.wet_times_s(until_s, tool, acting)
+        return [Stretch(lane, *sorted(map(self.drive.x_mm, times_s))) for lane, *times_s in wet_s]
 
     def score(self, until_s: float, from_mm: float = -math.inf) -> ShotScore:
+        """Of the first tool, as one that treats weeds and spares crop."""
         plants, passed_mm = self.field.plants, self.drive.x_mm(until_s)
         return score_shots(plants, self.stretches(until_s), self.config.tool, passed_mm, self.drive.course, from_mm)
 
