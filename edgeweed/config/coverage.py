@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from edgeweed.config.camera import CameraSettings
 from edgeweed.config.tool import ToolSettings
@@ -79,6 +79,12 @@ def lanes_text(lanes: Iterable[int]) -> str:
     runs = [[lane for _, lane in run] for _, run in itertools.groupby(enumerate(ordered), lambda at: at[1] - at[0])]
     listed = ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
     return f"lane{'s' if len(ordered) > 1 else ''} {listed}"
+
+
+def tools_lanes_text(lanes_by_tool: Mapping[str, Collection[int]]) -> str:
+    """Such as "lanes 0-3 of grass and lane 2 of feed". Every tool is given, and a lone one is not named."""
+    whose = " of {}" if len(lanes_by_tool) > 1 else ""
+    return " and ".join(lanes_text(lanes) + whose.format(name) for name, lanes in lanes_by_tool.items() if lanes)
 
 
 def _across_mm(camera: CameraSettings) -> tuple[float, float]:

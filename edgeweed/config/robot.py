@@ -19,6 +19,7 @@ from edgeweed.core.settings import Settings
 from edgeweed.link.boards import BoardLink
 
 V = TypeVar("V", bound=ValveSettings)
+B = TypeVar("B", bound="_ToolsOnABoard")
 
 
 class SafetySettings(Settings):
@@ -30,6 +31,11 @@ class _ToolsOnABoard(Settings, Generic[V]):
     version: Literal[1] = 1
     tools: Annotated[tuple[V, ...], BeforeValidator(as_tables), AfterValidator(in_order)] = Field(alias="tool")
     board: BoardSettings
+
+    @model_validator(mode="after")
+    def _board_has_the_outputs(self: "B") -> "B":
+        self.link()
+        return self
 
     @property
     def tool(self) -> V:

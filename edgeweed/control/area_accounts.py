@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import get_args
 
 import numpy as np
 
@@ -10,10 +11,13 @@ from edgeweed.config.robot import Config
 from edgeweed.control.planning.crop_gaps import CropGaps
 from edgeweed.control.planning.scheduler import Scheduler
 from edgeweed.control.unseen_causes import UnseenCauses
+from edgeweed.core.gate import ClosedFor
+from edgeweed.core.motion import Motion
 from edgeweed.ground.lookahead import LaneLookahead
 
 TREATED, UNSEEN, NO_WEED, IN_BUFFER = "treated", "unseen", "no weed", "weed in crop buffer"
 TREATED_BEFORE = "treated before reversing"
+GATED: tuple[str, ...] = get_args(ClosedFor)
 _BLOCK_MM = 40.0
 
 
@@ -31,6 +35,9 @@ class Block:
     held: str | None  # why the tool could not fire, if it could not
     weed_mm: list[float]
     outcomes_mm: dict[str, list[float]]
+    tool: int = 0  # its place in the config
+    blind_mm: float = 0.0  # of all lanes together: treated, and not seen
+    litres: float = 0.0  # used since the block before
 
 
 class AreaTotals:
@@ -40,21 +47,28 @@ class AreaTotals:
         self._m2_a_mm = lane_width_mm / 1e6
         self.area_m2: dict[str, float] = defaultdict(float)
         self.worked_m2 = 0.0  # seen, and passed with the tool free to fire
+        self.blind_m2 = self.litres = 0.0
 
     @property
     def saved_share(self) -> float | None:
-        """Against broadcast spraying. Ground that was unseen, or passed with the tool closed, is no saving."""
+        """Against broadcast spraying. Ground that was unseen, or closed to the tool, is no saving."""
         return max(0.0, 1 - self.area_m2.get(TREATED, 0.0) / self.worked_m2) if self.worked_m2 else None
 
     def add(self, block: Block) -> None:
         for outcome, lanes_mm in block.outcomes_mm.items():
             self.area_m2[outcome] += (m2 := sum(lanes_mm) * self._m2_a_mm)
-            self.worked_m2 += m2 if outcome == TREATED or not (block.held or is_unseen(outcome)) else 0.0
+            self.worked_m2 += (
+                m2 if outcome == TREATED or not (block.held or is_unseen(outcome) or outcome in GATED) else 0.0
+            )
+        self.blind_m2 += block.blind_mm * self._m2_a_mm
+        self.litres += block.litres
 
 
 class AreaAccounts(AreaTotals):
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, tool: int) -> None:
+        """`config` is the robot as the tool sees it, and `tool` its place among all the robot's."""
         super().__init__(config.tool.lane_width_mm)
+        self._tool, self._sprays_blind = tool, config.tool.when_blind == "open"
         self.crop_gaps, self.causes = CropGaps(config.tool.lanes), UnseenCauses(config)
         self._next_row: int | None = None
         self._held: str | None = None
@@ -64,22 +78,31 @@ class AreaAccounts(AreaTotals):
         self._next_row = None
 
     def count(
-        self, lookahead: LaneLookahead, travelled_mm: float, now_s: float, scheduler: Scheduler, held: str | None
+        self, lookahead: LaneLookahead, motion: Motion, scheduler: Scheduler, held: str | None, litres: float
     ) -> Block | None:
-        """`held` is why the tool may not fire now, if it may not. Returns the ground that was counted, if any was."""
-        passed_row, block = math.floor(travelled_mm / lookahead.step_mm), None
+        """Returns the ground that was counted, if any was.
+
+        `held` is why the tool may not fire now, if it may not, and `litres` is all that it has used.
+        """
+        passed_row, block = math.floor(motion.travelled_mm / lookahead.step_mm), None
         if self._next_row is None:
             self._next_row, self._held = passed_row, held
         if (passed_row - self._next_row) * lookahead.step_mm >= (
             _BLOCK_MM if held == self._held else lookahead.step_mm
         ):
-            self.add(block := self._block(lookahead, self._next_row, passed_row, now_s, scheduler))
+            self.add(block := self._block(lookahead, self._next_row, passed_row, motion.host_s, scheduler, litres))
             self._next_row = passed_row
         self._held = held
         return block
 
     def _block(
-        self, lookahead: LaneLookahead, first_row: int, after_row: int, now_s: float, scheduler: Scheduler
+        self,
+        lookahead: LaneLookahead,
+        first_row: int,
+        after_row: int,
+        now_s: float,
+        scheduler: Scheduler,
+        litres: float,
     ) -> Block:
         rows = slice(max(0, first_row - lookahead.first_row), after_row - lookahead.first_row)
         low_mm, treated = lookahead.at_mm(rows.start), np.zeros_like(lookahead.weed[rows])
@@ -90,9 +113,10 @@ class AreaAccounts(AreaTotals):
         self.crop_gaps.add(lookahead.weed[rows], lookahead.near_crop[rows], lookahead.step_mm)
         unseen = lookahead.unseen[rows]
         doubted = self.causes.marks(low_mm + lookahead.step_mm * np.arange(len(unseen))) if unseen.any() else {}
-        marks = {  # ground that has several of these marks is counted under the first
+        marks: dict[str, np.ndarray] = {  # ground that has several of these marks is counted under the first
             TREATED: treated,
             TREATED_BEFORE: lookahead.treated[rows],
+            **{str(why): closed[rows] for why, closed in lookahead.closed.items()},
             **{f"{UNSEEN}: {cause.value}": unseen & mark for cause, mark in doubted.items()},
             UNSEEN: unseen,
             NO_WEED: ~lookahead.weed[rows],
@@ -107,4 +131,6 @@ class AreaAccounts(AreaTotals):
             name: mm for name, mm in zip(marks, (counts * lookahead.step_mm).tolist(), strict=True) if any(mm)
         }
         weed_mm = (lookahead.weed[rows].sum(axis=0) * lookahead.step_mm).tolist()
-        return Block(now_s, (after_row - first_row) * lookahead.step_mm, self._held, weed_mm, outcomes_mm)
+        blind_mm = np.count_nonzero(treated & unseen) * lookahead.step_mm if self._sprays_blind else 0.0
+        length_mm = (after_row - first_row) * lookahead.step_mm
+        return Block(now_s, length_mm, self._held, weed_mm, outcomes_mm, self._tool, blind_mm, litres - self.litres)

@@ -43,10 +43,12 @@ class _Camera:
 class CropWatch:
     """The cameras share a model and a field, so they are judged together, and then each against its own past."""
 
-    def __init__(self, config: Config, equipment: Equipment) -> None:
+    def __init__(self, config: Config, equipment: Equipment, is_needed: bool) -> None:
+        """It is needed where any tool spares the crop."""
         mode = config.perception.mode
         self._is_indirect = mode == "indirect"
-        self._count = len(config.camera) if self._is_indirect or (mode == "model" and equipment.protected) else 0
+        finds_crop = self._is_indirect or (mode == "model" and equipment.protected)
+        self._count = len(config.camera) if is_needed and finds_crop else 0
         # `indirect` takes all other green for weed, moss too, so the share in the model's labels does not hold there.
         shares = config.perception.crop_share, None if self._is_indirect else equipment.crop_share, UNSTATED_CROP_SHARE
         self._expected_share = next(share for share in shares if share is not None)
@@ -60,12 +62,6 @@ class CropWatch:
     def closed_cameras(self) -> dict[int, Cause]:
         """Those whose sightings are kept off the map, and why."""
         return {index: cause for index in range(self._count) if (cause := self._why_closed(index))}
-
-    @property
-    def hold(self) -> Cause | None:
-        """Why no lane may fire, if every camera is closed."""
-        closed = self.closed_cameras
-        return closed[0] if closed and len(closed) == self._count else None
 
     def add(self, index: int, plants: Plants, motion: Motion, view: View) -> Cause | None:
         """Take one sighting. In `indirect` mode, returns the fault once that camera has gone too far without crop."""

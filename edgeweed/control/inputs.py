@@ -72,3 +72,4 @@ class Inputs:
     speed_port_trouble: str | None = None
     other_troubles: Mapping[str, str | None] = field(default_factory=dict)  # by subject; none of them closes a lane
     rig: RigReport = NOT_CHECKED
+    speed_doubted: bool = False  # a camera contradicts the speed source, on the speed or on the direction

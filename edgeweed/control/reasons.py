@@ -24,6 +24,11 @@ class Reason(str, Enum):
     CAMERAS_SWAPPED = "cameras swapped"
     CAMERA_DISAGREES = "camera and speed disagree"
     CAMERA_TOO_LATE = "camera too late"
+    NO_POSITION = "no position"
+    OUTSIDE_FIELD = "outside the field"
+    IN_ZONE = "no-spray zone"
+    SECTION_OFF = "section off"
+    TREATED_EARLIER = "treated earlier"
 
     # These latch.
     EMERGENCY_STOP = "emergency stop"
@@ -40,6 +45,7 @@ class Reason(str, Enum):
     # These refuse a command, or stop a lane test.
     EXPIRED = "expired"
     OVERTAKEN = "overtaken"
+    SWITCH_OFF = "switch off"
     NO_ROLE = "no role"
     MOTION_ASSUMED = "motion assumed"
     TESTING = "testing"
@@ -86,6 +92,11 @@ WORDS = {
     Reason.CAMERA_TOO_LATE: (
         "the camera is a third of a second or more later than stated; measure it with edgeweed calibrate delay"
     ),
+    Reason.NO_POSITION: "a field is set, and the robot's place in it is not known; check the receiver and its fix",
+    Reason.OUTSIDE_FIELD: "the lane is outside the field's boundary, or within the margin of it",
+    Reason.IN_ZONE: "the lane is in a no-spray zone, or within the margin of one",
+    Reason.SECTION_OFF: "the guidance computer has switched the lane's section off",
+    Reason.TREATED_EARLIER: "the ground under the lane was treated earlier in this job",
     Reason.EMERGENCY_STOP: "the emergency stop was pressed, or its wire to the board is open",
     Reason.BOARD_FAULT: "{}",
     Reason.BRIDGE_LOST: "{}",
@@ -100,6 +111,7 @@ WORDS = {
     Reason.RECORDED_FAULT: "{}",
     Reason.EXPIRED: "the request was held up on its way, and is too old; ask again",
     Reason.OVERTAKEN: "the robot was disarmed or stopped after this request was made; ask again",
+    Reason.SWITCH_OFF: "the cab switch is off; turn it on, and if it is on, check its wires",
     Reason.NO_ROLE: "{}",
     Reason.MOTION_ASSUMED: (
         "will not arm a real board on {}, which cannot tell whether the robot moves; "

@@ -6,6 +6,7 @@ from typing import Literal
 
 from edgeweed.config.robot import Config
 from edgeweed.control.area_accounts import Block
+from edgeweed.core.gate import Closure
 from edgeweed.core.motion import Motion
 from edgeweed.core.orders import BoardReport, LinkTiming, Orders
 from edgeweed.core.placement import EXACT, ErrorBound, Placement
@@ -21,6 +22,7 @@ class SightingRecord:
     camera: int
     epoch: int  # the odometer's
     placement: Placement
+    classes: tuple[str, ...] = ()  # those of `plants.by_class` that a tool needs
 
     @property
     def motion(self) -> Motion | None:
@@ -34,11 +36,13 @@ class StepRecord:
     epoch: int
     motion: Motion | None
     arming_wanted: bool
-    held: str | None
+    held: str | None  # only while every tool is
     fault: str | None
     orders: Orders  # the planner's, so without those of a lane test
     bound: ErrorBound = EXACT  # of the motion
     link: LinkTiming | None = None  # where any has been measured
+    closures: tuple[tuple[Closure, ...], ...] = ()  # for each tool, where there is a gate
+    speed_doubted: bool = False
 
 
 @dataclass(frozen=True)

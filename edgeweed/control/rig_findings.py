@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from edgeweed.config.camera import CameraSettings
-from edgeweed.config.coverage import beside_mm, lanes_seen, lanes_text
+from edgeweed.config.coverage import beside_mm, lanes_seen, tools_lanes_text
 from edgeweed.config.robot import Config
 from edgeweed.control.reasons import Cause, Reason
 from edgeweed.core.placement import ErrorBound
@@ -60,6 +60,10 @@ class Correction:
 
 def flawed_cameras(rig: RigReport) -> dict[int, Cause]:
     return {index: Cause(_REASONS[check.flaw]) for index, check in enumerate(rig.cameras) if check.flaw}
+
+
+def doubts_the_speed(rig: RigReport) -> bool:
+    return any(check.flaw in (CameraFlaw.BACKWARD, CameraFlaw.DISAGREES) for check in rig.cameras)
 
 
 def rig_troubles(rig: RigReport, config: Config) -> dict[str, str | None]:
@@ -144,9 +148,10 @@ def _narrow_view(rig: RigReport, config: Config) -> str | None:
     if all(mm >= camera.view_width_mm for mm, camera in zip(widths_mm, config.camera, strict=False)):
         return None
     truly = [each.model_copy(update={"view_width_mm": mm}) for each, mm in zip(config.camera, widths_mm, strict=True)]
-    beside = beside_mm(config.tool, config.perception.mode)
-    if not (lanes := lanes_seen(config.camera, config.tool, beside) - lanes_seen(truly, config.tool, beside)):
+    lost = {}
+    for tool in config.tools:
+        beside = beside_mm(tool, config.perception.mode)
+        lost[tool.name] = lanes_seen(config.camera, tool, beside) - lanes_seen(truly, tool, beside)
+    if not (lanes := tools_lanes_text(lost)):
         return None
-    return (
-        f"it is narrower than the config states, which closes {lanes_text(lanes)}; raise the camera, or check its mode"
-    )
+    return f"it is narrower than the config states, which closes {lanes}; raise the camera, or check its mode"

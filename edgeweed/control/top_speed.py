@@ -35,4 +35,4 @@ def spare_s(tool: ToolSettings, view: View, notice_s: float, period_s: float, sp
 
 
 def _room_mm(tool: ToolSettings, view: View) -> float:
-    return max(0.0, view.far_mm - tool.crop_buffer_mm - tool.margin_mm - tool.cell_mm)
+    return max(0.0, view.far_mm - (tool.crop_buffer_mm if tool.spare else 0.0) - tool.margin_mm - tool.cell_mm)

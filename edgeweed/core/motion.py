@@ -1,7 +1,7 @@
 """Where the robot is."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -51,6 +51,13 @@ class Motion:
         """Where the tool is at that distance, if the turn stays as it is."""
         gap_mm = travelled_mm - self.travelled_mm
         return self.pose.driven(gap_mm, gap_mm * self.curvature_per_mm, self.axle_ahead_mm)
+
+    def behind(self, behind_mm: float) -> "Motion":
+        """That of a tool which is fixed so far behind this one. The travel is the axle's, and so is the same."""
+        if not behind_mm:
+            return self
+        pose = self.pose.driven(-behind_mm, 0.0, 0.0)
+        return replace(self, pose=pose, axle_ahead_mm=self.axle_ahead_mm + behind_mm)
 
     def advance_mm(self, after_s: float) -> float:
         """The distance covered in `after_s`. Braking ends in a stop, not in reversing."""

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from edgeweed.core.targets import Target
+
 TICK_S = 0.01  # the longest time between two control steps
 
 Edge = tuple[float, int, bool]  # host_s, lane, and whether it was switched on
@@ -23,7 +25,8 @@ class Orders:
 
     armed: bool = False
     cancel: bool = False  # close the open lanes and drop the pulses to come
-    pulses: Sequence[Pulse] = ()
+    pulses: Sequence[Pulse] = ()  # whose lanes are the board's outputs
+    targets: Sequence[Target] = ()  # for point tools, which are not on the board; `cancel` voids those still to arrive
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,11 @@ class ErrorBound(NamedTuple):
     def size_mm(self) -> float:
         return self.early_mm + self.late_mm + 2 * self.across_mm
 
+    def farther(self, times: float) -> "ErrorBound":
+        """For a tool that is so many times as far from the camera. A delay, which errs one way, does not grow."""
+        more_mm = min(self.early_mm, self.late_mm) * math.sqrt(times**2 - 1)
+        return ErrorBound(math.hypot(self.early_mm, more_mm), math.hypot(self.late_mm, more_mm), self.across_mm * times)
+
     def growth(self, buffer_mm: float) -> "ErrorBound":
         """What the crop buffer grows by. It allows for other errors than these, so the two add as squares."""
         return ErrorBound(*(math.hypot(buffer_mm, mm) - buffer_mm for mm in self))

@@ -38,7 +38,9 @@ class GroundMap:
     and `_crop_weights` unless the square was seen or had crop sighted.
     """
 
-    def __init__(self, square_mm: float, reach_mm: float, vote_share: float) -> None:
+    def __init__(self, square_mm: float, reach_mm: float, vote_share: float, least_weed_mm2: float = 0.0) -> None:
+        """A weed counts only in the sightings that show `least_weed_mm2` of it."""
+        self._least_weed_mm2 = least_weed_mm2
         self.square_mm, self.reach_mm, self.vote_share = square_mm, reach_mm, float(vote_share)
         self._size = size = 1 << math.ceil(math.log2(2 * ((reach_mm + _SLACK_MM) / square_mm + _ROLL_SQUARES)))
         if size > _MOST_SQUARES:  # the config's own check cannot know the shape of a camera's frames
@@ -72,6 +74,8 @@ class GroundMap:
             robot_from_raster = view.true_from_stated(scale, turn_rad) @ robot_from_raster
         crop = view.top_down(plants.crop, plants.rows)[0]
         weed, crop = (np.ascontiguousarray(raster).view(np.uint8) for raster in (weed, crop))
+        if self._least_weed_mm2:
+            weed = _large_regions(weed, self._least_weed_mm2 / abs(np.linalg.det(robot_from_raster[:2, :2])))
         doubted = None if plants.seen is None else view.top_down(~plants.seen, plants.rows)[0].view(np.uint8)
         faint = None if (raster := faint_crop(plants)) is None else view.top_down(raster, plants.rows)[0].view(np.uint8)
         # A 4K mask is far finer than a square's dots, and would hold the control thread up.
@@ -122,6 +126,11 @@ class GroundMap:
         squares = np.floor(points_mm / self.square_mm).astype(int)
         held = ((squares >= self.first) & (squares < np.add(self.first, self._size))).all(axis=1)
         self.flags[tuple((squares[held] % self._size).T)] |= TREATED
+
+
+def _large_regions(raster: np.ndarray, least_px: float) -> np.ndarray:
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(raster, connectivity=8)
+    return raster & (stats[:, cv2.CC_STAT_AREA] >= least_px).take(np.asarray(labels, np.int32))
 
 
 def _any_in_blocks(raster: np.ndarray, side: int) -> np.ndarray:

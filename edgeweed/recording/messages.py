@@ -5,7 +5,7 @@ import json
 import logging
 import math
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import cv2
@@ -13,7 +13,7 @@ import numpy as np
 
 from edgeweed.cameras.files import MAX_MEGAPIXELS, decode_photo
 from edgeweed.config.robot import Config
-from edgeweed.control.area_accounts import Block
+from edgeweed.control.area_accounts import GATED, Block
 from edgeweed.control.records import (
     CommandRecord,
     Entry,
@@ -22,10 +22,12 @@ from edgeweed.control.records import (
     StageTimings,
     StepRecord,
 )
+from edgeweed.core.gate import Closure
 from edgeweed.core.motion import Motion, Pose
-from edgeweed.core.orders import BoardReport, LinkTiming
+from edgeweed.core.orders import BoardReport, LinkTiming, Orders, Pulse
 from edgeweed.core.placement import ErrorBound, Placement
 from edgeweed.core.settings import validate
+from edgeweed.core.targets import Target
 from edgeweed.core.vision.doubt import Doubt
 from edgeweed.core.vision.frame import Frame
 from edgeweed.core.vision.plants import Detection, Plants
@@ -35,6 +37,7 @@ from edgeweed.recording import schemas as topics
 Values = dict[str, Any]
 _JPEG_QUALITY = 90
 _POSE_EVERY_S = 0.1
+_FOR_EVER_MM = 1e15  # JSON has no infinity
 _STATE_EVERY_S = 1.0  # so that each part of a run has it
 _CAUSES = {cause.value: cause for cause in Doubt}  # one that a later release adds is read as none
 _LEFT_OUT = ("pose", "predicted_s", "speed_step_mm_s")  # of a motion; the last two steer no shot
@@ -45,6 +48,7 @@ class Encoder:
     def __init__(self, unix_from_host_s: float) -> None:
         self._unix_from_host_s = unix_from_host_s
         self._state: Values = {}
+        self._closures: tuple[object, list[Values]] = (), []  # the last, and their values
         self._state_host_s = self._pose_host_s = -math.inf
 
     def unix_ns(self, host_s: float) -> int:
@@ -61,7 +65,8 @@ class Encoder:
             case Block():
                 outcomes = [{"name": name, "mm": mm} for name, mm in entry.outcomes_mm.items()]
                 lengths = {"length_mm": entry.length_mm, "weed_mm": entry.weed_mm, "outcomes": outcomes}
-                yield topics.GROUND, {"host_s": entry.host_s, "held": entry.held or "", **lengths}
+                rare = {key: value for key in ("tool", "blind_mm", "litres") if (value := getattr(entry, key))}
+                yield topics.GROUND, {"host_s": entry.host_s, "held": entry.held or "", **lengths, **rare}
             case BoardReport(switched=switched, dropped=dropped, trouble=trouble):
                 edges = [{"host_s": at_s, "lane": lane, "on": on} for at_s, lane, on in switched]
                 yield topics.BOARD, {"switched": edges, "dropped": dropped, "trouble": trouble or ""}
@@ -86,9 +91,16 @@ class Encoder:
         bounds = _of_bound(step.bound)
         if link := step.link:
             bounds["link"] = {"slot_s": link.slot_s, "late_s": link.late_s, "early_s": link.early_s}
+        if step.speed_doubted:
+            bounds["speed_doubted"] = True
+        if any(step.closures):
+            if step.closures != self._closures[0]:
+                self._closures = step.closures, _of_closures(step.closures)
+            bounds["closures"] = self._closures[1]
         yield topics.STEP, inputs | {"wanted": step.arming_wanted} | _of_motion(step.motion) | bounds
-        if step.orders.pulses or step.orders.cancel:
-            yield topics.PULSES, {"cancel": step.orders.cancel, "pulses": [vars(p) for p in step.orders.pulses]}
+        if (orders := step.orders).pulses or orders.cancel or orders.targets:
+            targets = {"targets": list(map(vars, orders.targets))} if orders.targets else {}
+            yield topics.PULSES, {"cancel": orders.cancel, "pulses": list(map(vars, orders.pulses)), **targets}
         state = {"armed": step.orders.armed, "held": step.held or "", "fault": step.fault or ""}
         if state != self._state or step.host_s - self._state_host_s >= _STATE_EVERY_S:
             self._state, self._state_host_s = state, step.host_s
@@ -134,6 +146,21 @@ def read_bound(values: Values) -> ErrorBound:
     return ErrorBound(**{key: float(mm) for key, mm in values.get("bound", {}).items()})
 
 
+def read_closures(values: Values) -> dict[int, list[Closure]]:
+    """By tool."""
+    closures: dict[int, list[Closure]] = {}
+    for each in values.get("closures", ()):
+        if each["why"] not in GATED:
+            raise ValueError("a closure for an unknown reason")
+        closures.setdefault(each["tool"], []).append(Closure(*(each[key] for key in Closure._fields)))
+    return closures
+
+
+def read_orders(values: Values) -> Orders:
+    targets = [Target(**target) for target in values.get("targets", ())]
+    return Orders(cancel=values["cancel"], pulses=[Pulse(**pulse) for pulse in values["pulses"]], targets=targets)
+
+
 def read_link(values: Values) -> LinkTiming:
     link = values.get("link", {})
     return LinkTiming(float(link.get("slot_s", 0)), float(link.get("late_s", 0)), float(link.get("early_s", 0)))
@@ -152,8 +179,12 @@ def read_plants(values: Values) -> Plants:
     weed, crop = _unpacked(values["rasters"], 2, height, width)
     seen = _unpacked(values["seen"], 1, height, width)[0] if "seen" in values else None
     rows, doubt, cause = tuple(values["rows"]), values.get("doubt"), _CAUSES.get(values.get("cause", ""))
-    found = tuple(Detection(d["name"], d["role"], d["score"], tuple(d["box"])) for d in values["detections"])
-    return Plants(values["width"], values["height"], weed, crop, found, rows=rows, seen=seen, doubt=doubt, cause=cause)
+    found = tuple(
+        Detection(each["name"], each["role"], each["score"], tuple(each["box"]), tuple(each.get("stem", ())) or None)
+        for each in values["detections"]
+    )
+    by_class = {each["name"]: _unpacked(each["raster"], 1, height, width)[0] for each in values.get("classes", ())}
+    return Plants(values["width"], values["height"], weed, crop, found, {}, rows, seen, doubt, cause, by_class)
 
 
 def _packed(*rasters: np.ndarray) -> str:
@@ -168,7 +199,8 @@ def _unpacked(text: str, count: int, height: int, width: int) -> np.ndarray:
 
 def read_block(values: Values) -> Block:
     outcomes_mm = {outcome["name"]: outcome["mm"] for outcome in values["outcomes"]}
-    return Block(values["host_s"], values["length_mm"], values["held"] or None, values["weed_mm"], outcomes_mm)
+    rare = values.get("tool", 0), values.get("blind_mm", 0.0), values.get("litres", 0.0)
+    return Block(values["host_s"], values["length_mm"], values["held"] or None, values["weed_mm"], outcomes_mm, *rare)
 
 
 def read_image(values: Values) -> np.ndarray:
@@ -185,11 +217,24 @@ def _of_bound(bound: ErrorBound) -> Values:
     return {"bound": bound._asdict()} if any(bound) else {}
 
 
+def _of_closures(by_tool: Sequence[Sequence[Closure]]) -> list[Values]:
+    return [
+        {"tool": tool, "why": why, "first_lane": int(first_lane), "last_lane": int(last_lane)}
+        | {"start_mm": max(float(start_mm), -_FOR_EVER_MM), "end_mm": min(float(end_mm), _FOR_EVER_MM)}
+        for tool, closures in enumerate(by_tool)
+        for why, first_lane, last_lane, start_mm, end_mm in closures
+    ]
+
+
 def _of_sighting(seen: SightingRecord) -> Values:
     plants = seen.plants
     detections = [
         {"name": each.name, "role": each.role, "score": round(each.score or 0, 3), "box": list(map(round, each.box))}
+        | ({"stem": [round(float(px), 2) for px in each.stem]} if each.stem else {})
         for each in plants.detections
+    ]
+    classes = [
+        {"name": name, "raster": _packed(plants.by_class[name])} for name in seen.classes if name in plants.by_class
     ]
     return {
         "camera": seen.camera,
@@ -206,6 +251,7 @@ def _of_sighting(seen: SightingRecord) -> Values:
         "rasters": _packed(plants.weed, plants.crop),
         **({} if plants.seen is None else {"seen": _packed(plants.seen), "doubt": plants.doubt or ""}),
         **({"cause": plants.cause.value} if plants.cause else {}),
+        **({"classes": classes} if classes else {}),
         "detections": detections,
     }
 

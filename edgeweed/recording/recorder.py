@@ -69,6 +69,7 @@ class Recorder(logging.Handler):
             "model": equipment.model,
             "protected": json.dumps(equipment.protected),
             "treated": json.dumps(equipment.treated),
+            "roles": json.dumps(dict(equipment.roles)),
             "crop_share": json.dumps(equipment.crop_share),
         }
         self.store = Store(settings, f"{started:%Y%m%d-%H%M}", about, prunes)
@@ -114,7 +115,7 @@ class Recorder(logging.Handler):
                 return
             size_bytes += entry.image.nbytes
         elif isinstance(entry, SightingRecord):
-            size_bytes += 2 * entry.plants.weed.nbytes
+            size_bytes += (2 + len(entry.plants.by_class)) * entry.plants.weed.nbytes
         with self._noting:
             self._number += 1
             if self._entries.share_full < 1 or isinstance(entry, Config):

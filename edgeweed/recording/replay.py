@@ -3,11 +3,13 @@
 import json
 import logging
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from edgeweed.config.robot import Config
+from edgeweed.config.tool import ToolSettings
 from edgeweed.control.area_accounts import AreaTotals, Block
 from edgeweed.control.commands import Arm, Command, Disarm, Latch
 from edgeweed.control.inputs import CameraReport, Equipment, Inputs, ModelReport
@@ -15,6 +17,7 @@ from edgeweed.control.reasons import Cause, Reason
 from edgeweed.control.records import Entry
 from edgeweed.control.weeder import Weeder
 from edgeweed.core.errors import InputError, ModelOutputError
+from edgeweed.core.gate import Closure, Stretch
 from edgeweed.core.motion import Motion
 from edgeweed.core.orders import BoardReport, Orders, Pulse
 from edgeweed.odometry.fusion.report import RigReport
@@ -24,10 +27,12 @@ from edgeweed.recording.messages import (
     Values,
     read_block,
     read_bound,
+    read_closures,
     read_config,
     read_image,
     read_link,
     read_motion,
+    read_orders,
     read_placement,
     read_plants,
 )
@@ -36,7 +41,7 @@ from edgeweed.runtime.inputs.equipment import describe_model
 
 log = logging.getLogger(__name__)
 
-_SAME_S = 1e-6  # another machine's sines may differ in their last digit
+_SAME = 1e-6  # in seconds or millimetres; another machine's sines may differ in their last digit
 _DIFFERENCES_LISTED = 10
 _SETTLE_MM = 500.0
 _TOPICS = (topics.CONFIG, topics.STEP, topics.PULSES, topics.SIGHTING, topics.COMMAND, topics.GROUND)
@@ -59,31 +64,60 @@ class _RecordedOdometer:
         """The recorded poses already show what came of it."""
 
 
-@dataclass
+class _RecordedGate:
+    """A `Gate` that closes what the run's did."""
+
+    def __init__(self) -> None:
+        self.by_tool: dict[int, list[Closure]] = {}
+
+    def closures(self, tool: int, motion: Motion, near_mm: float, far_mm: float) -> Sequence[Closure]:
+        return self.by_tool.get(tool, ())
+
+    def note_treated(self, tool: int, motion: Motion, stretches: Sequence[Stretch]) -> None:
+        """A replay belongs to no job."""
+
+
 class _Side:
-    areas: AreaTotals = field(default_factory=lambda: AreaTotals(0))
-    pulses: int = 0
-    _ends_host_s: dict[int, float] = field(default_factory=dict)
+    def __init__(self, tools: Sequence[ToolSettings] = ()) -> None:
+        self._tools, self.areas = tools, [AreaTotals(tool.lane_width_mm) for tool in tools]
+        self._pulses, self._targets = Counter[int](), Counter[str]()  # by output, and by tool
+        self._ends_host_s: dict[int, float] = {}
 
     def count(self, orders: Orders) -> None:
         """A long pulse is sent in pieces, and counts once."""
         for pulse in orders.pulses:
-            self.pulses += pulse.start_host_s != self._ends_host_s.get(pulse.lane)
+            self._pulses[pulse.lane] += pulse.start_host_s != self._ends_host_s.get(pulse.lane)
             self._ends_host_s[pulse.lane] = pulse.end_host_s
+        self._targets.update(target.tool for target in orders.targets)
 
     def summary(self) -> dict[str, Any]:
-        ground_m2 = {outcome: round(m2, 4) for outcome, m2 in self.areas.area_m2.items()}
-        return {"pulses": self.pulses, "ground_m2": ground_m2, "saved_share": self.areas.saved_share}
+        """The areas at the top are the first tool's."""
+        tools = [
+            {
+                "name": tool.name,
+                "pulses": sum(self._pulses[output] for output in tool.outputs),
+                "targets": self._targets[tool.name],
+                **_of_areas(areas),
+            }
+            for tool, areas in zip(self._tools, self.areas, strict=True)
+        ]
+        return {"pulses": self._pulses.total(), **_of_areas([*self.areas, AreaTotals(0)][0]), "tools": tools}
+
+
+def _of_areas(areas: AreaTotals) -> dict[str, Any]:
+    ground_m2 = {outcome: round(m2, 4) for outcome, m2 in areas.area_m2.items()}
+    return {"ground_m2": ground_m2, "saved_share": areas.saved_share}
 
 
 class Replay:
     def __init__(self, recording: Recording, other: Config | None = None, see: Perceiver | None = None) -> None:
         """`other` stands in for the recorded config. With `see`, only the recorded frames are perceived, anew."""
         self._recording, self._other, self._see = recording, other, see
-        self._poses = _RecordedOdometer()
+        self._poses, self._gate = _RecordedOdometer(), _RecordedGate()
         self._weeder: Weeder | None = None
         self._config: Config | None = None
         self._recorded, self._replayed = _Side(), _Side()
+        self._has_recorded_lanes = True
         self._image: Values | None = None
         self._ours = Orders()  # of the last step, until the recorded ones have been set beside them
         self._stepped_at: Motion | None = None
@@ -116,7 +150,7 @@ class Replay:
     def _take(self, item: Item) -> None:
         topic, values = item.topic, item.values
         if topic == topics.PULSES:
-            self._compare(Orders(cancel=values["cancel"], pulses=[Pulse(**pulse) for pulse in values["pulses"]]))
+            self._compare(read_orders(values))
         elif topic == GAP:  # the map that the robot had by now was not recorded, so we start afresh
             self._compare(Orders())
             self._weeder, self._settled_mm, self._image = None, None, None
@@ -124,7 +158,8 @@ class Replay:
         elif topic == topics.CONFIG:
             self._take_config(read_config(values))
         elif topic == topics.GROUND:
-            self._recorded.areas.add(read_block(values))
+            block = read_block(values)
+            self._recorded.areas[block.tool].add(block)
         elif topic == topics.IMAGE:
             self._image = values
         elif topic == topics.COMMAND:
@@ -137,8 +172,8 @@ class Replay:
 
     def _take_config(self, recorded: Config) -> None:
         if self._config is None:
-            self._recorded.areas = AreaTotals(recorded.tool.lane_width_mm)
-            self._replayed.areas = AreaTotals((self._other or recorded).tool.lane_width_mm)
+            self._recorded, self._replayed = _Side(recorded.tools), _Side((self._other or recorded).tools)
+            self._has_recorded_lanes = _lanes(recorded) == _lanes(self._other or recorded)
         self._config = self._other or recorded
         if self._weeder and not self._other:
             self._weeder.retune(recorded)
@@ -149,19 +184,21 @@ class Replay:
                 raise KeyError(topics.CONFIG)
             self._weeder = Weeder(self._config, self._poses, self._equipment())
             self._weeder.journal = self._note
+            self._weeder.gates.append(self._gate)
         return self._weeder
 
     def _equipment(self) -> Equipment:
-        """What the crop watch needs to know of the model. Release 0.2.0 did not record it."""
+        """What the crop watch and the tools need to know of the model. Earlier releases recorded less of it."""
         if self._see:
             return describe_model(self._see)
         about = self._recording.about
         protected = json.loads(about.get("protected", '["crop"]'))
-        return Equipment(protected=tuple(protected), crop_share=json.loads(about.get("crop_share", "null")))
+        crop_share, roles = json.loads(about.get("crop_share", "null")), json.loads(about.get("roles", "{}"))
+        return Equipment(protected=tuple(protected), crop_share=crop_share, roles=roles)
 
     def _note(self, entry: Entry) -> None:
         if isinstance(entry, Block):
-            self._replayed.areas.add(entry)
+            self._replayed.areas[entry.tool].add(entry)
             self.on_block(entry)
 
     def _sight(self, values: Values) -> None:
@@ -169,7 +206,13 @@ class Replay:
         self._counts["sightings"] += 1
         where = values["exposed_host_s"], values["camera"], read_placement(values)
         if not self._see:
-            weeder.add_sighting(read_plants(values), *where)
+            plants = read_plants(values)
+            if self._other and (lacking := sorted(set(weeder.rasters_needed) - plants.by_class.keys())):
+                raise InputError(
+                    f"{self._recording.name} did not keep {lacking[0]!r} apart, since no tool of that run named it; "
+                    "give --model too, to find it again in the recorded frames"
+                )
+            weeder.add_sighting(plants, *where)
         elif image and self._config:
             self._counts["frames"] += 1
             try:
@@ -185,7 +228,13 @@ class Replay:
         if self._settled_mm is None and values["wanted"] and weeder.safety.is_at_rest:
             weeder.command(Arm(), host_s)
         if self._settled_mm is None and motion:
-            self._settled_mm = motion.travelled_mm + weeder.planner.ground.reach_mm + _SETTLE_MM
+            self._settled_mm = motion.travelled_mm + max(tool.map.ground.reach_mm for tool in weeder.tools) + _SETTLE_MM
+        self._gate.by_tool = read_closures(values)
+        if self._gate.by_tool and not self._has_recorded_lanes:
+            raise InputError(
+                f"{self._recording.name} keeps its field's limits lane by lane, so it cannot be replayed with other "
+                "lanes; give each tool its recorded lanes, lane_width_mm and behind_mm"
+            )
         self._ours = weeder.step(host_s, _inputs(len(weeder.config.camera), values))
         self._replayed.count(self._ours)
         self._stepped_at = motion
@@ -198,13 +247,12 @@ class Replay:
         ours, self._ours = self._ours, Orders()
         self._recorded.count(theirs)
         motion = self._stepped_at if self._weeder else None
-        if self._settled_mm == -math.inf or (motion and motion.travelled_mm > (self._settled_mm or math.inf)):
-            same = len(ours.pulses) == len(theirs.pulses) and all(map(_same, ours.pulses, theirs.pulses))
-            if not same or ours.cancel != theirs.cancel:
-                self._counts["differences"] += 1
-                at_s = round(self._seconds[1] - self._seconds[0], 1)
-                if len(self._differ_s) < _DIFFERENCES_LISTED and at_s not in self._differ_s:
-                    self._differ_s.append(at_s)
+        settled = self._settled_mm == -math.inf or (motion and motion.travelled_mm > (self._settled_mm or math.inf))
+        if settled and not _same(ours, theirs):
+            self._counts["differences"] += 1
+            at_s = round(self._seconds[1] - self._seconds[0], 1)
+            if len(self._differ_s) < _DIFFERENCES_LISTED and at_s not in self._differ_s:
+                self._differ_s.append(at_s)
 
 
 def _inputs(cameras: int, step: Values) -> Inputs:
@@ -213,11 +261,27 @@ def _inputs(cameras: int, step: Values) -> Inputs:
         BoardReport(ready=bool(step["healthy"]), timing=read_link(step)),
         ModelReport(answered=frozenset(range(cameras))),
     )
-    return Inputs(board, (CameraReport(),) * cameras, model, rig=RigReport(bound=read_bound(step)))
+    return Inputs(
+        board,
+        (CameraReport(),) * cameras,
+        model,
+        rig=RigReport(bound=read_bound(step)),
+        speed_doubted=step.get("speed_doubted", False),
+    )
 
 
-def _same(a: Pulse, b: Pulse) -> bool:
-    return a.lane == b.lane and max(abs(a.start_host_s - b.start_host_s), abs(a.end_host_s - b.end_host_s)) < _SAME_S
+def _lanes(config: Config) -> list[tuple[int, float, float]]:
+    return [(tool.lanes, tool.lane_width_mm, tool.behind_mm) for tool in config.tools]
+
+
+def _same(ours: Orders, theirs: Orders) -> bool:
+    if (ours.cancel, len(ours.pulses), len(ours.targets)) != (theirs.cancel, len(theirs.pulses), len(theirs.targets)):
+        return False
+    return all(
+        abs(value - vars(other)[key]) < _SAME if isinstance(value, float) else value == vars(other)[key]
+        for one, other in zip([*ours.pulses, *ours.targets], [*theirs.pulses, *theirs.targets], strict=True)
+        for key, value in vars(one).items()
+    )
 
 
 def first_config(recording: Recording) -> Config:

@@ -29,15 +29,33 @@ _MOTION = _table(
     **_numbers("host_s x_mm y_mm heading_rad travelled_mm speed_mm_s accel_mm_s2 curvature_per_mm axle_ahead_mm")
 )
 _BOUND, _LINK = _table(**_numbers("early_mm late_mm across_mm")), _table(**_numbers("slot_s late_s early_s"))
+_CLOSURE = _table(tool=_INTEGER, why=_TEXT, first_lane=_INTEGER, last_lane=_INTEGER, **_numbers("start_mm end_mm"))
+_TARGET = _table(
+    **dict.fromkeys(("tool", "name", "stem_from"), _TEXT),
+    **_numbers("area_mm2 radius_mm arrives_host_s left_mm error_mm offered_host_s ahead_mm x_mm y_mm"),
+    id=_INTEGER,
+)
 _SCHEMAS: dict[str, tuple[str, Schema]] = {
     CONFIG: ("edgeweed.Config", _table(json=_TEXT)),
     STEP: (
         "edgeweed.Step",
-        _table(host_s=_NUMBER, healthy=_FLAG, epoch=_INTEGER, motion=_MOTION, wanted=_FLAG, bound=_BOUND, link=_LINK),
+        _table(
+            **dict.fromkeys(("healthy", "wanted", "speed_doubted"), _FLAG),
+            host_s=_NUMBER,
+            epoch=_INTEGER,
+            motion=_MOTION,
+            bound=_BOUND,
+            link=_LINK,
+            closures=_list(_CLOSURE),
+        ),
     ),
     PULSES: (
         "edgeweed.Pulses",
-        _table(cancel=_FLAG, pulses=_list(_table(lane=_INTEGER, **_numbers("start_host_s end_host_s")))),
+        _table(
+            cancel=_FLAG,
+            pulses=_list(_table(lane=_INTEGER, **_numbers("start_host_s end_host_s"))),
+            targets=_list(_TARGET),
+        ),
     ),
     SIGHTING: (
         "edgeweed.Sighting",
@@ -52,7 +70,8 @@ _SCHEMAS: dict[str, tuple[str, Schema]] = {
             seen=_BYTES,
             doubt=_TEXT,
             cause=_TEXT,
-            detections=_list(_table(name=_TEXT, role=_TEXT, score=_NUMBER, box=_list(_NUMBER))),
+            classes=_list(_table(name=_TEXT, raster=_BYTES)),
+            detections=_list(_table(name=_TEXT, role=_TEXT, score=_NUMBER, box=_list(_NUMBER), stem=_list(_NUMBER))),
         ),
     ),
     COMMAND: ("edgeweed.Command", _table(command=_TEXT, reason=_TEXT)),
@@ -60,7 +79,8 @@ _SCHEMAS: dict[str, tuple[str, Schema]] = {
     GROUND: (
         "edgeweed.Ground",
         _table(
-            **_numbers("host_s length_mm"),
+            **_numbers("host_s length_mm blind_mm litres"),
+            tool=_INTEGER,
             held=_TEXT,
             weed_mm=_list(_NUMBER),
             outcomes=_list(_table(name=_TEXT, mm=_list(_NUMBER))),

@@ -11,10 +11,11 @@ from typing import Protocol, TypeVar
 
 from edgeweed.cameras.camera import Camera
 from edgeweed.cameras.capture import Capture
-from edgeweed.control.commands import Command, Latch
+from edgeweed.control.commands import Command, Latch, OpeningCommand
 from edgeweed.control.inputs import CameraReport, Inputs
 from edgeweed.control.reasons import Cause, Reason
 from edgeweed.control.records import StageTimings
+from edgeweed.control.rig_findings import doubts_the_speed
 from edgeweed.control.safety import State
 from edgeweed.control.weeder import Weeder
 from edgeweed.core.clock import Clock
@@ -62,6 +63,7 @@ class ControlCycle:
         )
         self.other_troubles: dict[str, Callable[[], str | None]] = {}  # by subject; none of these may wait
         self.other_troubles["speed source"] = lambda: speed.source.advice
+        self.interlock: Cause | None = None  # while there is one, no command that could open a valve is obeyed
         self._commands: deque[tuple[Command, Future[Cause | None]]] = deque()
         self._position: Position | None = None
 
@@ -75,7 +77,7 @@ class ControlCycle:
         self.speed.poll(board := link.poll())
         if self.self_check:
             self.self_check.poll(clock())
-        answers = [(answer, weeder.command(command, clock())) for command, answer in _take_all(self._commands)]
+        answers = [(answer, self._obey(command)) for command, answer in _take_all(self._commands)]
         placings = [self._place(sighting) for sighting in _take_all(self.perception.sightings)]
         stepped_s = clock()
         link.send(weeder.step(stepped_s, self._inputs(board, stepped_s)))
@@ -100,6 +102,11 @@ class ControlCycle:
             self.weeder.command(Latch(Cause(Reason.NOT_CLOSED)), self.clock())
         self._publish()
 
+    def _obey(self, command: Command) -> Cause | None:
+        if self.interlock and isinstance(command, OpeningCommand):
+            return self.interlock
+        return self.weeder.command(command, self.clock())
+
     def _publish(self) -> None:
         self.status = self.weeder.status()
         self.perception.guidance = self._guidance()
@@ -119,7 +126,9 @@ class ControlCycle:
         )
         others = {subject: ask() for subject, ask in self.other_troubles.items()}
         rig = self.self_check.report(now_s) if self.self_check else NOT_CHECKED
-        return Inputs(board, cameras, self.perception.report, self.speed.port_trouble, others, rig)
+        return Inputs(
+            board, cameras, self.perception.report, self.speed.port_trouble, others, rig, doubts_the_speed(rig)
+        )
 
     def _place(self, sighting: Sighting) -> tuple[Sighting, bool, float, float]:
         """With the sighting come whether it reached the map, and when that work began and ended."""
@@ -146,8 +155,8 @@ class ControlCycle:
         self.weeder.journal(StageTimings(frame.camera, stages_s))
 
     def _view_of(self, sighting: Sighting) -> CameraView:
-        planner = self.weeder.planner
-        return CameraView.of(sighting, planner.views[sighting.frame.camera], self.status.motion, planner.ground)
+        first = self.weeder.tools[0].map
+        return CameraView.of(sighting, first.views[sighting.frame.camera], self.status.motion, first.ground)
 
 
 def _take_all(queue: deque[T]) -> list[T]:

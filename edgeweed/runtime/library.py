@@ -20,6 +20,7 @@ from edgeweed.control.status import Status
 from edgeweed.control.weeder import Weeder
 from edgeweed.core.errors import InputError
 from edgeweed.core.orders import BoardReport, Edge, Orders, Pulse
+from edgeweed.core.targets import Target
 from edgeweed.odometry.estimation.rate import Tolerance
 from edgeweed.odometry.sensors.reported import ReportedOdometer
 from edgeweed.odometry.sources.source import SpeedSource
@@ -32,7 +33,9 @@ from edgeweed.runtime.inputs.speed import SpeedInput
 
 @dataclass(frozen=True)
 class ToolPulse(Pulse):
-    tool: str = "tool"  # the name of its table in the config
+    """Its lane is counted within its tool."""
+
+    tool: str = "tool"  # that tool's name
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Step:
     pulses: tuple[ToolPulse, ...]  # new ones: when to switch, with the valve's lag allowed for
     cancel: bool  # close every lane now, and drop all earlier pulses
     _status: Status = field(repr=False)
-    targets: tuple[()] = ()  # a tool of lanes has none
+    targets: tuple[Target, ...] = ()  # new ones, for tools of kind "point"
 
     @cached_property
     def status(self) -> dict[str, Any]:
@@ -63,6 +66,7 @@ class EmbeddedWeeder:
         cameras = [_CallersCamera() for _ in settings.camera]
         speed = SpeedInput(self._speed, settings.odometry, settings.board)
         self._valves = _CallersValves()
+        self._lanes = {output: (lane, tool.name) for tool in settings.tools for lane, output in enumerate(tool.outputs)}
         self._cycle = ControlCycle(weeder, cameras, PerceiverDetector(perceiver, settings), speed, self._valves.clock)
 
     def arm(self) -> None:
@@ -101,8 +105,13 @@ class EmbeddedWeeder:
         self._valves.host_s = host_s
         self._cycle.run_once(self._valves)
         orders = self._valves.orders
-        pulses = tuple(ToolPulse(pulse.lane, pulse.start_host_s, pulse.end_host_s) for pulse in orders.pulses)
-        return Step(pulses, orders.cancel, self._cycle.status)
+        return Step(
+            tuple(map(self._of_its_tool, orders.pulses)), orders.cancel, self._cycle.status, tuple(orders.targets)
+        )
+
+    def _of_its_tool(self, pulse: Pulse) -> ToolPulse:
+        lane, tool = self._lanes[pulse.lane]
+        return ToolPulse(lane, pulse.start_host_s, pulse.end_host_s, tool)
 
 
 def _time(value: float, name: str) -> float:
@@ -115,7 +124,7 @@ class _ReportedSpeed(SpeedSource):
     odometer: ReportedOdometer
 
     def __init__(self, config: Config) -> None:
-        tolerance = Tolerance(config.tool.margin_mm, config.odometry.max_accel_m_s2)
+        tolerance = Tolerance(min(tool.margin_mm for tool in config.tools), config.odometry.max_accel_m_s2)
         self.odometer = ReportedOdometer(tolerance, config.odometry.axle_ahead_mm)
         self.readings: deque[tuple[float, float, float]] = deque(maxlen=4096)
 
@@ -140,20 +149,29 @@ class _CallersValves:
         self.host_s = -math.inf  # of the last step
         self.exposed_host_s = 0.0  # of the last frame, which stands in for the time until there has been a step
         self.orders = Orders()
-        self._pulses: list[Pulse] = []
-        self._open: set[int] = set()
+        self._pulses: list[Pulse] = []  # that have yet to start
+        self._off_host_s: dict[int, float] = {}  # of each open output
 
     def clock(self) -> float:
         return self.host_s if math.isfinite(self.host_s) else self.exposed_host_s
 
     def poll(self) -> BoardReport:
-        now_s, was_open = self.host_s, self._open
-        begun = {pulse.lane for pulse in self._pulses if pulse.start_host_s <= now_s}
-        self._pulses = [pulse for pulse in self._pulses if pulse.end_host_s > now_s]
-        self._open = {pulse.lane for pulse in self._pulses if pulse.start_host_s <= now_s}
-        switched: list[Edge] = [(now_s, lane, True) for lane in begun - was_open]
-        return BoardReport(ready=True, open_lanes=sorted(self._open), switched=switched)
+        now_s, switched = self.host_s, list[Edge]()
+        for pulse in sorted(
+            (each for each in self._pulses if each.start_host_s <= now_s), key=lambda p: p.start_host_s
+        ):
+            if (off_s := self._off_host_s.get(pulse.lane, -math.inf)) < pulse.start_host_s:
+                if math.isfinite(off_s):
+                    switched.append((off_s, pulse.lane, False))
+                switched.append((pulse.start_host_s, pulse.lane, True))
+            self._off_host_s[pulse.lane] = max(off_s, pulse.end_host_s)
+        self._pulses = [pulse for pulse in self._pulses if pulse.start_host_s > now_s]
+        for lane in [lane for lane, off_s in self._off_host_s.items() if off_s <= now_s]:
+            switched.append((self._off_host_s.pop(lane), lane, False))
+        return BoardReport(ready=True, open_lanes=sorted(self._off_host_s), switched=switched)
 
     def send(self, orders: Orders) -> None:
         self.orders = orders
-        self._pulses = [*([] if orders.cancel else self._pulses), *orders.pulses]
+        if orders.cancel:
+            self._pulses, self._off_host_s = [], dict.fromkeys(self._off_host_s, self.host_s)
+        self._pulses += orders.pulses

@@ -2,11 +2,13 @@
 
 import math
 from collections import deque
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from edgeweed.config.tool import ToolSettings
 from edgeweed.control.planning.scheduler import Scheduler
+from edgeweed.core.gate import Stretch
 from edgeweed.core.motion import Motion, Pose
 from edgeweed.ground.map import GroundMap
 
@@ -18,9 +20,11 @@ _REPAINT_MM = 100.0
 
 
 class TreatedHistory:
-    def __init__(self, tool: ToolSettings, scheduler: Scheduler) -> None:
-        self._tool, self._scheduler = tool, scheduler
-        self._shots: deque[tuple[float, Motion, list[tuple[int, float, float]]]] = deque()
+    def __init__(
+        self, tool: ToolSettings, scheduler: Scheduler, on_treated: Callable[[Motion, Sequence[Stretch]], None]
+    ) -> None:
+        self._tool, self._scheduler, self._on_treated = tool, scheduler, on_treated
+        self._shots: deque[tuple[float, Motion, list[Stretch]]] = deque()
         self._noted_mm = self._turned_back_mm = -math.inf
         self._forward_mm = 0.0
         self._earlier = np.empty((0, 2, 3))  # each shot's two ends before the last reversing: x_mm, y_mm, heading_rad
@@ -51,6 +55,7 @@ class TreatedHistory:
         if pieces := self._scheduler.treated_between(self._noted_mm, motion.travelled_mm):
             self._shots.append((self._forward_mm, motion, pieces))
             self._unsorted += 1
+            self._on_treated(motion, pieces)
         while self._shots and self._shots[0][0] < self._forward_mm - MEMORY_MM:
             self._shots.popleft()
         self._noted_mm = motion.travelled_mm
