@@ -1,7 +1,7 @@
 """Make the base that `--start starter` and `teach` begin from: one Furrow on peanut, soy and cauliflower.
 
-python -m benchmarks.make_base FOLDER [--start CHECKPOINT] [--without CROP]. It writes FOLDER/base.safetensors, or
-FOLDER/base-without-CROP.safetensors, on which teaching that crop can be tested.
+python -m benchmarks.make_base FOLDER [--start CHECKPOINT] [--without CROP] [--epochs N]. It writes
+FOLDER/base.safetensors, or FOLDER/base-without-CROP.safetensors, on which teaching that crop can be tested.
 """
 
 import argparse
@@ -61,14 +61,15 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--start", help="the checkpoint that make_starter leaves; it has learnt peanut")
     parser.add_argument("--without", choices=("peanut", "soy", "cauliflower"))
+    parser.add_argument("--epochs", type=int, default=EPOCHS)
     asked = parser.parse_args()
     if asked.start and asked.without == "peanut":
         parser.error("a base without peanut must start from random weights")
     name = f"base-without-{asked.without}" if asked.without else "base"
     photos, run = asked.folder / name / "photos", asked.folder / name / "run"
     gather(photos, asked.without)
-    start = ["--start", asked.start] if asked.start else []
-    print(edgeweed_json("train", "furrow", photos, "--epochs", EPOCHS, "--size", "384x512", "--out", run, *start))
+    options = ["--epochs", asked.epochs, *(["--start", asked.start] if asked.start else [])]
+    print(edgeweed_json("train", "furrow", photos, "--size", "384x512", "--out", run, *options))
     weights = replace(load_checkpoint(run / LAST), training=None, training_tensors={}, crop_share=None)
     save_checkpoint(asked.folder / f"{name}.safetensors", weights)
 

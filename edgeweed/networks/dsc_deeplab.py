@@ -4,12 +4,12 @@ From "DSC-DeepLabv3+: a lightweight semantic segmentation model for weed identif
 """
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from edgeweed.networks.blocks import bilinear_up, mean_and_max
 from edgeweed.networks.conv import Activation
-from edgeweed.networks.mobilenet import IMAGENET_MEAN, IMAGENET_STD, mobilenet_v2, plain_conv
+from edgeweed.networks.deeplab import DILATIONS, OnMobileNet, WholePicture, decoder
+from edgeweed.networks.mobilenet import plain_conv
 
 
 def _separable(a: int, b: int, dilation: int = 1, act: Activation = nn.ReLU) -> nn.Module:
@@ -43,32 +43,13 @@ class _StripPooling(nn.Module):
         return x * self.gate(strips.relu()).sigmoid()
 
 
-class _PictureNorm(nn.BatchNorm2d):
-    """For one value a picture. A batch of one has no variance, so it is given the running statistics."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        if self.training and len(x) == 1:
-            return F.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias, eps=self.eps)
-        return super().forward(x)
-
-
-class _WholePicture(nn.Module):
-    def __init__(self, a: int, b: int) -> None:
-        super().__init__()
-        self.conv = plain_conv(a, b)
-        self.conv.norm = _PictureNorm(b)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self.conv(x.mean((2, 3), keepdim=True)).expand(-1, -1, *x.shape[2:])
-
-
 class _Pyramid(nn.Module):
     """S-ASPP."""
 
     def __init__(self, a: int, b: int) -> None:
         super().__init__()
-        dilated = (_separable(a, b, dilation) for dilation in (6, 12, 18))
-        self.branches = nn.ModuleList([plain_conv(a, b), *dilated, _WholePicture(a, b), _StripPooling(a, b)])
+        dilated = (_separable(a, b, dilation) for dilation in DILATIONS)
+        self.branches = nn.ModuleList([plain_conv(a, b), *dilated, WholePicture(a, b), _StripPooling(a, b)])
         self.join = nn.Sequential(plain_conv(len(self.branches) * b, b), _Cbam(b))
 
     def forward(self, x: Tensor) -> Tensor:
@@ -87,21 +68,13 @@ class _Cascade(nn.Module):
         return self.attend((self.fine(x8) + self.coarse(bilinear_up(x16, 2))).relu())
 
 
-class DscDeepLab(nn.Module):
-    mean: Tensor
-    spread: Tensor
-
+class DscDeepLab(OnMobileNet):
     def __init__(self, classes: int) -> None:
         super().__init__()
-        for name, values in (("mean", IMAGENET_MEAN), ("spread", IMAGENET_STD)):
-            self.register_buffer(name, torch.tensor(values).view(1, 3, 1, 1), persistent=False)
-        self.backbone = mobilenet_v2()
         self.pyramid, self.cascade, self.detail = _Pyramid(320, 256), _Cascade(), plain_conv(24, 48)
-        self.decoder = nn.Sequential(
-            _separable(368, 256), nn.Dropout(0.5), _separable(256, 256), nn.Dropout(0.1), nn.Conv2d(256, classes, 1)
-        )
+        self.decoder = decoder(_separable(368, 256), _separable(256, 256), classes)
 
     def forward(self, images: Tensor) -> Tensor:
-        _, _, x4, x8, _, x16, _, deepest = self.backbone((images - self.mean) / self.spread)
+        _, _, x4, x8, _, x16, _, deepest = self.features(images)
         maps = bilinear_up(self.pyramid(deepest), 4), bilinear_up(self.cascade(x8, x16), 2), self.detail(x4)
         return bilinear_up(self.decoder(torch.cat(maps, 1)), 4)

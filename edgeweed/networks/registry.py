@@ -11,6 +11,7 @@ from edgeweed.core.errors import InputError, suggest
 from edgeweed.networks import furrow
 from edgeweed.networks.br_yolov9 import br_yolov9
 from edgeweed.networks.cpd_weednet import cpd_weednet
+from edgeweed.networks.deeplab import DeepLab
 from edgeweed.networks.dsc_deeplab import DscDeepLab
 from edgeweed.networks.hdms_yolo import hdms_yolo
 from edgeweed.networks.mobilenet import load_imagenet
@@ -66,12 +67,15 @@ _SPECS = (
         3,
         pretrained=load_imagenet,
         paper_size=(512, 512),
-        about="a class for each pixel",
+        about="a class for each pixel; based on deeplabv3plus",
     ),
     NetworkSpec("yolo11n", "detect", yolo11n, 32, 80, about="a base"),
     NetworkSpec("yolo11s-seg", "segment", yolo11s_seg, 32, 80, about="a base"),
     NetworkSpec("yolov9s", "detect", yolov9s, 32, 80, has_auxiliary=True, about="a base"),
     NetworkSpec("yolov10n", "detect", yolov10n, 32, 80, about="a base"),
+    NetworkSpec(
+        "deeplabv3plus", "semantic", DeepLab, 16, 3, pretrained=load_imagenet, paper_size=(512, 512), about="a base"
+    ),
 )
 NETWORKS: dict[str, NetworkSpec] = {spec.name: spec for spec in _SPECS}
 

@@ -80,8 +80,14 @@ _RECIPES = {
     "furrow-large": replace(_FURROW, epochs=400),
 }
 # A base is trained as the network made from it is, so that comparing them tests the change of network alone.
-_BASES = {"yolo11s-seg": "cpd-weednet", "yolov9s": "br-yolov9", "yolov10n": "rcw-yolov10"}
+BASES = {
+    "yolo11s-seg": "cpd-weednet",
+    "yolo11n": "hdms-yolo",
+    "yolov9s": "br-yolov9",
+    "yolov10n": "rcw-yolov10",
+    "deeplabv3plus": "dsc-deeplabv3plus",
+}
 
 
 def recipe_for(network: str) -> Recipe:
-    return _RECIPES.get(_BASES.get(network, network), _YOLO)
+    return _RECIPES.get(BASES.get(network, network), _YOLO)
