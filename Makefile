@@ -7,7 +7,8 @@ PYTHON_3_10 ?= $(firstword $(wildcard $(HOME)/.pyenv/versions/3.10.*/bin/python)
 # What a robot runs, less the tests that take minutes or need PyTorch or OpenVINO.
 JETPACK6_TESTS := tests/core tests/config tests/link tests/doctor tests/control/test_safety.py \
 	tests/runtime/test_library.py tests/perception/test_gpu_path.py tests/perception/test_bands.py \
-	tests/perception/test_layouts.py tests/perception/test_engine_check.py tests/gpu/test_long_builds.py
+	tests/perception/test_layouts.py tests/perception/test_engine_check.py tests/gpu/test_long_builds.py \
+	tests/gpu/test_tensorrt_names.py tests/gpu/test_runner.py
 
 BENCHMARKS := speed bands colour from_boxes commands daemon wide_boom accuracy live main_job field calibration faults link \
 	kills visual_odometry picture_checks int8
@@ -56,7 +57,7 @@ firmware:
 	$(PYTHON_3_10) -m venv --clear --without-pip .venv-jetpack6
 	$(BIN)/python -m benchmarks.jetson_wheels --list > .venv-jetpack6/requirements.txt
 	$(BIN)/pip --python .venv-jetpack6/bin/python install --quiet --no-compile -r .venv-jetpack6/requirements.txt \
-		opencv-python-headless==4.8.0.76 pytest pytest-timeout pytest-xdist hypothesis httpx
+		opencv-python-headless==4.8.0.76 pip pytest pytest-timeout pytest-xdist hypothesis httpx
 	touch $@
 
 .venv-peer/.installed: benchmarks/peer-requirements.txt

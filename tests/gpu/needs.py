@@ -11,6 +11,8 @@ from tests.gpu.double_cuda import LIBCUDA_SOURCE
 from tests.support import need
 
 ROOT = Path(__file__).resolve().parents[2]
+# The bindings that Jetsons have were never built for the newest Pythons, so `make test-jetpack6` tries those.
+ON_JETPACK_PYTHON = sys.version_info[:2] == (3, 10)
 
 
 def need_module(module: str, package: str) -> None:

@@ -1,12 +1,13 @@
 import pytest
 
-from tests.gpu.needs import double_driver, python, wheel
+from tests.gpu.needs import ON_JETPACK_PYTHON, double_driver, python, wheel
 
 OLDEST_BINDINGS = "12.9.2"  # JetPack 6 needs the 12.9 line, and 12.9.0 keeps the GIL while it waits
 
 
 @pytest.mark.parametrize(
-    ("cases", "bindings"), [("runner", "installed"), ("runner", OLDEST_BINDINGS), ("robot", "installed")]
+    ("cases", "bindings"),
+    [("runner", OLDEST_BINDINGS)] if ON_JETPACK_PYTHON else [("runner", "installed"), ("robot", "installed")],
 )
 def test_over_the_doubles(tmp_path, cases, bindings):
     done = python(

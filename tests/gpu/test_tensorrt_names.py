@@ -6,11 +6,12 @@ import json
 import pytest
 
 from tests.gpu import double_tensorrt
-from tests.gpu.needs import ROOT, compile_library, python, wheel
+from tests.gpu.needs import ON_JETPACK_PYTHON, ROOT, compile_library, python, wheel
 from tests.gpu.tensorrt_names import uses
 
 SOURCES = sorted((ROOT / "edgeweed/backends").glob("tensorrt_*.py"))
-VERSIONS = ("10.3.0", "10.13.3.9", "10.16.1.11", "11.4.0.106")  # JetPack 6, 7.0 and 7.2, and RTX workstations
+# Those of JetPack 6, 7.0 and 7.2, or that of RTX workstations.
+VERSIONS = ("10.3.0", "10.13.3.9", "10.16.1.11") if ON_JETPACK_PYTHON else ("11.5.0.63",)
 SYMBOLS = (
     "createInferBuilder_INTERNAL",
     "createInferRefitter_INTERNAL",
