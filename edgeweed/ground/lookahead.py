@@ -22,6 +22,7 @@ class LaneLookahead:
     treated: np.ndarray  # before the robot reversed
     pace: np.ndarray  # for each lane, the ground that it covers for each millimetre travelled: under 1 inside a turn
     closed: Mapping[ClosedFor, np.ndarray] = field(default_factory=dict)  # by the gates, the gravest reason first
+    weed_middles_mm: Mapping[int, Sequence[float]] = field(default_factory=dict)  # by lane, where a rate is held
 
     @property
     def free(self) -> np.ndarray:

@@ -31,7 +31,7 @@ class LanePlanner(ToolMap):
 
     def tune(self, tool: ToolSettings) -> None:
         super().tune(tool)
-        self.scheduler.margin_mm = tool.margin_mm
+        self.scheduler.tune(tool)
 
     def forget(self) -> None:
         super().forget()
@@ -48,7 +48,7 @@ class LanePlanner(ToolMap):
         self.is_backing = self._treated.follow(motion, self.ground, may_fire)
         ahead_mm = max(0.0, motion.advance_mm(self.scheduler.horizon_s)) + self._tool.cell_mm
         self.bound = self.bound_within(ahead_mm, motion, bound)
-        return ahead_mm + self.scheduler.margins_mm(self.bound)[0]
+        return ahead_mm + self.scheduler.beyond_horizon_mm(motion, self.bound)
 
     def drags_a_lane_back(self, motion: Motion) -> bool:
         """Whether a turn has tightened so fast that a lane with a pulse is about to go backward."""

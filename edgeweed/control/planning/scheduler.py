@@ -9,8 +9,10 @@ stays open only while this keeps being called.
 import math
 from collections import deque
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from edgeweed.config.tool import ToolSettings
+from edgeweed.control.planning.duty import Dose, DutyLimits
 from edgeweed.control.planning.spans import Span, lane_spans
 from edgeweed.control.planning.timetable import EdgeTimetable
 from edgeweed.core.motion import Motion
@@ -23,14 +25,22 @@ _NOTICE_S = 0.04  # a pulse is sent this long before it is due, so that a late c
 _HANDOVER_S = 0.002  # the least time in which a pulse can reach the bridge
 _PIECE_S = 0.06
 _MAX_QUEUE_S = 0.1
-_GUARD_MM = 1.0  # kept from the ends of the room, for timing error
+GUARD_MM = 1.0  # kept from the ends of the room, for timing error
 _SMALL_WEED_MM = 15.0
-_SLIVER_MM = 6.0  # a treated weed may grow by this much, as votes come in, without being a new one
+SLIVER_MM = 6.0  # a treated weed may grow by this much, as votes come in, without being a new one
+
+
+class EdgeWindow(NamedTuple):
+    wanted_s: float
+    latest_s: float
+    give_s: float  # how far it may move into its pulse at no cost
 
 
 @dataclass
-class _Lane:
+class LaneState:
     treated_mm: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=64))
+    # Where a duty cycle holds the rate, the same stretches with their gaps, which are treated ground too.
+    dosed_mm: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=64))
     off_host_s: float = -math.inf
     unfinished: bool = False  # the last pulse was a piece of a longer stretch
     cancelled: bool = False
@@ -43,13 +53,18 @@ class _Lane:
 class Scheduler:
     def __init__(self, tool: ToolSettings, link: BoardLink, timetable: EdgeTimetable | None = None) -> None:
         """`link` carries the outputs of every tool on the board, and those tools share the `timetable`."""
-        self.margin_mm, self._min_speed_mm_s = tool.margin_mm, tool.min_speed_m_s * 1000
+        self._min_speed_mm_s = tool.min_speed_m_s * 1000
         self._open_s, self._close_s = tool.open_ms / 1000, tool.close_ms / 1000
         self._valve_min_on_s, self._min_off_s = tool.min_on_ms / 1000, tool.min_off_ms / 1000
         self._link, self._timetable = link, timetable or EdgeTimetable.of(link)
-        self._lanes = [_Lane() for _ in range(tool.lanes)]
+        self._lanes = [LaneState() for _ in range(tool.lanes)]
         self.shots = 0
+        self.tune(tool)
         self.adapt(LinkTiming())
+
+    def tune(self, tool: ToolSettings) -> None:
+        """Take up the keys that can be changed during a run."""
+        self._tool, self.margin_mm = tool, tool.margin_mm
 
     def adapt(self, timing: LinkTiming) -> None:
         """Take up what has been measured of the link."""
@@ -60,6 +75,9 @@ class Scheduler:
         self._lead_s = _NOTICE_S + link.wire_s + self._queue_s
         # Each piece is one frame to an edgeweed board. They are long enough to leave half of its link free.
         self._piece_s = max(_PIECE_S, 2 * link.burst_s) if link.keeps_time else _PIECE_S
+        # A duty cycle leaves as much free. It needs a frame for each pulse, or a relay command for each edge.
+        cycle_s = link.burst_s * (2 if link.keeps_time or link.shares_commands else 4)
+        self._duty_limits = DutyLimits.of(self._tool, link.slot_s, cycle_s)
 
     @property
     def notice_s(self) -> float:
@@ -81,11 +99,23 @@ class Scheduler:
         before_mm, after_mm = (max(self.margin_mm, mm - _SMALL_WEED_MM) for mm in (bound.late_mm, bound.early_mm))
         return before_mm, after_mm
 
+    def beyond_horizon_mm(self, motion: Motion, bound: ErrorBound) -> float:
+        """How much more ground `plan` must be shown than passes within `horizon_s`."""
+        return self.margins_mm(bound)[0]
+
+    def dose(self, motion: Motion, lookahead: LaneLookahead) -> Dose | None:
+        """None without `flow_l_min`, and while no lane is fast enough to work."""
+        if not self._tool.flow_l_min:
+            return None
+        speeds_mm_s = [pace * motion.speed_mm_s for pace in lookahead.pace.tolist()]
+        working_mm_s = [speed_mm_s for speed_mm_s in speeds_mm_s if speed_mm_s >= self._min_speed_mm_s]
+        return self._duty_limits.dose(self._tool, (min(working_mm_s), max(working_mm_s))) if working_mm_s else None
+
     def treated_between(self, low_mm: float, high_mm: float) -> list[tuple[int, float, float]]:
         """(lane, start_mm, end_mm) of the stretches that pulses were lately sent for, cut to these distances."""
         pieces = []
         for index, lane in enumerate(self._lanes):
-            for start_mm, end_mm in reversed(lane.treated_mm):
+            for start_mm, end_mm in reversed(lane.dosed_mm or lane.treated_mm):
                 if end_mm <= low_mm:
                     break
                 if start_mm < high_mm:
@@ -104,17 +134,15 @@ class Scheduler:
         """The robot has reversed, so the same distances may now stand for other ground."""
         for lane in self._lanes:
             lane.treated_mm.clear()
+            lane.dosed_mm.clear()
 
     def plan(self, motion: Motion, lookahead: LaneLookahead, bound: ErrorBound = EXACT) -> list[Pulse]:
         """The pulses that are due to be sent. The robot must be moving forward."""
         self._timetable.forget_before(motion.host_s)
         pulses, least_pace = [], self._min_speed_mm_s / motion.speed_mm_s
         for index, spans in enumerate(lane_spans(lookahead, self.margins_mm(bound), least_pace)):
-            for span in spans:
-                if edges := self._place(self._lanes[index], span, motion):
-                    pulses.append(Pulse(index, *edges))
-                if self._lanes[index].unfinished and span.end_mm > self._lanes[index].done_mm:
-                    break
+            if spans:
+                pulses += self._plan_lane(index, spans, motion, lookahead, bound)
         return pulses
 
     def cancel(self, now_s: float, motion: Motion | None) -> None:
@@ -127,19 +155,29 @@ class Scheduler:
                 continue
             lane.off_host_s, lane.unfinished, lane.cancelled = now_s + self._soonest_s + self._queue_s, False, True
             reached_mm = motion.travelled_mm + motion.advance_mm(self._close_s) if motion else math.inf
-            kept = [
-                (start_mm, min(end_mm, reached_mm)) for start_mm, end_mm in lane.treated_mm if start_mm < reached_mm
-            ]
-            lane.treated_mm = deque(kept, lane.treated_mm.maxlen)
+            lane.treated_mm = _cut_at(lane.treated_mm, reached_mm)
+            lane.dosed_mm = _cut_at(lane.dosed_mm, reached_mm)
         self._timetable.forget_before(math.inf)
 
-    def _place(self, lane: _Lane, span: Span, motion: Motion) -> tuple[float, float] | None:
-        if span.end_mm <= lane.done_mm + (0 if lane.unfinished else _SLIVER_MM):
+    def _plan_lane(
+        self, index: int, spans: list[Span], motion: Motion, lookahead: LaneLookahead, bound: ErrorBound
+    ) -> list[Pulse]:
+        lane, pulses = self._lanes[index], []
+        for span in spans:
+            if edges := self._place(lane, span, motion, self.margin_mm / motion.speed_mm_s):
+                pulses.append(Pulse(index, *edges))
+            if lane.unfinished and span.end_mm > lane.done_mm:
+                break
+        return pulses
+
+    def _place(self, lane: LaneState, span: Span, motion: Motion, margin_s: float) -> tuple[float, float] | None:
+        """The span's edges may be moved inward by half of `margin_s`, and by all of it if there is no other way."""
+        if span.end_mm <= lane.done_mm + (0 if lane.unfinished else SLIVER_MM):
             return None
         now_s, soonest_s = motion.host_s, motion.host_s + self._soonest_s
         on_s = motion.reaches_host_s(span.start_mm) - self._open_s
         off_s = motion.reaches_host_s(span.end_mm) - self._close_s
-        latest_s = motion.reaches_host_s(span.room_end_mm - _GUARD_MM) - self._close_s - self._late_s
+        latest_s = motion.reaches_host_s(span.room_end_mm - GUARD_MM) - self._close_s - self._late_s
         ends_tight, off_s = off_s >= latest_s, min(off_s, latest_s)
         if math.isinf(on_s) or off_s < soonest_s:  # the robot stops short of it, or it has gone by
             return None
@@ -150,57 +188,57 @@ class Scheduler:
         if on_s > now_s + self._lead_s + tight * self._queue_s:
             return None
 
+        offs = EdgeWindow(off_s, latest_s, margin_s / 2)
         # Where the valve has no time to close and open again, it stays open, unless that would cross a crop buffer.
         joins = on_s < lane.off_host_s + self._min_off_s and span.room_start_mm < lane.done_mm
         if joins and lane.off_host_s > soonest_s:
-            return self._extend(lane, off_s, latest_s, motion)
+            return self._extend(lane, offs, motion)
         earliest_s = max(
             soonest_s,
             lane.off_host_s + self._min_off_s,
-            motion.reaches_host_s(max(span.room_start_mm + _GUARD_MM, lane.done_mm)) - self._open_s + self._early_s,
+            motion.reaches_host_s(max(span.room_start_mm + GUARD_MM, lane.done_mm)) - self._open_s + self._early_s,
         )
         # A late pulse is trimmed and never shifted, so it must still start on the weed and be long enough.
-        last_on_s = min(off_s + self._close_s - self._open_s - self._margin_s(motion), latest_s - self._min_on_s)
-        return self._start(lane, (earliest_s, on_s, last_on_s), off_s, latest_s, motion)
+        last_on_s = min(off_s + self._close_s - self._open_s - margin_s, latest_s - self._min_on_s)
+        return self._start(lane, earliest_s, EdgeWindow(on_s, last_on_s, margin_s / 2), offs, motion)
 
     def _start(
-        self, lane: _Lane, window_s: tuple[float, float, float], off_s: float, latest_s: float, motion: Motion
+        self, lane: LaneState, earliest_s: float, ons: EdgeWindow, offs: EdgeWindow, motion: Motion
     ) -> tuple[float, float] | None:
-        earliest_s, wanted_s, last_on_s = window_s
+        wanted_s, last_on_s, give_s = ons
         # Where another lane's edge has the wire, this one moves outward, or inward by up to half the margin.
-        inward_s = min(last_on_s, max(wanted_s, earliest_s) + self._margin_s(motion) / 2)
+        inward_s = min(last_on_s, max(wanted_s, earliest_s) + give_s)
         on_s = self._timetable.nearest_free(wanted_s, earliest_s, inward_s)
         if on_s is None and (on_s := self._timetable.nearest_free(wanted_s, earliest_s, last_on_s)) is None:
             return None
         self._timetable.book(on_s)
-        if not self._book_off(lane, on_s + self._min_on_s, off_s, latest_s, motion):
+        if not self._book_off(lane, on_s + self._min_on_s, offs, motion):
             self._timetable.release(on_s)
             return None
         lane.treated_mm.append((self._ground_mm(motion, on_s + self._open_s), self._wet_until_mm(lane, motion)))
         self.shots += 1
         return on_s, lane.off_host_s
 
-    def _extend(self, lane: _Lane, off_s: float, latest_s: float, motion: Motion) -> tuple[float, float] | None:
+    def _extend(self, lane: LaneState, offs: EdgeWindow, motion: Motion) -> tuple[float, float] | None:
         old_off_s = lane.off_host_s
         if old_off_s > motion.host_s + self._lead_s:
             return None
         self._timetable.release(old_off_s)
-        if not self._book_off(lane, old_off_s, off_s, latest_s, motion):
+        if not self._book_off(lane, old_off_s, offs, motion):
             self._timetable.book(old_off_s)
             return None
         lane.treated_mm[-1] = (lane.treated_mm[-1][0], max(lane.done_mm, self._wet_until_mm(lane, motion)))
         return (old_off_s, lane.off_host_s) if lane.off_host_s > old_off_s else None
 
-    def _book_off(self, lane: _Lane, earliest_s: float, off_s: float, latest_s: float, motion: Motion) -> bool:
+    def _book_off(self, lane: LaneState, earliest_s: float, offs: EdgeWindow, motion: Motion) -> bool:
+        off_s, latest_s, give_s = offs
         piece_end_s = max(motion.host_s + self._lead_s + self._piece_s, earliest_s)
         # A piece stops well short of the end, so that the true end can still be moved either way.
         unfinished = off_s > piece_end_s + self._queue_s
         if unfinished:
             booked_s = self._timetable.nearest_free(piece_end_s, earliest_s, min(off_s, latest_s))
         else:
-            booked_s = self._timetable.nearest_free(
-                off_s, max(earliest_s, off_s - self._margin_s(motion) / 2), latest_s
-            )
+            booked_s = self._timetable.nearest_free(off_s, max(earliest_s, off_s - give_s), latest_s)
             if booked_s is None:
                 booked_s = self._timetable.nearest_free(off_s, earliest_s, latest_s)
         if booked_s is None:
@@ -209,12 +247,14 @@ class Scheduler:
         lane.off_host_s, lane.unfinished, lane.cancelled = booked_s, unfinished, False
         return True
 
-    def _margin_s(self, motion: Motion) -> float:
-        return self.margin_mm / motion.speed_mm_s
-
-    def _wet_until_mm(self, lane: _Lane, motion: Motion) -> float:
+    def _wet_until_mm(self, lane: LaneState, motion: Motion) -> float:
         return self._ground_mm(motion, lane.off_host_s + self._close_s)
 
     @staticmethod
     def _ground_mm(motion: Motion, host_s: float) -> float:
         return motion.travelled_mm + motion.advance_mm(host_s - motion.host_s)
+
+
+def _cut_at(stretches_mm: deque[tuple[float, float]], at_mm: float) -> deque[tuple[float, float]]:
+    kept = [(start_mm, min(end_mm, at_mm)) for start_mm, end_mm in stretches_mm if start_mm < at_mm]
+    return deque(kept, stretches_mm.maxlen)

@@ -21,7 +21,7 @@ def lane_spans(lookahead: LaneLookahead, margins_mm: tuple[float, float], least_
 
     `margins_mm` are before a weed and after it.
     """
-    free, paces = ~(lookahead.near_crop | lookahead.unseen | lookahead.treated), lookahead.pace.tolist()
+    free, paces = lookahead.free, lookahead.pace.tolist()
     spans: list[list[Span]] = [[] for _ in range(free.shape[1])]
     if not (weeds := _runs(lookahead.weed & free)):
         return spans
@@ -41,6 +41,16 @@ def lane_spans(lookahead: LaneLookahead, margins_mm: tuple[float, float], least_
             start_mm = spans[lane].pop().start_mm
         spans[lane].append(Span(start_mm, end_mm, low_mm, high_mm))
     return spans
+
+
+def lane_rooms(lookahead: LaneLookahead, least_pace: float) -> list[list[tuple[float, float]]]:
+    """For each lane that keeps up the pace, where each stretch of its free ground starts and ends."""
+    paces = lookahead.pace.tolist()
+    rooms: list[list[tuple[float, float]]] = [[] for _ in paces]
+    for lane, first, after in _runs(lookahead.free):
+        if paces[lane] >= least_pace:
+            rooms[lane].append((lookahead.at_mm(first), lookahead.at_mm(after)))
+    return rooms
 
 
 def _runs(marked: np.ndarray) -> list[tuple[int, int, int]]:

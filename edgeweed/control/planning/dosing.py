@@ -1,0 +1,132 @@
+"""Hold a spray tool's rate, by cutting each stretch of weeds into the pulses of a duty cycle.
+
+Each lane keeps account of the ground that its liquid has paid for at the rate, and its next pulse follows from that. So
+whatever a weed, a crop buffer or a busy wire does to one pulse is made up in the gap after it.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from edgeweed.config.tool import ToolSettings
+from edgeweed.control.planning.duty import LONGEST_DRY_MM, Cycle
+from edgeweed.control.planning.scheduler import SLIVER_MM, LaneState, Scheduler
+from edgeweed.control.planning.spans import Span
+from edgeweed.control.planning.timetable import EdgeTimetable
+from edgeweed.core.motion import Motion
+from edgeweed.core.orders import Pulse
+from edgeweed.core.placement import ErrorBound
+from edgeweed.ground.lookahead import LaneLookahead
+from edgeweed.link.boards import BoardLink
+
+_ROUNDING_S = 1e-4
+_MAKE_UP = 1.5  # a gap may be this many times its length, to make up for a pulse that had to be longer
+_MOST_PULSES = 8  # of one stretch in one step
+
+Stretch = tuple[float, float]
+
+
+@dataclass
+class _Account:
+    paid_mm: float = -math.inf
+    pulse_mm: Stretch = (-math.inf, -math.inf)  # the last one's ground, of which only a piece may have been sent
+
+
+class DosingScheduler(Scheduler):
+    def __init__(self, tool: ToolSettings, link: BoardLink, timetable: EdgeTimetable) -> None:
+        super().__init__(tool, link, timetable)
+        self._accounts = [_Account() for _ in range(tool.lanes)]
+
+    def beyond_horizon_mm(self, motion: Motion, bound: ErrorBound) -> float:
+        """A pulse is placed with the gap after it in view."""
+        return super().beyond_horizon_mm(motion, bound) + LONGEST_DRY_MM / 2
+
+    def _plan_lane(
+        self, index: int, spans: list[Span], motion: Motion, lookahead: LaneLookahead, bound: ErrorBound
+    ) -> list[Pulse]:
+        lane, pace, pulses = self._lanes[index], float(lookahead.pace[index]), []
+        if lane.off_host_s > motion.host_s + self._lead_s + self._queue_s:
+            return []
+        cycle = self._duty_limits.cycle(self._tool, pace * motion.speed_mm_s)
+        before_mm, after_mm = (margin_mm / pace for margin_mm in self.margins_mm(bound))
+        middles_mm = lookahead.weed_middles_mm.get(index, ())
+        for span in spans:
+            if cycle:
+                # A short stretch is one weed, even where the map could not tell it apart.
+                within_mm = [at_mm for at_mm in middles_mm if span.start_mm <= at_mm <= span.end_mm]
+                if not within_mm and span.end_mm - span.start_mm < sum(cycle) * motion.speed_mm_s:
+                    within_mm = [(span.start_mm + span.end_mm) / 2]
+                weeds_mm = [(at_mm - before_mm, min(at_mm + after_mm, span.end_mm)) for at_mm in within_mm]
+                pulses += self._cut(index, span, weeds_mm, cycle, motion)
+            elif edges := self._place(lane, span, motion, self.margin_mm / motion.speed_mm_s):
+                pulses.append(Pulse(index, *edges))
+                self._accounts[index] = _Account(lane.done_mm, (span.start_mm, lane.done_mm))
+                _add_stretch(lane, *lane.treated_mm[-1])
+            if lane.unfinished and span.end_mm > lane.done_mm:
+                break
+        return pulses
+
+    def _cut(self, index: int, span: Span, weeds_mm: list[Stretch], cycle: Cycle, motion: Motion) -> list[Pulse]:
+        """The span's pulses that are due. None of `weeds_mm` may fall in a gap."""
+        lane, account, speed_mm_s, pulses = self._lanes[index], self._accounts[index], motion.speed_mm_s, []
+        for _ in range(_MOST_PULSES):
+            is_begun = bool(lane.dosed_mm) and lane.dosed_mm[-1][1] >= span.start_mm
+            if is_begun and lane.done_mm >= span.end_mm:
+                break
+            paid_mm = min(account.paid_mm, lane.done_mm + sum(cycle) * speed_mm_s) if is_begun else span.start_mm
+            if is_begun and lane.unfinished and account.pulse_mm[1] > lane.done_mm:
+                paid_mm, pulse_mm = account.paid_mm, account.pulse_mm
+            else:
+                paid_mm = max(paid_mm, self._first_wet_mm(lane, motion) - sum(cycle) * speed_mm_s)
+                if not (found_mm := self._next_pulse_mm(index, span, paid_mm, weeds_mm, cycle, motion)):
+                    if is_begun and lane.dosed_mm[-1][1] >= min(paid_mm, span.end_mm):
+                        _add_stretch(lane, lane.dosed_mm[-1][1], span.end_mm)  # what is left is less than a gap
+                    break
+                pulse_mm = found_mm
+            part = span._replace(start_mm=max(pulse_mm[0], span.start_mm), end_mm=min(pulse_mm[1], span.end_mm))
+            shots, margin_s = self.shots, min(self.margin_mm / speed_mm_s, cycle.wet_s / 2)
+            if not (edges := self._place(lane, part, motion, margin_s)):
+                break
+            pulses.append(Pulse(index, *edges))
+            wet_s = edges[1] - edges[0] + (self._close_s - self._open_s if self.shots > shots else 0.0)
+            account.paid_mm, account.pulse_mm = paid_mm + wet_s / cycle.duty * speed_mm_s, pulse_mm
+            dosed_until_mm = max(lane.done_mm, min(account.paid_mm, span.end_mm))
+            _add_stretch(lane, min(paid_mm, lane.treated_mm[-1][0]), dosed_until_mm)
+        return pulses
+
+    def _next_pulse_mm(
+        self, index: int, span: Span, paid_mm: float, weeds_mm: Iterable[Stretch], cycle: Cycle, motion: Motion
+    ) -> Stretch | None:
+        lane, speed_mm_s = self._lanes[index], motion.speed_mm_s
+        wet_mm, dry_mm, first_mm = cycle.wet_s * speed_mm_s, cycle.dry_s * speed_mm_s, self._first_wet_mm(lane, motion)
+        # Neighbours take turns, which steadies the pressure and lets nozzles that overlap fill each other's gaps.
+        turn_mm = 0.0 if self._link.shares_commands else min(dry_mm, (wet_mm + dry_mm) / 2) * (index % 2 - 0.5)
+        last_mm = max(lane.done_mm, span.start_mm) + max(_MAKE_UP * dry_mm, LONGEST_DRY_MM)
+        start_mm = max(min(paid_mm + dry_mm / 2 + turn_mm, last_mm), first_mm)
+        end_mm, has_weed = start_mm + wet_mm, False
+        soonest_mm = self._ground_mm(motion, motion.host_s + self._soonest_s + self._open_s)
+        least_dry_mm = self._duty_limits.dry_s * speed_mm_s
+        for low_mm, high_mm in weeds_mm:
+            if high_mm <= lane.done_mm + SLIVER_MM or (low_mm + high_mm) / 2 < soonest_mm:
+                continue
+            if low_mm > end_mm + (least_dry_mm if has_weed else max(least_dry_mm, dry_mm / 2)):
+                break
+            if not has_weed:  # the pulse moves onto its first weed, and is lengthened for any others
+                start_mm = min(low_mm, max(start_mm, min(high_mm - wet_mm, last_mm)))
+                end_mm, has_weed = start_mm + wet_mm, True
+            end_mm = max(end_mm, high_mm)
+        if has_weed or start_mm + min(wet_mm, dry_mm) / 2 < span.end_mm:
+            return start_mm, end_mm
+        return None
+
+    def _first_wet_mm(self, lane: LaneState, motion: Motion) -> float:
+        """The nearest ground on which a new pulse could start."""
+        on_s = max(motion.host_s + self._soonest_s, lane.off_host_s + self._min_off_s + _ROUNDING_S)
+        return self._ground_mm(motion, on_s + self._open_s)
+
+
+def _add_stretch(lane: LaneState, start_mm: float, end_mm: float) -> None:
+    if lane.dosed_mm and start_mm <= lane.dosed_mm[-1][1] + SLIVER_MM:
+        earlier_start_mm, earlier_end_mm = lane.dosed_mm.pop()
+        start_mm, end_mm = earlier_start_mm, max(end_mm, earlier_end_mm)
+    lane.dosed_mm.append((start_mm, end_mm))
