@@ -33,6 +33,22 @@ class StartLaneTest(OpeningCommand):
     clicks: tuple[Click, ...] = ()  # if there are any, these are made instead, one after another
 
 
+@dataclass(frozen=True, kw_only=True)
+class Prime(OpeningCommand):
+    """Open a spray tool's valves for a moment more. It is sent again and again while a button is held."""
+
+    press: str  # new each time that the button goes down; a press that has ended never starts again
+    tool: str | None = None  # its name, where there are several
+    lanes: tuple[int, ...] | None = None  # all, unless some are chosen
+
+
+@dataclass(frozen=True)
+class EndPrime:
+    """The button was let go. It is never refused."""
+
+    press: str  # so that a `Prime` that it has overtaken on the network starts nothing
+
+
 @dataclass(frozen=True)
 class Disarm:
     """It is never refused."""
@@ -52,4 +68,4 @@ class Tune:
     values: Mapping[str, object]
 
 
-Command = Arm | StartLaneTest | Disarm | Latch | Tune
+Command = Arm | StartLaneTest | Prime | EndPrime | Disarm | Latch | Tune

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from edgeweed.config.tool import ValveSettings
 from edgeweed.control.commands import Click
 from edgeweed.control.reasons import Cause, Reason
 from edgeweed.core.motion import Motion
@@ -16,6 +17,11 @@ _STILL_MM_S = 100.0  # a receiver at rest reports nearly this
 
 def click_ms(min_on_ms: float) -> float:
     return max(_CLICK_MS, min_on_ms)
+
+
+def each_valve(tools: Sequence[ValveSettings]) -> list[Click]:
+    """Tool by tool, and from left to right. An output that no tool has is left alone."""
+    return [Click(output, click_ms(tool.min_on_ms) / 1000) for tool in tools for output in tool.outputs]
 
 
 def why_not_still(motion: Motion | None, sensor_trouble: str | None) -> Cause | None:
@@ -34,8 +40,8 @@ class LaneTestProgress:
 
 
 class LaneTest:
-    def __init__(self, lanes: int, min_on_ms: float, clicks: Sequence[Click] = ()) -> None:
-        self._clicks = deque(clicks or (Click(lane, click_ms(min_on_ms) / 1000) for lane in range(lanes)))
+    def __init__(self, clicks: Sequence[Click]) -> None:
+        self._clicks = deque(clicks)
         self._next_host_s: float | None = None
         self._was_switched = True
         self.progress = LaneTestProgress()

@@ -12,6 +12,7 @@ from edgeweed.control.liquid import LiquidMeter
 from edgeweed.control.planning.planner import LanePlanner
 from edgeweed.control.planning.schedulers import make_scheduler
 from edgeweed.control.planning.timetable import EdgeTimetable
+from edgeweed.control.planning.weed_middles import WeedMiddles
 from edgeweed.control.records import Journal
 from edgeweed.control.status import ToolStatus, ToolTotals
 from edgeweed.control.tool_control import ToolControl
@@ -35,6 +36,7 @@ class LaneTool(ToolControl):
         super().__init__(config, index, equipment, gates, self.planner)
         self.accounts = AreaAccounts(own, index)
         self._liquid = LiquidMeter(own.tool, own.tool.flow_l_min) if own.tool.flow_l_min else None
+        self._middles = WeedMiddles(own.tool) if own.tool.rate_l_ha else None
         self._timing = LinkTiming()
         self._workable: LaneLookahead | None = None  # the lookahead as the scheduler is to take it
         self._totals = ToolTotals()
@@ -73,7 +75,10 @@ class LaneTool(ToolControl):
 
     def look(self, motion: Motion, inputs: Inputs) -> bool:
         planner = self.planner
-        lookahead = self._read(planner.follow(motion, not self.held, self._own(inputs.rig.bound)), motion)
+        ahead_mm = planner.follow(motion, not self.held, self._own(inputs.rig.bound))
+        lookahead = self._read(ahead_mm, motion)
+        if self._middles and not self.held:
+            lookahead = replace(lookahead, weed_middles_mm=self._middles.find(planner.ground, motion, ahead_mm))
         self.opens_blind = self.settings.when_blind == "open" and not inputs.speed_doubted
         self._workable = lookahead.with_unseen_as_weed() if self.opens_blind else lookahead
         return (
@@ -109,7 +114,10 @@ class LaneTool(ToolControl):
 
     def status(self, closed_by: Reasons, top_speed: TopSpeed | None) -> ToolStatus:
         litres = self._liquid.litres if self._liquid else None
-        return self._status(closed_by, top_speed, self._totals, self.scheduler.shots, litres)
+        status = self._status(closed_by, top_speed, self._totals, self.scheduler.shots, litres)
+        if self._liquid and self.motion and self._workable and not self.held:
+            return status._replace(dose=self.scheduler.dose(self.motion, self._workable))
+        return status
 
     def _tell_gates(self, motion: Motion, stretches: Sequence[Stretch]) -> None:
         for gate in self._gates:

@@ -55,6 +55,9 @@ class Reason(str, Enum):
     SPEED_SENSOR_FAILED = "speed sensor failed"
     NOT_SWITCHED = "not switched"
     BAD_VALUE = "bad value"
+    PRIME_RELEASED = "prime released"
+    PRIME_LAPSED = "prime lapsed"
+    PRIME_TOO_LONG = "prime too long"
 
 
 WORDS = {
@@ -117,13 +120,16 @@ WORDS = {
         "will not arm a real board on {}, which cannot tell whether the robot moves; "
         "for a test with water, set bench_test = true under [safety]"
     ),
-    Reason.TESTING: "will not arm during the lane test; wait for it, or disarm to stop it",
-    Reason.NOT_DISARMED: "the lane test needs a disarmed robot; disarm it first",
+    Reason.TESTING: "the lane test or priming is under way; wait for it, or disarm to stop it",
+    Reason.NOT_DISARMED: "this needs a disarmed robot; disarm it first",
     Reason.BOARD_NOT_READY: "the board is not ready",
     Reason.MOVING: "the robot is moving at {} m/s; stop it first",
     Reason.SPEED_SENSOR_FAILED: "the speed sensor does not show that the robot stands still ({})",
     Reason.NOT_SWITCHED: "lane {} was not switched; check the board's cable, and try again",
     Reason.BAD_VALUE: "{}",
+    Reason.PRIME_RELEASED: "the button was let go; press it again to go on",
+    Reason.PRIME_LAPSED: "no word came that the button is still held; let it go, check the link, and press it again",
+    Reason.PRIME_TOO_LONG: "the valves were open for {} s, which is the limit; let go, and press again to go on",
 }
 
 

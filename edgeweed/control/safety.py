@@ -2,18 +2,25 @@
 
 disarmed or fault --Arm--> arming --healthy inputs--> armed
 disarmed or fault --StartLaneTest--> testing --its end--> back again
+disarmed or fault --Prime--> testing --EndPrime, or no more Prime--> back again
 any state --Disarm--> disarmed, unless a fault is latched
 any state --a fault--> fault, which keeps its first cause until the next Arm
 """
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from enum import Enum
 
-from edgeweed.control.commands import Arm, OpeningCommand, StartLaneTest
+from edgeweed.config.tool import ValveSettings
+from edgeweed.control.commands import Arm, EndPrime, OpeningCommand, Prime, StartLaneTest
 from edgeweed.control.inputs import Equipment
-from edgeweed.control.lane_test import LaneTest, LaneTestProgress
+from edgeweed.control.lane_test import LaneTest, LaneTestProgress, each_valve
+from edgeweed.control.prime import PrimeProgress, Priming, prime_outputs
 from edgeweed.control.reasons import Cause, Reason
+from edgeweed.core.errors import InputError
 from edgeweed.core.orders import BoardReport, Orders, Pulse
+
+_PRESSES_KEPT = 64
 
 
 class State(str, Enum):
@@ -38,15 +45,19 @@ def arming_bar(equipment: Equipment, bench_test: bool) -> Cause | None:
 class SafetyMachine:
     """Each step gives it any commands, calls `hear` and `update`, and sends the board just what `orders` gives."""
 
-    def __init__(self, lanes: int, min_on_ms: float, tell: Callable[[str], None] = lambda event: None) -> None:
+    def __init__(self, tools: Sequence[ValveSettings], tell: Callable[[str], None] = lambda event: None) -> None:
         """`tell` is handed a line for the log at each change that an operator should know of."""
-        self._lanes, self._min_on_ms, self._tell = lanes, min_on_ms, tell
+        self._tools, self._tell = tools, tell
         self._state = State.DISARMED
         self._fault: Cause | None = None
         self._board = BoardReport()
         self._board_armed = False  # by the last orders
         self._lane_test: LaneTest | None = None
+        self._priming: Priming | None = None  # while it runs
+        self._ended_presses: deque[tuple[str, Cause]] = deque(maxlen=_PRESSES_KEPT)
+        self.prime_progress: PrimeProgress | None = None  # of the last one that was asked for
         self._test_pulses: list[Pulse] = []
+        self._test_is_cut_short = False  # since the last orders
         self.stops = 0  # disarms, faults and presses of the emergency stop so far
 
     @property
@@ -89,15 +100,40 @@ class SafetyMachine:
 
     def start_lane_test(self, command: StartLaneTest, now_s: float, not_still: Cause | None) -> Cause | None:
         """Returns the refusal, if there is one. `not_still` is why the robot may be moving, if it may."""
-        if refusal := self._why_not_open(command, now_s):
+        if refusal := self._why_not_test(command, now_s, not_still):
             return refusal
-        if not self.is_at_rest:
-            return Cause(Reason.NOT_DISARMED)
-        if not_still or self._board_armed or not self._board.ready:
-            return not_still or Cause(Reason.BOARD_NOT_READY)
-        self._state, self._lane_test = State.TESTING, LaneTest(self._lanes, self._min_on_ms, command.clicks)
+        self._state, self._lane_test = State.TESTING, LaneTest(command.clicks or each_valve(self._tools))
         self._tell("lane test")
         return None
+
+    def prime(self, command: Prime, now_s: float, not_still: Cause | None) -> Cause | None:
+        """Start priming, or renew its lease. Returns the refusal, if there is one."""
+        if self._priming and self._priming.has_lapsed(now_s):
+            self._end_priming(Cause(Reason.PRIME_LAPSED))
+        if ended := next((why for press, why in self._ended_presses if press == command.press), None):
+            return ended
+        if self._priming:
+            if command.press != self._priming.press:
+                return Cause(Reason.TESTING)
+            if not (refusal := self._why_not_open(command, now_s)):
+                self._priming.renew(now_s)
+            return refusal
+        try:
+            outputs = prime_outputs(self._tools, command.tool, command.lanes)
+        except InputError as error:
+            return Cause(Reason.BAD_VALUE, str(error))
+        if refusal := self._why_not_test(command, now_s, not_still):
+            self.prime_progress = PrimeProgress(False, outputs, failure=refusal)
+            return refusal
+        self._state, self._priming = State.TESTING, Priming(command.press, outputs, now_s)
+        self.prime_progress = self._priming.progress
+        self._tell("priming")
+        return None
+
+    def end_prime(self, command: EndPrime) -> None:
+        """Whoever lets go ends it, since closing is always safe."""
+        self._end_priming(None)
+        self._ended_presses.append((command.press, Cause(Reason.PRIME_RELEASED)))
 
     def disarm(self) -> None:
         if self._state == State.ARMED:
@@ -119,9 +155,15 @@ class SafetyMachine:
         if self._state == State.ARMING and inputs_healthy and self._board.ready and not self._board_armed:
             self._state = State.ARMED
             self._tell("armed")
-        if self._state == State.TESTING and (test := self._lane_test):
+        if priming := self._priming:
+            self._test_pulses = priming.step(now_s, self._board)
+            self.prime_progress = priming.progress
+            if why := not_still or priming.progress.failure:
+                self._end_priming(why)
+        elif self._state == State.TESTING and (test := self._lane_test):
             if not_still:
                 test.stop(not_still)
+                self._test_is_cut_short = True
             else:
                 self._test_pulses = test.step(now_s, self._board.switched)
             if not test.progress.running:
@@ -131,6 +173,7 @@ class SafetyMachine:
         """What the board is to be told. `pulses` are passed on only while armed."""
         allowed = {State.ARMED: pulses, State.TESTING: self._test_pulses}.get(self._state)
         self._board_armed, self._test_pulses = allowed is not None, []
+        cancel, self._test_is_cut_short = cancel or self._test_is_cut_short, False
         return Orders(self._board_armed, cancel, allowed or ())
 
     def _why_not_open(self, command: OpeningCommand, now_s: float) -> Cause | None:
@@ -140,8 +183,29 @@ class SafetyMachine:
             return Cause(Reason.OVERTAKEN)
         return Cause(Reason.EXPIRED) if now_s > command.expires_host_s else None
 
+    def _why_not_test(self, command: OpeningCommand, now_s: float, not_still: Cause | None) -> Cause | None:
+        if refusal := self._why_not_open(command, now_s):
+            return refusal
+        if not self.is_at_rest:
+            return Cause(Reason.TESTING if self._state == State.TESTING else Reason.NOT_DISARMED)
+        if not_still or self._board_armed or not self._board.ready:
+            return not_still or Cause(Reason.BOARD_NOT_READY)
+        return None
+
+    def _end_priming(self, why: Cause | None) -> None:
+        """`why` is None where the button was let go."""
+        if not (priming := self._priming):
+            return
+        priming.stop(why)
+        self._ended_presses.append((priming.press, why or Cause(Reason.PRIME_RELEASED)))
+        self._priming, self.prime_progress, self._test_is_cut_short = None, priming.progress, True
+        self._tell(f"primed for {priming.progress.seconds:.1f} s" + (f", until it stopped: {why}" if why else ""))
+        self._come_to_rest()
+
     def _stop(self, why: Cause) -> None:
         self.stops += 1
+        self._test_is_cut_short |= self._state == State.TESTING
+        self._end_priming(why)
         if self._lane_test:
             self._lane_test.stop(why)
         self._come_to_rest()

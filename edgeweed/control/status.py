@@ -12,6 +12,8 @@ from edgeweed.config.tuning import Knob
 from edgeweed.control.frame_statistics import FrameTotals
 from edgeweed.control.inputs import CameraReport, Equipment
 from edgeweed.control.lane_test import LaneTestProgress
+from edgeweed.control.planning.duty import Dose, rate_speed_m_s
+from edgeweed.control.prime import PrimeProgress
 from edgeweed.control.reasons import Cause, Reason
 from edgeweed.control.rig_findings import Correction, corrections, rig_json
 from edgeweed.control.safety import State
@@ -59,6 +61,7 @@ class ToolStatus(NamedTuple):
     totals: ToolTotals
     pulses: int  # that were ordered
     litres: float | None  # None without `flow_l_min`
+    dose: Dose | None = None  # nor while it is held
 
     @property
     def working(self) -> str:
@@ -87,6 +90,9 @@ class ToolStatus(NamedTuple):
             **_totals_json(self.totals),
             "blind_m2": round(self.totals.blind_m2, 4),
             "litres": None if self.litres is None else round(self.litres, 4),
+            "dose_l_ha": self.dose and round(self.dose.l_ha, 1),
+            "rate_held": self.dose and self.dose.rate_held,
+            "rate_speed_m_s": self.settings.rate_l_ha and round(rate_speed_m_s(self.settings), 2),
         }
 
 
@@ -106,6 +112,7 @@ class Status:
     held: Reason | None  # why no lane of any tool may fire now
     tools: tuple[ToolStatus, ...]
     lane_test: LaneTestProgress | None
+    prime: PrimeProgress | None
     troubles: Mapping[str, str]  # by subject
     events: tuple[tuple[int, str], ...]  # the latest lines for the log, each with its number
 
@@ -213,6 +220,7 @@ class Status:
             "pulses_dropped": self.board.dropped,
             **_totals_json(self.tools[0].totals),
             "lane_test": test and {"running": test.running, "lane": test.lane, "failure": failure},
+            "prime": self.prime and self.prime.as_json(),
             "latency_ms": self.latency.summary_ms(),
         }
 

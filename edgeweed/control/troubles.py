@@ -6,6 +6,7 @@ from edgeweed.config.coverage import tools_lanes_text
 from edgeweed.config.robot import Config
 from edgeweed.control.frame_statistics import FrameTotals
 from edgeweed.control.inputs import CameraReport, Equipment, Inputs
+from edgeweed.control.planning.duty import dose_trouble
 from edgeweed.control.reasons import WORDS, Cause, Reason
 from edgeweed.control.rig_findings import rig_troubles
 from edgeweed.control.sight_watch import model_trouble
@@ -48,6 +49,8 @@ class TroubleFinder:
                 whose = f", {tool.settings.name}" if len(tools) > 1 else ""
                 if tool.top_speed and speed_mm_s > tool.top_speed.m_s * 1000:
                     found[f"speed{whose}"] = "over the top speed, so weeds may be missed; slow down"
+                if tool.dose:
+                    found[f"dose{whose}"] = dose_trouble(tool.settings, tool.dose)
                 if tool.blind_lanes:
                     found[f"blind spraying{whose}"] = _BLIND
             if tools[0].held == Reason.REVERSING:  # other holds are plain to see

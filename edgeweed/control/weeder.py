@@ -10,7 +10,7 @@ from types import MappingProxyType
 from edgeweed.config.robot import Config
 from edgeweed.config.tool_checks import class_error
 from edgeweed.config.tuning import tuned
-from edgeweed.control.commands import Arm, Command, Disarm, Latch, StartLaneTest, Tune
+from edgeweed.control.commands import Arm, Command, Disarm, EndPrime, Latch, Prime, StartLaneTest, Tune
 from edgeweed.control.frame_statistics import FrameStatistics
 from edgeweed.control.inputs import CameraReport, Equipment, Inputs, ModelReport
 from edgeweed.control.lane_test import why_not_still
@@ -58,7 +58,7 @@ class Weeder:
         # A blade's edges have the least room to move, so they get their places on the wire first.
         self._planning_order = sorted(self.tools, key=lambda tool: tool.settings.kind != "hoe")
         self.frames = FrameStatistics(len(config.camera))
-        self.safety = SafetyMachine(config.outputs, max(tool.min_on_ms for tool in config.tools), self._tell)
+        self.safety = SafetyMachine(config.tools, self._tell)
         self._router, self._sight_watch = SightingRouter(config, equipment, self.tools), SightWatch()
         self._trouble_finder, self._top_speeds = TroubleFinder(config, equipment, self.tools), TopSpeeds(self.tools)
         self._inputs = Inputs(BoardReport(), (CameraReport(),) * len(config.camera), ModelReport())
@@ -84,6 +84,10 @@ class Weeder:
                 return self.arming_bar or self._arm(command, now_s)
             case StartLaneTest():
                 return self.safety.start_lane_test(command, now_s, self._why_not_still())
+            case Prime():
+                return self.safety.prime(command, now_s, self._why_not_still())
+            case EndPrime():
+                self.safety.end_prime(command)
             case Tune(values):
                 try:
                     self.retune(tuned(self.config, self.equipment.knobs(self.config), values))
@@ -178,6 +182,7 @@ class Weeder:
             held=self._held,
             tools=tools,
             lane_test=safety.lane_test,
+            prime=safety.prime_progress,
             troubles=MappingProxyType(troubles),
             events=self._events,
             motion=motion,

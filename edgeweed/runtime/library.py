@@ -3,7 +3,7 @@
 import math
 import os
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +15,8 @@ from edgeweed.cameras.camera import CameraLost, Picture
 from edgeweed.cameras.playback import Playback
 from edgeweed.config.file import load_library_config
 from edgeweed.config.robot import Config
-from edgeweed.control.commands import Arm, Disarm
+from edgeweed.control.commands import Arm, Disarm, EndPrime, Prime
+from edgeweed.control.prime import prime_outputs
 from edgeweed.control.status import Status
 from edgeweed.control.weeder import Weeder
 from edgeweed.core.errors import InputError
@@ -65,7 +66,7 @@ class EmbeddedWeeder:
         weeder = Weeder(settings, self._speed.odometer, equipment)
         cameras = [_CallersCamera() for _ in settings.camera]
         speed = SpeedInput(self._speed, settings.odometry, settings.board)
-        self._valves = _CallersValves()
+        self._valves, self._presses = _CallersValves(), 0
         self._lanes = {output: (lane, tool.name) for tool in settings.tools for lane, output in enumerate(tool.outputs)}
         self._cycle = ControlCycle(weeder, cameras, PerceiverDetector(perceiver, settings), speed, self._valves.clock)
 
@@ -78,6 +79,17 @@ class EmbeddedWeeder:
     def disarm(self) -> None:
         """The next step cancels whatever is open or planned."""
         self._cycle.submit(Disarm())
+
+    def prime(self, tool: str | None = None, lanes: Iterable[int] | None = None) -> None:
+        """Open a spray tool's lanes, or some, for half a second more. Keep calling it while a button is held."""
+        chosen = None if lanes is None else tuple(lanes)
+        prime_outputs(self._cycle.status.config.tools, tool, chosen)
+        self._cycle.submit(Prime(press=str(self._presses), tool=tool, lanes=chosen))
+
+    def end_prime(self) -> None:
+        """The button was let go. Priming that has ended, for whatever reason, starts again only after this."""
+        self._cycle.submit(EndPrime(str(self._presses)))
+        self._presses += 1
 
     def add_motion(self, host_s: float, speed_m_s: float, turn_rad_s: float = 0.0) -> None:
         """What held at `host_s`. The speed is negative in reverse, and a turn to the left is positive."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -155,3 +156,18 @@ def test_the_lane_test_opens_nothing_when_the_speed_sensor_has_failed(tmp_path):
         result = edgeweed_command("bridge", path, "--test-lanes", input="yes\n")
     assert (result.returncode, board.switches) == (1, [])
     assert "unplugged does not exist" in result.stderr
+
+
+def test_priming_opens_the_chosen_lane_only_while_the_space_bar_repeats(tmp_path):
+    path = config(tmp_path, "edgeweed")
+    assert_refused(edgeweed_command("bridge", path, "--prime", input=" " * 100), "in a terminal")
+    keyboard, terminal = os.openpty()
+    command = [sys.executable, "-m", "edgeweed", "bridge", str(path), "--prime", "--lane", "1"]
+    with plugged_in(tmp_path, "edgeweed") as board:
+        with subprocess.Popen(command, stdin=terminal, stdout=subprocess.PIPE, text=True) as process:
+            assert "hold the space bar" in process.stdout.readline()
+            assert board.switches == []
+            wait_for(lambda: os.write(keyboard, b" ") and board.open_lanes)
+            assert "were open for" in process.stdout.read()
+        assert (process.returncode, [switch[1:] for switch in board.switches]) == (0, [(1, True), (1, False)])
+    os.close(keyboard), os.close(terminal)

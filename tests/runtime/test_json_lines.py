@@ -11,7 +11,7 @@ from edgeweed.runtime.standalone.json_lines import LineCommand, LineReader, pars
 
 
 def pulse(line):
-    return parse_command(line.encode()).pulse(now_s=100, lanes=8, min_on_ms=20)
+    return parse_command(line.encode()).pulse(now_s=100, min_on_ms=dict.fromkeys(range(8), 20))
 
 
 def test_a_start_is_relative_or_on_the_monotonic_clock():
@@ -23,7 +23,7 @@ def test_a_start_is_relative_or_on_the_monotonic_clock():
 @pytest.mark.parametrize(
     ("keys", "words"),
     [
-        ('"lane": 8, "in_ms": 0, "length_ms": 30', "lanes count from 0 to 7"),
+        ('"lane": 8, "in_ms": 0, "length_ms": 30', "has lanes 0-7"),
         ('"lane": -1, "in_ms": 0, "length_ms": 30', "lane = -1"),
         ('"lane": true, "in_ms": 0, "length_ms": 30', "lane = True"),
         ('"lane": 0, "in_ms": NaN, "length_ms": 30', "in_ms"),

@@ -11,7 +11,7 @@ from typing import Any
 
 from edgeweed.actuation.bridge.link import BridgeLink
 from edgeweed.actuation.drivers.driver import CONTROL_SILENT, TIMEOUT_TEXT
-from edgeweed.config.robot import ValveSettings
+from edgeweed.config.robot import BridgeConfig
 from edgeweed.control.commands import Arm
 from edgeweed.control.reasons import Cause, Reason
 from edgeweed.control.safety import SafetyMachine, State
@@ -24,9 +24,10 @@ MAX_WAITING_PULSES = 512
 
 
 class BridgeCommandServer:
-    def __init__(self, link: BridgeLink, valves: ValveSettings, emit: Callable[[dict[str, Any]], None]) -> None:
-        self._link, self._valves, self._emit = link, valves, emit
-        self.safety = SafetyMachine(valves.lanes, valves.min_on_ms)
+    def __init__(self, link: BridgeLink, config: BridgeConfig, emit: Callable[[dict[str, Any]], None]) -> None:
+        self._link, self._emit = link, emit
+        self._min_on_ms = {output: tool.min_on_ms for tool in config.tools for output in tool.outputs}
+        self.safety = SafetyMachine(config.tools)
         self._said: dict[str, object] = {"armed": False, "dropped": 0, "count": 0}
         self._ends_host_s: list[float] = []  # a heap, of the pulses that are not over
         self._line = 0
@@ -80,7 +81,7 @@ class BridgeCommandServer:
         elif command.cmd == "cancel":
             self._ends_host_s.clear()
         elif command.cmd == "pulse":
-            pulse = command.pulse(read_host_s, self._valves.lanes, self._valves.min_on_ms)
+            pulse = command.pulse(read_host_s, self._min_on_ms)
             if not (refusal := self._why_not(pulse)):
                 heapq.heappush(self._ends_host_s, pulse.end_host_s)
                 pulses = [pulse]

@@ -1,10 +1,12 @@
 """The JSON lines that `edgeweed bridge` takes."""
 
 import json
+from collections.abc import Mapping
 from typing import Literal
 
 from pydantic import Field, model_validator
 
+from edgeweed.config.coverage import lanes_text
 from edgeweed.core.errors import InputError
 from edgeweed.core.orders import Pulse
 from edgeweed.core.settings import Settings, validate
@@ -31,14 +33,15 @@ class LineCommand(Settings):
             raise ValueError("a pulse is incomplete; give lane, length_ms, and one of in_ms and at_host_s")
         return self
 
-    def pulse(self, now_s: float, lanes: int, min_on_ms: float) -> Pulse:
+    def pulse(self, now_s: float, min_on_ms: Mapping[int, float]) -> Pulse:
+        """`min_on_ms` has the shortest pulse of each output that a tool uses."""
         assert self.lane is not None
         assert self.length_ms is not None
         start_s = now_s + (self.in_ms or 0.0) / 1000 if self.at_host_s is None else self.at_host_s
-        if self.lane >= lanes:
-            raise InputError(f"there is no lane {self.lane}; lanes count from 0 to {lanes - 1}")
-        if self.length_ms < min_on_ms:
-            raise InputError(f"length_ms is under the valve's [tool] min_on_ms; make it {min_on_ms:g} or more")
+        if self.lane not in min_on_ms:
+            raise InputError(f"there is no lane {self.lane}; the config has {lanes_text(min_on_ms)}")
+        if self.length_ms < (least_ms := min_on_ms[self.lane]):
+            raise InputError(f"length_ms is under the valve's [tool] min_on_ms; make it {least_ms:g} or more")
         if abs(start_s - now_s) > MAX_AHEAD_MS / 1000 and self.in_ms is None:
             raise InputError(f"at_host_s is over {MAX_AHEAD_MS // 1000} s from now, {now_s:.3f}; use CLOCK_MONOTONIC")
         return Pulse(self.lane, start_s, start_s + self.length_ms / 1000)

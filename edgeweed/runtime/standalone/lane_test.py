@@ -1,101 +1,24 @@
-"""The lane test with no pipeline: only the bridge, and the speed source if there is one."""
+"""The lane test, for `edgeweed bridge` and the calibration."""
 
-import logging
-import threading
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 
-from edgeweed.actuation.bridge.process import start_bridge
-from edgeweed.config.robot import BridgeConfig
 from edgeweed.control.commands import Click, StartLaneTest
-from edgeweed.control.lane_test import why_not_still
-from edgeweed.control.reasons import Cause, Reason
-from edgeweed.control.safety import SafetyMachine, State
-from edgeweed.core.clock import now_s, sleep_until
-from edgeweed.core.errors import EdgeweedError
-from edgeweed.core.orders import TICK_S, BoardReport, Edge
-from edgeweed.odometry.sources.kinds import make_source
-from edgeweed.runtime.inputs.speed import SpeedInput
-
-log = logging.getLogger(__name__)
-
-_READY_WITHIN_S = 10.0
-_SPEED_WITHIN_S = 3.0
+from edgeweed.control.safety import State
+from edgeweed.core.clock import now_s
+from edgeweed.core.orders import Edge
+from edgeweed.runtime.standalone.standstill import StandstillRun
 
 
-class StandaloneLaneTest:
-    def __init__(self, config: BridgeConfig, keep_going: Callable[[], bool]) -> None:
-        self._config, self._keep_going = config, keep_going
-        self._safety = SafetyMachine(config.tool.lanes, config.tool.min_on_ms)
-        self._speed: SpeedInput | None = None
-        self._board = BoardReport()
-        self._not_still: Cause | None = None
-        self._switched: list[Edge] = []
+class StandaloneLaneTest(StandstillRun):
+    name = "the lane test"
 
     def run(self, clicking: Callable[[int], None] = lambda lane: None, clicks: Sequence[Click] = ()) -> list[Edge]:
         """`clicking` is told of each lane as its turn comes. Returns what the board switched."""
-        tool = self._config.tool
-        with ExitStack() as stack:
-            self._open_speed(stack)
-            self._link = start_bridge(self._config.board.link(tool.lanes), tool.min_on_ms / 1000)
-            try:
-                self._start(StartLaneTest(clicks=tuple(clicks)))
-                while self._safety.state == State.TESTING:
-                    for lane in self._step():
-                        clicking(lane)
-            finally:
-                all_off = self._link.close()
-        if not all_off:
-            raise EdgeweedError(str(Cause(Reason.NOT_CLOSED)))
-        if (progress := self._safety.lane_test) and progress.failure:
-            raise EdgeweedError(f"the lane test was stopped: {progress.failure}")
+        safety = self._safety
+        with self._ready_board():
+            self._check_start(safety.start_lane_test(StartLaneTest(clicks=tuple(clicks)), now_s(), self._not_still))
+            while safety.state == State.TESTING:
+                for lane in self._step():
+                    clicking(lane)
+        self._check_end(safety.lane_test.failure if safety.lane_test else None)
         return self._switched
-
-    def _open_speed(self, stack: ExitStack) -> None:
-        odometry = self._config.odometry
-        if odometry is None or odometry.source in ("fixed", "visual"):
-            log.warning("no speed is known, so only your word says that the robot stands still")
-            return
-        # No shot is being placed, so any rate of reports will do.
-        source = make_source(odometry, min_speed_m_s=0.2, margin_mm=1e6, view_width_mm=0.0, start_host_s=now_s())
-        self._speed, stop = SpeedInput(source, odometry, self._config.board), threading.Event()
-        stack.callback(source.close)
-        source.open()
-        self._speed.connect_counters(lambda _, link: start_bridge(link, 0.0, "[odometry]"), stack)
-        for loop in source.loops.values():
-            thread = threading.Thread(target=loop, args=(stop,), daemon=True)
-            thread.start()
-            stack.callback(thread.join)
-        stack.callback(stop.set)
-
-    def _start(self, command: StartLaneTest) -> None:
-        self._wait(_READY_WITHIN_S, lambda: self._board.ready or self._board.stop_pressed)
-        self._wait(_SPEED_WITHIN_S, lambda: not self._not_still or self._not_still.reason == Reason.MOVING)
-        if not (self._board.ready or self._board.stop_pressed):
-            raise EdgeweedError(self._board.trouble or "the board did not become ready; check its cable")
-        if refusal := self._safety.start_lane_test(command, now_s(), self._not_still):
-            failed = refusal.reason == Reason.SPEED_SENSOR_FAILED
-            mend = "; mend it, or test with a config that has no [odometry] table" if failed else ""
-            raise EdgeweedError(f"the lane test will not start: {refusal}{mend}")
-
-    def _wait(self, seconds: float, done: Callable[[], bool]) -> None:
-        end_host_s = now_s() + seconds
-        while now_s() < end_host_s and not done():
-            self._step()
-
-    def _step(self) -> list[int]:
-        """Returns the lanes that it has ordered open."""
-        sleep_until(now_s() + TICK_S)
-        self._board = board = self._link.poll()
-        self._switched += board.switched
-        if stop := self._safety.hear(board) or (None if self._keep_going() else "interrupted"):
-            raise EdgeweedError(f"the lane test was stopped: {stop}")
-        if speed := self._speed:
-            speed.poll(board)
-            odometer = speed.source.odometer
-            self._not_still = why_not_still(
-                odometer.motion_at(now_s()), speed.port_trouble or odometer.trouble(now_s())
-            )
-        self._safety.update(now_s(), inputs_healthy=False, not_still=self._not_still)
-        self._link.send(orders := self._safety.orders())
-        return [pulse.lane for pulse in orders.pulses]
