@@ -60,7 +60,8 @@ def make_source(
     return source
 
 
-def _latency_doubt_s(settings: OdometrySettings) -> float:
+def latency_doubt_s(settings: OdometrySettings) -> float:
+    """How much older than the config says a reading may be."""
     return 0.0 if "latency_ms" in settings.model_fields_set else _UNSTATED_LATENCY_S
 
 
@@ -76,7 +77,7 @@ class _Gnss(SpeedSource):
 
     def __init__(self, settings: OdometrySettings, min_speed_m_s: float, tolerance: Tolerance) -> None:
         self.odometer = GnssOdometer(min_speed_m_s, settings.latency_ms / 1000, tolerance, settings.forward_only)
-        self.late_doubt_s = self._latency_doubt_s = _latency_doubt_s(settings)
+        self.late_doubt_s = self._latency_doubt_s = latency_doubt_s(settings)
 
     def add(self, fix: Fix) -> None:
         self.odometer.add(fix)
@@ -117,7 +118,7 @@ class _Can(SpeedSource):
         only = None if settings.message == "auto" else settings.message
         self.odometer = CanOdometer(only, settings.forward_only, settings.latency_ms / 1000, tolerance)
         self._reader = CanReader(settings.interface, settings.channel, settings.bitrate)
-        self.late_doubt_s = _latency_doubt_s(settings)
+        self.late_doubt_s = latency_doubt_s(settings)
 
     def confirm_direction(self, forward: bool) -> None:
         self.odometer.confirm_direction(forward)

@@ -1,0 +1,172 @@
+"""One tool's way through the field: where its nozzles will pass, how sure that is, and what they must leave."""
+
+import cmath
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from edgeweed.config.tool import ToolSettings
+from edgeweed.core.compiled import compiled
+from edgeweed.core.gate import ClosedFor, Closure, Stretch
+from edgeweed.core.motion import Motion
+from edgeweed.field.anchor import UNNOTICED_PER_MM, Location
+from edgeweed.field.outline import CLEAR, CLOSE, Outline
+from edgeweed.field.treated import CELL_MM, Patch, TreatedWindow
+
+ROW_MM = 50.0
+_SPARE_MM = 120.0  # an answer reaches this much farther than was asked, so that it lasts for several steps
+_SWERVE_RAD = 0.02
+_PAD_MM = 50.0  # a shot is remembered this much longer at each end, for the error between two passes
+_NARROWEST_MM = CELL_MM * math.sqrt(2)  # a patch this wide covers the middle of a cell, however it lies
+_WHY: tuple[ClosedFor, ...] = ("outside the field", "no-spray zone", "treated earlier")
+
+
+class Doubt(NamedTuple):
+    """How far a nozzle may be from its place on the plane."""
+
+    along_mm: float
+    across_mm: float
+    heading_rad: float
+
+
+class ToolPath:
+    def __init__(self, tool: ToolSettings, antenna_mm: complex, window: TreatedWindow | None) -> None:
+        """`antenna_mm` is ahead, plus i times left, of this tool's middle."""
+        self.antenna_mm, self.window = antenna_mm, window
+        self._lefts_mm = np.array([tool.lane_left_mm(lane) for lane in range(tool.lanes)])
+        self._nozzle_mm = complex(tool.nozzle_length_mm, tool.footprint_mm) / 2
+        self._own_mm = min(tool.footprint_mm, tool.lane_width_mm) / 2  # nozzles that overlap are meant to
+        self.all_closed = (Closure("no position", 0, tool.lanes - 1, -math.inf, math.inf),)
+        self.closures: tuple[Closure, ...] = ()
+        self.forget()
+        _lay_out(self._lefts_mm, 0.0, 1, 0.0, 0.0, 0j, 0j, 0j, 0.0)  # the loops compile now, and not in a control step
+        _runs(np.zeros((1, 1), np.uint8))
+
+    def forget(self) -> None:
+        self._looked_at: Motion | None = None
+        self.margin_mm: float | None = None  # beside the lane that needs the most
+        self._rows = range(0)
+        self._was_open = np.zeros((len(self._lefts_mm), 0), np.bool_)
+
+    def is_current(self, motion: Motion, near_mm: float, far_mm: float) -> bool:
+        """Whether `closures` covers these distances, on the path that the robot now takes."""
+        then, rows = self._looked_at, self._rows
+        if not then or near_mm < rows.start * ROW_MM or far_mm > rows.stop * ROW_MM:
+            return False
+        swerve_rad = (motion.curvature_per_mm - then.curvature_per_mm) * (far_mm - motion.travelled_mm)
+        turn_rad = motion.pose.heading_rad - then.pose.heading_rad
+        turn_rad -= then.curvature_per_mm * (motion.travelled_mm - then.travelled_mm)
+        return abs(swerve_rad) + abs(turn_rad) < _SWERVE_RAD
+
+    def look(
+        self,
+        motion: Motion,
+        span_mm: tuple[float, float],
+        where: Location,
+        doubt: Doubt,
+        outlines: Sequence[Outline | None],
+    ) -> bool:
+        """Make `closures` anew, from the boundary's outline and the zones'. False if the job's tiles have not come."""
+        rows = range(math.floor(span_mm[0] / ROW_MM) - 1, math.ceil((span_mm[1] + _SPARE_MM) / ROW_MM))
+        arc = (rows.start + 0.5) * ROW_MM - motion.travelled_mm, len(rows), motion.curvature_per_mm
+        sizes = self.antenna_mm, self._nozzle_mm, complex(doubt.along_mm, doubt.across_mm), doubt.heading_rad
+        spots, halves, reach_mm = _lay_out(self._lefts_mm, *arc, float(motion.axle_ahead_mm), *sizes)
+        self.margin_mm = float(halves[:, 0].imag.max()) - self._nozzle_mm.imag
+        why = np.zeros(spots.shape, np.uint8)  # one more than the index into _WHY
+        if self.window:
+            # The outermost half cell of a lane is left out, or a pass would close the edge of the next.
+            half_mm = max(0.0, self._own_mm - CELL_MM / 2)
+            if (treated := self.window.treated(where.antenna, where.forward, spots, half_mm)) is None:
+                return False
+            why[treated] = len(_WHY)
+        was_open, is_open = self._open_before(rows), np.ones(spots.shape, np.bool_)
+        for number, outline in reversed(list(enumerate(outlines, 1))):
+            if outline and (found := outline.touches(where, spots, halves, reach_mm)) is not None:
+                # Ground that was open stays so until it is within the margin itself, so that noise cancels no pulse.
+                closed = found > np.where(was_open, CLOSE, CLEAR)
+                why[closed], is_open[closed] = number, False
+        self._looked_at, self._rows, self._was_open = motion, rows, is_open
+        self.closures = tuple(
+            Closure(_WHY[number - 1], first, last, (rows.start + start) * ROW_MM, (rows.start + end) * ROW_MM)
+            for number, first, last, start, end in _runs(why).tolist()
+        )
+        return True
+
+    def patches(self, motion: Motion, where: Location, stretches: Sequence[Stretch]) -> list[Patch]:
+        """The ground of these stretches, on the plane."""
+        pose, half_width_mm = motion.pose, max(self._own_mm, _NARROWEST_MM / 2)
+        turn = where.forward / cmath.rect(1, pose.heading_rad)
+        origin, patches = where.antenna - where.forward * self.antenna_mm, []
+        for lane, start_mm, end_mm in stretches:
+            then, left_mm = motion.pose_at((start_mm + end_mm) / 2), float(self._lefts_mm[lane])
+            forward = turn * cmath.rect(1, then.heading_rad)
+            middle = origin + turn * complex(then.x_mm - pose.x_mm, then.y_mm - pose.y_mm) + forward * 1j * left_mm
+            length_mm = (end_mm - start_mm) * abs(1 - motion.curvature_per_mm * left_mm)
+            patches.append((middle, forward, complex(length_mm / 2 + self._nozzle_mm.real + _PAD_MM, half_width_mm)))
+        return patches
+
+    def _open_before(self, rows: range) -> np.ndarray:
+        was_open, old = np.zeros((len(self._lefts_mm), len(rows)), np.bool_), self._rows
+        if (first := max(rows.start, old.start)) < (after := min(rows.stop, old.stop)):
+            was_open[:, first - rows.start : after - rows.start] = self._was_open[
+                :, first - old.start : after - old.start
+            ]
+        return was_open
+
+
+@compiled
+def _lay_out(
+    lefts_mm: np.ndarray,
+    first_mm: float,
+    rows: int,
+    curvature_per_mm: float,
+    axle_ahead_mm: float,
+    antenna: complex,
+    nozzle: complex,
+    doubt: complex,
+    heading_rad: float,
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """For [lane, row], the middle and the half sides of a box that holds all that the nozzle may wet. Then their reach.
+
+    They are ahead, plus i times left, of where the antenna is now.
+    """
+    spots = np.empty((len(lefts_mm), rows), np.complex128)
+    halves, reach_mm = np.empty_like(spots), 0.0
+    for row in range(rows):
+        gap_mm = first_mm + row * ROW_MM
+        turn_rad = gap_mm * curvature_per_mm
+        facing, sin = cmath.exp(1j * turn_rad), abs(math.sin(turn_rad))
+        axle = axle_ahead_mm + gap_mm * np.sinc(turn_rad / math.tau) * cmath.exp(0.5j * turn_rad)
+        # The robot may steer otherwise before it gets there, and the whole tool swings round the antenna.
+        swing_rad = min(math.pi, heading_rad + UNNOTICED_PER_MM * max(0.0, gap_mm))
+        aside, inward = math.sin(min(swing_rad, math.pi / 2)), 1 - math.cos(swing_rad)
+        for lane in range(len(lefts_mm)):
+            lever = complex(-axle_ahead_mm, lefts_mm[lane])
+            spots[lane, row] = spot = axle + facing * lever - antenna
+            step = facing * (1 + 1j * curvature_per_mm * lever) * ROW_MM / 2
+            half = complex(
+                abs(step.real) + nozzle.real + nozzle.imag * sin, abs(step.imag) + nozzle.imag + nozzle.real * sin
+            )
+            ahead, left = abs(spot.real) + half.real, abs(spot.imag) + half.imag
+            halves[lane, row] = half + doubt + complex(left * aside + ahead * inward, ahead * aside + left * inward)
+            reach_mm = max(reach_mm, abs(spot) + abs(halves[lane, row]))
+    return spots, halves, reach_mm
+
+
+@compiled
+def _runs(why: np.ndarray) -> np.ndarray:
+    """For each run of one number in [lane, row]: it, the first and last of lanes alike, the row and the one after."""
+    runs, count, lane = np.empty((why.size, 5), np.int64), 0, 0
+    while lane < len(why):
+        last, start = lane, 0
+        while last + 1 < len(why) and (why[last + 1] == why[lane]).all():
+            last += 1
+        for end in range(1, why.shape[1] + 1):
+            if end == why.shape[1] or why[lane, end] != why[lane, start]:
+                runs[count, 0], runs[count, 1], runs[count, 2] = why[lane, start], lane, last
+                runs[count, 3], runs[count, 4] = start, end
+                count, start = count + (why[lane, start] > 0), end
+        lane = last + 1
+    return runs[:count]
