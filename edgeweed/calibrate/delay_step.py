@@ -32,8 +32,8 @@ def calibrate_delay(config: ConfigFile, index: int, lane: str | None, yes: bool,
     camera = live_camera(uncalibrated(config, config.keys("camera", index) | {"latency_ms": 0}))
     if on_terminal():
         say(_LAMP)
-    question = f"Which lane's output is the lamp on, from 0 to {valves.lanes - 1}? Lane 0 is relay 1."
-    output = answer(lane, "--lane", question, whole_number(0, valves.lanes - 1))
+    question = f"Which lane's output is the lamp on, from 0 to {valves.outputs - 1}? Lane 0 is relay 1."
+    output = answer(lane, "--lane", question, whole_number(0, valves.outputs - 1))
     valves.confirm(yes)
     film = _Film(camera)
     edges = film.take(valves, output)

@@ -7,14 +7,14 @@ from typing import Any
 
 from edgeweed.calibrate.dialogue import answer, number, numbers, on_terminal, prompt, say
 from edgeweed.calibrate.encoder import Counter, counts_per_m
-from edgeweed.calibrate.timing import Shots, corrections, fit_offset
+from edgeweed.calibrate.timing import Shots, corrections, fit_offset, later_tool_corrections
 from edgeweed.config.board import BoardSettings
 from edgeweed.config.camera import CameraSettings
 from edgeweed.config.editing import Change, ConfigFile
 from edgeweed.config.odometry import OdometrySettings
 from edgeweed.config.ports import check_ports, counter_link
 from edgeweed.config.tool import ToolSettings
-from edgeweed.core.errors import InputError
+from edgeweed.core.errors import InputError, suggest
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,8 @@ Mark out a straight run of 10 m or more with a tape, on the soil that you will w
 No valve opens in this step."""
 _SHOTS = """
 With only water in the tank, and away from crop, lay five green cards of about 30 mm on dry ground, a metre apart, \
-in this camera's view. Set mode = "green" for the test, and comment out the other keys of [perception]. \
+in this camera's view. Set mode = "green" for the test, and comment out the other keys of [perception], \
+and any treat and spare. \
 In another terminal, start edgeweed run \
 {config} --arm, and drive over the cards at a steady, slow speed. Measure from the middle of each card to the middle \
 of its wet patch. Then do it again at least twice as fast, and put the mode back."""
@@ -50,22 +51,39 @@ def calibrate_encoder(config: ConfigFile, distance_m: str | None, counts: str | 
     return config.record(path, measured, [Change("odometry", "counts_per_m", scale)])
 
 
-def calibrate_timing(config: ConfigFile, index: int, given: dict[str, str | None]) -> dict[str, Any]:
-    """`given` has the text of --slow-m-s, --slow-mm, --fast-m-s and --fast-mm, for those that were typed."""
+def calibrate_timing(config: ConfigFile, index: int, given: dict[str, str | None], name: str | None) -> dict[str, Any]:
+    """`name` is the tool's. `given` has the text of those of the runs' four options that were typed."""
     camera = config.settings(CameraSettings, "camera", config.keys("camera", index))
-    tool = config.settings(ToolSettings, "tool")
+    at, tool = _choose_tool(config, name)
     if on_terminal() and not all(given.get(option) for option in ("--slow-mm", "--fast-mm")):
         say(_SHOTS.format(config=config.path))
     runs = [_ask_shots(pace, given) for pace in ("slow", "fast")]
     shots = [dataclasses.asdict(run) for run in runs]
-    path = config.saved_path(f"timing{index + 1}", json.dumps([str(config.path.resolve()), shots]))
+    path = config.saved_path(
+        f"timing{index + 1}" + (f"-tool{at + 1}" if at else ""), json.dumps([str(config.path.resolve()), shots])
+    )
     if path.is_file() and _stands(config, path.read_bytes()):
         raise InputError(f"these shots have already corrected {config.path}, and would move it twice; measure new ones")
     offset = fit_offset(*runs)
-    changes = corrections(offset, camera, index, tool)
-    if config.cameras > 1 and any(change.table == "tool" for change in changes):
+    changes = later_tool_corrections(offset, tool, at) if at else corrections(offset, camera, index, tool)
+    if config.cameras > 1 and not at and any(change.table == "tool" for change in changes):
         log.warning("open_ms and close_ms move every camera's shots, so shoot afresh before timing the next camera")
     return config.record(path, {"shots": shots, **dataclasses.asdict(offset)}, changes)
+
+
+def _choose_tool(config: ConfigFile, name: str | None) -> tuple[int, ToolSettings]:
+    tools = config.tools()
+    names = [tool.name for tool in tools]
+    if len(tools) > 1 or name:
+        name = answer(
+            name, "--tool", f"Whose shots are these: {', '.join(names)}? Time the first tool first.", str.strip
+        )
+        if name not in names:
+            raise InputError(f"{config.path} has no tool {name!r}; {suggest(name, names)}")
+    at = names.index(name) if name else 0
+    if tools[at].kind != "spray":
+        raise InputError(f"{names[at]!r} leaves no wet patch to measure; tape its place, and time it on the bench")
+    return at, tools[at]
 
 
 def _count_live(config: ConfigFile, odometry: OdometrySettings) -> int:

@@ -26,14 +26,19 @@ _IN_ORDER = "Did every valve open once, strictly in order, from the robot's left
 def check_lanes(config: ConfigFile) -> dict[str, Any]:
     if not on_terminal():
         raise InputError("this check needs someone to lay a card and watch the nozzles; run it on a terminal")
-    tool = config.settings(ToolSettings, "tool")
+    tools = config.tools()
     settings = [config.settings(CameraSettings, "camera", config.keys("camera", n)) for n in range(config.cameras)]
     valves = Valves(config) if config.keys("board").get("kind") != "none" else None
     say(_INTRO)
-    cameras = _check_cameras(settings, tool)
-    nozzles = _check_valves(valves) if valves else None
+    cameras = _check_cameras(settings, tools[0])
     faults = [f"camera {each['camera']}: {each['fault']}" for each in cameras if each["fault"]]
-    return {"cameras": cameras, "nozzles": nozzles, "faults": faults + _wiring_faults(nozzles or [])}
+    by_tool = {}
+    for tool in tools:
+        if valves and tool.outputs:
+            whose = f" of {tool.name}" if len(tools) > 1 else ""
+            by_tool[tool.name] = nozzles = _check_valves(valves, tool.outputs, whose)
+            faults += _wiring_faults(nozzles, tool.first_output, whose)
+    return {"cameras": cameras, "nozzles": by_tool.get(tools[0].name), "nozzles_by_tool": by_tool, "faults": faults}
 
 
 def _check_cameras(settings: list[CameraSettings], tool: ToolSettings) -> list[dict[str, Any]]:
@@ -74,30 +79,35 @@ def _pictures(cameras: list[Camera]) -> list[np.ndarray]:
     return pictures
 
 
-def _check_valves(valves: Valves) -> list[int]:
+def _check_valves(valves: Valves, outputs: range, whose: str) -> list[int]:
     """The nozzle that each lane opens, counted from 1 on the left, or 0 for none."""
-    clicks = [Click(lane, max(_CLICK_S, valves.min_on_s)) for lane in range(valves.lanes)]
-    say("\nNow each valve will open in turn. Watch the nozzles, or with the pump off, listen to the valves.")
+    clicks = [Click(output, max(_CLICK_S, valves.min_on_s)) for output in outputs]
+    say(f"\nNow each valve{whose} will open in turn. Watch the nozzles, or with the pump off, listen to the valves.")
     valves.confirm()
     valves.switch(clicks)
     if agreed(_IN_ORDER):
-        return [click.lane + 1 for click in clicks]
+        return list(range(1, len(clicks) + 1))
     nozzles = []
     for click in clicks:
         prompt("Press Enter, and one valve will open.")
         valves.switch([click])
-        question = "Which nozzle was that, counted from 1 on the robot's left? Type 0 for none."
-        nozzles.append(answer(None, "", question, whole_number(0, valves.lanes)))
+        question = f"Which nozzle{whose} was that, counted from 1 on the robot's left? Type 0 for none."
+        nozzles.append(answer(None, "", question, whole_number(0, len(clicks))))
     return nozzles
 
 
-def _wiring_faults(nozzles: list[int]) -> list[str]:
+def _wiring_faults(nozzles: list[int], first_output: int, whose: str) -> list[str]:
     if len(nozzles) > 1 and nozzles == list(range(len(nozzles), 0, -1)):
-        return ["the valves are wired from right to left; wire relay 1 to the leftmost nozzle, and so on"]
+        return [
+            f"the valves{whose} are wired from right to left; "
+            f"wire relay {first_output + 1} to the leftmost nozzle, and so on"
+        ]
     return [
-        f"relay {relay} opens nozzle {nozzle}; wire that nozzle's valve to relay {nozzle}"
+        f"relay {first_output + due} opens nozzle {nozzle}{whose}; "
+        f"wire that nozzle's valve to relay {first_output + nozzle}"
         if nozzle
-        else f"relay {relay} opens no nozzle; check the wire, the valve and the filter of nozzle {relay}"
-        for relay, nozzle in enumerate(nozzles, 1)
-        if nozzle != relay
+        else f"relay {first_output + due} opens no nozzle{whose}; "
+        f"check the wire, the valve and the filter of nozzle {due}"
+        for due, nozzle in enumerate(nozzles, 1)
+        if nozzle != due
     ]

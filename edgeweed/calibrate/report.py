@@ -46,9 +46,9 @@ def lanes_text(result: Result) -> str:
         for each in result["cameras"]
         if not each["fault"]
     ]
-    if (nozzles := result["nozzles"]) is None:
+    if not (by_tool := result["nozzles_by_tool"]):
         lines.append("The config has no board, so the valves were not checked.")
-    elif nozzles == list(range(1, len(nozzles) + 1)):
+    elif all(nozzles == list(range(1, len(nozzles) + 1)) for nozzles in by_tool.values()):
         lines.append("The valves are wired in order.")
     return "\n".join([*lines, *(f"WRONG: {fault}" for fault in result["faults"])])
 

@@ -70,6 +70,17 @@ def corrections(offset: Offset, camera: CameraSettings, index: int, tool: ToolSe
         changes.append(Change("camera", "latency_ms", round(max(0.0, latency_ms), 1), index))
         if (rest_ms := min(0.0, latency_ms)) == 0:
             return changes
+    return changes + _valve_corrections(offset, rest_ms, tool, 0)
+
+
+def later_tool_corrections(offset: Offset, tool: ToolSettings, index: int) -> list[Change]:
+    """The cameras are timed by the first tool, so what is left is this tool's own place and valves."""
+    if (behind_mm := round(tool.behind_mm - offset.distance_mm, 1)) < 0:
+        raise InputError(f"these shots put {tool.name!r} ahead of the first tool; check their signs, or list it first")
+    return [Change("tool", "behind_mm", behind_mm, index), *_valve_corrections(offset, offset.late_ms, tool, index)]
+
+
+def _valve_corrections(offset: Offset, rest_ms: float, tool: ToolSettings, index: int) -> list[Change]:
     # A shot's middle moves by the mean of the two delays, so one gives up what the other has not got.
     both_ms = tool.open_ms + tool.close_ms + 2 * rest_ms
     if both_ms < 0:
@@ -79,7 +90,6 @@ def corrections(offset: Offset, camera: CameraSettings, index: int, tool: ToolSe
         )
     open_ms = min(max(tool.open_ms + rest_ms, 0.0), both_ms)
     return [
-        *changes,
-        Change("tool", "open_ms", round(open_ms, 1)),
-        Change("tool", "close_ms", round(both_ms - open_ms, 1)),
+        Change("tool", "open_ms", round(open_ms, 1), index),
+        Change("tool", "close_ms", round(both_ms - open_ms, 1), index),
     ]

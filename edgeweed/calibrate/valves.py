@@ -18,7 +18,7 @@ class Valves:
         self._config = load_bridge_config(config.path)
         if self._config.board.kind == "none":
             raise InputError(f'{config.path} has [board] kind = "none", which switches nothing; name your board first')
-        self.lanes, self.min_on_s = self._config.tool.lanes, self._config.tool.min_on_ms / 1000
+        self.outputs, self.min_on_s = self._config.outputs, max(tool.min_on_ms for tool in self._config.tools) / 1000
 
     def confirm(self, given: bool = False) -> None:
         if not (given or on_terminal()):

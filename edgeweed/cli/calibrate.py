@@ -181,6 +181,7 @@ def timing(
     slow_mm: Annotated[str | None, _text("LIST", 'How far past its card each shot landed: "12 15 -3".')] = None,
     fast_m_s: Annotated[str | None, _text("M/S", "The speed of the fast run.")] = None,
     fast_mm: Annotated[str | None, _text("LIST", "The same for its shots. Short of the card is negative.")] = None,
+    tool: Annotated[str | None, _text("NAME", "Whose shots they are, where there are several tools.")] = None,
     out: Folder = None,
     json: Json = False,
 ) -> None:
@@ -190,7 +191,7 @@ def timing(
 
     file = _open(config, out)
     given = {"--slow-m-s": slow_m_s, "--slow-mm": slow_mm, "--fast-m-s": fast_m_s, "--fast-mm": fast_mm}
-    _show(calibrate_timing(file, _index(file, camera), given), timing_text, json)
+    _show(calibrate_timing(file, _index(file, camera), given, tool), timing_text, json)
 
 
 def _open(config: Path | None, out: Path | None) -> "ConfigFile":

@@ -18,6 +18,7 @@ from edgeweed.config.odometry import OdometrySettings
 from edgeweed.config.perception import PerceptionSettings
 from edgeweed.config.robot import Config
 from edgeweed.config.tool import ToolSettings
+from edgeweed.config.tool_checks import as_tables, in_order
 from edgeweed.core.errors import InputError
 from edgeweed.core.folders import calibration_folder, locked, write_whole
 from edgeweed.core.inputs import check_plain_file
@@ -70,6 +71,16 @@ class ConfigFile:
 
     def settings(self, kind: type[S], name: str, keys: dict[str, Any] | None = None) -> S:
         return validate(kind, self.keys(name) if keys is None else keys, f"{self.path} [{name}]")
+
+    def tools(self) -> tuple[ToolSettings, ...]:
+        self.keys("tool")
+        tables = as_tables(self._tables["tool"])
+        try:
+            return in_order(tuple(self.settings(ToolSettings, "tool", keys) for keys in tables))
+        except InputError:
+            raise
+        except ValueError as error:
+            raise InputError(f"{self.path}: [tool] {error}") from None
 
     def saved_path(self, what: str, content: str) -> Path:
         """Named by what it holds, so that no earlier result is written over."""

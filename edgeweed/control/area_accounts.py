@@ -131,6 +131,6 @@ class AreaAccounts(AreaTotals):
             name: mm for name, mm in zip(marks, (counts * lookahead.step_mm).tolist(), strict=True) if any(mm)
         }
         weed_mm = (lookahead.weed[rows].sum(axis=0) * lookahead.step_mm).tolist()
-        blind_mm = np.count_nonzero(treated & unseen) * lookahead.step_mm if self._sprays_blind else 0.0
+        blind_mm = int(np.count_nonzero(treated & unseen)) * lookahead.step_mm if self._sprays_blind else 0.0
         length_mm = (after_row - first_row) * lookahead.step_mm
         return Block(now_s, length_mm, self._held, weed_mm, outcomes_mm, self._tool, blind_mm, litres - self.litres)

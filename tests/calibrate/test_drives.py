@@ -64,6 +64,17 @@ def test_test_shots_find_a_wrong_distance_and_delay(calibrate, config, camera, t
     assert "would move it twice" in errors
 
 
+def test_a_later_tools_shots_correct_its_own_place_and_valves(calibrate, config):
+    tables = robot_tables(**TABLES)
+    config.write_text(tomlkit.dumps(tables | {"tool": [tables["tool"], tables["tool"] | {"behind_mm": 400}]}))
+    before = load_config(config)
+    options = "--slow-m-s", 1, "--slow-mm", "35 35", "--fast-m-s", 3, "--fast-mm", "45 45"
+    assert "--tool is missing" in calibrate("timing", config, *options)[2]
+    assert calibrate("timing", config, *options, "--tool", "tool2")[0] == 0
+    mended = before.with_tool(1, behind_mm=370, open_ms=25, close_ms=15)
+    assert (load_config(config).tools, load_config(config).camera) == (mended.tools, before.camera)
+
+
 def test_early_shots_take_from_the_latency_and_then_from_both_valve_delays(calibrate, config):
     write(config, camera={"source": STREAM, "latency_ms": 5})
     assert time_shots(calibrate, config, [-17, -17], [-51, -51])[0] == 0
