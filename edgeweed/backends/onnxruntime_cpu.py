@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 
 from edgeweed.backends.onnxruntime_guard import check_safe_to_import
+from edgeweed.backends.onnxruntime_int8 import in_integers
 from edgeweed.core.prefetch import cores
 
 check_safe_to_import()
@@ -40,7 +41,7 @@ def _for_jetpack_6(model: onnx.ModelProto) -> onnx.ModelProto:
 
 class OnnxRuntimeRunner:
     def __init__(self, graph: bytes, threads: int) -> None:
-        self._session = make_session(graph, threads)
+        self._session = make_session(in_integers(onnx.load_from_string(graph)).SerializeToString(), threads)
         (image,) = self._session.get_inputs()
         self.pixels = np.zeros(image.shape, np.uint8)
         self._outputs: list[np.ndarray] = self._session.run(None, {image.name: self.pixels})

@@ -87,7 +87,7 @@ def test_the_cpu_is_let_go_once_crop_and_weed_have_agreed(engine, monkeypatch): 
 
 
 def test_starter_runs_in_fp16_on_a_gpu_and_finds_the_same(shared, engine):  # noqa: F811
-    half, full = edgeweed.load("starter", backend="tensorrt"), edgeweed.load("starter", backend="onnxruntime")
+    half, full = edgeweed.load("starter", backend="tensorrt"), edgeweed.load("starter-fp32", backend="onnxruntime")
     assert (half.precision, full.precision) == ("fp16", "fp32")
     pairs = [(half(image).weed, full(image).weed) for _, image in list(photos(PEANUT))[::4]]
     assert sum((a & b).sum() for a, b in pairs) >= 0.99 * sum((a | b).sum() for a, b in pairs) > 0
