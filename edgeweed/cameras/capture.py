@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from edgeweed.cameras.camera import Camera, CameraLost, Picture
-from edgeweed.cameras.v4l2 import V4l2Camera
+from edgeweed.cameras.controlled import ControlledCamera
 from edgeweed.core.clock import now_s
 from edgeweed.core.mailbox import LatestMailbox
 from edgeweed.core.vision.frame import Frame
@@ -34,7 +34,7 @@ class Capture:
         index: int = 0,
     ) -> None:
         self.camera, self._speed_mm_s, self.index = camera, speed_mm_s, index
-        if isinstance(camera, V4l2Camera):
+        if isinstance(camera, ControlledCamera):
             camera.speed_mm_s = speed_mm_s
         self.frames: LatestMailbox[Frame] = frames or LatestMailbox()
         self.trouble: str | None = "no frame yet"

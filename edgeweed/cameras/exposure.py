@@ -28,7 +28,7 @@ _FORGET_LEAVES_STOPS = 0.01  # a frame, so that the gaps in a row do not pump th
 _DELAY_FRAMES = 5  # two in the driver's buffers, and up to three in the sensor
 _MOST_DELAY_FRAMES = 12
 _CLOSE_ENOUGH_STOPS, _FAR_STOPS, _LONGEST_STEP_STOPS = 0.2, 1.0, 2.0
-_GAIN_STOPS = 6.0  # a guess at what a camera's whole range of gain gives, which V4L2 does not say
+GAIN_STOPS = 6.0  # a guess at what a camera's whole range of gain gives, which V4L2 does not say
 _FIRST_MS = 1.0
 
 
@@ -68,7 +68,7 @@ class AutoExposure:
 
     def update(self, image: np.ndarray, speed_mm_s: float | None) -> Exposure:
         """Call it for each frame. A rise in speed is answered at once, and a change of light when it can be judged."""
-        stops = math.log2(self.exposure.ms) + _GAIN_STOPS * self.exposure.gain_share
+        stops = math.log2(self.exposure.ms) + GAIN_STOPS * self.exposure.gain_share
         if self._follow_speed(speed_mm_s):
             self.exposure = self._share_out(stops)
         if self._frames_to_wait:
@@ -122,7 +122,7 @@ class AutoExposure:
         limits = self._limits
         steps = math.floor(min(2**stops, self._sharp_ms) / limits.step_ms + 1e-6)
         ms = min(max(steps * limits.step_ms, limits.shortest_ms), limits.longest_ms)
-        gain_share = min(max((stops - math.log2(ms)) / _GAIN_STOPS, 0.0), 1.0)
+        gain_share = min(max((stops - math.log2(ms)) / GAIN_STOPS, 0.0), 1.0)
         return Exposure(ms, gain_share if limits.has_gain else 0.0)
 
 

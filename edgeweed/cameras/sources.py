@@ -14,6 +14,7 @@ from edgeweed.cameras.csi import CsiCamera
 from edgeweed.cameras.files import is_photo, read_video
 from edgeweed.cameras.mjpeg import MjpegCamera
 from edgeweed.cameras.opencv import GStreamerCamera, RtspCamera
+from edgeweed.cameras.picamera import PiCamera
 from edgeweed.cameras.playback import Playback, folder_frames
 from edgeweed.cameras.reduced import ReducedCamera
 from edgeweed.cameras.v4l2 import V4l2Camera
@@ -36,13 +37,15 @@ def make_camera(settings: CameraSettings) -> Camera:
     if sensor := re.fullmatch(r"csi://(\d+)", source):
         _need_gstreamer(source)
         return CsiCamera(source, sensor[1], settings)
+    if number := re.fullmatch(r"picamera://([0-9]{1,2})", source):
+        return PiCamera(source, int(number[1]), settings)
     camera = _stream_or_file(settings)
     # Refused here and not in the config, which the simulator and replay also read, whatever its source.
     for key in ("exposure_ms", "gain", "white_balance_k"):
         if getattr(settings, key) not in (None, "camera"):
             raise InputError(
-                f"[camera] {key} has no effect on {camera.name}, as only V4L2 and CSI cameras can be controlled; "
-                "remove the key, and set that in the camera itself or in its pipeline"
+                f"[camera] {key} has no effect on {camera.name}, as only V4L2, CSI and Pi cameras can be "
+                "controlled; remove the key, and set that in the camera itself or in its pipeline"
             )
     return ReducedCamera(camera, settings) if settings.width_px or settings.height_px or settings.fps else camera
 
@@ -61,7 +64,9 @@ def _stream_or_file(settings: CameraSettings) -> Camera:
             return _NETWORK[parts.scheme](f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}", source, settings)
     except ValueError:
         pass
-    raise InputError("[camera] source is not a valid address; use http://HOST/..., rtsp://HOST/..., csi://0 or gst:...")
+    raise InputError(
+        "[camera] source is not a valid address; use http://HOST/..., rtsp://HOST/..., csi://0, picamera://0 or gst:..."
+    )
 
 
 def _is_file(source: str) -> bool:

@@ -1,22 +1,21 @@
 """A V4L2 camera, such as one on USB."""
 
-import math
 import os
-from collections.abc import Callable
 
 import cv2
-import numpy as np
 
-from edgeweed.cameras.camera import CameraLost, Picture
+from edgeweed.cameras.camera import CameraLost
+from edgeweed.cameras.controlled import ControlledCamera
 from edgeweed.cameras.opencv import OpenCvCamera
 from edgeweed.cameras.v4l2_controls import V4l2Controls
 from edgeweed.config.camera import CameraSettings
 
 _MAX_STAMP_AGE_S = 2.0
-_MOST_SETTLING_S = 2.0
 
 
-class V4l2Camera(OpenCvCamera):
+class V4l2Camera(OpenCvCamera, ControlledCamera):
+    controls: V4l2Controls
+    read = ControlledCamera.read
     _api = cv2.CAP_V4L2
     _parameters = []  # noqa: RUF012 - V4L2 takes no timeouts
     _cannot_open = "it is in use, or gives no video; close what else uses it, such as edgeweed run, and check source"
@@ -24,9 +23,7 @@ class V4l2Camera(OpenCvCamera):
     def __init__(self, name: str, address: str, settings: CameraSettings) -> None:
         super().__init__(name, address, settings)
         self.controls = V4l2Controls(name, settings)
-        self.speed_mm_s: Callable[[], float | None] = lambda: 0.0  # what the exposure must be short enough for
         self._has_controls = False
-        self._last_image: np.ndarray | None = None
 
     def open(self) -> None:
         if not os.path.exists(self._address):
@@ -37,19 +34,6 @@ class V4l2Camera(OpenCvCamera):
         self._set_mode()
         self._has_controls, self._last_image = True, None
         self.controls.take(self._capture)
-
-    def read(self) -> Picture:
-        """The first pictures are held back until the exposure has settled, as they may be many stops out."""
-        frames = math.ceil(_MOST_SETTLING_S * self.controls.fps) if self._last_image is None else 1
-        for _ in range(frames):
-            # A control is slow to write over USB, so that waits until the last picture has been handed over.
-            if self._last_image is not None:
-                self.controls.adjust(self._last_image, self.speed_mm_s())
-            picture = super().read()
-            self._last_image = picture.image
-            if self.controls.is_settled:
-                break
-        return picture
 
     def close(self) -> None:
         if self._has_controls:

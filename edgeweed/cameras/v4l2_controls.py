@@ -4,9 +4,9 @@ import logging
 import math
 
 import cv2
-import numpy as np
 
-from edgeweed.cameras.exposure import AutoExposure, Exposure, ExposureRange, most_blur_mm
+from edgeweed.cameras.controlled import USUAL_FPS, Controls
+from edgeweed.cameras.exposure import Exposure
 from edgeweed.config.camera import CameraSettings
 
 log = logging.getLogger(__name__)
@@ -15,41 +15,23 @@ _UNIT_MS = 0.1  # of V4L2_CID_EXPOSURE_ABSOLUTE, which OpenCV calls CAP_PROP_EXP
 _FIXED_MODES = (1, 2)  # V4L2_EXPOSURE_MANUAL and V4L2_EXPOSURE_SHUTTER_PRIORITY
 _ABSENT = -1  # what OpenCV reads for a control that the camera lacks
 _TOLERANCE = 0.05  # a driver rounds to its own steps
-_FALLBACK_FPS = 30.0
 _SEE_RANGES = "v4l2-ctl --list-ctrls shows what it takes"
-_OUT_OF_RANGE = {
-    "dark": "the picture is too dark at its longest exposure and most gain; add light, or drive more slowly",
-    "bright": 'the picture is too bright at its shortest exposure; shade the ground, or try exposure_ms = "camera"',
-}
 
 
-class V4l2Controls:
+class V4l2Controls(Controls):
     """`take` sets them after each opening, and `give_back` leaves the camera as it was first found."""
 
     def __init__(self, name: str, settings: CameraSettings) -> None:
-        self._name, self._settings = name, settings
-        self.exposure_ms: float | None = None  # None while the camera chooses, since it does not then report truly
-        self.fps = _FALLBACK_FPS
-        self._faults: dict[str, str] = {}  # by the config's key
-        self._logged: set[str] = set()
+        super().__init__(name, settings)
         # A camera that drops out cannot be restored, and may come back with our settings. So these outlive an opening.
         self._found: dict[int, float] = {}
-        self._auto: AutoExposure | None = None
         self._gains: tuple[float, float] | None = None  # the least and the most, where the controller may change it
-
-    @property
-    def is_settled(self) -> bool:
-        return self._auto is None or self._auto.is_settled
-
-    def shortcomings(self) -> list[str]:
-        light = self._auto.out_of_range if self._auto else None
-        return [*self._faults.copy().values(), *([_OUT_OF_RANGE[light]] if light else [])]
 
     def take(self, capture: cv2.VideoCapture) -> None:
         self._capture, self._auto, self._faults = capture, None, {}
         capture.set(cv2.CAP_PROP_MODE, 0)  # the driver's own units, whatever OPENCV_VIDEOIO_V4L_RANGE_NORMALIZED says
         settings = self._settings
-        self.fps = fps if 0 < (fps := capture.get(cv2.CAP_PROP_FPS)) < math.inf else _FALLBACK_FPS
+        self.fps = fps if 0 < (fps := capture.get(cv2.CAP_PROP_FPS)) < math.inf else USUAL_FPS
         was_fixed_ms = None if self._found else self._fixed_ms()
         if settings.exposure_ms is None and was_fixed_ms:
             words = "camera %s: its exposure was fixed, and now follows the light; to keep it, set exposure_ms = %g"
@@ -64,19 +46,13 @@ class V4l2Controls:
             self._take_white_balance(settings.white_balance_k)
         self._log_news()
 
-    def adjust(self, image: np.ndarray, speed_mm_s: float | None) -> None:
-        if self._auto:
-            before, exposure = self._auto.exposure, self._auto.update(image, speed_mm_s)
-            if exposure != before:
-                self._expose(exposure)
-            self._log_news()
-
     def give_back(self) -> None:
         """In reverse, because a value can be written only while its automatic mode is still off."""
         for control, value in reversed(self._found.items()):
             self._capture.set(control, value)
 
     def _fixed_ms(self) -> float | None:
+        """None while the camera chooses, since it does not then report truly."""
         if self._capture.get(cv2.CAP_PROP_AUTO_EXPOSURE) not in _FIXED_MODES:
             return None
         return max(0.0, self._capture.get(cv2.CAP_PROP_EXPOSURE)) * _UNIT_MS
@@ -94,14 +70,8 @@ class V4l2Controls:
         self._gains = (least, most) if least < most else None
         if is_gain_free and not self._gains and (self._settings.gain or not isinstance(stated_ms, float)):
             self._faults["gain"] = "it has no gain to make up for a short exposure; add light on a dull day"
-        if isinstance(stated_ms, float):
-            shortest_ms = longest_ms = stated_ms
-        else:
-            shortest_ms = max(1, self._end_of(cv2.CAP_PROP_EXPOSURE, 0)) * _UNIT_MS
-            longest_ms = 900 / self.fps  # a longer one would lower the rate
-        limits = ExposureRange(shortest_ms, longest_ms, _UNIT_MS, self._gains is not None)
-        self._auto = AutoExposure(limits, most_blur_mm(self._settings.view_width_mm))
-        self._expose(self._auto.exposure)
+        least_units = 1 if isinstance(stated_ms, float) else max(1, self._end_of(cv2.CAP_PROP_EXPOSURE, 0))
+        self._follow_the_light(least_units * _UNIT_MS, _UNIT_MS, self._gains is not None)
 
     def _make_manual(self) -> bool:
         if self._capture.get(cv2.CAP_PROP_EXPOSURE) == _ABSENT:
@@ -153,9 +123,3 @@ class V4l2Controls:
     def _remember(self, control: int) -> None:
         if control not in self._found and (value := self._capture.get(control)) != _ABSENT:
             self._found[control] = value
-
-    def _log_news(self) -> None:
-        for words in self.shortcomings():
-            if words not in self._logged:
-                self._logged.add(words)
-                log.warning("camera %s: %s", self._name, words)

@@ -15,12 +15,12 @@ from edgeweed.backends.cuda_driver import INSTALL
 from edgeweed.backends.host import has_nvidia_gpu
 from edgeweed.cameras.camera import CHECK_THE_CAMERA, Camera, check_opens
 from edgeweed.cameras.capture import Capture
+from edgeweed.cameras.controlled import ControlledCamera
 from edgeweed.cameras.csi import CsiCamera
 from edgeweed.cameras.exposure import most_blur_mm
 from edgeweed.cameras.sources import make_camera
-from edgeweed.cameras.v4l2 import V4l2Camera
 from edgeweed.config.camera import CameraSettings
-from edgeweed.config.coverage import out_of_view
+from edgeweed.config.coverage import tools_out_of_view
 from edgeweed.config.robot import Config
 from edgeweed.control.band_hints import VOTES
 from edgeweed.core.clock import now_s
@@ -59,8 +59,8 @@ def gstreamer(config: Config) -> Finding:
 
 
 def coverage(config: Config) -> Finding:
-    if words := out_of_view(config.camera, config.tool, config.perception.mode):
-        return Finding("view", "warning", *words.split("; "))
+    if words := tools_out_of_view(config.camera, config.tools, config.perception.mode):
+        return Finding("view", "warning", *words.split("; ", 1))
     return Finding("view", "ok", "every lane is in view")
 
 
@@ -86,7 +86,9 @@ def camera(
     try:
         capture = Capture(source := make_camera(settings), speed_mm_s=lambda: 0.0)
         adjust(source)
-        if isinstance(source, V4l2Camera):  # the robot stands, but the picture should be as it will be on the move
+        if isinstance(
+            source, ControlledCamera
+        ):  # the robot stands, but the picture should be as it will be on the move
             source.speed_mm_s = lambda: 1000 * drive.speed_m_s
         check_opens(source)
         images, fps = _watch(capture)
@@ -101,7 +103,7 @@ def camera(
     yield Finding(name, "ok", f"{source.name} gives {view.width_px}x{view.height_px}")
     yield _frame_rate(f"{name} rate", fps, settings.fps, 1000 * drive.speed_m_s / view.length_mm, drive.speed_m_s)
     yield _blur(f"{name} blur", source, settings, drive)
-    for shortcoming in source.controls.shortcomings() if isinstance(source, V4l2Camera) else ():
+    for shortcoming in source.controls.shortcomings() if isinstance(source, ControlledCamera) else ():
         yield replace(Finding.of_error(f"{name} controls", Exception(shortcoming)), level="warning")
 
 
@@ -138,7 +140,7 @@ def _blur(check: str, source: Camera, settings: CameraSettings, drive: PlannedDr
     exposure_ms, limit_ms = None, most_mm / m_s
     fixed = f"exposure_ms = {max(0.1, math.floor(10 * limit_ms) / 10):g}"
     mend = f"set the camera's own shutter to {limit_ms:.1f} ms or less, and state it with --exposure-ms"
-    if isinstance(source, V4l2Camera):
+    if isinstance(source, ControlledCamera):
         exposure_ms = source.controls.exposure_ms
         if settings.exposure_ms not in (None, "auto"):
             mend = f'set exposure_ms = "auto" or {fixed} in [[camera]], and add light or gain'

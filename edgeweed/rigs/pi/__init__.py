@@ -1,0 +1,1 @@
+"""Stand-ins for a Raspberry Pi's camera and pins."""
