@@ -7,7 +7,7 @@ import sys
 
 from benchmarks.report import report
 from edgeweed.rigs.breakable import real_robot
-from edgeweed.rigs.faults import CASES, Case, title
+from edgeweed.rigs.faults import CASES, OWL_CASES, Case, title
 
 
 def measure(case: Case) -> bool:
@@ -19,5 +19,5 @@ def measure(case: Case) -> bool:
 
 
 if __name__ == "__main__":
-    results = [measure(case) for case in CASES if any(word in title(case) for word in sys.argv[1:] or [""])]
+    results = [measure(case) for case in CASES + OWL_CASES if any(word in title(case) for word in sys.argv[1:] or [""])]
     sys.exit(0 if results and all(results) else 1)

@@ -1,18 +1,18 @@
 """`edgeweed init`."""
 
-import secrets
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from edgeweed.config.templates import template
 from edgeweed.core.outputs import create_file
 
-_TEMPLATE = Path(__file__).parents[1] / "config/robot.toml"
 
-
-def init(config: Annotated[Path, typer.Argument(help="The file to write.")] = Path("robot.toml")) -> None:
-    """Write a commented config to start from. It drives no valve until you name a board."""
-    text = _TEMPLATE.read_text(encoding="utf-8").replace("{token}", secrets.token_hex(12))
-    create_file(config, text.encode(), 0o640)
+def init(
+    config: Annotated[Path, typer.Argument(help="The file to write.")] = Path("robot.toml"),
+    preset: Annotated[str | None, typer.Option(help="A known machine: owl (an OpenWeedLocator), or jetson.")] = None,
+) -> None:
+    """Write a commented config to start from. Without a preset, it drives no valve until you name a board."""
+    create_file(config, template(preset).encode(), 0o640)
     print(f"Wrote {config}. Fill in each line marked MEASURE or CHOOSE, then run: edgeweed doctor {config}")

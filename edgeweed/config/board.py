@@ -1,18 +1,23 @@
 """The `[board]` table."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, model_validator
 
+from edgeweed.core.errors import InputError
 from edgeweed.core.settings import Settings
-from edgeweed.link.boards import DEFAULT_BAUD, BoardLink
+from edgeweed.link.boards import DEFAULT_BAUD, PIN_BAUD, BoardLink
 
 _MIN_EDGEWEED_BAUD = 57_600  # below this, pings leave pulses too little of the wire
+_HEADER_PINS = range(2, 28)  # 0 and 1 are kept for a HAT's memory
+_MOST_PINS = 64  # in one request to the kernel
+_SERIAL_KEYS = ("port", "baud", "pause_ms", "address", "parity", "stop_bits")
+Pin = Annotated[int, Field(ge=0, le=65535)]
 
 
 class BoardSettings(Settings):
-    kind: Literal["edgeweed", "modbus", "lcus", "text", "none"] = Field(
-        description='"edgeweed", "modbus", "lcus", "text", or "none" for a dry run'
+    kind: Literal["edgeweed", "modbus", "lcus", "text", "gpio", "none"] = Field(
+        description='"edgeweed", "modbus", "lcus", "text", "gpio", or "none" for a dry run'
     )
     port: str = ""
     baud: int | None = Field(None, ge=1200, le=4_000_000)
@@ -20,10 +25,14 @@ class BoardSettings(Settings):
     address: int = Field(1, ge=1, le=255)
     parity: Literal["none", "even", "odd"] = "none"
     stop_bits: Literal[1, 2] = 1
+    pins: list[Pin] = Field(default_factory=list, max_length=_MOST_PINS)
+    active_low: bool | None = None
+    switch_pin: Pin | None = None
+    chip: str = ""
 
     @model_validator(mode="after")
     def _has_a_port(self) -> "BoardSettings":
-        if self.kind != "none" and not self.port:
+        if self.kind not in ("none", "gpio") and not self.port:
             raise ValueError(f'kind "{self.kind}" needs a port; add the board\'s, such as port = "/dev/ttyUSB0"')
         if self.kind == "edgeweed" and self.baud and self.baud < _MIN_EDGEWEED_BAUD:
             raise ValueError(f'baud = {self.baud} is too slow for kind "edgeweed"; use {_MIN_EDGEWEED_BAUD} or more')
@@ -31,7 +40,42 @@ class BoardSettings(Settings):
             raise ValueError('kind "edgeweed" has no parity and one stop bit; remove parity and stop_bits')
         return self
 
+    @model_validator(mode="after")
+    def _has_sound_pins(self) -> "BoardSettings":
+        if self.kind == "gpio":
+            if not self.pins:
+                raise ValueError('kind "gpio" needs its pins; add their BCM numbers, such as pins = [27, 22, 23, 24]')
+            if self.active_low is None:
+                raise ValueError(
+                    'kind "gpio" needs active_low, since the wrong value opens every valve; add active_low = true '
+                    "if a low pin opens a valve, as on most relay modules, or false if a high one does"
+                )
+            if keys := [key for key in _SERIAL_KEYS if getattr(self, key) != type(self).model_fields[key].default]:
+                raise ValueError(f'kind "gpio" has no serial port; remove {" and ".join(keys)}')
+        elif self.kind != "none" and (self.pins or self.active_low is not None):
+            raise ValueError(f'pins and active_low have no effect on kind "{self.kind}"; remove them')
+        pins = self.used_pins
+        if twice := [pin for pin in pins if pins.count(pin) > 1]:
+            raise ValueError(f"names pin {twice[0]} twice; give each valve and the switch its own")
+        if not self.chip and (absent := [pin for pin in pins if pin not in _HEADER_PINS]):
+            raise ValueError(
+                f"pin {absent[0]} is not on a Raspberry Pi's header; give BCM numbers from 2 to 27, "
+                "and not places on the header"
+            )
+        return self
+
+    @property
+    def used_pins(self) -> list[int]:
+        """A dry run leaves the valves' pins alone, and still reads the switch."""
+        return (self.pins if self.kind == "gpio" else []) + ([] if self.switch_pin is None else [self.switch_pin])
+
     def link(self, lanes: int) -> BoardLink:
+        if self.kind == "gpio":
+            if len(self.pins) < lanes:
+                raise InputError(f"[board] has {len(self.pins)} pins for {lanes} outputs; give a pin for each")
+            return BoardLink(
+                "gpio", self.chip, PIN_BAUD, lanes, pins=tuple(self.pins), active_low=bool(self.active_low)
+            )
         port = "" if self.kind == "none" else self.port
         baud = self.baud or DEFAULT_BAUD[self.kind]
         return BoardLink(self.kind, port, baud, lanes, self.pause_ms / 1000, self.address, self.parity, self.stop_bits)

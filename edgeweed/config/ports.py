@@ -9,7 +9,9 @@ from edgeweed.link.boards import DEFAULT_BAUD, BoardLink
 
 
 def _share_a_port(odometry: OdometrySettings, board: BoardSettings) -> bool:
-    return board.kind != "none" and os.path.realpath(odometry.port or board.port) == os.path.realpath(board.port)
+    return board.kind not in ("none", "gpio") and os.path.realpath(odometry.port or board.port) == os.path.realpath(
+        board.port
+    )
 
 
 def check_ports(odometry: OdometrySettings, board: BoardSettings) -> None:

@@ -22,7 +22,7 @@ _UNSTABLE = re.compile(r"/dev/tty(USB|ACM)\d+")
 def ports(config: Config) -> Iterator[Finding]:
     odometry = config.odometry
     named = {
-        "board": config.board.link(0).port,
+        "board": "" if config.board.kind == "gpio" else config.link().port,
         "second encoder": odometry.right_port,
         "heading": odometry.heading_port,
     }

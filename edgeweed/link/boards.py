@@ -8,6 +8,7 @@ from edgeweed.link.messages import TimedPulse, encode
 from edgeweed.link.relays import ENCODERS
 
 DEFAULT_BAUD = {"edgeweed": 115200, "modbus": 9600, "lcus": 9600, "text": 115200, "none": 115200}
+PIN_BAUD = 4_000_000  # pins have no wire; this allows 10 us for each call to the kernel
 MODBUS_TURN_S = 0.002  # for a USB adapter to pass the request and the reply on
 
 
@@ -21,6 +22,8 @@ class BoardLink:
     address: int = 1  # on a Modbus line
     parity: str = "none"
     stop_bits: int = 1
+    pins: tuple[int, ...] = ()  # of a gpio board, whose `port` is its chip, or empty for a Raspberry Pi's header
+    active_low: bool = False
 
     @property
     def keeps_time(self) -> bool:

@@ -33,11 +33,16 @@ from edgeweed.sim.world import Drive, World, swinging
 ROW_LANE = 6
 
 
+def row_lane(config: Config) -> int:
+    """On a narrower tool, it is counted round."""
+    return ROW_LANE % config.tool.lanes
+
+
 class GlaringWorld(World):
     """A strip of weed in one lane, and in another, crop and weeds in turn, where a misplaced shot hits crop."""
 
     def __init__(self, config: Config, rest_s: float) -> None:
-        strip_mm, row_mm = (config.tool.lane_left_mm(lane) for lane in (STRIP_LANE, ROW_LANE))
+        strip_mm, row_mm = (config.tool.lane_left_mm(lane) for lane in (STRIP_LANE, row_lane(config)))
         plants = [round_plant(x_mm, strip_mm, 40) for x_mm in range(600, 20_000, 20)]
         plants += [round_plant(700 + 110 * n, row_mm, is_crop=n % 2 == 0) for n in range(170)]
         super().__init__(config, Field(plants), Drive(swinging(1.0, 1.3, 5, rest_s), 30))
@@ -195,7 +200,9 @@ def virtual_robot(prepare: Any, stepping_clock: bool, **tables: Any) -> Iterator
 
 
 @contextlib.contextmanager
-def real_robot(prepare: Any, stepping_clock: bool, kind: Any = None, **tables: Any) -> Iterator[Robot]:
+def real_robot(
+    prepare: Any, stepping_clock: bool, kind: Any = None, preset: str | None = None, **tables: Any
+) -> Iterator[Robot]:
     def make_world(config: Config) -> World:
         prepare(world := kind(config) if kind else GlaringWorld(config, rest_s=0.1))
         return world
@@ -205,6 +212,6 @@ def real_robot(prepare: Any, stepping_clock: bool, kind: Any = None, **tables: A
         environment = os.environ | {"STALL_FILE": str(stall_file)} | (stepping_wall_clock() if stepping_clock else {})
         tables = {"record": {"frames_per_s": 0}} | tables
         with running_robot(
-            make_world, "edgeweed.rigs.stalling", environment, **_tables(Path(folder), tables)
+            make_world, "edgeweed.rigs.stalling", environment, preset=preset, **_tables(Path(folder), tables)
         ) as outside:
             yield RealRobot(outside, stall_file)

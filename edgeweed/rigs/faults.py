@@ -3,10 +3,10 @@
 import math
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from edgeweed.rigs.breakable import ROW_LANE, Robot
+from edgeweed.rigs.breakable import RealRobot, Robot, row_lane
 from edgeweed.rigs.course import SCALE_FOUND_MM, STRIP_LANE
 from edgeweed.rigs.link_run import LinkRun
 from edgeweed.sim.boards import TimedBoard
@@ -15,6 +15,7 @@ from edgeweed.sim.world import World
 _FAULT_AT_MM, _WRAP_AT_MM, _QUIET_END_MM = 1200, 2000, 3500
 _LOST_S = 1.2
 _COUNTS_PER_M = 2000
+_PINS = {"port": "", "pins": [27, 22, 23, 24, 5, 6, 12, 13], "active_low": True}
 Action = Callable[[Robot], object]
 
 
@@ -42,7 +43,8 @@ class Case:
     has_wrapped: Callable[[Robot], bool] | None = None
 
     def run(self, make_robot: Callable[..., AbstractContextManager[Robot]]) -> Outcome:
-        with make_robot(self.prepare, self.stepping_clock, board={"kind": self.board}, **self.tables) as robot:
+        board = {"kind": self.board} | (_PINS if self.board == "gpio" else {})
+        with make_robot(self.prepare, self.stepping_clock, **{"board": board} | self.tables) as robot:
             wait_until(robot, lambda: _x_mm(robot) >= _FAULT_AT_MM)
             robot.forget_log()
             was_open = STRIP_LANE in robot.world.board.open_lanes
@@ -95,7 +97,7 @@ def latches(case: Case, robot: Robot) -> Outcome:
         (case.mend or (lambda robot: None))(robot)
     robot.wait(1.6 if case.mend else 0.5)
     took_ms, stayed_off = (board.switches[-1][0] - fault_s) * 1000, not board.open_lanes
-    reason = _ask_the_board(robot) if case.name == "both killed" else _reported(case, robot)
+    reason = _ask_the_board(robot) if case.reason == "no heartbeat" else _reported(case, robot)
     checks = {"off in time": 0 <= took_ms <= case.limit_ms, "latched": stayed_off, "reported": case.reason in reason}
     if case.mend:
         robot.arm()
@@ -106,13 +108,14 @@ def latches(case: Case, robot: Robot) -> Outcome:
 def closes_when_due(case: Case, robot: Robot) -> Outcome:
     """The bridge freezes just as it has opened a valve over a weed that has crop close behind it."""
     board, end_s = robot.world.board, robot.now_s() + 5
+    row = row_lane(robot.world.config)
     for is_open in (False, True):
-        while (ROW_LANE in board.open_lanes) != is_open and robot.now_s() < end_s:
+        while (row in board.open_lanes) != is_open and robot.now_s() < end_s:
             robot.wait(0.001)
     case.inject(robot)
     robot.wait(1.0)
-    on_s, off_s = [at_s for at_s, lane, _ in board.switches if lane == ROW_LANE][-2:]
-    reason, pulses = _reported(case, robot), [pulse for pulse in robot.ordered_pulses() if pulse.lane == ROW_LANE]
+    on_s, off_s = [at_s for at_s, lane, _ in board.switches if lane == row][-2:]
+    reason, pulses = _reported(case, robot), [pulse for pulse in robot.ordered_pulses() if pulse.lane == row]
     late_ms = 1000 * (off_s - min(pulse.end_host_s for pulse in pulses if pulse.end_host_s > on_s))
     checks = {"off in time": -5 < late_ms <= case.limit_ms, "latched": not board.open_lanes, "reported": reason}
     return Outcome(f"off {late_ms:.0f} ms after it was due", f"{case.limit_ms:g} ms", reason, _failed(checks))
@@ -200,7 +203,7 @@ _PROCESSES: list[tuple[str, str, Action, Action | None]] = [
 CASES = [
     *(
         Case(name, latches, reason, inject, mend, board=board)
-        for board in ("edgeweed", "modbus", "lcus")
+        for board in ("edgeweed", "modbus", "lcus", "gpio")
         for name, reason, inject, mend in _PROCESSES
     ),
     *(
@@ -213,7 +216,7 @@ CASES = [
             60,
             board=board,
         )
-        for board in ("modbus", "lcus")
+        for board in ("modbus", "lcus", "gpio")
     ),
     Case("both killed", latches, "no heartbeat", lambda robot: robot.kill("pipeline", "bridge")),
     Case("cable pulled", latches, "board has not answered", _unplug(True), _unplug(False)),
@@ -231,6 +234,63 @@ CASES = [
     Case("board's clock wraps", no_effect, prepare=_wrap_the_clock, has_wrapped=_clock_has_wrapped),
     Case("encoder wraps", no_effect, prepare=_wrap_the_count, tables=_ENCODER, has_wrapped=_count_has_wrapped),
     Case("wall clock steps", no_effect, stepping_clock=True),
+]
+
+
+def _kill_both_with_no_persistence(robot: Robot) -> None:
+    """As deploy/pi/install.sh sets the kernel up."""
+    assert isinstance(robot, RealRobot)
+    robot.outside.pins.persists = False
+    robot.kill("pipeline", "bridge")
+
+
+def _cut_the_switchs_wire(is_cut: bool) -> Action:
+    def cut(robot: Robot) -> None:
+        assert isinstance(robot, RealRobot)
+        robot.outside.pins.header[_SWITCH_PIN].grounded = not is_cut
+
+    return cut
+
+
+def _on_an_owl(case: Case) -> Case:
+    tables = {"preset": "owl", "board": {}} | case.tables | _OWL_NEEDS.get(case.name, {})
+    return replace(case, board="owl", tables=tables)
+
+
+_RECEIVER = {"odometry": {"source": "nmea"}}
+_OWL_NEEDS: dict[str, dict[str, Any]] = {
+    "odometry lost": _RECEIVER,  # as built, it has none to lose
+    "one NaN frame": _RECEIVER,  # without one, a white frame is also a loss of the speed, which closes the lanes
+    "model keeps giving NaN": {
+        "camera": {"exposure_ms": 1, "gain": 1}
+    },  # or the glare is soon dimmed, and the NaN ends
+}
+_SWITCH_PIN = 16
+_NEED_FIRMWARE = (
+    "both killed",
+    "cable pulled",
+    "reset in mid-pulse",
+    "emergency stop",
+    "board's clock wraps",
+    "encoder wraps",
+)
+_OF_ANY_BOARD = [case for case in CASES if case.board == "edgeweed" and case.name not in _NEED_FIRMWARE]
+# The preset `owl` on real processes, with the stand-ins for its camera and its pins.
+OWL_CASES = [
+    _on_an_owl(case)
+    for case in (
+        *{case.name: case for case in (*_OF_ANY_BOARD, *(case for case in CASES if case.board == "gpio"))}.values(),
+        Case("both killed", latches, "", _kill_both_with_no_persistence),
+        Case(
+            "cab switch's wire cut",
+            latches,
+            "disarmed",
+            _cut_the_switchs_wire(True),
+            _cut_the_switchs_wire(False),
+            lasts_s=0.3,
+            tables={"board": {"switch_pin": _SWITCH_PIN}},
+        ),
+    )
 ]
 
 

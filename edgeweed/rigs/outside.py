@@ -1,6 +1,10 @@
-"""Drive a real `edgeweed run` process from outside: MJPEG on loopback, NMEA on one pty, the board on another."""
+"""Drive a real `edgeweed run` process from outside: MJPEG on loopback, NMEA on one pty, the board on another.
+
+A Raspberry Pi's camera and pins are the stand-ins of `rigs.pi`.
+"""
 
 import contextlib
+import os
 import subprocess
 import sys
 import tempfile
@@ -15,10 +19,15 @@ from typing import Any
 import cv2
 import tomlkit
 
+from edgeweed.cameras.camera import Picture
 from edgeweed.config.robot import Config
+from edgeweed.config.templates import template
 from edgeweed.core.clock import sleep_until
+from edgeweed.core.settings import validate
+from edgeweed.rigs.pi.camera import scene_server
+from edgeweed.rigs.pi.gpio_kernel import GpioKernel
 from edgeweed.sim.rig import Pty, Rig, RigCamera
-from edgeweed.sim.robot import robot_config, robot_tables
+from edgeweed.sim.robot import robot_tables
 from edgeweed.sim.world import World
 
 FPS, LATENCY_MS = 30, 20
@@ -54,15 +63,19 @@ def mjpeg_server(jpegs: Callable[[], Iterator[bytes]]) -> Iterator[str]:
 class Outside:
     """The process, and the world that it drives through. Set `camera_lost` to drop its stream."""
 
+    pins: GpioKernel  # where the config has any
+
     def __init__(self, rig: Rig, receiver: Pty, board: Pty, path: Path) -> None:
         self.receiver, self.board = receiver, board
         self.rig, self.path, self.camera_lost = rig, path, False
         self.log: list[str] = []  # standard error, its bridge's too
+        self.environment: dict[str, str] = {}  # what a process needs to find the stand-ins
 
     def start(self, *options: object, module: str = "edgeweed", **process: Any) -> "subprocess.Popen[str]":
         """Start `edgeweed run`, for the first time or again. `process` is for `Popen`."""
         command = [sys.executable, "-m", module, "run", str(self.path), "--json", *map(str, options)]
         process = {"stdout": PIPE, "stderr": PIPE, "text": True} | process
+        process["env"] = {**(process.get("env") or os.environ), **self.environment}
         self.process = subprocess.Popen(command, **process)
         self.log.clear()
         self._listener = threading.Thread(target=self._listen, daemon=True)
@@ -99,22 +112,50 @@ class Outside:
             sleep_until(picture.exposed_host_s + delay_s)
             yield jpeg
 
+    def pictures(self, fps: float) -> Iterator[Picture]:
+        """For a Pi's camera."""
+        (camera := RigCamera(self.rig, fps)).open()
+        while not self.camera_lost:
+            yield camera.read()
+
     def _listen(self) -> None:
         for line in self.process.stderr or ():
             self.log.append(line.strip())
 
 
+def preset_tables(preset: str, **changes: dict[str, Any]) -> dict[str, Any]:
+    """What `edgeweed init --preset` writes, with some keys changed, and with the dashboard on any free port."""
+    tables = tomlkit.parse(template(preset)).unwrap()
+    tables |= {"camera": tables["camera"][0], "web": {"port": 0}}
+    tables = {name: table | changes.get(name, {}) for name, table in tables.items() if name != "version"}
+    return changes | tables | {"camera": [tables["camera"]]}
+
+
 @contextlib.contextmanager
-def wired_robot(make_world: Callable[[Config], World], **changes: dict[str, Any]) -> Iterator[Outside]:
-    """The devices and the config file, with no process yet. `changes` are to the config's tables."""
+def wired_robot(
+    make_world: Callable[[Config], World], preset: str | None = None, **changes: dict[str, Any]
+) -> Iterator[Outside]:
+    """The devices and the config file, with no process yet. `changes` are to the usual tables, or a preset's."""
+    tables = preset_tables(preset, **changes) if preset else robot_tables(**changes)
     with contextlib.ExitStack() as stack:
         receiver, board = (stack.enter_context(contextlib.closing(Pty())) for _ in range(2))
         for table, pty in (("odometry", receiver), ("board", board)):
-            changes[table] = {"port": pty.path} | changes.get(table, {})
-        rig = stack.enter_context(Rig(make_world(robot_config(**changes)), receiver, board))
+            if "port" not in changes.get(table, {}) and tables[table].get("kind") != "gpio":
+                tables[table]["port"] = pty.path
+        rig = stack.enter_context(Rig(make_world(config := validate(Config, tables)), receiver, board))
         robot = Outside(rig, receiver, board, Path(stack.enter_context(tempfile.TemporaryDirectory())) / "robot.toml")
-        camera = {"source": stack.enter_context(mjpeg_server(robot.jpegs)), "latency_ms": LATENCY_MS}
-        robot.path.write_text(tomlkit.dumps(robot_tables(**changes | {"camera": camera | changes.get("camera", {})})))
+        if not preset:
+            camera = {"source": stack.enter_context(mjpeg_server(robot.jpegs)), "latency_ms": LATENCY_MS}
+            tables["camera"][0] |= camera | changes.get("camera", {})
+        if preset or config.board.used_pins:
+            robot.pins = stack.enter_context(GpioKernel())
+            if config.board.kind == "gpio":
+                robot.pins.wire_relays(config.link(), rig.world.board, rig.valves.lock)
+            if (pin := config.board.switch_pin) is not None:
+                robot.pins.header[pin].grounded = True
+            camera_socket = stack.enter_context(scene_server(robot.pictures))
+            robot.environment = robot.pins.environment() | {"RIG_CAMERA_SOCKET": camera_socket}
+        robot.path.write_text(tomlkit.dumps(tables))
         stack.callback(lambda: robot.end() if hasattr(robot, "process") else None)
         yield robot
 
@@ -127,10 +168,11 @@ def running_robot(
     wait_until_armed: bool = True,
     arm: bool = True,
     seconds: float = 200,
+    preset: str | None = None,
     **changes: dict[str, Any],
 ) -> Iterator[Outside]:
     """The drive begins once the process says that it is armed."""
-    with wired_robot(make_world, **changes) as robot:
+    with wired_robot(make_world, preset, **changes) as robot:
         robot.start("--seconds", seconds, *["--arm"] * arm, module=module, env=environment)
         if arm and wait_until_armed:
             robot.wait_until_said("armed")

@@ -25,6 +25,7 @@ from edgeweed.odometry.sources.source import Loop
 from edgeweed.perception.live import PerceiverDetector
 from edgeweed.perception.perceiver import Perceiver
 from edgeweed.runtime.cycle import ControlCycle
+from edgeweed.runtime.inputs.cab_switch import CabSwitch, cab_switch
 from edgeweed.runtime.inputs.equipment import describe_equipment
 from edgeweed.runtime.inputs.speed import SpeedInput
 
@@ -72,23 +73,23 @@ class Pipeline:
         self.cycle.submit(Arm())
 
     def __enter__(self) -> "Pipeline":
-        cycle, tool = self.cycle, self._config.tool
+        cycle, config = self.cycle, self._config
         with ExitStack() as stack:
             stack.callback(cycle.speed.source.close)
             cycle.speed.source.open()
             cycle.speed.connect_counters(
                 lambda _, link: start_bridge(link, 0.0, "[odometry]", wait_for_port=True), stack
             )
+            switch = stack.enter_context(cab_switch(config.board, cycle))
             gc.collect()
             gc.freeze()  # or each full collection would walk the libraries' objects, with every thread stopped
             stack.callback(gc.unfreeze)
             stack.callback(sys.setswitchinterval, sys.getswitchinterval())
             sys.setswitchinterval(_SWITCH_INTERVAL_S)
-            link = self._config.board.link(tool.lanes)
-            valves = start_bridge(link, tool.min_on_ms / 1000, wait_for_port=True, latch=self._latch)
+            valves = start_bridge(config.link(), config.shortest_pulse_s, wait_for_port=True, latch=self._latch)
             loops = cycle.speed.source.loops | {f"capture {each.index + 1}": each.run for each in cycle.captures}
             loops["perception"] = functools.partial(cycle.perception.run, cycle.frames)
-            loops["control"] = functools.partial(self._control, valves)
+            loops["control"] = functools.partial(self._control, valves, switch)
             for name, loop in loops.items():
                 thread = threading.Thread(target=self._guard, args=(loop,), name=name, daemon=True)
                 thread.start()
@@ -109,12 +110,14 @@ class Pipeline:
             self.crash = self.crash or error
             self.stopping.set()
 
-    def _control(self, valves: BridgeLink, stop: threading.Event) -> None:
+    def _control(self, valves: BridgeLink, switch: CabSwitch | None, stop: threading.Event) -> None:
         raise_priority(CONTROL_PRIORITY)
         cycle = self.cycle
         try:
             while not stop.is_set():
                 cycle.perception.sighted.clear()
+                if switch:
+                    switch.poll()
                 cycle.run_once(valves)
                 if lost := cycle.status.board.bridge_lost:
                     raise EdgeweedError(lost)

@@ -18,6 +18,7 @@ _DRIVERS: dict[str, type[Driver]] = {
     "edgeweed": EdgeweedDriver,
     "modbus": ModbusDriver,
     "lcus": RelayDriver,
+    "gpio": RelayDriver,
     "text": RelayDriver,
     "none": RelayDriver,
 }
@@ -83,7 +84,7 @@ class BoardPort(ABC):
         except InputError:
             pass  # `lost` has the cause
         except PORT_ERRORS as error:
-            self.lost = f"lost the board on {self.link.port} ({first_line(error)})"
+            self.lost = f"lost the board on {self.link.port or 'the pins'} ({first_line(error)})"
             self.close()
         if self.lost and (self.driver.armed or not self.driver.closing):
             self.driver.close_all(self.lost + ("" if self.link.keeps_time else "; a valve may be open"))

@@ -29,7 +29,7 @@ class Bridge(Protocol):
         """Its reports since the last call. This never waits."""
 
     def write_to_port(self, data: bytes) -> None:
-        """Write to the board without the bridge's help, and leave the bridge running."""
+        """Write offs to the board without the bridge's help, and leave the bridge running."""
 
     def take_over(self, open_lanes: Collection[int]) -> bool:
         """Kill it and switch every lane off, these first. False if a valve may still be open."""

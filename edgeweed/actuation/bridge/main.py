@@ -6,11 +6,14 @@ The end of its input, or a signal, closes every lane and ends it.
 import contextlib
 import json
 import signal
+import socket
 import sys
 from pathlib import Path
 
 from edgeweed.actuation.bridge.board_port import make_driver
 from edgeweed.actuation.bridge.channel import Channel
+from edgeweed.actuation.bridge.pin_port import PinPort
+from edgeweed.actuation.bridge.real_port import RealBoardPort
 from edgeweed.actuation.bridge.serial_port import SerialBoardPort
 from edgeweed.actuation.bridge.server import BridgeServer
 from edgeweed.core.errors import DeviceAbsent, InputError
@@ -22,7 +25,7 @@ from edgeweed.link.boards import BoardLink
 _WAIT_FOR_PIPELINE_S = 0.5
 
 
-def serve(server: BridgeServer, port: SerialBoardPort, channel: Channel) -> None:
+def serve(server: BridgeServer, port: RealBoardPort, channel: Channel) -> None:
     signals = []
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT):
         signal.signal(number, lambda number, _: signals.append(number))
@@ -46,7 +49,9 @@ def main() -> int:
     options = json.loads(sys.argv[1])
     channel = Channel(sys.stdin.fileno(), sys.stdout.fileno())
     raise_priority(BRIDGE_PRIORITY)
-    port = SerialBoardPort(make_driver(BoardLink(**options["link"]), options["min_on_s"]))
+    link = BoardLink(**options["link"] | {"pins": tuple(options["link"]["pins"])})
+    driver = make_driver(link, options["min_on_s"])
+    port = PinPort(driver, socket.socket(fileno=options["lender_fd"])) if link.pins else SerialBoardPort(driver)
     try:
         port.open()
     except InputError as error:

@@ -13,10 +13,12 @@ from pathlib import Path
 from edgeweed.actuation.bridge.board_port import make_driver, shut_within_s
 from edgeweed.actuation.bridge.channel import Channel, Message
 from edgeweed.actuation.bridge.link import BridgeLink
+from edgeweed.actuation.bridge.pin_port import BorrowedPins, PinPort
 from edgeweed.actuation.bridge.serial_port import SerialBoardPort
 from edgeweed.core.clock import now_s
 from edgeweed.core.errors import EdgeweedError, InputError
 from edgeweed.link.boards import BoardLink
+from edgeweed.link.relays import decode_lcus
 
 _START_TIMEOUT_S = 20.0
 _EXIT_TIMEOUT_S = 0.25  # beyond the time that the offs take
@@ -36,11 +38,15 @@ def start_bridge(
 class BridgeProcess:
     def __init__(self, link: BoardLink, min_on_s: float, options: Message) -> None:
         self._link, self._min_on_s = link, min_on_s
+        self._pins = BorrowedPins() if link.pins else None
+        if self._pins:
+            options = options | {"lender_fd": self._pins.lender.fileno()}
         arguments = json.dumps({"link": dataclasses.asdict(link), "min_on_s": min_on_s, **options})
         self._process = subprocess.Popen(
             [sys.executable, "-m", "edgeweed.actuation.bridge.main", arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            pass_fds=[options["lender_fd"]] if self._pins else [],
             cwd=Path(__file__).parents[3],  # -m looks here first, and must find this package and no namesake
             start_new_session=True,  # so that Ctrl-Z, or a signal to the whole group, leaves it running
         )
@@ -67,10 +73,15 @@ class BridgeProcess:
         self._channel.send(message)
 
     def receive(self) -> list[Message]:
+        if self._pins:
+            self._pins.refresh()
         return self._channel.receive()
 
     def write_to_port(self, data: bytes) -> None:
         """The bridge has set the port up, and its lock only keeps out those who ask for it."""
+        if self._pins:
+            self._pins.switch_off(lane for lane, _ in decode_lcus(data))
+            return
         with contextlib.suppress(OSError):
             port = os.open(self._link.port, os.O_WRONLY | os.O_NOCTTY | os.O_NONBLOCK)
             try:
@@ -79,8 +90,10 @@ class BridgeProcess:
                 os.close(port)
 
     def take_over(self, open_lanes: Collection[int]) -> bool:
-        self._kill()
-        port = SerialBoardPort(make_driver(self._link, self._min_on_s, open_lanes))
+        if self._kill():
+            return True
+        driver = make_driver(self._link, self._min_on_s, open_lanes)
+        port = PinPort(driver) if self._link.pins else SerialBoardPort(driver)
         try:
             port.open()
         except InputError:
@@ -97,8 +110,13 @@ class BridgeProcess:
         self._kill()
         return ended_well
 
-    def _kill(self) -> None:
+    def _kill(self) -> bool:
+        """True if its outputs are pins, and have been switched off through its own request."""
         self._process.kill()
         self._process.wait()  # which frees the port
         self._input.close()
         self._output.close()
+        if not self._pins:
+            return False
+        with contextlib.closing(self._pins):
+            return self._pins.switch_off(range(len(self._link.pins)))

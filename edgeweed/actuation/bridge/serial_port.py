@@ -5,7 +5,7 @@ import select
 
 import serial
 
-from edgeweed.actuation.bridge.board_port import BoardPort
+from edgeweed.actuation.bridge.real_port import RealBoardPort
 from edgeweed.actuation.drivers.driver import Driver
 from edgeweed.core.clock import now_s, sleep_until
 from edgeweed.link.port import open_port
@@ -13,24 +13,14 @@ from edgeweed.link.port import open_port
 _WRITE_TIMEOUT_S = 0.05
 
 
-class SerialBoardPort(BoardPort):
+class SerialBoardPort(RealBoardPort):
     def __init__(self, driver: Driver) -> None:
-        super().__init__(driver, now_s)
+        super().__init__(driver)
         self._port: serial.Serial | None = None
 
-    def wait(self, until_host_s: float, *other_fds: int) -> None:
-        """Sleep until then at the latest, or until the board or one of the others has sent something."""
-        fds = [self._port.fileno()] if self._port else []
-        select.select([*fds, *other_fds], [], [], max(0.0, until_host_s - now_s()))
-
-    def shut(self) -> bool:
-        """Close every lane, and then the port. False if a valve may still be open."""
-        self.begin_shutdown()
-        while not self.is_shut:
-            self.wait(self.next_host_s)
-            self.service()
-        self.close()
-        return self.all_off
+    @property
+    def fds(self) -> list[int]:
+        return [self._port.fileno()] if self._port else []
 
     def close(self) -> None:
         port, self._port = self._port, None
