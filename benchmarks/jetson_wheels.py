@@ -30,6 +30,10 @@ def requirements(jetpack: str) -> list[str]:
 def for_jetson(jetpack: str, target: Path | str) -> list[str]:
     """The options that make `pip install` take a Jetson's wheels."""
     python, _, glibc = JETPACKS[jetpack]
+    return for_arm(python, glibc, target)
+
+
+def for_arm(python: str, glibc: int, target: Path | str) -> list[str]:
     platforms = ["manylinux2014_aarch64", *(f"manylinux_2_{minor}_aarch64" for minor in range(17, glibc + 1))]
     options = ["--quiet", f"--target={target}", "--only-binary=:all:", f"--python-version={python}"]
     return options + [f"--platform={platform}" for platform in platforms]

@@ -28,12 +28,13 @@ def test_systemd_accepts_the_unit(tmp_path):
     assert all("--arm" not in line for line in unit.splitlines() if line.startswith("Exec"))
 
 
-def test_the_install_script_is_sound_and_refuses_another_machine():
+@pytest.mark.parametrize(("folder", "words"), [("jetson", "not a Jetson"), ("pi", "not a Raspberry Pi")])
+def test_an_install_script_is_sound_and_refuses_another_machine(folder, words):
     need(shutil.which("shellcheck"), "needs shellcheck")
-    subprocess.run(["shellcheck", DEPLOY / "jetson/install.sh"], check=True)
-    if "tegra" not in os.uname().release:
-        result = subprocess.run([DEPLOY / "jetson/install.sh"], capture_output=True, text=True)
-        assert (result.returncode, "not a Jetson" in result.stderr) == (2, True)
+    subprocess.run(["shellcheck", "--external-sources", "--check-sourced", *DEPLOY.glob(f"{folder}/*.sh")], check=True)
+    if os.uname().machine == "x86_64":
+        result = subprocess.run([DEPLOY / folder / "install.sh"], capture_output=True, text=True)
+        assert (result.returncode, words in result.stderr) == (2, True)
 
 
 @pytest.mark.parametrize(("trouble", "stops_at_s"), [("control", 3), ("model", 8), ("model, from its first frame", 5)])
