@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Literal
 
-StemSource = Literal["keypoint", "shape"]
+StemSource = Literal["keypoint", "shape", "box"]
 
 
 @dataclass(frozen=True)
 class Target:
     """At `arrives_host_s` the plant's stem is within `error_mm` of the spot on the tool's line at `left_mm`."""
 
-    id: int  # counts from 1 for each tool
+    id: int  # its own among this tool's; it rises, with gaps for plants that were not offered
     tool: str
     name: str  # of its class
     area_mm2: float

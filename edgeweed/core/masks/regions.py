@@ -22,6 +22,11 @@ class Regions:
         x, y = (np.bincount(self._labels, at * self._lengths) for at in (columns + (self._lengths - 1) / 2, rows))
         return x / self.areas_px, y / self.areas_px
 
+    def extents(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Two opposite corners of each one's box, and the middle of its longest run, as [region, column and row]."""
+        found = _extents(self._runs, self._labels, self._pitch, len(self.areas_px))
+        return found[:, :2], found[:, 2:4], found[:, 4:6]
+
     def paint(self, chosen: np.ndarray, mask: np.ndarray) -> np.ndarray:
         """Make `mask` hold just the regions that are marked in `chosen`."""
         mask.fill(False)
@@ -53,6 +58,19 @@ def _label_runs(runs: np.ndarray, pitch: int) -> np.ndarray:
         parents[run] = count if is_root else parents[parents[run]]
         count += is_root
     return parents
+
+
+@compiled
+def _extents(runs: np.ndarray, labels: np.ndarray, pitch: int, count: int) -> np.ndarray:
+    found, longest = np.zeros((count, 6)), np.zeros(count, np.intp)
+    for run in range(len(runs)):
+        (row, first), length, own = divmod(runs[run, 0], pitch), runs[run, 1] - runs[run, 0], found[labels[run]]
+        if not longest[labels[run]]:
+            own[0], own[1] = first, row
+        own[0], own[2], own[3] = min(own[0], first), max(own[2], first + length - 1), row
+        if length > longest[labels[run]]:
+            longest[labels[run]], own[4], own[5] = length, first + (length - 1) / 2, row
+    return found
 
 
 @compiled
