@@ -1,6 +1,5 @@
 """The whole config, and the checks that span its tables."""
 
-from collections.abc import Mapping
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -78,12 +77,6 @@ class Config(_ToolsOnABoard[ToolSettings]):
             )
         check_ports(self.odometry, self.board)
         return self
-
-    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> "Config":
-        """An update of `tool` replaces the first tool."""
-        if "tool" in (update := dict(update or {})):
-            update["tools"] = (update.pop("tool"), *self.tools[1:])
-        return super().model_copy(update=update, deep=deep)
 
     def with_tool(self, index: int, **keys: Any) -> "Config":
         """With some keys of one tool changed, unchecked."""

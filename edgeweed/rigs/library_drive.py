@@ -5,8 +5,8 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-from edgeweed.core.orders import TICK_S, Pulse
-from edgeweed.runtime.library import EmbeddedWeeder, Step
+from edgeweed.core.orders import TICK_S
+from edgeweed.runtime.library import EmbeddedWeeder, Step, ToolPulse
 from edgeweed.sim.world import World
 
 _CLOCK_OFFSET_S = 5000.0  # the caller's clock is its own
@@ -21,7 +21,7 @@ def drive_weeder(
     each_step: Callable[[float, Step], None] = lambda at_s, step: None,
 ) -> Step:
     """The pulses are switched on the world's board just as they are given. Returns the last step."""
-    pulses: list[Pulse] = []
+    pulses: list[ToolPulse] = []
     frames = 0
     for tick in itertools.count():
         at_s, drive = tick * TICK_S, world.drive
@@ -38,12 +38,12 @@ def drive_weeder(
         each_step(at_s, step)
         if at_s >= until_s:
             break
-    for lane in range(world.config.tool.lanes):
+    for output in range(world.config.outputs):
         off_s = -math.inf
-        for pulse in (pulse for pulse in pulses if pulse.lane == lane):
+        for pulse in (pulse for pulse in pulses if pulse.output == output):
             if pulse.start_host_s <= off_s:
                 world.board.switches.pop()
             else:
-                world.board.switches.append((pulse.start_host_s - _CLOCK_OFFSET_S, lane, True))
-            world.board.switches.append(((off_s := pulse.end_host_s) - _CLOCK_OFFSET_S, lane, False))
+                world.board.switches.append((pulse.start_host_s - _CLOCK_OFFSET_S, output, True))
+            world.board.switches.append(((off_s := pulse.end_host_s) - _CLOCK_OFFSET_S, output, False))
     return step

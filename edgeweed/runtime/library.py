@@ -37,6 +37,7 @@ class ToolPulse(Pulse):
     """Its lane is counted within its tool."""
 
     tool: str = "tool"  # that tool's name
+    output: int = 0  # the board's: the tool's `first_output`, and the lane
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,7 @@ class EmbeddedWeeder:
 
     def _of_its_tool(self, pulse: Pulse) -> ToolPulse:
         lane, tool = self._lanes[pulse.lane]
-        return ToolPulse(lane, pulse.start_host_s, pulse.end_host_s, tool)
+        return ToolPulse(lane, pulse.start_host_s, pulse.end_host_s, tool, pulse.lane)
 
 
 def _time(value: float, name: str) -> float:

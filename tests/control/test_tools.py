@@ -280,3 +280,21 @@ def test_several_tools_with_a_gate_and_tuning_replay_exactly(tmp_path):
         Replay(Recording(tmp_path), robot.config.with_tool(0, spare=("soy",))).run()
     with pytest.raises(InputError, match="cannot be replayed with other lanes"):
         Replay(Recording(tmp_path), robot.config.with_tool(0, lanes=4)).run()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_pulse_of_two_tools_on_one_slow_wire_enters_a_closure(seed):
+    random = np.random.default_rng(seed)
+    (robot := Robot([], BLIND, BLIND | {"behind_mm": 250}, board="lcus")).is_dark = True
+    closures = [
+        Closure(
+            "outside the field", *sorted(random.integers(8, size=2).tolist()), at_mm, at_mm + random.uniform(1, 200)
+        )
+        for at_mm in random.uniform(0, 2000, 8).tolist()
+    ]
+    robot.weeder.gates.append(Fence(*closures))
+    robot.drive_to(2.2)
+    for _, first, last, start_mm, end_mm in closures:
+        outputs = [first_output + lane for first_output in (0, 8) for lane in range(first, last + 1)]
+        assert not any(robot.open_mm(output, start_mm / 1000, end_mm / 1000) for output in outputs)
+    assert min(map(robot.open_mm, range(16))) > 500
