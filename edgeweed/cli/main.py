@@ -19,6 +19,7 @@ from edgeweed.cli import (
     doctor,
     export,
     init,
+    job,
     models,
     replay,
     report,
@@ -43,7 +44,7 @@ app = typer.Typer(
 # A verb's file imports the product inside its function, so that --help stays quick.
 _VERBS: tuple[Callable[..., None], ...] = (
     *(demo.demo, teach.teach, detect.detect, serve.serve),
-    *(init.init, doctor.doctor, sim.sim, run.run, bridge.bridge, replay.replay, report.report),
+    *(init.init, doctor.doctor, sim.sim, run.run, job.job, bridge.bridge, replay.replay, report.report),
     *(bench.bench, models.models, train.train, export.export, build.build),
 )
 for verb in _VERBS:

@@ -10,6 +10,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from edgeweed.config.camera import is_path
+from edgeweed.config.field import FieldSettings
 from edgeweed.config.odometry import OdometrySettings
 from edgeweed.config.perception import is_starter
 from edgeweed.config.robot import BridgeConfig, Config
@@ -30,6 +31,10 @@ _PATH_KEYS = (
     ("odometry", "port"),
     ("odometry", "right_port"),
     ("odometry", "heading_port"),
+    ("odometry", "position_port"),
+    ("field", "boundary"),
+    ("field", "avoid"),
+    ("field", "jobs_folder"),
     ("board", "port"),
     ("record", "folder"),
 )
@@ -53,7 +58,12 @@ def load_library_config(config: Path | Mapping[str, Any]) -> Config:
     if isinstance(cameras := values.get("camera"), list | tuple):
         values["camera"] = [{**each, "source": "caller"} if isinstance(each, Mapping) else each for each in cameras]
     if isinstance(odometry := values.get("odometry", {}), Mapping):
-        others = OdometrySettings.model_fields.keys() - {"max_accel_m_s2", "axle_ahead_mm"}
+        others = OdometrySettings.model_fields.keys() - {
+            "max_accel_m_s2",
+            "axle_ahead_mm",
+            "antenna_ahead_mm",
+            "antenna_left_mm",
+        }
         values["odometry"] = {key: odometry[key] for key in odometry.keys() - others} | {
             "source": "fixed",
             "speed_m_s": 0,
@@ -88,6 +98,12 @@ def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
         perception.setdefault("engines", str(engines_folder(folder)))
     if isinstance(record := values.get("record"), dict):
         record.setdefault("folder", RecordSettings.model_fields["folder"].default)
+    if isinstance(field := values.get("field"), dict):
+        field.setdefault("jobs_folder", FieldSettings.model_fields["jobs_folder"].default)
+        if isinstance(avoid := field.get("avoid"), list):
+            field["avoid"] = [
+                str(folder / os.path.expanduser(each)) if isinstance(each, str) else each for each in avoid
+            ]
     for name, key in _PATH_KEYS:
         tables = values.get(name)
         for table in tables if isinstance(tables, list) else [tables]:

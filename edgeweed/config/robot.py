@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from edgeweed.config.board import BoardSettings
 from edgeweed.config.camera import CameraSettings
 from edgeweed.config.coverage import beside_mm, check_cameras, lanes_seen
+from edgeweed.config.field import FieldSettings, check_field
 from edgeweed.config.map_size import check_map_size
 from edgeweed.config.odometry import OdometrySettings
 from edgeweed.config.perception import PerceptionSettings
@@ -59,6 +60,7 @@ class Config(_ToolsOnABoard[ToolSettings]):
     camera: list[CameraSettings]
     perception: PerceptionSettings
     odometry: OdometrySettings
+    field: FieldSettings | None = None
     safety: SafetySettings = SafetySettings()
     web: WebSettings | None = None
     record: RecordSettings | None = None
@@ -68,6 +70,7 @@ class Config(_ToolsOnABoard[ToolSettings]):
         check_tools(self.tools, self.perception.mode)
         check_cameras(self.camera, self.tools)
         check_map_size(self.camera, self.tools)
+        check_field(self.field, self.odometry)
         if any(self.perception.view_width_mm not in (None, camera.view_width_mm) for camera in self.camera):
             raise ValueError("[perception] view_width_mm differs from the camera's; remove it from [perception]")
         if self.odometry.source == "visual" and self.camera[0].calibration:

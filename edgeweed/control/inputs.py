@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from edgeweed.config.robot import Config
 from edgeweed.config.tuning import Knob, knobs
@@ -73,3 +74,4 @@ class Inputs:
     other_troubles: Mapping[str, str | None] = field(default_factory=dict)  # by subject; none of them closes a lane
     rig: RigReport = NOT_CHECKED
     speed_doubted: bool = False  # a camera contradicts the speed source, on the speed or on the direction
+    field_summary: Mapping[str, Any] | None = None  # only to be shown; the field closes lanes as a gate

@@ -118,6 +118,7 @@ class Status:
 
     motion: Motion | None
     rig: RigReport
+    field: Mapping[str, Any] | None  # the fix, the margin and the job, where the config has a field
     top_speed: TopSpeed | None  # the lowest of any tool
     cameras: tuple[CameraStatus, ...]
     model_hung: bool
@@ -210,6 +211,7 @@ class Status:
             "speed_m_s": round(self.motion.speed_mm_s / 1000, 3) if self.motion else None,
             **_top_speed_json(self.top_speed),
             "self_check": self.self_check_json(),
+            "field": self.field and dict(self.field),
             "cameras": len(self.cameras),
             "frames": sum(camera.frames.used for camera in self.cameras),
             "frames_dropped": sum(camera.dropped for camera in self.cameras),

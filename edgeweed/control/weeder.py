@@ -187,6 +187,7 @@ class Weeder:
             events=self._events,
             motion=motion,
             rig=inputs.rig,
+            field=inputs.field_summary,
             top_speed=top,
             cameras=tuple(map(CameraStatus, inputs.cameras, frames, self._router.views, by_camera)),
             model_hung=bool(self._model_fault and self._model_fault.reason == Reason.MODEL_HUNG),

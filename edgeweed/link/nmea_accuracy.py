@@ -15,6 +15,7 @@ class FixQuality(str, Enum):
     FLOAT = "float RTK"
     DIFFERENTIAL = "differential"
     PLAIN = "plain"
+    STATED = "stated"  # by a user's own program, which gives the error too
 
 
 BY_GGA_QUALITY = {

@@ -7,7 +7,7 @@ import functools
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from typing import Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from edgeweed.cameras.camera import Camera
 from edgeweed.cameras.capture import Capture
@@ -28,6 +28,9 @@ from edgeweed.runtime.inputs.self_check import SelfCheck
 from edgeweed.runtime.inputs.speed import SharedFrames, SpeedInput
 from edgeweed.runtime.watchers.camera_views import CameraView, CameraViews
 
+if TYPE_CHECKING:
+    from edgeweed.runtime.inputs.field import FieldInput
+
 T = TypeVar("T")
 
 
@@ -40,7 +43,7 @@ class ValveLink(Protocol):
 
 
 class ControlCycle:
-    """Other threads may use `status`, `submit`, `views` and `clock`, and nothing else."""
+    """Other threads may use `status`, `submit`, `views`, `field.map` and `clock`, and nothing else."""
 
     def __init__(
         self, weeder: Weeder, cameras: Sequence[Camera], detector: FrameDetector, speed: SpeedInput, clock: Clock
@@ -53,6 +56,7 @@ class ControlCycle:
         self.self_check = SelfCheck(weeder.config, speed.source) if can_check else None
         if self.self_check:
             weeder.odometer = self.self_check.odometer
+        self.field = _add_field(weeder)
         self.frames = SharedFrames(speed.source, self.self_check)
         self.captures = [Capture(camera, self._speed_mm_s, self.frames, index) for index, camera in enumerate(cameras)]
         self.perception = PerceptionLoop(
@@ -126,9 +130,11 @@ class ControlCycle:
         )
         others = {subject: ask() for subject, ask in self.other_troubles.items()}
         rig = self.self_check.report(now_s) if self.self_check else NOT_CHECKED
-        return Inputs(
-            board, cameras, self.perception.report, self.speed.port_trouble, others, rig, doubts_the_speed(rig)
-        )
+        if field := self.field:
+            field.poll(now_s, self.speed.source.position, self.weeder.odometer, rig.bound)
+            others |= field.troubles
+        given = board, cameras, self.perception.report, self.speed.port_trouble, others, rig, doubts_the_speed(rig)
+        return Inputs(*given, field_summary=field.summary if field else None)
 
     def _place(self, sighting: Sighting) -> tuple[Sighting, bool, float, float]:
         """With the sighting come whether it reached the map, and when that work began and ended."""
@@ -157,6 +163,15 @@ class ControlCycle:
     def _view_of(self, sighting: Sighting) -> CameraView:
         first = self.weeder.tools[0].map
         return CameraView.of(sighting, first.views[sighting.frame.camera], self.status.motion, first.ground)
+
+
+def _add_field(weeder: Weeder) -> "FieldInput | None":
+    if not (settings := weeder.config.field):
+        return None
+    from edgeweed.runtime.inputs.field import FieldInput
+
+    weeder.gates.append((field := FieldInput(weeder.config, settings)).gate)
+    return field
 
 
 def _take_all(queue: deque[T]) -> list[T]:

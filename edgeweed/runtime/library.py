@@ -2,6 +2,7 @@
 
 import math
 import os
+import weakref
 from collections import deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -17,11 +18,14 @@ from edgeweed.config.file import load_library_config
 from edgeweed.config.robot import Config
 from edgeweed.control.commands import Arm, Disarm, EndPrime, Prime
 from edgeweed.control.prime import prime_outputs
+from edgeweed.control.reasons import Cause, Reason
 from edgeweed.control.status import Status
 from edgeweed.control.weeder import Weeder
 from edgeweed.core.errors import InputError
 from edgeweed.core.orders import BoardReport, Edge, Orders, Pulse
 from edgeweed.core.targets import Target
+from edgeweed.link.nmea import Position
+from edgeweed.link.nmea_accuracy import UNSTATED_ERROR_M, FixQuality
 from edgeweed.odometry.estimation.rate import Tolerance
 from edgeweed.odometry.sensors.reported import ReportedOdometer
 from edgeweed.odometry.sources.source import SpeedSource
@@ -54,7 +58,7 @@ class Step:
 
 
 class EmbeddedWeeder:
-    """It opens no camera, port or thread. Times are in seconds, on any one monotonic clock.
+    """It opens no camera or port, and no thread but for a job. Times are in seconds, on any one monotonic clock.
 
     One thread may call `add_frame`, and any threads `add_motion`, `arm` and `disarm`, while another calls `step`.
     """
@@ -70,10 +74,20 @@ class EmbeddedWeeder:
         self._valves, self._presses = _CallersValves(), 0
         self._lanes = {output: (lane, tool.name) for tool in settings.tools for lane, output in enumerate(tool.outputs)}
         self._cycle = ControlCycle(weeder, cameras, PerceiverDetector(perceiver, settings), speed, self._valves.clock)
+        if field_input := self._cycle.field:
+            field_input.open()
+            weakref.finalize(self, field_input.close)
+
+    def close(self) -> None:
+        """Save the last of a job, and let go of its file. The end of the program does that too."""
+        self._cycle.interlock = Cause(Reason.BAD_VALUE, "this Weeder has been closed; make a new one")
+        self.disarm()
+        if self._cycle.field:
+            self._cycle.field.close()
 
     def arm(self) -> None:
         """Clear any fault, and arm at the first step at which the frames and the motion are healthy."""
-        if bar := self._cycle.weeder.arming_bar:
+        if bar := self._cycle.interlock or self._cycle.weeder.arming_bar:
             raise InputError(str(bar))
         self._cycle.submit(Arm())
 
@@ -95,6 +109,18 @@ class EmbeddedWeeder:
     def add_motion(self, host_s: float, speed_m_s: float, turn_rad_s: float = 0.0) -> None:
         """What held at `host_s`. The speed is negative in reverse, and a turn to the left is positive."""
         self._speed.readings.append((_time(host_s, "host_s"), float(speed_m_s), float(turn_rad_s)))
+
+    def add_position(
+        self, host_s: float, latitude_deg: float, longitude_deg: float, error_m: float = UNSTATED_ERROR_M
+    ) -> None:
+        """For a field: where the antenna was at `host_s`, in WGS 84, and a radius that surely holds the truth."""
+        if not (abs(latitude_deg) <= 90 and abs(longitude_deg) <= 180 and 0 <= error_m < math.inf):
+            raise InputError(
+                f"latitude {latitude_deg}, longitude {longitude_deg} and an error of {error_m} m are no position; "
+                "give degrees, with the latitude first, and give nothing while there is no fix"
+            )
+        place = float(latitude_deg), float(longitude_deg)
+        self._speed.position = Position(_time(host_s, "host_s"), *place, FixQuality.STATED, float(error_m))
 
     def add_frame(self, frame: np.ndarray, exposed_host_s: float, camera: int = 0) -> None:
         """Infer on a BGR frame, in the caller's thread. The next step puts the result on the map."""

@@ -28,8 +28,8 @@ _UNSTATED_LATENCY_S = 0.15  # an assumption about the slowest that a receiver or
 def speed_source(config: Config, start_host_s: float) -> SpeedSource:
     return make_source(
         config.odometry,
-        min_speed_m_s=config.tool.min_speed_m_s,
-        margin_mm=config.tool.margin_mm,
+        min_speed_m_s=min(tool.min_speed_m_s for tool in config.tools),
+        margin_mm=min(tool.margin_mm for tool in config.tools),
         view_width_mm=config.camera[0].view_width_mm,
         start_host_s=start_host_s,
     )
@@ -38,7 +38,7 @@ def speed_source(config: Config, start_host_s: float) -> SpeedSource:
 def make_source(
     settings: OdometrySettings, *, min_speed_m_s: float, margin_mm: float, view_width_mm: float, start_host_s: float
 ) -> SpeedSource:
-    """This opens nothing. The first two keywords are the tool's, and `view_width_mm` is the camera's."""
+    """This opens nothing. The first two keywords are the least of any tool, and `view_width_mm` is the camera's."""
     tolerance, latency_s = Tolerance(margin_mm, settings.max_accel_m_s2), settings.latency_ms / 1000
     makers: dict[str, Callable[[], SpeedSource]] = {
         "fixed": lambda: _Fixed(FixedOdometer(settings.speed_m_s or 0.0, start_host_s)),
