@@ -44,6 +44,7 @@ class ToolTotals(NamedTuple):
     worked_m2: float = 0.0  # seen, and passed with the tool free to fire
     saved_share: float | None = None  # of the worked ground, for a sprayer
     blind_m2: float = 0.0  # treated without having been seen
+    plants: Mapping[str, int] | None = None  # a point tool's: those offered and cancelled, and the rest by why
 
 
 class ToolStatus(NamedTuple):
@@ -93,6 +94,7 @@ class ToolStatus(NamedTuple):
             "dose_l_ha": self.dose and round(self.dose.l_ha, 1),
             "rate_held": self.dose and self.dose.rate_held,
             "rate_speed_m_s": self.settings.rate_l_ha and round(rate_speed_m_s(self.settings), 2),
+            "plants": None if self.totals.plants is None else dict(self.totals.plants),
         }
 
 

@@ -17,6 +17,7 @@ from edgeweed.control.lane_test import why_not_still
 from edgeweed.control.lane_tool import LaneTool
 from edgeweed.control.planning.planner import LanePlanner
 from edgeweed.control.planning.timetable import EdgeTimetable
+from edgeweed.control.points.point_tool import PointTool
 from edgeweed.control.reasons import Cause, Reason
 from edgeweed.control.records import CommandRecord, Journal, SightingRecord, StepRecord
 from edgeweed.control.rig_findings import flawed_cameras
@@ -269,6 +270,9 @@ class Weeder:
 
 def _make_tools(config: Config, equipment: Equipment, gates: list[Gate]) -> list[ToolControl]:
     timetable = EdgeTimetable.of(config.link())
-    if any(tool.kind == "point" for tool in config.tools):
-        raise InputError('kind = "point" cannot be run yet')
-    return [LaneTool(config, index, equipment, gates, timetable) for index in range(len(config.tools))]
+    return [
+        PointTool(config, index, equipment, gates)
+        if tool.kind == "point"
+        else LaneTool(config, index, equipment, gates, timetable)
+        for index, tool in enumerate(config.tools)
+    ]

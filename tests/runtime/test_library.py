@@ -122,9 +122,7 @@ def test_each_pulse_names_its_tool_and_the_litres_are_those_of_the_pulses():
     tools = [TABLES["tool"] | keys for keys in ({"name": "a"}, {"name": "b", "behind_mm": 300, "flow_l_min": 6})]
     config, pulses = validate(Config, robot_tables(camera={"view_width_mm": 760}) | {"tool": tools}), []
     world = World(config, Field([round_plant(x_mm, 40) for x_mm in (700, 900)]), Drive(swinging(1, 1, 5, 0), 10))
-    step = drive_weeder(
-        armed(TABLES | {"tool": tools}), world, 2, each_step=lambda _, step: pulses.extend(step.pulses)
-    )
+    step = drive_weeder(armed(TABLES | {"tool": tools}), world, 2, each_step=lambda _, step: pulses.extend(step.pulses))
     assert {(pulse.tool, pulse.lane, pulse.output) for pulse in pulses} == {("a", 3, 3), ("b", 3, 11)}
     first, second = (min(pulse.start_host_s for pulse in pulses if pulse.tool == name) for name in "ab")
     assert second - first == pytest.approx(0.3, abs=0.006)

@@ -44,7 +44,7 @@ def describe_equipment(
 ) -> Equipment:
     return replace(
         describe_model(perceiver),
-        dry_run=config.board.kind == "none",
+        dry_run=config.board.kind == "none" and all(tool.kind != "point" for tool in config.tools),
         measures_speed=source.knows_motion,
         speed_from_board=source.needs_counts,
         recorded_source=any(camera.recorded for camera in cameras),
