@@ -89,6 +89,11 @@ def class_error(tools: Sequence[ToolSettings], mode: str, roles: Mapping[str, Ro
         if CROP in map(class_key, tool.treat) and CROP not in known.values():
             return f"tool {tool.name!r} treats crop, and the model has none; list it under crop in [perception]"
         spared = classes_named(tool.spare, roles)
+        if tool.kind == "hoe" and tool.spare and roles and not spared:
+            return (
+                f"the model has no crop, so the hoe {tool.name!r} would work through it; "
+                "list its class under crop in [perception], or set spare = [] for fallow ground"
+            )
         for name in tool.treat:
             if (treated := classes_named([name], roles)) and set(treated) <= set(spared):
                 return (

@@ -23,6 +23,8 @@ _BLIND = 'ground that was not seen is being sprayed, as when_blind = "open" asks
 class TroubleFinder:
     def __init__(self, config: Config, equipment: Equipment, tools: Sequence[ToolControl]) -> None:
         self._config, self._equipment, self._tools = config, equipment, tools
+        unwatched = ", ".join(tool.settings.name for tool in tools if not tool.classes.spares_crop)
+        self._unwatched = f"; this does not hold {unwatched}, which spares no crop" if unwatched else ""
         self._checks: tuple[CameraCheck, ...] = ()
         self._of_rig: dict[str, str | None] = {}  # from those, which change only with a frame
 
@@ -56,9 +58,9 @@ class TroubleFinder:
             if tools[0].held == Reason.REVERSING:  # other holds are plain to see
                 found["tool"] = WORDS[Reason.REVERSING]
             if len(no_crop) == len(inputs.cameras):
-                found["crop"] = str(no_crop[0])
+                found["crop"] = f"{no_crop[0]}{self._unwatched}"
             else:
-                found |= {f"crop, camera {index + 1}": str(cause) for index, cause in no_crop.items()}
+                found |= {f"crop, camera {index + 1}": f"{cause}{self._unwatched}" for index, cause in no_crop.items()}
             if inputs.rig.cameras is not self._checks:
                 self._checks, self._of_rig = inputs.rig.cameras, rig_troubles(inputs.rig, self._config)
             found |= self._of_rig | {"board's link": inputs.board.timing.advice} | dict(inputs.other_troubles)

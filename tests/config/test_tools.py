@@ -95,6 +95,11 @@ def test_classes_are_checked_against_the_model(tool, mode, message):
     assert message in error if message else error is None
 
 
+@pytest.mark.parametrize("tool", [{"kind": "hoe"}, {"treat": ["crop"], "spare": []}])
+def test_a_tool_that_needs_crop_is_refused_a_model_without_any(tool):
+    assert "under crop in [perception]" in class_error(config(tool).tools, "model", {"grass": "weed"})
+
+
 def test_one_tool_of_several_is_tuned_saved_and_read_by_the_bridge(tmp_path):
     (path := tmp_path / "robot.toml").write_text(tomlkit.dumps(tables({"name": "a"}, {"name": "b.2", "spare": []})))
     robot = load_config(path)

@@ -161,6 +161,7 @@ def test_the_crop_watch_holds_only_the_tool_that_spares_crop():
     assert [tool["held"] for tool in status["tools"]] == ["too little crop", None]
     assert (status["held"], status["working"], robot.cancels) == (None, "some", 0)
     assert robot.hit(1) == GRASS + DOCK
+    assert "does not hold tool2" in status["troubles"]["crop"]
     assert "crop" not in Robot(GRASS, SELECTIVE).drive_to(2)["troubles"]
 
 
