@@ -48,6 +48,9 @@ def sim(
     weeds_m2: Annotated[Number, _help("Weeds a square metre, in a drawn field.", 22)] = None,
     weed_mm: Annotated[Number, _help("Their diameter.", "16 to 36")] = None,
     min_weed_mm2: Annotated[Number, _help("Count only weeds with this much leaf.")] = None,
+    spacing_mm: Annotated[Number, _help("From one crop plant to the next, along a drawn row.", 280)] = None,
+    crop_mm: Annotated[Number, _help("Their diameter.", "60 to 90")] = None,
+    lopsided_percent: Annotated[Number, _help("Drawn weeds with unequal leaves.", "30 for a point tool")] = None,
     soil: Annotated[Path | None, typer.Option(help="Give a drawn field's soil the texture of these photos.")] = None,
     from_rest: Annotated[bool, _flag("--from-rest", "Start standing, as a drive with a delay does anyway.")] = False,
     swing_percent: Annotated[Number, _help("Slow down by this much and recover, every 6 s.")] = None,
@@ -55,6 +58,9 @@ def sim(
     reverse_m: Annotated[Number, _help("Back up this far at each stop.")] = None,
     accel_m_s2: Annotated[Number, _help("The hardest braking and pulling away.", 0.5)] = None,
     turn_radius_m: Annotated[Number, _help("Drive bends to left and right.")] = None,
+    ring_radius_m: Annotated[Number, _help("Drive round a ring, and score the ground treated twice.")] = None,
+    laps: Annotated[Number, _help("How often round.", 2.4)] = None,
+    weave_mm: Annotated[Number, _help("How far a lap may run beside the one before.", 100)] = None,
     axle_error_mm: Annotated[Number, _help("How far ahead of axle_ahead_mm the axle truly is.")] = None,
     side_slip_deg: Annotated[Number, _help("The most that the robot crabs, to each side in turn.")] = None,
     slip_percent: Annotated[Number, _help("By how much the wheels overstate the distance.")] = None,
@@ -66,6 +72,22 @@ def sim(
     step_knots: Annotated[Number, _help("The receiver rounds its speed to this.", 0.001)] = None,
     estimated_s: Annotated[Number, _help("From halfway, it is in mode E with a frozen speed for this long.")] = None,
     course: Annotated[str | None, typer.Option(metavar="KIND", help="Its course: empty, smoothed or heading.")] = None,
+    start: Annotated[
+        str | None,
+        typer.Option(metavar="LAT,LON", help="Where to start.  [default: so as to cross the field's limits]"),
+    ] = None,
+    heading_deg: Annotated[Number, _help("The compass heading there.", 90)] = None,
+    fix: Annotated[
+        str | None, typer.Option(metavar="KIND", help="Its positions: rtk, float, dgps or plain.  [default: rtk]")
+    ] = None,
+    no_gst: Annotated[bool, _flag("--no-gst", "It does not state their error.")] = False,
+    fix_error_times: Annotated[Number, _help("Their true error, over what it states.", 1)] = None,
+    outage_s: Annotated[Number, _help("From halfway, it loses that fix for this long.")] = None,
+    outage_fix: Annotated[
+        str | None, typer.Option(metavar="KIND", help="What is left meanwhile: none, silent, float, dgps or plain.")
+    ] = None,
+    antenna_ahead_error_mm: Annotated[Number, _help("How far ahead of the config's place the antenna is.")] = None,
+    antenna_left_error_mm: Annotated[Number, _help("How far to the left of it.")] = None,
     fps: Annotated[Number, _help("Frames a second.", "the config's, or 30")] = None,
     camera_ms: Annotated[Number, _help("From exposure to arrival; the robot knows only latency_ms of it.")] = None,
     jitter_ms: Annotated[Number, _help("Each frame arrives up to this much later again.")] = None,
@@ -83,6 +105,7 @@ def sim(
     cropped_mode_percent: Annotated[Number, _help("Halfway, its view becomes this much narrower.")] = None,
     boom_swing_mm: Annotated[Number, _help("The cameras rise and fall by this much in all.")] = None,
     valve_lag_ms: Annotated[Number, _help("Lag beyond the config's open_ms and close_ms.")] = None,
+    close_lag_ms: Annotated[Number, _help("More of it, in closing or in a blade's way out alone.")] = None,
     shortest_pulse_ms: Annotated[Number, _help("The valves' true shortest pulse.", "min_on_ms")] = None,
     nozzle_width_mm: Annotated[Number, _help("The nozzles' true footprint.", "the config's")] = None,
     reply_held_ms: Annotated[Number, _help("A USB adapter holds the board's replies this long.")] = None,
@@ -103,7 +126,7 @@ def sim(
 
     scenario = make_scenario(**{name: value for name, value in options.items() if name in Scenario.model_fields})
     settings = load_config(config)
-    dataset = _open_data(data, crop=crop, weed=weed, ignore=ignore)
+    dataset = _open_data(data, settings, crop=crop, weed=weed, ignore=ignore)
     see = None if true_masks else make_perceiver(settings.scaled_perception())
     if see:
         see.check_roles()
@@ -133,24 +156,27 @@ def sim(
     raise typer.Exit(1 if any(run["fault"] for run in runs) else 0)
 
 
-def _open_data(path: Path | None, **lists: str) -> "Dataset | None":
+def _open_data(path: Path | None, config: "Config", **lists: str) -> "Dataset | None":
     from edgeweed.datasets.open import ClassChoice, open_dataset
+    from edgeweed.sim.species import classes_of_tools
 
     names = {role: tuple(filter(None, map(str.strip, text.split(",")))) for role, text in lists.items()}
     if path is None:
         if any(names.values()):
             raise InputError("--crop, --weed and --ignore name a data set's classes; add --data, or leave them out")
         return None
-    return open_dataset(path, ClassChoice(names["crop"], names["weed"], ignore=names["ignore"], merge=True))
+    merge = not classes_of_tools(config) and all(tool.kind != "point" for tool in config.tools)
+    choice = ClassChoice(names["crop"], names["weed"], ignore=names["ignore"], merge=merge, keep=("crop", "weed"))
+    return open_dataset(path, choice)
 
 
 def _warn(config: "Config", green_on_crop: bool) -> None:
-    from edgeweed.config.coverage import out_of_view
+    from edgeweed.config.coverage import tools_out_of_view
 
     odometry = config.odometry
-    if words := out_of_view(config.camera, config.tool, config.perception.mode):
+    if words := tools_out_of_view(config.camera, config.tools, config.perception.mode):
         log.warning("%s", words)
-    if config.board.kind == "none":
+    if config.board.kind == "none" and any(tool.outputs for tool in config.tools):
         log.info("the config has no board, so an edgeweed board is simulated")
     if odometry.source == "fixed":
         log.warning("odometry is fixed at %g m/s, however the robot truly moves", odometry.speed_m_s)

@@ -1,8 +1,8 @@
 """Score treated ground against a field whose plants are known."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from edgeweed.config.tool import ToolSettings
 from edgeweed.evaluation.truth import BODY_PITCH_MM, Course, Stretch, TruePlant, WetGround, as_complex
 
 STRAIGHT = Course()
+WEED_LISTS = ("hit", "missed", "unreachable", "unreachable_hit", "hit_twice", "untargeted")
 
 
 @dataclass(frozen=True)
@@ -26,17 +27,29 @@ class ShotScore:
     centring_mm: list[float]
     treated_mm2: float
     ideal_mm2: float
+    untargeted: list[TruePlant] = field(default_factory=list)  # weeds that no tool is set to treat
+
+    def of_weeds(self, counts: Callable[[TruePlant], bool]) -> "ShotScore":
+        """With only those weeds. The areas stay as they are."""
+        lists: dict[str, Any] = {name: list(filter(counts, getattr(self, name))) for name in WEED_LISTS}
+        centring_mm = [mm for weed, mm in zip(self.hit, self.centring_mm, strict=True) if counts(weed)]
+        return replace(self, centring_mm=centring_mm, **lists)
+
+    def crop_wet_percent(self) -> float | None:
+        crop_mm2 = sum(crop.area_mm2 for crop in self.crops)
+        return round(100 * self.crop_wet_mm2 / crop_mm2, 3) if crop_mm2 else None
 
     def summary(self) -> dict[str, Any]:
         """`weeds` are the reachable ones. `all_weeds` adds those in crop buffers, which a farmer still has."""
+        centring_mm = [mm for mm in self.centring_mm if not math.isnan(mm)]  # only a spray has a centre
         return {
             "weeds": len(self.hit) + len(self.missed),
             "weeds_hit": len(self.hit),
-            "all_weeds": len(self.hit) + len(self.missed) + len(self.unreachable),
+            "all_weeds": len(self.hit) + len(self.missed) + len(self.unreachable) + len(self.untargeted),
             "all_weeds_hit": len(self.hit) + len(self.unreachable_hit),
             "crops": len(self.crops),
             "crops_hit": len(self.crops_hit),
-            "centring_p95_mm": round(float(np.percentile(self.centring_mm, 95)), 1) if self.hit else None,
+            "centring_p95_mm": round(float(np.percentile(centring_mm, 95)), 1) if centring_mm else None,
             "area_vs_ideal": round(self.treated_mm2 / self.ideal_mm2, 2) if self.ideal_mm2 else None,
         }
 
@@ -59,25 +72,29 @@ def score_shots(
     passed_mm: float,
     course: Course = STRAIGHT,
     from_mm: float = -math.inf,
+    spares: Callable[[TruePlant], bool] = lambda plant: plant.is_crop,
 ) -> ShotScore:
-    """Weeds count from `from_mm` until the last whose margin the tool has passed. Crop counts from the start."""
-    wet, every_crop = WetGround(stretches, tool, course), [plant for plant in plants if plant.is_crop]
+    """Weeds count from `from_mm` until the last whose margin the tool has passed. Crop counts from the start.
+
+    For a tool with another purpose, the plants that it `spares` stand for crop, and all the rest for weeds.
+    """
+    wet, every_crop = WetGround(stretches, tool, course), list(filter(spares, plants))
     crop_boxes = np.reshape([crop.box_mm for crop in every_crop], (-1, 4)).T.copy()
     hit, missed, unreachable, unreachable_hit, hit_twice, crops, crops_hit = (list[TruePlant]() for _ in range(7))
     centring_mm: list[float] = []
     ideal_mm2 = crop_wet_mm2 = 0.0
     for plant, at_mm, left_mm in zip(plants, *(values.tolist() for values in crossings(plants, course)), strict=True):
-        touched = plant.is_crop and (wet_mm2 := _wet_mm2(plant, wet)) is not None
+        touched = spares(plant) and (plant_wet_mm2 := wet_mm2(plant, [wet])) is not None
         if touched:
             crops.append(plant)
             crops_hit.append(plant)
-            crop_wet_mm2 += wet_mm2 or 0.0
+            crop_wet_mm2 += plant_wet_mm2 or 0.0
         if touched or math.isnan(at_mm):
             continue
         outline = course.on_robot(as_complex(plant.outline), at_mm)
         near_mm, far_mm = outline.real.min(), outline.real.max()
         lanes = min(lane_of(outline.imag.min(), tool), tool.lanes - 1) - max(lane_of(outline.imag.max(), tool), 0) + 1
-        if plant.is_crop:
+        if spares(plant):
             crops += [plant] * bool(lanes > 0 and at_mm + near_mm <= passed_mm)
             continue
         lane = lane_of(left_mm, tool)
@@ -101,12 +118,16 @@ def score_shots(
     return ShotScore(*weeds, crops, crops_hit, crop_wet_mm2, centring_mm, treated_mm2, float(ideal_mm2))
 
 
-def _wet_mm2(crop: TruePlant, wet: WetGround) -> float | None:
-    """None if no shot touches it at all."""
-    if not len(quads := wet.near(crop.box_mm)):
+def wet_mm2(crop: TruePlant, wets: Sequence[WetGround]) -> float | None:
+    """Of the plant, what any of these tools has wetted. None if no shot touches it at all."""
+    if not (near := [(wet, quads) for wet in wets if len(quads := wet.near(crop.box_mm))]):
         return None
-    points = np.count_nonzero(wet.covers(as_complex(crop.body), quads).any(axis=1))
-    return points * BODY_PITCH_MM**2 if points or wet.covers(as_complex(crop.outline), quads).any() else None
+
+    def covered(points: np.ndarray) -> int:
+        return int(np.hstack([wet.covers(as_complex(points), quads) for wet, quads in near]).any(axis=1).sum())
+
+    points = covered(crop.body)
+    return points * BODY_PITCH_MM**2 if points or covered(crop.outline) else None
 
 
 def _in_a_buffer(

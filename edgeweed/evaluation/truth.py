@@ -81,6 +81,8 @@ class Stretch:
 class Course:
     """Where the tool is at each distance. Without arguments, it is straight along x; y is to the left."""
 
+    lap_mm = math.inf  # after this distance it comes over the same ground again
+
     def __init__(self, bends: Sequence[tuple[float, float]] = (), axle_ahead_mm: float = 0.0) -> None:
         """`bends` are (distance, curvature) of the axle's path, to be interpolated. It is straight beyond them."""
         self.axle_ahead_mm = axle_ahead_mm

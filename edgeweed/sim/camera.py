@@ -30,6 +30,10 @@ class Ground(Protocol):
     @property
     def species(self) -> Species: ...
 
+    @property
+    def has_stems(self) -> bool:
+        """Whether each plant's centre is its true stem."""
+
     def photograph(
         self, x_mm: float, y_mm: float, view_width_mm: float, width_px: int, height_px: int, heading_rad: float = 0.0
     ) -> np.ndarray: ...

@@ -10,13 +10,14 @@ import numpy as np
 from edgeweed.config.perception import STARTER
 from edgeweed.control.safety import State
 from edgeweed.control.status import Status
+from edgeweed.evaluation.truth import WetGround
 from edgeweed.perception.perceiver import make_perceiver
 from edgeweed.runtime.cycle import ControlCycle
 from edgeweed.runtime.pipeline import Pipeline
 from edgeweed.runtime.watchers.run_log import RunLog
 from edgeweed.runtime.watchers.watch import summarise, watch
 from edgeweed.sim.field import Field, row_crop
-from edgeweed.sim.picture import draw_shots
+from edgeweed.sim.picture import Layer, draw_shots
 from edgeweed.sim.rig import Pty, Rig, RigCamera
 from edgeweed.sim.robot import robot_config
 from edgeweed.sim.world import Drive, World, swinging
@@ -73,4 +74,5 @@ def run_demo(
     score = world.score(until_s)
     passed_mm = drive.x_mm(until_s)
     result = {**score.summary(), "metres": round(passed_mm / 1000, 1), **summarise(pipeline.cycle.status)}
-    return DemoResult(result, draw_shots(world, world.stretches(until_s), score, passed_mm))
+    wet = WetGround(world.stretches(until_s), config.tool, drive.course)
+    return DemoResult(result, draw_shots(world, [Layer("treated", wet, score)], passed_mm))

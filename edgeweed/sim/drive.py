@@ -15,6 +15,7 @@ _STEP_S = 0.001
 _PAUSE_S = 0.5
 _SWING_S = 6.0
 _REST_S = 1.0
+_NEAR_S = 3.0
 _SLIP_EVERY_MM = 20_000.0
 _STEER_MM = 1000.0  # from straight ahead to the tightest of a bend
 _RING_STEP_MM = 100.0
@@ -36,6 +37,20 @@ class Drive:
     def x_mm(self, at_s: float) -> float:
         """The distance along the course."""
         return float(np.interp(at_s, self._at_s, self._x_mm))
+
+    def path_mm(self, at_s: np.ndarray, left_mm: float) -> np.ndarray:
+        """How far a lane has gone forward, which is less on the inside of a bend."""
+        at_mm = np.interp(at_s, self._at_s, self._x_mm)
+        return at_mm - left_mm * self.course.heading_rad(at_mm)
+
+    def passes_s(self, x_mm: float, near_s: float) -> float:
+        """When it is at that distance, within a few seconds of `near_s`."""
+        near = slice(max(0, round((near_s - _NEAR_S) / _STEP_S)), round((near_s + _NEAR_S) / _STEP_S))
+        gaps_mm, at_s = self._x_mm[near] - x_mm, self._at_s[near]
+        if not len(over := np.flatnonzero((gaps_mm[:-1] <= 0) & (gaps_mm[1:] > 0))):
+            return float(at_s[np.abs(gaps_mm).argmin()])
+        times_s = at_s[over] + _STEP_S * gaps_mm[over] / (gaps_mm[over] - gaps_mm[over + 1])
+        return float(times_s[np.abs(times_s - near_s).argmin()])
 
     def first_reaches_s(self, x_mm: float) -> float:
         return float(np.searchsorted(np.maximum.accumulate(self._x_mm), x_mm) * _STEP_S)

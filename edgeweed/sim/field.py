@@ -57,6 +57,8 @@ def row_crop(start_mm: float, end_mm: float, width_mm: float, seed: int) -> list
 class Field:
     """A `Ground`. Its leaves must be convex."""
 
+    has_stems = True
+
     def __init__(
         self, plants: Sequence[TruePlant], ground: soil.Soil | None = None, species: Species | None = None
     ) -> None:

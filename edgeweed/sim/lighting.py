@@ -38,15 +38,15 @@ class Lighting:
 
 
 class UnseenByStretch:
-    """A listener of a run, which shares its accounts out among the stretches."""
+    """A listener of a run, which shares one tool's accounts out among the stretches."""
 
-    def __init__(self, lighting: Lighting, drive: Drive) -> None:
-        self._lighting, self._drive = lighting, drive
+    def __init__(self, lighting: Lighting, drive: Drive, tool: int) -> None:
+        self._lighting, self._drive, self._tool = lighting, drive, tool
         self._passed_mm = [0.0] * len(lighting.names)
         self._unseen_mm = [Counter[str]() for _ in lighting.names]
 
     def __call__(self, entry: Entry) -> None:
-        if not isinstance(entry, Block):
+        if not isinstance(entry, Block) or entry.tool != self._tool:
             return
         if (middle_mm := self._drive.x_mm(entry.host_s) - entry.length_mm / 2) < self._lighting.edges_mm[0]:
             return

@@ -1,13 +1,15 @@
 """A picture of the field, with where the shots landed."""
 
 import math
+import textwrap
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from edgeweed.evaluation.shots import ShotScore
-from edgeweed.evaluation.truth import Stretch, WetGround
+from edgeweed.evaluation.truth import WetGround
 from edgeweed.sim.lighting import Lighting
 from edgeweed.sim.world import World
 
@@ -17,23 +19,41 @@ _STRIP_MM = _STRIP_PX * _MM_PER_PX
 _SHRINKS = (1, 2, 4, 5, 8)  # each divides a strip's pixels
 _MOST_HEIGHT_PX = 8000  # of field, on a straight course
 _HEADER_PX = 26
+_KEY_LETTERS = 160
 _SUBPIXEL_BITS = 4
 _FONT, _FONT_SCALE = cv2.FONT_HERSHEY_SIMPLEX, 0.55
 _COLUMNS_PX = (8, 140, 320, 560, 800, 940)  # of the table of light
-_SHOT, _CROP, _INK, _BACKGROUND = (255, 170, 40), (120, 255, 120), (255, 255, 255), (30, 30, 30)
+_CROP, _INK, _BACKGROUND, _FORBIDDEN = (120, 255, 120), (255, 255, 255), (30, 30, 30), (0, 0, 200)
 _SPARED, _MISSED, _CROP_HIT = (0, 220, 255), (0, 0, 255), (255, 0, 255)
-_KEY = (
-    "Left to right. Blue: treated. Green outline: crop. "
-    "Red ring: missed weed. Yellow ring: weed spared beside crop. Pink ring: crop hit."
-)
+TOOL_COLOURS = {  # one for each tool that a config may have
+    "Blue": (255, 170, 40),
+    "Orange": (30, 140, 255),
+    "White": (255, 255, 255),
+    "Violet": (255, 90, 170),
+    "Cyan": (255, 255, 0),
+    "Rose": (170, 170, 255),
+    "Navy": (170, 40, 0),
+    "Black": (0, 0, 0),
+}
+_KEY = "Green outline: crop. Red ring: missed {0}. Yellow ring: {0} spared beside crop. Pink ring: {1} hit."
 
 Rings = dict[tuple[int, int, int], np.ndarray]  # by colour, the plants' centres as x_mm + i y_mm
 
 
+@dataclass(frozen=True)
+class Layer:
+    """What one tool did."""
+
+    label: str
+    wet: WetGround
+    score: ShotScore  # by its own purpose
+    behind_mm: float = 0.0
+    aims_mm: Sequence[complex] = ()
+
+
 def draw_shots(
     world: World,
-    stretches: list[Stretch],
-    score: ShotScore,
+    layers: Sequence[Layer],
     passed_mm: float,
     from_mm: float = 0.0,
     table: Sequence[Sequence[str]] = (),
@@ -42,23 +62,28 @@ def draw_shots(
 
     `table` has the result under each light, and goes above the field.
     """
-    tool = world.config.tool
+    tool = max(world.config.tools, key=lambda each: each.width_mm)
     count = max(1, math.ceil((passed_mm - from_mm - tool.cell_mm) / _STRIP_MM))
     full_height_px = count * tool.width_mm / _MM_PER_PX
     shrink = next((each for each in _SHRINKS if full_height_px / each**2 <= _MOST_HEIGHT_PX), _SHRINKS[-1])
-    wetted = set(score.unreachable_hit)
-    spared = [weed for weed in score.unreachable if weed not in wetted]
+    scores = [layer.score for layer in layers]
+    spared = [weed for each in scores for weed in set(each.unreachable).difference(each.unreachable_hit)]
+    missed, harmed = ([plant for each in scores for plant in getattr(each, kind)] for kind in ("missed", "crops_hit"))
     rings: Rings = {
-        colour: np.array([complex(plant.x_mm, plant.y_mm) for plant in plants], complex)
-        for colour, plants in ((_SPARED, spared), (_MISSED, score.missed), (_CROP_HIT, score.crops_hit))
+        colour: np.array([plant.centre_mm for plant in plants], complex)
+        for colour, plants in ((_SPARED, spared), (_MISSED, missed), (_CROP_HIT, harmed))
     }
-    wet, lines = WetGround(stretches, tool, world.drive.course), [_header(_KEY)]
-    lines += [_header(*row) for row in table]
+    colours = " ".join(f"{name}: {layer.label}." for name, layer in zip(TOOL_COLOURS, layers, strict=False))
+    is_plain = all((each.treat, each.spare) == (("weed",), ("crop",)) for each in world.config.tools)
+    key = _KEY.format(*(("weed", "crop") if is_plain else ("target", "spared plant")))
+    key += " Red tint: forbidden." if world.limits else ""
+    lines = [header(text) for text in textwrap.wrap(f"Left to right. {colours} {key}", _KEY_LETTERS)]
+    lines += [header(*row) for row in table]
     for first in range(0, count, shrink):
         starts_mm = from_mm + _STRIP_MM * np.arange(first, min(first + shrink, count))
-        strips = [_strip(world, wet, rings, start_mm, passed_mm, shrink) for start_mm in starts_mm.tolist()]
+        strips = [_strip(world, layers, rings, start_mm, passed_mm, shrink) for start_mm in starts_mm.tolist()]
         end_mm = min(starts_mm[-1] + _STRIP_MM, passed_mm)
-        lines += [_header(f"{(starts_mm[0] - from_mm) / 1000:g} to {round((end_mm - from_mm) / 1000, 1):g} m")]
+        lines += [header(f"{(starts_mm[0] - from_mm) / 1000:g} to {round((end_mm - from_mm) / 1000, 1):g} m")]
         lines += [_side_by_side(strips)]
         if world.lighting:
             _mark_light(lines[-1], world.lighting, float(starts_mm[0]), _MM_PER_PX * shrink)
@@ -71,7 +96,7 @@ def _mark_light(line: np.ndarray, lighting: Lighting, start_mm: float, mm_per_px
         left, name = round((lighting.edges_mm[index] - start_mm) / mm_per_px), lighting.names[index]
         width_px = cv2.getTextSize(name, _FONT, _FONT_SCALE, 1)[0][0] + 2 * _COLUMNS_PX[0]
         label = line[:_HEADER_PX, max(0, left) :][:, :width_px]
-        label[:] = _header(name)[: label.shape[0], : label.shape[1]]
+        label[:] = header(name)[: label.shape[0], : label.shape[1]]
         cv2.line(line, (left, 0), (left, len(line)), _INK, 2)
 
 
@@ -83,9 +108,11 @@ def _side_by_side(strips: list[np.ndarray]) -> np.ndarray:
     return line
 
 
-def _strip(world: World, wet: WetGround, rings: Rings, start_mm: float, passed_mm: float, shrink: int) -> np.ndarray:
+def _strip(
+    world: World, layers: Sequence[Layer], rings: Rings, start_mm: float, passed_mm: float, shrink: int
+) -> np.ndarray:
     """It lies along the chord of its part of the course."""
-    course, half_mm = world.drive.course, world.config.tool.width_mm / 2
+    course, half_mm = world.drive.course, max(tool.width_mm for tool in world.config.tools) / 2
     along_mm = start_mm + np.linspace(0, _STRIP_MM, 41)
     middle = course.place(along_mm)
     forward = np.exp(1j * np.angle(middle[-1] - middle[0]))
@@ -100,12 +127,24 @@ def _strip(world: World, wet: WetGround, rings: Rings, start_mm: float, passed_m
         return np.round(np.stack([pixels.real, pixels.imag], axis=-1) * (1 << _SUBPIXEL_BITS)).astype(np.int32)
 
     crop = world.field.species.masks(cv2.rotate(world.field.labels(*view), cv2.ROTATE_90_CLOCKWISE))[1]
-    sprayed = np.zeros(crop.shape, np.uint8)
-    for corners in at(wet.corners[np.abs(wet.at_mm[:, 0] - along_mm.mean()) < np.ptp(along_mm)]):
-        cv2.fillConvexPoly(sprayed, corners, (1,), cv2.LINE_8, _SUBPIXEL_BITS)
-    field[sprayed > 0] = 0.7 * field[sprayed > 0] + 0.3 * np.array(_SHOT)
-    for mask, colour in ((crop.view(np.uint8), _CROP), (sprayed, _SHOT)):
+    if world.limits:
+        pixels = np.arange(_STRIP_PX) + 1j * np.arange(height_px)[:, None] - complex(_STRIP_PX - 1, height_px - 1) / 2
+        _tint(field, ~world.allows(centre + pixels.conj() * _MM_PER_PX * forward), _FORBIDDEN)
+    outlined = [(crop.view(np.uint8), _CROP)]
+    for layer, colour in zip(layers, TOOL_COLOURS.values(), strict=False):
+        wet, sprayed = layer.wet, np.zeros(crop.shape, np.uint8)
+        for corners in at(wet.corners[np.abs(wet.at_mm[:, 0] - layer.behind_mm - along_mm.mean()) < np.ptp(along_mm)]):
+            cv2.fillConvexPoly(sprayed, corners, (1,), cv2.LINE_8, _SUBPIXEL_BITS)
+        _tint(field, sprayed > 0, colour)
+        outlined.append((sprayed, colour))
+    for mask, colour in outlined:
         cv2.drawContours(field, cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0], -1, colour)
+    for layer, colour in zip(layers, TOOL_COLOURS.values(), strict=False):
+        aims = np.array(layer.aims_mm, complex)
+        for point in (
+            at(aims[np.abs(aims - centre) < _STRIP_MM + half_mm]) + (1 << _SUBPIXEL_BITS - 1) >> _SUBPIXEL_BITS
+        ):
+            cv2.drawMarker(field, point.tolist(), colour, cv2.MARKER_CROSS, 8 + 4 * shrink, shrink)
     for colour, centres in rings.items():
         for point in at(centres[np.abs(centres - centre) < _STRIP_MM + half_mm]) >> _SUBPIXEL_BITS:
             cv2.circle(field, point.tolist(), 12 + 4 * shrink, colour, 1 + shrink, cv2.LINE_AA)
@@ -117,7 +156,11 @@ def _strip(world: World, wet: WetGround, rings: Rings, start_mm: float, passed_m
     return cv2.resize(field, (_STRIP_PX // shrink, max(1, height_px // shrink)), interpolation=cv2.INTER_AREA)
 
 
-def _header(*texts: str) -> np.ndarray:
+def _tint(field: np.ndarray, where: np.ndarray, colour: tuple[int, int, int]) -> None:
+    field[where] = 0.7 * field[where] + 0.3 * np.array(colour)
+
+
+def header(*texts: str) -> np.ndarray:
     band = np.full((_HEADER_PX, _STRIP_PX, 3), _BACKGROUND, np.uint8)
     for text, left in zip(texts, _COLUMNS_PX, strict=False):
         cv2.putText(band, text, (left, _HEADER_PX - 8), _FONT, _FONT_SCALE, _INK, 1, cv2.LINE_AA)

@@ -21,6 +21,8 @@ _MOST_TILES = 20_000
 class TiledField:
     """Rows of photos, top forward, drawn by lot. Each row is slid sideways, so plants meet the lanes in every way."""
 
+    has_stems = False
+
     def __init__(
         self, data: Dataset, mm_per_px: float, seed: int, course: Course, extent_mm: tuple[float, float, float]
     ) -> None:
@@ -132,6 +134,7 @@ class TiledField:
             BODY_PITCH_MM / 2 : self._long_mm : BODY_PITCH_MM, BODY_PITCH_MM / 2 : self._wide_mm : BODY_PITCH_MM
         ]
         under = instances[tuple((grid_mm / self._mm_per_px).astype(int))]
+        grid_mm, under = grid_mm[:, under > 0], under[under > 0]
         plants, every = [], max(1, round(1 / self._mm_per_px))
         for number in np.flatnonzero(kinds):
             mask = (instances == number).view(np.uint8)

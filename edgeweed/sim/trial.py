@@ -4,28 +4,34 @@ import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from edgeweed.config.robot import Config
+from edgeweed.config.tool import ToolSettings
 from edgeweed.datasets.dataset import Dataset
-from edgeweed.evaluation.shots import ShotScore, crossings, lane_of, score_shots
+from edgeweed.evaluation.shots import WEED_LISTS, ShotScore, crossings, lane_of, wet_mm2
 from edgeweed.evaluation.truth import Stretch, TruePlant
 from edgeweed.perception.perceiver import Perceiver
 from edgeweed.sim.detectors import TrueMasks
 from edgeweed.sim.lighting import UnseenByStretch
 from edgeweed.sim.miss_diagnoser import MissDiagnoser
-from edgeweed.sim.picture import draw_shots
+from edgeweed.sim.picture import TOOL_COLOURS, Layer, draw_shots, header
 from edgeweed.sim.report import light_table
 from edgeweed.sim.scenario import Scenario
+from edgeweed.sim.scoring.figures import percent
+from edgeweed.sim.scoring.offers import OfferLog
+from edgeweed.sim.scoring.tool import ToolScore, together
 from edgeweed.sim.staging import as_simulated, make_world
 from edgeweed.sim.virtual import VirtualRun
+
+if TYPE_CHECKING:
+    from edgeweed.sim.scoring.limits import GroundScore
 
 KM_H_PER_M_S = 3.6
 _USUAL_FPS, _USUAL_CAMERA_S = 30.0, 0.02
 _CHUNK_S = 0.25
-_WEED_LISTS = ("hit", "missed", "unreachable", "unreachable_hit", "hit_twice")
 _OF_A_STRETCH = (
     *("all_weeds", "all_weeds_hit", "all_hit_percent", "weeds", "weeds_hit", "hit_percent"),
     *("crops", "crops_hit", "crop_area_hit_percent"),
@@ -36,7 +42,8 @@ class Trial:
     def __init__(self, config: Config, scenario: Scenario, see: Perceiver | None, data: Dataset | None = None) -> None:
         """Without `see`, the runtime is shown the true masks."""
         self.scenario, config = scenario, as_simulated(config)
-        self.world, self.from_mm, self.until_s = make_world(config, scenario, data)
+        roles = dict(zip(see.classes, see.roles, strict=True)) if see else None
+        self.world, self.from_mm, self.until_s = make_world(config, scenario, data, roles)
         self.fps = [scenario.fps or camera.fps or _USUAL_FPS for camera in config.camera]
         self.run = VirtualRun(
             self.world,
@@ -47,47 +54,55 @@ class Trial:
             believed=config,
         )
         self.troubles: dict[str, str] = {}  # by subject, the last words of each that the robot has named
-        self._diagnoser = MissDiagnoser(self.run)
+        self._diagnosers = [MissDiagnoser(self.run, index) for index in range(len(config.tools))]
+        self._offers = OfferLog()
+        if any(tool.kind == "point" for tool in config.tools):
+            self.run.listeners.append(self._offers)
         if self.world.lighting:
-            self._unseen = UnseenByStretch(self.world.lighting, self.world.drive)
+            with_lanes = next((index for index, tool in enumerate(config.tools) if tool.outputs), 0)
+            self._unseen = UnseenByStretch(self.world.lighting, self.world.drive, with_lanes)
             self.run.listeners.append(self._unseen)
 
     def drive(self, show: Callable[[float], None] = lambda share: None) -> "Trial":
         """`show` is told the share that is done."""
         while self.run.now_s < self.until_s:
             self.run.run_until(min(self.until_s, self.run.now_s + _CHUNK_S))
-            if (lost := self.scenario.lose_camera) and self._driven_mm() > self.scenario.metres * 1000 / 2:
+            if (lost := self.scenario.lose_camera) and self._driven_mm() > self.scenario.drive_m * 1000 / 2:
                 self.run.lost_cameras.add(lost - 1)
             self.troubles |= self.run.status.troubles
             show(self.run.now_s / self.until_s)
-        self.stretches = self.world.stretches(self.until_s)
-        self.score = self.judge(self.stretches)
+        world, least_mm2 = self.world, self.scenario.min_weed_mm2
+        self.tools = [
+            ToolScore(
+                world, index, self.from_mm, self.until_s, least_mm2, self._offers.carried_out(tool.name, self.until_s)
+            )
+            for index, tool in enumerate(world.config.tools)
+        ]
+        self.stretches = self.tools[0].stretches
+        self.score = together(self.tools, world.allowed([plant for plant in world.field.plants if not plant.is_crop]))
+        self.ground: GroundScore | None = None
+        if world.limits or self.scenario.ring_radius_m:
+            from edgeweed.sim.scoring import limits  # shapely is slow to load
+
+            self.ground = limits.GroundScore(world, self.tools, world.drive.x_mm(self.until_s))
         return self
 
     def judge(self, stretches: list[Stretch]) -> ShotScore:
-        """Score any shots on this field. Weeds that are too small to count are left out, except from the ideal area."""
-        world, least_mm2 = self.world, self.scenario.min_weed_mm2
-        passed_mm = world.drive.x_mm(self.until_s)
-        score = score_shots(
-            world.field.plants, stretches, world.config.tool, passed_mm, world.drive.course, self.from_mm
-        )
-        if not least_mm2:
-            return score
-        lists = {name: getattr(score, name) for name in _WEED_LISTS}
-        large: dict[str, Any] = {name: [w for w in weeds if w.area_mm2 >= least_mm2] for name, weeds in lists.items()}
-        centring_mm = [mm for weed, mm in zip(score.hit, score.centring_mm, strict=True) if weed.area_mm2 >= least_mm2]
-        return replace(score, centring_mm=centring_mm, **large)
+        """Score any shots on this field, as those of the first tool."""
+        return self.tools[0].judge(stretches)
 
     def figures(self, score: ShotScore) -> dict[str, Any]:
-        counts, crop_mm2 = score.summary(), sum(crop.area_mm2 for crop in score.crops)
+        counts, tools = score.summary(), self.world.config.tools
+        width_mm = sum(tool.width_mm for tool in tools if tool.outputs) or tools[0].width_mm
         return counts | {
-            "hit_percent": _percent(counts["weeds_hit"], counts["weeds"]),
-            "all_hit_percent": _percent(counts["all_weeds_hit"], counts["all_weeds"]),
+            "hit_percent": percent(counts["weeds_hit"], counts["weeds"]),
+            "all_hit_percent": percent(counts["all_weeds_hit"], counts["all_weeds"]),
             "weeds_hit_twice": len(score.hit_twice),
             "weeds_in_crop_buffers": len(score.unreachable),
-            "crop_area_hit_percent": round(100 * score.crop_wet_mm2 / crop_mm2, 3) if crop_mm2 else None,
+            "weeds_of_no_tool": len(score.untargeted),
+            "crop_area_hit_percent": score.crop_wet_percent(),
             "treated_m2": round(score.treated_mm2 / 1e6, 3),
-            "area_vs_broadcast": round(score.treated_mm2 / self._driven_mm() / self.world.config.tool.width_mm, 4),
+            "area_vs_broadcast": round(score.treated_mm2 / self._driven_mm() / width_mm, 4),
         }
 
     def summary(self) -> dict[str, Any]:
@@ -106,8 +121,10 @@ class Trial:
             "fault": str(status.fault) if status.fault else None,
             "troubles": self.troubles,
             "self_check": status.self_check_json(),
-            "miss_reasons": dict(Counter(miss["reason"] for miss in misses).most_common()),
+            "miss_reasons": _reasons(misses),
             "misses": misses,
+            "tools": [self._tool_summary(index) for index in range(len(self.tools))],
+            **({"field": self.ground.summary()} if self.ground else {}),
             **({"light": self.by_light()} if self.world.lighting else {}),
         }
 
@@ -117,13 +134,19 @@ class Trial:
             return []
         world, score, results = self.world, self.score, []
         plants: dict[str, list[list[TruePlant]]] = {}
-        for kind in (*_WEED_LISTS, "crops"):
+        for kind in (*WEED_LISTS, "crops"):
             plants[kind] = [[] for _ in lighting.names]
             for plant, at_mm in zip(each := getattr(score, kind), crossings(each, world.drive.course)[0], strict=True):
                 plants[kind][lighting.stretch_at(at_mm)].append(plant)
         for index, name in enumerate(lighting.names):
-            crop = score_shots(plants["crops"][index], self.stretches, world.config.tool, math.inf, world.drive.course)
-            weeds: dict[str, Any] = {kind: plants[kind][index] for kind in _WEED_LISTS}
+            wet = {each: wet_mm2(each, [tool.wet for tool in self.tools]) for each in plants["crops"][index]}
+            crop = replace(
+                score,
+                crops=list(wet),
+                crops_hit=[each for each in score.crops_hit if each in wet],
+                crop_wet_mm2=sum(filter(None, wet.values())),
+            )
+            weeds: dict[str, Any] = {kind: plants[kind][index] for kind in WEED_LISTS}
             figures, unseen = self.figures(replace(crop, centring_mm=[0.0], **weeds)), self._unseen.percents(index)
             from_m, to_m = (round((mm - self.from_mm) / 1000, 2) for mm in lighting.edges_mm[index : index + 2])
             results.append(
@@ -131,13 +154,13 @@ class Trial:
                 | {key: figures[key] for key in _OF_A_STRETCH}
                 | {
                     "unseen_percent": round(sum(unseen.values()), 1),
-                    "unseen_by_cause_percent": {cause: round(percent, 1) for cause, percent in unseen.items()},
+                    "unseen_by_cause_percent": {cause: round(share, 1) for cause, share in unseen.items()},
                 }
             )
         return results
 
     def edge_errors_mm(self) -> list[float]:
-        return self._diagnoser.edge_errors_mm(self.from_mm, self.until_s)
+        return [mm for each in self._diagnosers for mm in each.edge_errors_mm(self.from_mm, self.until_s)]
 
     def camera_delay_s(self, camera: int = 0) -> float:
         """Truly, from a frame's exposure to its arrival."""
@@ -155,24 +178,54 @@ class Trial:
 
     def picture(self) -> np.ndarray:
         passed_mm, table = self.from_mm + self._driven_mm(), light_table(self.by_light())
-        return draw_shots(self.world, self.stretches, self.score, passed_mm, self.from_mm, table)
+        layers = [
+            Layer(self._label(each.tool), each.wet, each.own, each.tool.behind_mm, [aim.point_mm for aim in each.aims])
+            for each in self.tools
+        ]
+        strips = draw_shots(self.world, layers, passed_mm, self.from_mm, table)
+        if not (ground := self.ground):
+            return strips
+        from edgeweed.sim import overview
+
+        marks = list(zip(TOOL_COLOURS.values(), (tool.marks for tool in self.tools), strict=False))
+        twice, heading_deg = [shape for shape, _ in ground.twice.values()], self.world.flaws.globe.heading_deg
+        whole = overview.draw_overview(ground.swath, marks, self.world.limits, twice, heading_deg, strips.shape[1])
+        return np.vstack([header(overview.KEY + overview.TWICE_KEY * bool(twice)), whole, strips])
 
     def misses(self) -> list[dict[str, Any]]:
-        missed, tool = self.score.missed, self.world.config.tool
-        places = zip(missed, *(values.tolist() for values in crossings(missed, self.world.drive.course)), strict=True)
+        """Of the reachable weeds that no tool hit, each as the first tool that missed it tells it."""
+        left, misses = set(self.score.missed), []
+        for index, tool in enumerate(self.tools):
+            misses += self._misses_of(index, [weed for weed in tool.own.missed if weed in left])
+            left.difference_update(tool.own.missed)
+        return sorted(misses, key=lambda miss: miss["at_m"])
+
+    def _misses_of(self, index: int, missed: list[TruePlant]) -> list[dict[str, Any]]:
+        tool, diagnoser = self.tools[index], self._diagnosers[index]
+        places = zip(missed, *(values.tolist() for values in crossings(missed, tool.course)), strict=True)
         return [
             {
-                "at_m": round((at_mm - self.from_mm) / 1000, 3),
-                "lane": lane_of(left_mm, tool),
+                "at_m": round((at_mm - tool.tool.behind_mm - self.from_mm) / 1000, 3),
+                "tool": tool.tool.name,
+                "lane": lane_of(left_mm, tool.tool),
                 "area_mm2": math.ceil(weed.area_mm2),
-                "reason": self._diagnoser.reasons[weed],
+                "reason": diagnoser.reasons[weed],
             }
-            for weed, at_mm, left_mm in sorted(places, key=lambda place: place[1])
+            for weed, at_mm, left_mm in places
         ]
+
+    def _tool_summary(self, index: int) -> dict[str, Any]:
+        tool = self.tools[index]
+        on_ground = self.ground.of_tool(tool) if self.ground else {}
+        return tool.summary() | on_ground | {"miss_reasons": _reasons(self._misses_of(index, tool.own.missed))}
+
+    def _label(self, tool: ToolSettings) -> str:
+        what = {"spray": "treated", "hoe": "blade down", "point": "aimed at"}[tool.kind]
+        return f"{what}, by {tool.name}" if len(self.tools) > 1 else what
 
     def _driven_mm(self) -> float:
         return self.world.drive.x_mm(self.run.now_s) - self.from_mm
 
 
-def _percent(part: int, whole: int) -> float | None:
-    return round(100 * part / whole, 2) if whole else None
+def _reasons(misses: list[dict[str, Any]]) -> dict[str, int]:
+    return dict(Counter(miss["reason"] for miss in misses).most_common())

@@ -33,7 +33,7 @@ from edgeweed.runtime.inputs.speed import SpeedInput
 from edgeweed.sim.boards import Board
 from edgeweed.sim.bridge import InMemoryBridge
 from edgeweed.sim.detectors import FunctionDetector, StandIn, TrueMasks
-from edgeweed.sim.world import World
+from edgeweed.sim.world import World, receiver_baud
 
 _CAN_PERIOD_S = 0.1
 _HOLD_UP_EVERY_S = 5.0
@@ -75,7 +75,7 @@ class VirtualRun:
         self._arrives_s = [0.0] * len(config.camera)  # each camera's last frame
         if config.odometry.source == "can":
             self._plan(latency_s, lambda: self.speed.push_message(world.can_speed(self.now_s)), _CAN_PERIOD_S)
-        if config.odometry.source == "nmea" or config.odometry.heading_port:
+        if receiver_baud(config.odometry):
             self._plan(world.receiver.next_s, self._hear_receiver)
         for index, rate in enumerate(np.broadcast_to(fps, len(config.camera)).tolist()):
             self._plan(latency_s + index / len(config.camera) / rate, functools.partial(self._frame, index), 1 / rate)
@@ -112,6 +112,7 @@ class VirtualRun:
         self.speed = source = speed_source(config, start_host_s=0.0)
         detector: FrameDetector = see if isinstance(see, StandIn) else FunctionDetector(see)
         equipment = Equipment(measures_speed=source.knows_motion, speed_from_board=source.needs_counts)
+        equipment = replace(equipment, roles=world.field.species.roles)
         if isinstance(see, Perceiver):
             detector, equipment = PerceiverDetector(see, config), describe_equipment(config, see, source)
         # A simulated valve harms nothing, so it may arm on an assumed speed.

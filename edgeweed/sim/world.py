@@ -1,16 +1,19 @@
 """What truly happens, worked out apart from what the runtime believes. Times count from the start of the drive."""
 
 import functools
+import itertools
 import math
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
+from edgeweed.config.odometry import OdometrySettings
 from edgeweed.config.ports import counter_link, right_counter_link
 from edgeweed.config.robot import Config
 from edgeweed.evaluation.shots import ShotScore, score_shots
-from edgeweed.evaluation.truth import Stretch
+from edgeweed.evaluation.truth import Stretch, TruePlant
 from edgeweed.link.can_speed import CanSpeed
 from edgeweed.sim.actuators import Actuator, Span, flowing_s, touching_s
 from edgeweed.sim.boards import Board, BoardFlaws, TimedBoard, make_board
@@ -19,6 +22,9 @@ from edgeweed.sim.drive import Drive, swinging
 from edgeweed.sim.globe import Globe
 from edgeweed.sim.lighting import Lighting
 from edgeweed.sim.receiver import ReceiverFlaws, SimulatedReceiver, nmea_sentence
+
+if TYPE_CHECKING:
+    from edgeweed.sim.limits import TrueLimits
 
 __all__ = ["FRAME_PX", "Drive", "SensorErrors", "World", "nmea_sentence", "swinging"]
 
@@ -56,6 +62,7 @@ class SensorErrors:
     receiver: ReceiverFlaws = field(default_factory=ReceiverFlaws)  # it has the noise and the delay above too
     board: BoardFlaws = field(default_factory=BoardFlaws)
     globe: Globe = field(default_factory=Globe)
+    antenna_error_mm: complex = 0j  # ahead + i left of where the config has it
 
 
 class World:
@@ -67,13 +74,22 @@ class World:
         self.board = make_board(config.link(), flaws.board)
         self._random, self._exposures_s = np.random.default_rng([flaws.seed, 4]), dict[tuple[int, float], float]()
         self.lighting: Lighting | None = None  # without it, the field is as it was drawn or photographed
+        self.limits: TrueLimits | None = None  # without them, all ground may be treated
         self.zero_s = 0.0  # when the drive starts, in the times that the board is handed
         self._noise_m_s = np.random.default_rng([flaws.seed, 1]).normal(0, flaws.speed_noise_m_s, (2, _NOISE_STEPS))
         self._wander_mm = np.cumsum(self._noise_m_s, axis=1) * _NOISE_S * 1000
         odometry, self.first_count = config.odometry, 0
         heard = replace(flaws.receiver, late_s=flaws.odometry_delay_s, noise_m_s=flaws.speed_noise_m_s)
-        baud = odometry.heading_baud if odometry.heading_port else odometry.baud
-        self.receiver = SimulatedReceiver(drive, heard, baud, odometry.latency_ms / 1000, flaws.seed, flaws.globe)
+        antenna_mm = drive.course.axle_ahead_mm if odometry.antenna_ahead_mm is None else odometry.antenna_ahead_mm
+        self.receiver = SimulatedReceiver(
+            drive,
+            heard,
+            receiver_baud(odometry) or odometry.baud,
+            odometry.latency_ms / 1000,
+            flaws.seed,
+            flaws.globe,
+            complex(antenna_mm, odometry.antenna_left_mm) + flaws.antenna_error_mm,
+        )
         link, right_link = counter_link(odometry, config.board), right_counter_link(odometry)
         self.counter = make_board(link) if link else self.board  # the board that the wheel encoder is wired to
         self.right_counter = make_board(right_link) if right_link else None
@@ -143,6 +159,15 @@ class World:
         plants, passed_mm = self.field.plants, self.drive.x_mm(until_s)
         return score_shots(plants, self.stretches(until_s), self.config.tool, passed_mm, self.drive.course, from_mm)
 
+    def allows(self, points_mm: np.ndarray) -> np.ndarray:
+        """Whether the field's limits let these points be treated."""
+        return self.limits.allows(points_mm) if self.limits else np.ones(points_mm.shape, bool)
+
+    def allowed(self, plants: list[TruePlant]) -> list[TruePlant]:
+        if not self.limits:
+            return plants
+        return list(itertools.compress(plants, self.allows(np.array([plant.centre_mm for plant in plants], complex))))
+
     def _plugged_in(self, camera: int) -> TrueCamera:
         return self.cameras[1 - camera if self.flaws.camera.swapped and camera < 2 else camera]
 
@@ -175,6 +200,15 @@ class World:
             return self.first_count + math.floor((rolled_mm * (1 + self.flaws.slip) + noise_mm) * counts_per_m / 1000)
 
         board.encoder_count = count
+
+
+def receiver_baud(odometry: OdometrySettings) -> int | None:
+    """None for a robot that has no receiver."""
+    if odometry.source == "nmea":
+        return odometry.baud
+    return (
+        odometry.heading_baud if odometry.heading_port else odometry.position_baud if odometry.position_port else None
+    )
 
 
 @functools.cache

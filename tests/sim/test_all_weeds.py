@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from edgeweed.evaluation.shots import crossings, score_shots
-from edgeweed.evaluation.truth import Stretch
-from edgeweed.sim.picture import draw_shots
+from edgeweed.evaluation.truth import Stretch, WetGround
+from edgeweed.sim.picture import Layer, draw_shots
 from edgeweed.sim.report import describe, describe_sweep
 from edgeweed.sim.robot import robot_config
 from edgeweed.sim.scenario import Scenario
@@ -43,7 +43,9 @@ def test_the_picture_shows_the_whole_drive(metres, metres_a_line):
     world, from_mm, _ = make_world(config, Scenario(metres=metres, weeds_m2=8), None)
     passed_mm = from_mm + 1000 * metres
     score = score_shots(world.field.plants, [], config.tool, passed_mm, from_mm=from_mm)
-    picture = draw_shots(world, [], score, passed_mm, from_mm)
+    picture = draw_shots(
+        world, [Layer("treated", WetGround([], config.tool, world.drive.course), score)], passed_mm, from_mm
+    )
     is_field = (picture[:, 0] != 30).any(axis=1)
     lines = np.split(picture, np.flatnonzero(is_field[1:] & ~is_field[:-1]))[1:]
     assert len(lines) == np.ceil(metres / metres_a_line)

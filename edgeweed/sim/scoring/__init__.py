@@ -1,0 +1,1 @@
+"""Score each tool by its own purpose, from the true world and the board's edges alone."""
