@@ -18,7 +18,7 @@ def check_ports(odometry: OdometrySettings, board: BoardSettings) -> None:
     """For a config's validator."""
     if odometry.source == "nmea" and _share_a_port(odometry, board):
         raise ValueError(f"[odometry] and [board] both use {board.port}; give each its own port")
-    ports = {"right_port": odometry.right_port, "heading_port": odometry.heading_port, "port": odometry.port}
+    ports = {key: getattr(odometry, key) for key in ("right_port", "heading_port", "position_port", "port")}
     ports["[board] port"] = board.link(0).port
     for (key, port), (other, taken) in itertools.combinations(ports.items(), 2):
         if key != "port" and port and taken and os.path.realpath(port) == os.path.realpath(taken):

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from edgeweed.backends.host import read_text
+from edgeweed.config.camera import is_path
 from edgeweed.config.robot import Config
 from edgeweed.core.priority import BRIDGE_PRIORITY, raise_priority
 from edgeweed.doctor.finding import Finding
@@ -25,11 +26,12 @@ def ports(config: Config) -> Iterator[Finding]:
         "board": "" if config.board.kind == "gpio" else config.link().port,
         "second encoder": odometry.right_port,
         "heading": odometry.heading_port,
+        "position": odometry.position_port,
     }
     named["odometry"] = odometry.port if odometry.source in ("nmea", "encoder") else ""
     for name, port in named.items():
         check = f"{name} port"
-        if not port:
+        if not (port and is_path(port)):
             continue
         if not os.path.exists(port):
             yield Finding(check, "failed", f"{port} does not exist", "plug it in, and look in /dev/serial/by-id/")

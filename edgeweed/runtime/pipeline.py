@@ -75,6 +75,9 @@ class Pipeline:
     def __enter__(self) -> "Pipeline":
         cycle, config = self.cycle, self._config
         with ExitStack() as stack:
+            if cycle.field:
+                stack.callback(cycle.field.close)
+                cycle.field.open(writes=not self.weeder.equipment.dry_run)
             stack.callback(cycle.speed.source.close)
             cycle.speed.source.open()
             cycle.speed.connect_counters(
