@@ -11,6 +11,7 @@ from edgeweed.link.boards import DEFAULT_BAUD, PIN_BAUD, BoardLink
 _MIN_EDGEWEED_BAUD = 57_600  # below this, pings leave pulses too little of the wire
 _HEADER_PINS = range(2, 28)  # 0 and 1 are kept for a HAT's memory
 _MOST_PINS = 64  # in one request to the kernel
+MAX_BOARD_OUTPUTS = 64
 _SERIAL_KEYS = ("port", "baud", "pause_ms", "address", "parity", "stop_bits")
 Pin = Annotated[int, Field(ge=0, le=65535)]
 
@@ -76,6 +77,8 @@ class BoardSettings(Settings):
             return BoardLink(
                 "gpio", self.chip, PIN_BAUD, lanes, pins=tuple(self.pins), active_low=bool(self.active_low)
             )
+        if self.kind != "none" and lanes > MAX_BOARD_OUTPUTS:
+            raise InputError(f"the tools need {lanes} outputs, and one board has at most {MAX_BOARD_OUTPUTS}")
         port = "" if self.kind == "none" else self.port
         baud = self.baud or DEFAULT_BAUD[self.kind]
         return BoardLink(self.kind, port, baud, lanes, self.pause_ms / 1000, self.address, self.parity, self.stop_bits)

@@ -1,5 +1,6 @@
 """What the link to each kind of board can carry."""
 
+import itertools
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -24,6 +25,13 @@ class BoardLink:
     stop_bits: int = 1
     pins: tuple[int, ...] = ()  # of a gpio board, whose `port` is its chip, or empty for a Raspberry Pi's header
     active_low: bool = False
+    # Each board's own link, where there are several. The other fields are then the widest one's, whose timing is worst.
+    parts: tuple["BoardLink", ...] = ()
+
+    @property
+    def outputs_by_board(self) -> list[range]:
+        ends = itertools.accumulate((part.lanes for part in self.parts or (self,)), initial=0)
+        return [range(first, after) for first, after in itertools.pairwise(ends)]
 
     @property
     def keeps_time(self) -> bool:

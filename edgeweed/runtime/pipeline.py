@@ -9,8 +9,8 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from edgeweed.actuation.bridge.link import BridgeLink
-from edgeweed.actuation.bridge.process import start_bridge
+from edgeweed.actuation.bridge.group import BoardGroup, Boards
+from edgeweed.actuation.bridge.process import start_boards, start_bridge
 from edgeweed.cameras.camera import Camera
 from edgeweed.cameras.csi import CsiCamera
 from edgeweed.config.robot import Config
@@ -25,6 +25,7 @@ from edgeweed.odometry.sources.source import Loop
 from edgeweed.perception.live import PerceiverDetector
 from edgeweed.perception.perceiver import Perceiver
 from edgeweed.runtime.cycle import ControlCycle
+from edgeweed.runtime.inputs.board_gate import BoardGate
 from edgeweed.runtime.inputs.cab_switch import CabSwitch, cab_switch
 from edgeweed.runtime.inputs.equipment import describe_equipment
 from edgeweed.runtime.inputs.speed import SpeedInput
@@ -89,7 +90,9 @@ class Pipeline:
             stack.callback(gc.unfreeze)
             stack.callback(sys.setswitchinterval, sys.getswitchinterval())
             sys.setswitchinterval(_SWITCH_INTERVAL_S)
-            valves = start_bridge(config.link(), config.shortest_pulse_s, wait_for_port=True, latch=self._latch)
+            valves = start_boards(config.link(), config.shortest_pulse_s, unattended=True, latch=self._latch)
+            if isinstance(valves, BoardGroup):
+                self.weeder.gates.append(BoardGate(valves, config.tools))
             loops = cycle.speed.source.loops | {f"capture {each.index + 1}": each.run for each in cycle.captures}
             loops["perception"] = functools.partial(cycle.perception.run, cycle.frames)
             loops["control"] = functools.partial(self._control, valves, switch)
@@ -113,7 +116,7 @@ class Pipeline:
             self.crash = self.crash or error
             self.stopping.set()
 
-    def _control(self, valves: BridgeLink, switch: CabSwitch | None, stop: threading.Event) -> None:
+    def _control(self, valves: Boards, switch: CabSwitch | None, stop: threading.Event) -> None:
         raise_priority(CONTROL_PRIORITY)
         cycle = self.cycle
         try:

@@ -49,7 +49,7 @@ def main() -> int:
     options = json.loads(sys.argv[1])
     channel = Channel(sys.stdin.fileno(), sys.stdout.fileno())
     raise_priority(BRIDGE_PRIORITY)
-    link = BoardLink(**options["link"] | {"pins": tuple(options["link"]["pins"])})
+    link = BoardLink(**options["link"] | {"pins": tuple(options["link"]["pins"]), "parts": ()})
     driver = make_driver(link, options["min_on_s"])
     port = PinPort(driver, socket.socket(fileno=options["lender_fd"])) if link.pins else SerialBoardPort(driver)
     try:

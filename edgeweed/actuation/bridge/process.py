@@ -12,6 +12,7 @@ from pathlib import Path
 
 from edgeweed.actuation.bridge.board_port import make_driver, shut_within_s
 from edgeweed.actuation.bridge.channel import Channel, Message
+from edgeweed.actuation.bridge.group import BoardGroup, Boards
 from edgeweed.actuation.bridge.link import BridgeLink
 from edgeweed.actuation.bridge.pin_port import BorrowedPins, PinPort
 from edgeweed.actuation.bridge.serial_port import SerialBoardPort
@@ -31,8 +32,22 @@ def start_bridge(
 
     A port that cannot be opened raises InputError, unless it is only absent and `wait_for_port` is set.
     """
+    assert not link.parts, "several boards are started by start_boards"
     options = {"wait_for_port": wait_for_port, "latch": latch and str(latch)}
     return BridgeLink(BridgeProcess(link, min_on_s, options), link, now_s, table)
+
+
+def start_boards(link: BoardLink, min_on_s: float, unattended: bool = False, latch: Path | None = None) -> Boards:
+    """The valves' board or boards. An `unattended` run waits for an absent port, and goes on without a failed board."""
+    if not link.parts:
+        return start_bridge(link, min_on_s, wait_for_port=unattended, latch=latch)
+    with contextlib.ExitStack() as started:
+        members = []
+        for part in link.parts:
+            members.append(start_bridge(part, min_on_s, wait_for_port=unattended, latch=latch))
+            started.callback(members[-1].close)
+        started.pop_all()
+    return BoardGroup(members, link, now_s, carries_on=unattended)
 
 
 class BridgeProcess:

@@ -10,6 +10,7 @@ from edgeweed.link.boards import BoardLink
 HEARTBEAT_TIMEOUT_S = 0.2
 TIMEOUT_TEXT = f"{HEARTBEAT_TIMEOUT_S * 1000:.0f} ms"
 CONTROL_SILENT = f"the control thread was silent for {TIMEOUT_TEXT}"
+STOP_PRESSED = "the emergency stop was pressed, or its wire to the board is open"
 ROUNDING_S = 1e-6
 
 

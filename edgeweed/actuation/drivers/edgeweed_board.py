@@ -4,7 +4,7 @@ import math
 import secrets
 
 from edgeweed.actuation.drivers.clock_fit import ClockFit
-from edgeweed.actuation.drivers.driver import HEARTBEAT_TIMEOUT_S, TIMEOUT_TEXT, Driver
+from edgeweed.actuation.drivers.driver import HEARTBEAT_TIMEOUT_S, STOP_PRESSED, TIMEOUT_TEXT, Driver
 from edgeweed.actuation.drivers.outbox import Outbox, Piece
 from edgeweed.core.orders import LinkTiming, Pulse
 from edgeweed.link import messages
@@ -19,7 +19,7 @@ _PROBE_S = 0.1
 _REMEMBERED = 256  # frames whose answers are still looked for
 _FAULTS: dict[int, str] = {
     Fault.HEARTBEAT: f"the board had no heartbeat for {TIMEOUT_TEXT}",
-    Fault.ESTOP: "the emergency stop was pressed, or its wire to the board is open",
+    Fault.ESTOP: STOP_PRESSED,
 }
 
 
