@@ -10,7 +10,7 @@ from edgeweed.core.settings import Settings
 from edgeweed.core.vision.roles import class_key
 
 MAX_TOOL_WIDTH_MM = 12_000
-MAX_OUTPUTS = 64
+MAX_OUTPUTS = 256  # of all the boards together
 WEED, CROP = "weed", "crop"  # in `treat` and `spare`, these stand for every class of that role
 
 _POINT_DEFAULTS = {"lanes": 1, "open_ms": 0, "close_ms": 0}

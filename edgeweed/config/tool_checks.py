@@ -29,7 +29,7 @@ def in_order(tools: tuple[V, ...]) -> tuple[V, ...]:
         tool = tool.model_copy(update={key: defaults[key] for key in defaults.keys() - tool.model_fields_set})
         if tool.outputs.stop > MAX_OUTPUTS:
             raise ValueError(
-                f"{tool.name!r} needs outputs up to {tool.outputs[-1]}, and a board's end at {MAX_OUTPUTS - 1}; "
+                f"{tool.name!r} needs outputs up to {tool.outputs[-1]}, and the boards' end at {MAX_OUTPUTS - 1}; "
                 "check lanes and first_output"
             )
         next_output = tool.outputs.stop if tool.outputs else next_output

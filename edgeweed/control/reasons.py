@@ -28,6 +28,7 @@ class Reason(str, Enum):
     OUTSIDE_FIELD = "outside the field"
     IN_ZONE = "no-spray zone"
     SECTION_OFF = "section off"
+    BOARD_FAILED = "board failed"
     TREATED_EARLIER = "treated earlier"
 
     # These latch.
@@ -98,6 +99,7 @@ WORDS = {
     Reason.NO_POSITION: "a field is set, and the robot's place in it is not known; check the receiver and its fix",
     Reason.OUTSIDE_FIELD: "the lane is outside the field's boundary, or within the margin of it",
     Reason.IN_ZONE: "the lane is in a no-spray zone, or within the margin of one",
+    Reason.BOARD_FAILED: "the lane's board has failed; mend it, then disarm and arm again",
     Reason.SECTION_OFF: "the guidance computer has switched the lane's section off",
     Reason.TREATED_EARLIER: "the ground under the lane was treated earlier in this job",
     Reason.EMERGENCY_STOP: "the emergency stop was pressed, or its wire to the board is open",

@@ -6,7 +6,9 @@ from typing import Literal, NamedTuple, Protocol
 from edgeweed.core.motion import Motion
 
 # Each is the value of a `Reason`, and is what the closed ground is counted under.
-ClosedFor = Literal["no position", "outside the field", "no-spray zone", "section off", "treated earlier"]
+ClosedFor = Literal[
+    "board failed", "no position", "outside the field", "no-spray zone", "section off", "treated earlier"
+]
 Stretch = tuple[int, float, float]  # a lane, and the distances travelled at which it begins and ends
 
 

@@ -42,7 +42,7 @@ def test_every_key_is_documented(tmp_path):
         ("[board]", "[[board]]", "write [board]"),
         ('mode = "model"', "", "[perception] mode is missing"),
         ('mode = "model"', 'mode = "green"', "treats all vegetation, crop too"),
-        ("lanes = 8", "lanes = 65", "[tool] lanes = 65"),
+        ("lanes = 8", "lanes = 65", "one board has at most 64"),
         ("lanes = 8", "lanes = true", "[tool] lanes = True"),
         ("open_ms = 20", "open_ms = nan", "finite"),
         ("open_ms = 20", "open_ms = 20,5", "decimal point"),

@@ -49,7 +49,7 @@ def test_each_tool_follows_the_one_before_it():
         ([{"name": "a"}, {"name": "A"}], "name = 'A' is used twice"),
         ([{"name": ""}], "name must be one line"),
         ([{}, {"first_output": 7}], "'tool1' and 'tool2' both use output 7"),
-        ([{}, {"first_output": 60}], "needs outputs up to 67"),
+        ([{}, {"first_output": 250}], "needs outputs up to 257"),
         ([{}, {"lane_width": 5}], "tool 2: [tool] lane_width is not a key"),
         ([{"when_blind": "open"}], "set spare = []"),
         ([{"treat": ["crop"]}], "both treats and spares 'crop'"),
