@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgeweed.control.planning.duty import rate_speed_m_s
+from edgeweed.ground.lookahead import SeparateWeed
 from tests.control.lanes import LaneRun
 
 RATE = {"flow_l_min": 0.3, "rate_l_ha": 200}  # on a lane of 80 mm, an open nozzle gives that at 3.125 m/s
@@ -90,10 +91,10 @@ VALVES = st.fixed_dictionaries(
 @settings(max_examples=40)
 @given(STRETCHES, st.floats(0.6, 3.2), VALVES)
 def test_no_weed_has_its_middle_in_a_gap_even_beside_a_longer_one(weeds, m_s, valve):
-    middles = {lane: sorted((low + high) / 2 for at, low, high in weeds if at == lane) for lane in range(2)}
-    run = spray(m_s, weeds, lanes=2, middles=middles, length_mm=1500, **valve)
-    for lane, middles_mm in middles.items():
-        for at_mm in middles_mm:
+    separate = {n: [SeparateWeed((low + high) / 2, high - low) for at, low, high in weeds if at == n] for n in range(2)}
+    run = spray(m_s, weeds, lanes=2, separate=separate, length_mm=1500, **valve)
+    for lane, of_lane in separate.items():
+        for at_mm, _ in of_lane:
             assert any(start_mm <= at_mm - 2 and at_mm + 2 <= end_mm for start_mm, end_mm in wet_mm(run, lane))
 
 

@@ -15,12 +15,14 @@ from edgeweed.control.planning.spans import Span
 from edgeweed.control.planning.timetable import EdgeTimetable
 from edgeweed.core.motion import Motion
 from edgeweed.core.orders import Pulse
-from edgeweed.core.placement import ErrorBound
-from edgeweed.ground.lookahead import LaneLookahead
+from edgeweed.core.placement import EXACT, ErrorBound
+from edgeweed.ground.lookahead import LaneLookahead, SeparateWeed
 from edgeweed.link.boards import BoardLink
 
 _ROUNDING_S = 1e-4
 _MAKE_UP = 1.5  # a gap may be this many times its length, to make up for a pulse that had to be longer
+_MOST_CREDIT_MM = 300.0  # of ground ahead that earlier pulses may have paid for
+_MOST_DOUBT_MM = 50.0  # on each side of a small weed; a longer pulse would be an overdose for a guess
 _MOST_PULSES = 8  # of one stretch in one step
 
 Stretch = tuple[float, float]
@@ -48,15 +50,10 @@ class DosingScheduler(Scheduler):
         if lane.off_host_s > motion.host_s + self._lead_s + self._queue_s:
             return []
         cycle = self._duty_limits.cycle(self._tool, pace * motion.speed_mm_s)
-        before_mm, after_mm = (margin_mm / pace for margin_mm in self.margins_mm(bound))
-        middles_mm = lookahead.weed_middles_mm.get(index, ())
         for span in spans:
             if cycle:
-                # A short stretch is one weed, even where the map could not tell it apart.
-                within_mm = [at_mm for at_mm in middles_mm if span.start_mm <= at_mm <= span.end_mm]
-                if not within_mm and span.end_mm - span.start_mm < sum(cycle) * motion.speed_mm_s:
-                    within_mm = [(span.start_mm + span.end_mm) / 2]
-                weeds_mm = [(at_mm - before_mm, min(at_mm + after_mm, span.end_mm)) for at_mm in within_mm]
+                weeds = lookahead.separate_weeds.get(index, ())
+                weeds_mm = self._must_wet_mm(span, weeds, sum(cycle) * motion.speed_mm_s, pace, bound)
                 pulses += self._cut(index, span, weeds_mm, cycle, motion)
             elif edges := self._place(lane, span, motion, self.margin_mm / motion.speed_mm_s):
                 pulses.append(Pulse(index, *edges))
@@ -66,6 +63,20 @@ class DosingScheduler(Scheduler):
                 break
         return pulses
 
+    def _must_wet_mm(
+        self, span: Span, weeds: Iterable[SeparateWeed], cycle_mm: float, pace: float, bound: ErrorBound
+    ) -> list[Stretch]:
+        """The middle of each of the span's weeds, with its margins. For one that a gap could hide, they grow by `bound`."""
+        within = [weed for weed in weeds if span.start_mm <= weed.middle_mm <= span.end_mm]
+        if not within and span.end_mm - span.start_mm < cycle_mm:  # one weed, though the map could not tell it apart
+            within = [SeparateWeed((span.start_mm + span.end_mm) / 2, 0.0)]
+        stretches_mm = []
+        for middle_mm, length_mm in within:
+            before_mm, after_mm = self.margins_mm(bound if length_mm < cycle_mm else EXACT)
+            before_mm, after_mm = (min(mm, max(self.margin_mm, _MOST_DOUBT_MM)) / pace for mm in (before_mm, after_mm))
+            stretches_mm.append((middle_mm - before_mm, min(middle_mm + after_mm, span.end_mm)))
+        return sorted(stretches_mm)
+
     def _cut(self, index: int, span: Span, weeds_mm: list[Stretch], cycle: Cycle, motion: Motion) -> list[Pulse]:
         """The span's pulses that are due. None of `weeds_mm` may fall in a gap."""
         lane, account, speed_mm_s, pulses = self._lanes[index], self._accounts[index], motion.speed_mm_s, []
@@ -73,7 +84,7 @@ class DosingScheduler(Scheduler):
             is_begun = bool(lane.dosed_mm) and lane.dosed_mm[-1][1] >= span.start_mm
             if is_begun and lane.done_mm >= span.end_mm:
                 break
-            paid_mm = min(account.paid_mm, lane.done_mm + sum(cycle) * speed_mm_s) if is_begun else span.start_mm
+            paid_mm = min(account.paid_mm, lane.done_mm + _MOST_CREDIT_MM) if is_begun else span.start_mm
             if is_begun and lane.unfinished and account.pulse_mm[1] > lane.done_mm:
                 paid_mm, pulse_mm = account.paid_mm, account.pulse_mm
             else:
@@ -101,7 +112,7 @@ class DosingScheduler(Scheduler):
         wet_mm, dry_mm, first_mm = cycle.wet_s * speed_mm_s, cycle.dry_s * speed_mm_s, self._first_wet_mm(lane, motion)
         # Neighbours take turns, which steadies the pressure and lets nozzles that overlap fill each other's gaps.
         turn_mm = 0.0 if self._link.shares_commands else min(dry_mm, (wet_mm + dry_mm) / 2) * (index % 2 - 0.5)
-        last_mm = max(lane.done_mm, span.start_mm) + max(_MAKE_UP * dry_mm, LONGEST_DRY_MM)
+        last_mm = max(lane.done_mm, span.start_mm) + _MAKE_UP * dry_mm
         start_mm = max(min(paid_mm + dry_mm / 2 + turn_mm, last_mm), first_mm)
         end_mm, has_weed = start_mm + wet_mm, False
         soonest_mm = self._ground_mm(motion, motion.host_s + self._soonest_s + self._open_s)

@@ -1,5 +1,6 @@
 """From a lane's weed cells to the stretches of ground to treat."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,9 +24,9 @@ def lane_spans(lookahead: LaneLookahead, margins_mm: tuple[float, float], least_
     """
     free, paces = lookahead.free, lookahead.pace.tolist()
     spans: list[list[Span]] = [[] for _ in range(free.shape[1])]
-    if not (weeds := _runs(lookahead.weed & free)):
+    if not (weeds := runs(lookahead.weed & free)):
         return spans
-    rooms = iter(_runs(free))
+    rooms = iter(runs(free))
     room = next(rooms)
     for lane, first, after in weeds:
         if paces[lane] < least_pace:
@@ -43,17 +44,27 @@ def lane_spans(lookahead: LaneLookahead, margins_mm: tuple[float, float], least_
     return spans
 
 
-def lane_rooms(lookahead: LaneLookahead, least_pace: float) -> list[list[tuple[float, float]]]:
-    """For each lane that keeps up the pace, where each stretch of its free ground starts and ends."""
-    paces = lookahead.pace.tolist()
-    rooms: list[list[tuple[float, float]]] = [[] for _ in paces]
-    for lane, first, after in _runs(lookahead.free):
+class Room(NamedTuple):
+    """A stretch of a lane's free ground, in distances travelled."""
+
+    start_mm: float
+    end_mm: float
+    buffer_before_mm: float  # of the ground just before it, which is barred only for lying in a crop buffer
+
+
+def lane_rooms(lookahead: LaneLookahead, least_pace: float) -> list[list[Room]]:
+    """For each lane that keeps up the pace, in the order in which the tool meets them."""
+    paces, step_mm = lookahead.pace.tolist(), lookahead.step_mm
+    only_buffer = lookahead.near_crop & replace(lookahead, near_crop=lookahead.unseen).free
+    buffers_mm = {(lane, after): (after - first) * step_mm for lane, first, after in runs(only_buffer)}
+    rooms: list[list[Room]] = [[] for _ in paces]
+    for lane, first, after in runs(lookahead.free):
         if paces[lane] >= least_pace:
-            rooms[lane].append((lookahead.at_mm(first), lookahead.at_mm(after)))
+            rooms[lane].append(Room(lookahead.at_mm(first), lookahead.at_mm(after), buffers_mm.get((lane, first), 0.0)))
     return rooms
 
 
-def _runs(marked: np.ndarray) -> list[tuple[int, int, int]]:
+def runs(marked: np.ndarray) -> list[tuple[int, int, int]]:
     """(lane, first row, row after the last) of each run in [row, lane], by lane and then by row."""
     padded = np.zeros((marked.shape[1], marked.shape[0] + 2), bool)
     padded[:, 1:-1] = marked.T
