@@ -32,7 +32,7 @@ def bridge(
 
     Once it is armed, 200 ms without a command is a fault. The end of the input switches every lane off.
     """
-    from edgeweed.actuation.bridge.process import start_bridge
+    from edgeweed.actuation.bridge.process import start_boards
     from edgeweed.config.file import load_bridge_config
     from edgeweed.runtime.standalone.command_server import BridgeCommandServer
 
@@ -48,7 +48,7 @@ def bridge(
     if prime:
         return _prime(settings, tool, tuple(lane) if lane else None)
     keep_going = until_signalled()
-    server = BridgeCommandServer(start_bridge(settings.link(), settings.shortest_pulse_s), settings, print_json)
+    server = BridgeCommandServer(start_boards(settings.link(), settings.shortest_pulse_s), settings, print_json)
     server.serve(sys.stdin.fileno(), keep_going)
     if server.safety.fault:
         raise EdgeweedError(str(server.safety.fault))

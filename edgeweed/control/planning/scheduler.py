@@ -38,6 +38,7 @@ class EdgeWindow(NamedTuple):
 
 @dataclass
 class LaneState:
+    timetable: EdgeTimetable  # of its board's wire
     treated_mm: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=64))
     # Where a duty cycle holds the rate, the same stretches with their gaps, which are treated ground too.
     dosed_mm: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=64))
@@ -57,7 +58,7 @@ class Scheduler:
         self._open_s, self._close_s = tool.open_ms / 1000, tool.close_ms / 1000
         self._valve_min_on_s, self._min_off_s = tool.min_on_ms / 1000, tool.min_off_ms / 1000
         self._link, self._timetable = link, timetable or EdgeTimetable.of(link)
-        self._lanes = [LaneState() for _ in range(tool.lanes)]
+        self._lanes = [LaneState(self._timetable.for_output(output)) for output in tool.outputs]
         self.shots = 0
         self.tune(tool)
         self.adapt(LinkTiming())
@@ -70,7 +71,8 @@ class Scheduler:
         """Take up what has been measured of the link."""
         link, self._late_s, self._early_s = self._link.paced(timing.slot_s), timing.late_s, timing.early_s
         self._min_on_s, self._soonest_s = max(self._valve_min_on_s, link.slot_s), _HANDOVER_S + link.wire_s
-        self._slot_s = self._timetable.slot_s = link.slot_s
+        self._slot_s = link.slot_s
+        self._timetable.pace(link.slot_s)
         self._queue_s = min(link.burst_s, _MAX_QUEUE_S)
         self._lead_s = _NOTICE_S + link.wire_s + self._queue_s
         # Each piece is one frame to an edgeweed board. They are long enough to leave half of its link free.
@@ -208,12 +210,12 @@ class Scheduler:
         wanted_s, last_on_s, give_s = ons
         # Where another lane's edge has the wire, this one moves outward, or inward by up to half the margin.
         inward_s = min(last_on_s, max(wanted_s, earliest_s) + give_s)
-        on_s = self._timetable.nearest_free(wanted_s, earliest_s, inward_s)
-        if on_s is None and (on_s := self._timetable.nearest_free(wanted_s, earliest_s, last_on_s)) is None:
+        on_s = lane.timetable.nearest_free(wanted_s, earliest_s, inward_s)
+        if on_s is None and (on_s := lane.timetable.nearest_free(wanted_s, earliest_s, last_on_s)) is None:
             return None
-        self._timetable.book(on_s)
+        lane.timetable.book(on_s)
         if not self._book_off(lane, on_s + self._min_on_s, offs, motion):
-            self._timetable.release(on_s)
+            lane.timetable.release(on_s)
             return None
         lane.treated_mm.append((self._ground_mm(motion, on_s + self._open_s), self._wet_until_mm(lane, motion)))
         self.shots += 1
@@ -223,9 +225,9 @@ class Scheduler:
         old_off_s = lane.off_host_s
         if old_off_s > motion.host_s + self._lead_s:
             return None
-        self._timetable.release(old_off_s)
+        lane.timetable.release(old_off_s)
         if not self._book_off(lane, old_off_s, offs, motion):
-            self._timetable.book(old_off_s)
+            lane.timetable.book(old_off_s)
             return None
         lane.treated_mm[-1] = (lane.treated_mm[-1][0], max(lane.done_mm, self._wet_until_mm(lane, motion)))
         return (old_off_s, lane.off_host_s) if lane.off_host_s > old_off_s else None
@@ -236,14 +238,14 @@ class Scheduler:
         # A piece stops well short of the end, so that the true end can still be moved either way.
         unfinished = off_s > piece_end_s + self._queue_s
         if unfinished:
-            booked_s = self._timetable.nearest_free(piece_end_s, earliest_s, min(off_s, latest_s))
+            booked_s = lane.timetable.nearest_free(piece_end_s, earliest_s, min(off_s, latest_s))
         else:
-            booked_s = self._timetable.nearest_free(off_s, max(earliest_s, off_s - give_s), latest_s)
+            booked_s = lane.timetable.nearest_free(off_s, max(earliest_s, off_s - give_s), latest_s)
             if booked_s is None:
-                booked_s = self._timetable.nearest_free(off_s, earliest_s, latest_s)
+                booked_s = lane.timetable.nearest_free(off_s, earliest_s, latest_s)
         if booked_s is None:
             return False
-        self._timetable.book(booked_s)
+        lane.timetable.book(booked_s)
         lane.off_host_s, lane.unfinished, lane.cancelled = booked_s, unfinished, False
         return True
 

@@ -15,10 +15,24 @@ class EdgeTimetable:
         """With `shared`, edges at the very same time go in one command."""
         self.slot_s, self._shared = slot_s, shared
         self._edges_host_s: list[float] = []
+        self._boards: list[tuple[range, EdgeTimetable]] = []
 
     @classmethod
     def of(cls, link: BoardLink) -> "EdgeTimetable":
-        return cls(link.slot_s, link.shares_commands)
+        timetable = cls(link.slot_s, link.shares_commands)
+        timetable._boards = [
+            (outputs, cls.of(link.parts[n])) for n, outputs in enumerate(link.outputs_by_board) if link.parts
+        ]
+        return timetable
+
+    def for_output(self, output: int) -> "EdgeTimetable":
+        """Where there are several boards, each has a wire of its own."""
+        return next((timetable for outputs, timetable in self._boards if output in outputs), self)
+
+    def pace(self, slot_s: float) -> None:
+        self.slot_s = slot_s
+        for _, timetable in self._boards:
+            timetable.pace(slot_s)
 
     def nearest_free(self, wanted_s: float, earliest_s: float, latest_s: float) -> float | None:
         wanted_s = min(max(wanted_s, earliest_s), latest_s)
@@ -39,6 +53,8 @@ class EdgeTimetable:
 
     def forget_before(self, host_s: float) -> None:
         self._edges_host_s = [edge_s for edge_s in self._edges_host_s if edge_s >= host_s - self.slot_s]
+        for _, timetable in self._boards:
+            timetable.forget_before(host_s)
 
     def _is_free(self, at_s: float) -> bool:
         if self._shared and at_s in self._edges_host_s:

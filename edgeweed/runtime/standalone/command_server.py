@@ -9,7 +9,7 @@ import select
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from edgeweed.actuation.bridge.link import BridgeLink
+from edgeweed.actuation.bridge.group import Boards
 from edgeweed.actuation.drivers.driver import CONTROL_SILENT, TIMEOUT_TEXT
 from edgeweed.config.robot import BridgeConfig
 from edgeweed.control.commands import Arm
@@ -24,7 +24,7 @@ MAX_WAITING_PULSES = 512
 
 
 class BridgeCommandServer:
-    def __init__(self, link: BridgeLink, config: BridgeConfig, emit: Callable[[dict[str, Any]], None]) -> None:
+    def __init__(self, link: Boards, config: BridgeConfig, emit: Callable[[dict[str, Any]], None]) -> None:
         self._link, self._emit = link, emit
         self._min_on_ms = {output: tool.min_on_ms for tool in config.tools for output in tool.outputs}
         self.safety = SafetyMachine(config.tools)

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-from edgeweed.actuation.bridge.process import start_bridge
+from edgeweed.actuation.bridge.process import start_boards, start_bridge
 from edgeweed.config.robot import BridgeConfig
 from edgeweed.control.lane_test import why_not_still
 from edgeweed.control.reasons import Cause, Reason
@@ -38,7 +38,7 @@ class StandstillRun:
         """However it is left, every lane is switched off."""
         with ExitStack() as stack:
             self._open_speed(stack)
-            self._link = start_bridge(self._config.link(), self._config.shortest_pulse_s)
+            self._link = start_boards(self._config.link(), self._config.shortest_pulse_s)
             try:
                 self._wait(_READY_WITHIN_S, lambda: self._board.ready or self._board.stop_pressed)
                 self._wait(_SPEED_WITHIN_S, lambda: not self._not_still or self._not_still.reason == Reason.MOVING)
