@@ -66,7 +66,7 @@ class DosingScheduler(Scheduler):
     def _must_wet_mm(
         self, span: Span, weeds: Iterable[SeparateWeed], cycle_mm: float, pace: float, bound: ErrorBound
     ) -> list[Stretch]:
-        """The middle of each of the span's weeds, with its margins. For one that a gap could hide, they grow by `bound`."""
+        """The middle of each weed, with its margins. For one that a gap could hide, they grow by `bound`."""
         within = [weed for weed in weeds if span.start_mm <= weed.middle_mm <= span.end_mm]
         if not within and span.end_mm - span.start_mm < cycle_mm:  # one weed, though the map could not tell it apart
             within = [SeparateWeed((span.start_mm + span.end_mm) / 2, 0.0)]
