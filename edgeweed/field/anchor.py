@@ -6,7 +6,6 @@ odometer. The heading comes from chords: the line between two fixes, set against
 
 import cmath
 import math
-from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -49,13 +48,14 @@ class Anchor:
     def __init__(self, antenna_mm: complex) -> None:
         """`antenna_mm` is ahead, plus i times left, of the pose that the odometer gives."""
         self._antenna_mm = antenna_mm
-        self._ties: deque[Tie] = deque(maxlen=_FIXES_KEPT)
+        self._ties = np.empty((_FIXES_KEPT, len(Tie._fields)), complex)  # the oldest is written over
         self._jump = 0.0, -math.inf  # the size of the last that was accepted, and until when it widens the error
         self.restart()
 
     def restart(self) -> None:
         """Earlier poses no longer join up with later ones."""
-        self._ties.clear()
+        self._count = 0  # of the ties that were kept
+        self._kept: Tie | None = None  # the last of them
         self._best: Tie | None = None
         self._last = 0j, 0.0, 0.0  # at the last fix: the antenna by the odometer, the heading and the path
         self._turn: complex | None = None  # from the odometer's directions to the plane's
@@ -76,9 +76,10 @@ class Anchor:
         if self._best is None or error_mm <= self._carried(host_s, odometry, tie.path_mm)[1]:
             self._best = tie
         self._find_heading(tie)
-        last = self._ties[-1] if self._ties else None
+        last = self._kept
         if not last or error_mm < last.error_mm / 2 or abs(odometry - last.odometry) >= max(_CLOSEST_MM, error_mm / 2):
-            self._ties.append(tie)
+            self._ties[self._count % _FIXES_KEPT] = self._kept = tie
+            self._count += 1
 
     def locate(self, motion: Motion, antenna_mm: complex) -> Location | None:
         """`antenna_mm` is from the pose of `motion`, which may be any tool's. None until a chord shows the heading."""
@@ -132,9 +133,7 @@ class Anchor:
 
     def _find_heading(self, tie: Tie) -> None:
         """A long chord has less of the fixes' noise, and a short one less of the odometer's drift."""
-        if not self._ties:
-            return
-        ties = np.array(self._ties).T
+        ties = self._ties[: self._count].T
         by_odometer, by_fixes = tie.odometry - ties[1], tie.plane - ties[2]
         errors_mm, paths_mm, lengths_mm = tie.error_mm + ties[3].real, tie.path_mm - ties[4].real, np.abs(by_odometer)
         usable = lengths_mm >= np.minimum(errors_mm * _CHORD_IN_ERRORS / 2, _LONGEST_WAIT_MM)

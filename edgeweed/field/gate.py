@@ -18,7 +18,6 @@ from edgeweed.link.nmea import Position
 
 UNSTATED_ANTENNA_MM = 3000.0  # from a tractor's cab to a mounted boom
 _BEST_OF_S = 1.05
-_LOOK_EVERY_S = 0.1
 _SILENCE_S, _PATIENCE_S = 1.5, 2.5
 _FAR_CHECK_DEG = 0.005
 _SETTLED_MM, _LATEST_SETTLED_MM = 300.0, 10_000.0
@@ -43,7 +42,6 @@ class FieldGate:
         antenna_mm = complex(*odometry.antenna_mm)
         self._anchor = Anchor(antenna_mm)
         self.paths = [ToolPath(tool, antenna_mm + tool.behind_mm, windows.get(tool.name)) for tool in config.tools]
-        self._looked_host_s = [-math.inf] * len(self.paths)
         self._outlines: Sequence[Outline | None] = ()
         self._epoch, self._bound = 0, EXACT
         self._checked_at: Position | None = None
@@ -97,11 +95,11 @@ class FieldGate:
         path = self.paths[tool]
         if self._lost:
             return self._close(tool, motion, None)
-        if motion.host_s - self._looked_host_s[tool] < _LOOK_EVERY_S and path.is_current(motion, near_mm, far_mm):
+        if path.is_current(motion, near_mm, far_mm):
             return path.closures
         if (where := self._anchor.locate(motion, path.antenna_mm)) is None:
             return self._close(tool, motion, _NO_HEADING if motion.speed_mm_s >= self._min_speed_mm_s else None)
-        self._looked_host_s[tool], self.location = motion.host_s, where
+        self.location = where
         if path.window:
             path.window.follow(where.antenna - where.forward * path.antenna_mm)
             path.window.settle(motion.travelled_mm, min(_SETTLED_MM + 2 * where.error_mm, _LATEST_SETTLED_MM))

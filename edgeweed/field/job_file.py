@@ -37,8 +37,9 @@ class StoredTile(NamedTuple):
     @staticmethod
     def of(cells: np.ndarray) -> "StoredTile":
         part = TILE_CELLS // THUMBNAIL_CELLS
-        counts = cells.reshape(THUMBNAIL_CELLS, part, THUMBNAIL_CELLS, part).sum(axis=(1, 3))
-        bits = zlib.compress(np.packbits(cells).tobytes())
+        rows = cells.view(np.uint8).reshape(THUMBNAIL_CELLS, part, -1).sum(axis=1, dtype=np.uint16)
+        counts = rows.reshape(THUMBNAIL_CELLS, THUMBNAIL_CELLS, part).sum(axis=2)
+        bits = zlib.compress(np.packbits(cells).tobytes(), 1)
         return StoredTile(int(counts.sum()), counts.clip(max=255).astype(np.uint8).tobytes(), bits)
 
     def cells(self) -> np.ndarray:

@@ -1,5 +1,6 @@
 """All the ground that a job has treated. It serves tiles and saves patches, off the control thread."""
 
+import itertools
 import math
 from collections import deque
 from collections.abc import Sequence
@@ -8,7 +9,7 @@ import numpy as np
 
 from edgeweed.core.errors import first_line
 from edgeweed.field.job_file import AFRESH, FILE_ERRORS, THUMBNAIL_CELLS, JobFile, StoredTile
-from edgeweed.field.treated import CELL_MM, TILE_CELLS, TILE_MM, Patch, TileKey, TreatedWindow, Treatment, paint
+from edgeweed.field.treated import CELL_MM, TILE_CELLS, TILE_MM, TileKey, TreatedWindow, Treatment, paint
 
 SAVE_EVERY_S = 0.5
 _RETRY_S = 3.0
@@ -54,7 +55,8 @@ class JobStore:
         self.overview = Overview()
         self.file: JobFile | None = None
         self.meridian_deg: int | None = None  # of the plane, which is chosen before anything is treated
-        self._patches: dict[TileKey, list[Patch]] = {}  # not yet painted
+        self._patches: dict[TileKey, list[np.ndarray]] = {}  # not yet painted
+        self._unsorted: dict[str, list[np.ndarray]] = {}  # by tool
         self._wanted: dict[TileKey, None] = {}
         self._unsaved: dict[TileKey, StoredTile] = {}
         self._due_host_s = -math.inf
@@ -77,9 +79,10 @@ class JobStore:
             if isinstance(asked := self._asked.popleft(), TileKey):
                 self._wanted[asked], is_new = None, True
             else:
-                self._sort(asked)
+                self._unsorted.setdefault(asked.tool, []).append(asked.patches)
         if not (is_new or now_s >= self._due_host_s):
             return
+        self._sort()
         self._cannot_read = None
         for key in [*self._wanted, *(self._patches.keys() - self._wanted.keys())]:
             try:
@@ -95,19 +98,26 @@ class JobStore:
         if self.file:
             self.file.close()
 
-    def _sort(self, treatment: Treatment) -> None:
-        for patch in treatment.patches:
-            middle, reach = patch[0] / TILE_MM, abs(patch[2]) / TILE_MM
-            for east in range(math.floor(middle.real - reach), math.floor(middle.real + reach) + 1):
-                for north in range(math.floor(middle.imag - reach), math.floor(middle.imag + reach) + 1):
-                    self._patches.setdefault(TileKey(treatment.tool, east, north), []).append(patch)
+    def _sort(self) -> None:
+        """Hand each tile the patches that may reach it."""
+        for tool, batches in self._unsorted.items():
+            patches = np.concatenate(batches)
+            middles, reaches = patches[:, 0] / TILE_MM, np.abs(patches[:, 2]) / TILE_MM
+            west, east, south, north = (
+                np.floor(part + way * reaches).astype(int) for part in (middles.real, middles.imag) for way in (-1, 1)
+            )
+            for box in set(zip(west.tolist(), east.tolist(), south.tolist(), north.tolist(), strict=True)):
+                alike = patches[(west == box[0]) & (east == box[1]) & (south == box[2]) & (north == box[3])]
+                for place in itertools.product(range(box[0], box[1] + 1), range(box[2], box[3] + 1)):
+                    self._patches.setdefault(TileKey(tool, *place), []).append(alike)
+        self._unsorted = {}
 
     def _update(self, key: TileKey) -> None:
         old = self._unsaved.get(key) or (self.file.load(key) if self.file else None)
         cells = old.cells() if old else np.zeros((TILE_CELLS, TILE_CELLS), np.bool_)
         if patches := self._patches.pop(key, None):
             east, north = key.east * TILE_CELLS, key.north * TILE_CELLS
-            paint(cells, np.array(patches), (east, east + TILE_CELLS), (north, north + TILE_CELLS))
+            paint(cells, np.concatenate(patches), (east, east + TILE_CELLS), (north, north + TILE_CELLS))
             self._unsaved[key] = new = StoredTile.of(cells)
             self.overview.add(key, new.treated - (old.treated if old else 0), new.thumbnail)
         if key in self._wanted:

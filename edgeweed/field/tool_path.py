@@ -1,6 +1,7 @@
 """One tool's way through the field: where its nozzles will pass, how sure that is, and what they must leave."""
 
 import cmath
+import itertools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,10 +14,10 @@ from edgeweed.core.gate import ClosedFor, Closure, Stretch
 from edgeweed.core.motion import Motion
 from edgeweed.field.anchor import UNNOTICED_PER_MM, Location
 from edgeweed.field.outline import CLEAR, CLOSE, Outline
-from edgeweed.field.treated import CELL_MM, Patch, TreatedWindow
+from edgeweed.field.treated import CELL_MM, TreatedWindow
 
 ROW_MM = 50.0
-_SPARE_MM = 120.0  # an answer reaches this much farther than was asked, so that it lasts for several steps
+_LASTS_S = 0.1  # an answer reaches farther than was asked, so that it serves for this long
 _SWERVE_RAD = 0.02
 _PAD_MM = 50.0  # a shot is remembered this much longer at each end, for the error between two passes
 _NARROWEST_MM = CELL_MM * math.sqrt(2)  # a patch this wide covers the middle of a cell, however it lies
@@ -43,6 +44,7 @@ class ToolPath:
         self.forget()
         _lay_out(self._lefts_mm, 0.0, 1, 0.0, 0.0, 0j, 0j, 0j, 0.0)  # the loops compile now, and not in a control step
         _runs(np.zeros((1, 1), np.uint8))
+        _patches(np.zeros((0, 3)), self._lefts_mm, 0.0, 0.0, 0.0, 0j, 0j, 0j)
 
     def forget(self) -> None:
         self._looked_at: Motion | None = None
@@ -53,7 +55,9 @@ class ToolPath:
     def is_current(self, motion: Motion, near_mm: float, far_mm: float) -> bool:
         """Whether `closures` covers these distances, on the path that the robot now takes."""
         then, rows = self._looked_at, self._rows
-        if not then or near_mm < rows.start * ROW_MM or far_mm > rows.stop * ROW_MM:
+        if not then or motion.host_s - then.host_s >= _LASTS_S:
+            return False
+        if near_mm < rows.start * ROW_MM or far_mm > rows.stop * ROW_MM:
             return False
         swerve_rad = (motion.curvature_per_mm - then.curvature_per_mm) * (far_mm - motion.travelled_mm)
         turn_rad = motion.pose.heading_rad - then.pose.heading_rad
@@ -69,7 +73,8 @@ class ToolPath:
         outlines: Sequence[Outline | None],
     ) -> bool:
         """Make `closures` anew, from the boundary's outline and the zones'. False if the job's tiles have not come."""
-        rows = range(math.floor(span_mm[0] / ROW_MM) - 1, math.ceil((span_mm[1] + _SPARE_MM) / ROW_MM))
+        spare_mm = ROW_MM + max(0.0, motion.speed_mm_s) * _LASTS_S
+        rows = range(math.floor(span_mm[0] / ROW_MM) - 1, math.ceil((span_mm[1] + spare_mm) / ROW_MM))
         arc = (rows.start + 0.5) * ROW_MM - motion.travelled_mm, len(rows), motion.curvature_per_mm
         sizes = self.antenna_mm, self._nozzle_mm, complex(doubt.along_mm, doubt.across_mm), doubt.heading_rad
         spots, halves, reach_mm = _lay_out(self._lefts_mm, *arc, float(motion.axle_ahead_mm), *sizes)
@@ -94,18 +99,13 @@ class ToolPath:
         )
         return True
 
-    def patches(self, motion: Motion, where: Location, stretches: Sequence[Stretch]) -> list[Patch]:
+    def patches(self, motion: Motion, where: Location, stretches: Sequence[Stretch]) -> np.ndarray:
         """The ground of these stretches, on the plane."""
-        pose, half_width_mm = motion.pose, max(self._own_mm, _NARROWEST_MM / 2)
-        turn = where.forward / cmath.rect(1, pose.heading_rad)
-        origin, patches = where.antenna - where.forward * self.antenna_mm, []
-        for lane, start_mm, end_mm in stretches:
-            then, left_mm = motion.pose_at((start_mm + end_mm) / 2), float(self._lefts_mm[lane])
-            forward = turn * cmath.rect(1, then.heading_rad)
-            middle = origin + turn * complex(then.x_mm - pose.x_mm, then.y_mm - pose.y_mm) + forward * 1j * left_mm
-            length_mm = (end_mm - start_mm) * abs(1 - motion.curvature_per_mm * left_mm)
-            patches.append((middle, forward, complex(length_mm / 2 + self._nozzle_mm.real + _PAD_MM, half_width_mm)))
-        return patches
+        pieces = np.fromiter(itertools.chain.from_iterable(stretches), float).reshape(-1, 3)
+        arc = float(motion.travelled_mm), float(motion.curvature_per_mm), float(motion.axle_ahead_mm)
+        pad = complex(self._nozzle_mm.real + _PAD_MM, max(self._own_mm, _NARROWEST_MM / 2))
+        origin = where.antenna - where.forward * self.antenna_mm
+        return _patches(pieces, self._lefts_mm, *arc, origin, where.forward, pad)
 
     def _open_before(self, rows: range) -> np.ndarray:
         was_open, old = np.zeros((len(self._lefts_mm), len(rows)), np.bool_), self._rows
@@ -133,12 +133,11 @@ def _lay_out(
     They are ahead, plus i times left, of where the antenna is now.
     """
     spots = np.empty((len(lefts_mm), rows), np.complex128)
-    halves, reach_mm = np.empty_like(spots), 0.0
+    halves, reach_squared = np.empty_like(spots), 0.0
     for row in range(rows):
         gap_mm = first_mm + row * ROW_MM
-        turn_rad = gap_mm * curvature_per_mm
-        facing, sin = cmath.exp(1j * turn_rad), abs(math.sin(turn_rad))
-        axle = axle_ahead_mm + gap_mm * np.sinc(turn_rad / math.tau) * cmath.exp(0.5j * turn_rad)
+        axle, facing = _axle_after(gap_mm, curvature_per_mm, axle_ahead_mm)
+        sin = abs(facing.imag)
         # The robot may steer otherwise before it gets there, and the whole tool swings round the antenna.
         swing_rad = min(math.pi, heading_rad + UNNOTICED_PER_MM * max(0.0, gap_mm))
         aside, inward = math.sin(min(swing_rad, math.pi / 2)), 1 - math.cos(swing_rad)
@@ -151,22 +150,55 @@ def _lay_out(
             )
             ahead, left = abs(spot.real) + half.real, abs(spot.imag) + half.imag
             halves[lane, row] = half + doubt + complex(left * aside + ahead * inward, ahead * aside + left * inward)
-            reach_mm = max(reach_mm, abs(spot) + abs(halves[lane, row]))
-    return spots, halves, reach_mm
+            corner = complex(abs(spot.real), abs(spot.imag)) + halves[lane, row]
+            reach_squared = max(reach_squared, corner.real**2 + corner.imag**2)
+    return spots, halves, math.sqrt(reach_squared)
+
+
+@compiled
+def _patches(
+    stretches: np.ndarray,
+    lefts_mm: np.ndarray,
+    travelled_mm: float,
+    curvature_per_mm: float,
+    axle_ahead_mm: float,
+    origin: complex,
+    forward: complex,
+    pad: complex,
+) -> np.ndarray:
+    """The tool's middle is now at `origin` on the plane."""
+    patches = np.empty((len(stretches), 3), np.complex128)
+    for index, (lane, start_mm, end_mm) in enumerate(stretches):
+        axle, facing = _axle_after((start_mm + end_mm) / 2 - travelled_mm, curvature_per_mm, axle_ahead_mm)
+        left_mm = lefts_mm[int(lane)]
+        patches[index, 0] = origin + forward * (axle + facing * complex(-axle_ahead_mm, left_mm))
+        patches[index, 1] = forward * facing
+        patches[index, 2] = pad + (end_mm - start_mm) * abs(1 - curvature_per_mm * left_mm) / 2
+    return patches
+
+
+@compiled
+def _axle_after(gap_mm: float, curvature_per_mm: float, axle_ahead_mm: float) -> tuple[complex, complex]:
+    """Its place from where the tool is now, and the way that the robot then faces."""
+    turn_rad = gap_mm * curvature_per_mm
+    return axle_ahead_mm + gap_mm * np.sinc(turn_rad / math.tau) * cmath.exp(0.5j * turn_rad), cmath.exp(1j * turn_rad)
 
 
 @compiled
 def _runs(why: np.ndarray) -> np.ndarray:
-    """For each run of one number in [lane, row]: it, the first and last of lanes alike, the row and the one after."""
-    runs, count, lane = np.empty((why.size, 5), np.int64), 0, 0
-    while lane < len(why):
-        last, start = lane, 0
-        while last + 1 < len(why) and (why[last + 1] == why[lane]).all():
-            last += 1
+    """Rectangles of one number in [lane, row]: the number, the first and last lane, the first row and the one after."""
+    runs, count = np.empty((why.size, 5), np.int64), 0
+    last_from = np.full(why.shape[1], -1)  # for each row, the last rectangle that began at it
+    for lane in range(len(why)):
+        start = 0
         for end in range(1, why.shape[1] + 1):
-            if end == why.shape[1] or why[lane, end] != why[lane, start]:
-                runs[count, 0], runs[count, 1], runs[count, 2] = why[lane, start], lane, last
-                runs[count, 3], runs[count, 4] = start, end
-                count, start = count + (why[lane, start] > 0), end
-        lane = last + 1
+            if end < why.shape[1] and why[lane, end] == why[lane, start]:
+                continue
+            number, last = why[lane, start], last_from[start]
+            if last >= 0 and (runs[last, 0], runs[last, 2], runs[last, 4]) == (number, lane - 1, end):
+                runs[last, 2] = lane
+            elif number:
+                runs[count] = np.int64(number), lane, lane, start, end
+                last_from[start], count = count, count + 1
+            start = end
     return runs[:count]

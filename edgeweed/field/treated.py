@@ -15,10 +15,6 @@ _SLOTS = 8  # tiles each way. A power of two, so that cells wrap round by a mask
 _KEPT_TILES = 3  # each way from the robot's own, which is over twice as far as the widest tool reaches
 _WINDOW_CELLS = _SLOTS * TILE_CELLS
 
-Patch = tuple[
-    complex, complex, complex
-]  # a rectangle: its middle, its direction, and half its length + i half its width
-
 
 class TileKey(NamedTuple):
     tool: str
@@ -28,7 +24,9 @@ class TileKey(NamedTuple):
 
 class Treatment(NamedTuple):
     tool: str
-    patches: list[Patch]
+    patches: (
+        np.ndarray
+    )  # for each rectangle: its middle, its direction, and half its length plus i times half its width
 
 
 class TreatedWindow:
@@ -41,7 +39,7 @@ class TreatedWindow:
         self._held: set[TileKey] = set()
         self._awaited: set[TileKey] = set()
         self._middle: tuple[int, int] | None = None
-        self._fresh: deque[tuple[float, list[Patch]]] = deque()  # each with the distance travelled when it passed
+        self._fresh: deque[tuple[float, np.ndarray]] = deque()  # each with the distance travelled when it passed
         paint(self.cells, np.zeros((0, 3), complex), (0, 0), (0, 0))  # the loops compile now, and not in a control step
         _is_treated(self.cells, np.zeros((0, 0), complex), 0j, 0j, 0.0)
 
@@ -61,19 +59,19 @@ class TreatedWindow:
                 self._slot(key)[:] |= cells
                 self._awaited.discard(key)
 
-    def add(self, travelled_mm: float, patches: list[Patch]) -> None:
+    def add(self, travelled_mm: float, patches: np.ndarray) -> None:
         self._to_store.append(Treatment(self._tool, patches))
         self._fresh.append((travelled_mm, patches))
 
     def settle(self, travelled_mm: float, clear_mm: float) -> None:
         """Patches count only once the tool is `clear_mm` past them, or the fix's noise would close their own lane."""
-        patches: list[Patch] = []
+        patches = []
         while self._fresh and not 0 <= travelled_mm - self._fresh[0][0] < clear_mm:
-            patches += self._fresh.popleft()[1]
+            patches.append(self._fresh.popleft()[1])
         if patches and self._middle:
             east, north = ((tile - _KEPT_TILES) * TILE_CELLS for tile in self._middle)
             size = (2 * _KEPT_TILES + 1) * TILE_CELLS
-            paint(self.cells, np.array(patches), (east, east + size), (north, north + size))
+            paint(self.cells, np.concatenate(patches), (east, east + size), (north, north + size))
 
     def treated(self, origin: complex, forward: complex, spots: np.ndarray, half_mm: float) -> np.ndarray | None:
         """For spots that are ahead, plus i times left, of `origin`. None while a tile under them has not come.
@@ -120,9 +118,11 @@ def paint(cells: np.ndarray, patches: np.ndarray, easts: tuple[int, int], norths
 @compiled
 def _is_treated(cells: np.ndarray, spots: np.ndarray, origin: complex, forward: complex, half_mm: float) -> np.ndarray:
     found, wrap, gaps = np.zeros(spots.shape, np.bool_), len(cells) - 1, max(1, math.ceil(2 * half_mm / CELL_MM))
+    step = 2j * forward * half_mm / gaps / CELL_MM
     for lane in range(spots.shape[0]):
         for row in range(spots.shape[1]):
+            first = (origin + forward * (spots[lane, row] - 1j * half_mm)) * (1 / CELL_MM)
             for gap in range(gaps + 1):
-                place = (origin + forward * (spots[lane, row] + 1j * half_mm * (2 * gap / gaps - 1))) / CELL_MM
+                place = first + gap * step
                 found[lane, row] |= cells[math.floor(place.real) & wrap, math.floor(place.imag) & wrap]
     return found

@@ -8,7 +8,7 @@ import json
 import math
 import time
 from collections import Counter, deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 
 from edgeweed.config.field import FieldSettings
 from edgeweed.config.robot import Config
-from edgeweed.core.gate import Stretch
+from edgeweed.core.gate import Closure, Stretch
 from edgeweed.core.motion import Motion, Pose
 from edgeweed.core.orders import TICK_S
 from edgeweed.core.placement import EXACT
@@ -79,12 +79,17 @@ class FieldDrive:
         self._open_mm, self._noted_mm = np.zeros(config.tool.lanes), 0.0
         self.steps, self.cpu_s = 0, 0.0  # the time is that of the field alone
         self.wet: list[np.ndarray] = []  # for each step, [lane that was open, its left end, middle and right end]
+        self.closures: Sequence[Closure] = ()  # at the last step
         self.closed_by: Counter[str] = Counter()  # steps of one lane
         self.working = np.ones(config.tool.lanes, bool)  # the lanes that have a weed under them
 
     @property
     def host_s(self) -> float:
         return self.steps * TICK_S
+
+    @property
+    def travelled_mm(self) -> float:
+        return self._motions[-1].travelled_mm
 
     def take_wet(self) -> np.ndarray:
         wet, self.wet = np.concatenate([np.empty((0, 3), complex), *self.wet]), []
@@ -130,10 +135,10 @@ class FieldDrive:
     def _spray(self, motion: Motion) -> None:
         gate, at_mm, began_s = self.field.gate, motion.travelled_mm, time.thread_time()
         self.field.poll(self.host_s, self._position, self, EXACT)
-        closures = gate.closures(0, motion, at_mm - 100, at_mm + 10 + max(0.0, motion.speed_mm_s) * 0.25)
+        self.closures = gate.closures(0, motion, at_mm - 100, at_mm + 10 + max(0.0, motion.speed_mm_s) * 0.25)
         self.cpu_s += time.thread_time() - began_s
         is_open = self.working & (motion.speed_mm_s > 0)
-        for why, first, last, start_mm, end_mm in closures:
+        for why, first, last, start_mm, end_mm in self.closures:
             if start_mm <= at_mm < end_mm:
                 is_open[first : last + 1] = False
                 self.closed_by[why] += last + 1 - first
