@@ -124,7 +124,7 @@ class Season:
             ("through 5 m bends, at 1 m/s", {"speed_m_s": 1, "turn_radius_m": 5, "metres": 12}),
             ("through 5 m bends, at 3 m/s", {"speed_m_s": 3, "turn_radius_m": 5, "metres": 12}),
         ):
-            run = self._drive(f"The dose {name}", config, weeds_m2=150, weed_mm=150, fps=15, **options)
+            run = self._drive(f"The dose {name}", config, weeds_m2=80, weed_mm=200, fps=15, **options)
             (score,) = run["tools"]
             patches = score["patch_dose_l_ha"] or {"min": math.nan, "max": math.nan}
             low, high = (patches[key] / RATE_L_HA - 1 for key in ("min", "max"))

@@ -116,6 +116,11 @@ class Course:
         """Points given as x + iy, as ahead + i left."""
         return (points - self.place(at_mm)) * np.exp(-1j * self.heading_rad(at_mm))
 
+    def passing(self, points: np.ndarray, near_mm: float) -> tuple[np.ndarray, np.ndarray]:
+        """For points that the tool's line passes close to `near_mm`: at what distance it does, and how far left."""
+        seen = self.on_robot(points, near_mm)
+        return near_mm + seen.real / np.maximum(1 - self.curvature(near_mm) * seen.imag, 0.3), seen.imag
+
     def crossings(self, points: np.ndarray) -> np.ndarray:
         """The distance at which the tool's line passes over each point."""
         at_mm = self._rough_crossings(points)

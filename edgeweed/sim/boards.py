@@ -1,10 +1,11 @@
 """Simulated boards, each behind a wire that takes time. They are handed the time, and note what truly switches."""
 
+import functools
 import math
 import random
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from edgeweed.link import modbus
 from edgeweed.link.boards import BoardLink
@@ -58,6 +59,8 @@ class Board:
         self.received = bytearray()
         self.unplugged = False  # from the host; it has power of its own
         self.loses: Callable[[], bool] = lambda: False  # asked for each write
+        self.shown: Callable[[frozenset[int], float], None] = lambda open_lanes, at_s: None
+        self.parts: list[Board] = []
 
     def write(self, data: bytes, at_s: float) -> None:
         if data and not (self.unplugged or self.loses()):
@@ -81,6 +84,7 @@ class Board:
     def _show(self, open_lanes: frozenset[int], at_s: float) -> None:
         self.switches += [(at_s, lane, lane in open_lanes) for lane in sorted(open_lanes ^ self.open_lanes)]
         self.open_lanes = open_lanes
+        self.shown(open_lanes, at_s)
 
 
 class LcusBoard(Board):
@@ -184,8 +188,23 @@ class TimedBoard(Board):
             self.to_host.put(frame + b"\0", at_s)
 
 
+class SeveralBoards(Board):
+    """It notes what all its `parts` switch, by output. Only they have wires."""
+
+    def __init__(self, link: BoardLink, flaws: BoardFlaws) -> None:
+        super().__init__(link.baud)
+        self.parts = [make_board(part, replace(flaws, seed=flaws.seed + n)) for n, part in enumerate(link.parts)]
+        for part, outputs in zip(self.parts, link.outputs_by_board, strict=True):
+            part.shown = functools.partial(self._follow, outputs)
+
+    def _follow(self, outputs: range, open_lanes: frozenset[int], at_s: float) -> None:
+        self._show(self.open_lanes.difference(outputs) | {outputs[lane] for lane in open_lanes}, at_s)
+
+
 def make_board(link: BoardLink, flaws: BoardFlaws | None = None) -> Board:
     flaws = flaws or BoardFlaws()
+    if link.parts:
+        return SeveralBoards(link, flaws)
     board, chance = _sound_board(link, flaws.slow_s), random.Random(flaws.seed)
     board.to_host.delay_s = lambda: flaws.reply_held_s
     board.loses = lambda: chance.random() < flaws.lost_share

@@ -19,6 +19,7 @@ from edgeweed.sim.species import named
 from edgeweed.sim.virtual import VirtualRun
 
 _NEAR_MM = 40.0
+_IN_A_GAP = "its centre fell between two pulses that hold the rate"
 _JOINED_S = 1e-6
 
 
@@ -125,7 +126,10 @@ class MissDiagnoser:
             return next((reason for reason, holds in closed if holds), "not offered")
         planned = self._control.planner.scheduler.treated_between(at_mm, at_mm + 1e-6)
         for reason, holds in (
-            ("the shot landed off target", any(piece[0] == lane for piece in planned)),
+            (
+                _IN_A_GAP if self._tool.rate_l_ha else "the shot landed off target",
+                any(piece[0] == lane for piece in planned),
+            ),
             (
                 "its lane was too slow, inside a turn",
                 lookahead.pace[lane] * motion.speed_mm_s < self._tool.min_speed_m_s * 1000,

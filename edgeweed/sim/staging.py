@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgeweed.config.board import BoardSettings
+from edgeweed.config.board import MAX_BOARD_OUTPUTS, BoardSettings
 from edgeweed.config.robot import Config
 from edgeweed.core.errors import InputError, suggest
 from edgeweed.core.settings import validate
@@ -33,6 +33,7 @@ MAX_FIELD_M2 = 2000.0
 _ARMING_S = 1.6  # for a board's clock to be measured
 _BESIDE_MM = 150.0  # of field on each side of the tool, whose crop has a buffer too
 _BEYOND_MM = 1500.0
+_OUTPUTS_A_BOARD = 16
 _WILD_EVERY_S = 5.0
 _ON_BEFORE_S = 5.0  # a receiver is on before the robot's computer, so its queue already stands
 _OF_A_RECEIVER = ("gga", "smoothing_s", "wild_fix_m_s", "step_knots", "estimated_s", "course")
@@ -53,7 +54,11 @@ def as_simulated(config: Config) -> Config:
     """A dry run's config has no board, so it is given the best."""
     if config.board.kind != "none":
         return config
-    return config.model_copy(update={"board": validate(BoardSettings, {"kind": "edgeweed", "port": "simulated"})})
+    keys: dict[str, object] = {"port": "simulated"}
+    if config.outputs > MAX_BOARD_OUTPUTS:
+        outputs = [min(_OUTPUTS_A_BOARD, config.outputs - n) for n in range(0, config.outputs, _OUTPUTS_A_BOARD)]
+        keys = {"ports": [f"/simulated/{n}" for n in range(len(outputs))], "outputs": outputs}
+    return config.model_copy(update={"board": validate(BoardSettings, {"kind": "edgeweed", **keys})})
 
 
 def make_world(
@@ -120,10 +125,10 @@ def make_world(
         ground = _drawn_field(config, scenario, course, extents_mm, roles or {})
     flaws = _flaws(config, scenario, drive.first_reaches_s((from_mm + to_mm) / 2), until_s)
     globe, limits = scenario.globe(), None
-    if settings := getattr(config, "field", None):
+    if config.field:
         from edgeweed.sim.limits import FieldShapes, TrueLimits  # shapely is slow to load
 
-        shapes, path_mm = FieldShapes(settings), course.place(np.arange(from_mm, to_mm, _PATH_STEP_MM))
+        shapes, path_mm = FieldShapes(config.field), course.place(np.arange(from_mm, to_mm, _PATH_STEP_MM))
         globe = globe or shapes.place(path_mm, scenario.seed)
         limits = TrueLimits(shapes, globe, path_mm)
     world = World(_true_config(config, scenario), ground, drive, replace(flaws, globe=globe or flaws.globe))
@@ -178,7 +183,7 @@ def _check_flaws(config: Config, scenario: Scenario) -> None:
     ):
         raise InputError(f"--boom-swing-mm {scenario.boom_swing_mm:g} is more than a camera's height; give less")
     if not receiver_baud(config.odometry):
-        if getattr(config, "field", None):
+        if config.field:
             raise InputError("[field] cannot be simulated without a receiver; give [odometry] a source of positions")
         for key in (key for key in (*_OF_A_RECEIVER, *_OF_POSITIONS) if key in given and getattr(scenario, key)):
             raise InputError(f"{option_of(key)} is a flaw of an NMEA receiver, and the config has none")
@@ -207,7 +212,7 @@ def _flaws(config: Config, scenario: Scenario, halfway_s: float, until_s: float)
         step_knots=scenario.step_knots,
         estimated_s=(halfway_s, halfway_s + scenario.estimated_s) if scenario.estimated_s else None,
         course=scenario.course,
-        fix=scenario.fix or ("rtk" if getattr(config, "field", None) else None),
+        fix=scenario.fix or ("rtk" if config.field else None),
         gst=not scenario.no_gst,
         understates=scenario.fix_error_times,
         outage_s=(halfway_s, halfway_s + scenario.outage_s) if scenario.outage_s else None,

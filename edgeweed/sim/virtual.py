@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from edgeweed.actuation.bridge.group import BoardGroup, Boards
 from edgeweed.actuation.bridge.link import BridgeLink
 from edgeweed.cameras.camera import Picture
 from edgeweed.cameras.playback import Playback
@@ -27,6 +28,7 @@ from edgeweed.odometry.sources.kinds import speed_source
 from edgeweed.perception.live import FrameDetector, PerceiverDetector
 from edgeweed.perception.perceiver import Perceiver
 from edgeweed.runtime.cycle import ControlCycle
+from edgeweed.runtime.inputs.board_gate import BoardGate
 from edgeweed.runtime.inputs.equipment import describe_equipment
 from edgeweed.runtime.inputs.perception_loop import Sighting
 from edgeweed.runtime.inputs.speed import SpeedInput
@@ -105,7 +107,8 @@ class VirtualRun:
     def kill_pipeline(self) -> None:
         """The bridge, if it runs, finds that its input has ended."""
         self.pipeline_ended = True
-        self.bridge.stop()
+        for bridge in self._bridges[: len(self.world.board.parts) or 1]:
+            bridge.stop()
 
     def _assemble(self, see: Callable[[np.ndarray], Plants] | StandIn) -> None:
         config, world = self.config, self.world
@@ -119,12 +122,20 @@ class VirtualRun:
         harmless = config.model_copy(update={"safety": config.safety.model_copy(update={"bench_test": True})})
         self.weeder = Weeder(harmless, source.odometer, replace(equipment, dry_run=config.board.kind == "none"))
         self.weeder.journal = self._tell_listeners
-        self._link = self._connect(config.link(), config.shortest_pulse_s, world.board)
+        self._link = self._connect_valves(config.link(), config.shortest_pulse_s)
         self.bridge = self._bridges[0]
         speed, counters = SpeedInput(source, config.odometry, config.board), (world.counter, world.right_counter)
         speed.connect_counters(lambda wheel, link: self._connect(link, 0.0, counters[wheel]), ExitStack())
         cameras = [Playback("simulated", iter(())) for _ in config.camera]
         self.cycle = ControlCycle(self.weeder, cameras, detector, speed, self._clock)
+
+    def _connect_valves(self, link: BoardLink, min_on_s: float) -> Boards:
+        if not link.parts:
+            return self._connect(link, min_on_s, self.world.board)
+        wired = zip(link.parts, self.world.board.parts, strict=True)
+        boards = BoardGroup([self._connect(part, min_on_s, board) for part, board in wired], link, self._clock, True)
+        self.weeder.gates.append(BoardGate(boards, self.config.tools))
+        return boards
 
     def _connect(self, link: BoardLink, min_on_s: float, board: Board | None) -> BridgeLink:
         assert board, "the world has a board for each link of its config"

@@ -59,10 +59,20 @@ def test_a_tool_for_the_crop_counts_only_plants_of_its_size():
 def test_the_dose_counts_the_gaps_of_a_duty_cycle_and_each_lane_s_own_path():
     tool = PROMPT | {"lanes": 2, "lane_width_mm": 300, "spare": [], "flow_l_min": 0.9, "rate_l_ha": 250}
     pulses = [(lane, ms, ms + 50) for lane in (0, 1) for ms in range(0, 3000, 100)]
-    straight, bent = (scores([tool], [], pulses, **drive)[1][0].summary() for drive in ({}, {"course": Ring(1500, 4000)}))
+    straight, bent = (
+        scores([tool | {"when_blind": "open"}], [], pulses, **drive)[1][0].summary()
+        for drive in ({}, {"course": Ring(1500, 4000)})
+    )
     assert straight["litres"] == pytest.approx(0.9 / 60 * 3)
     assert list(straight["patch_dose_l_ha"].values()) == [250] * 5
     assert [bent["patch_dose_l_ha"][key] for key in ("min", "max")] == pytest.approx([250 / 1.1, 250 / 0.9], abs=0.5)
+
+
+def test_a_pause_over_bare_ground_is_no_part_of_the_dose():
+    tool = PROMPT | {"lanes": 1, "spare": [], "flow_l_min": 0.24, "rate_l_ha": 250}
+    weeds = [plant(500, 0, "dock", 150), plant(700, 0, "dock")]
+    figures = scores([tool], weeds, [(0, 425, 465), (0, 535, 575), (0, 675, 725)])[1][0].summary()
+    assert (figures["dosed_m2"], figures["dose_l_ha"]) == (0.016, 500 * 130 / 200)
 
 
 def test_a_blade_turns_back_from_wherever_it_is():

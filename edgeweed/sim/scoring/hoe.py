@@ -72,9 +72,8 @@ def _clear_ground(
         soil = np.ones((len(rows_mm) + 2 * pad, columns), np.uint8)
         for index in np.flatnonzero((at_mm > rows_mm[0] - reach_mm) & (at_mm < rows_mm[-1] + reach_mm)).tolist():
             for leaf in spared[index].leaves:
-                seen = course.on_robot(as_complex(leaf), at_mm[index])
-                passes_mm = at_mm[index] + seen.real / (1 - course.curvature(at_mm[index]) * seen.imag).clip(0.3)
-                pixels = np.column_stack([across_mm[0] - seen.imag, passes_mm - rows_mm[0]]) / _PITCH_MM + (0, pad)
+                passes_mm, left_mm = course.passing(as_complex(leaf), at_mm[index])
+                pixels = np.column_stack([across_mm[0] - left_mm, passes_mm - rows_mm[0]]) / _PITCH_MM + (0, pad)
                 fixed = np.round(pixels * (1 << _SUBPIXEL_BITS)).astype(np.int32)
                 cv2.fillPoly(soil, [fixed], (0,), shift=_SUBPIXEL_BITS)
         gaps_mm = cv2.distanceTransform(soil, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)[pad:-pad] * _PITCH_MM

@@ -134,8 +134,7 @@ class PointScore:
         return bool(self._spared.gaps_mm(point_mm, self._rim_mm + self._tool.crop_buffer_mm))
 
     def _off_time_ms(self, aim: Aim, plant: TruePlant) -> float:
-        seen = complex(self._course.on_robot(np.array(plant.centre_mm), aim.at_mm))
-        true_mm = aim.at_mm + seen.real / max(1 - float(self._course.curvature(aim.at_mm)) * seen.imag, 0.3)
+        true_mm = float(self._course.passing(np.array(plant.centre_mm), aim.at_mm)[0])
         return 1000 * abs(aim.target.arrives_host_s - self._drive.passes_s(true_mm, aim.target.arrives_host_s))
 
 

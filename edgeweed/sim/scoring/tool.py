@@ -117,7 +117,7 @@ class ToolScore:
         if not self.tool.flow_l_min:
             return figures
         wet_s, from_s = world.wet_times_s(self._until_s, self._index), world.drive.first_reaches_s(self._span_mm[0])
-        return figures | dose_figures(wet_s, self.tool, world.drive, (from_s, self._until_s))
+        return figures | dose_figures(wet_s, self.targets, self.tool, world.drive, (from_s, self._until_s))
 
     def _hoe_figures(self) -> dict[str, Any]:
         from_mm, passed_mm = self._span_mm
