@@ -4,7 +4,7 @@ A few dozen taps cannot measure an error of 2%, and a teacher shares its student
 the two: the teacher's estimate over whole photos counts for as much as some taps, and the real taps are added to those.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +22,7 @@ _UNSEEN_MISTAKES = 0.5  # taps' worth of sprayed crop that is taken for granted,
 _BORDER_PX = 4  # where crop meets weed, the teacher's border is no better than this
 _FINGER_PX = 3  # a weed is found if it is marked this near to its tap
 _WORST = 4
+_FOLDS = 5
 _MISSED_WEED_WEIGHT = 0.2  # beside sprayed crop, in choosing the worst pictures
 
 
@@ -52,10 +53,29 @@ class _Examined:
     picture: np.ndarray
 
 
+def teacher_recall(taps: Taps, views: Mapping[str, View]) -> float:
+    """The share of the tapped weeds that a teacher finds when it has none of the taps on their photo.
+
+    A model can agree with its teacher everywhere, and both miss a kind of weed. This is the measure of that.
+    """
+    weeds = [tap for tap in taps.taps if taps.role(tap) == "weed" and not tap.radius_px]
+    weedy, found = list(dict.fromkeys(tap.photo for tap in weeds)), 0
+    for fold in range(min(_FOLDS, len(weedy))):
+        hidden = weedy[fold::_FOLDS]
+        teacher = Teacher(taps.on([name for name in views if name not in hidden]), views)
+        for view in (views[name] for name in hidden):
+            marked = grow_mask(teacher.codes("weed")[teacher.label(view).classes], _FINGER_PX)
+            found += sum(bool(marked[view.pixel(tap)[::-1]]) for tap in weeds if tap.photo == view.name)
+    return found / len(weeds) if weeds else 1.0
+
+
 def check_model(
-    found: Sequence[Plants], views: Sequence[View], teacher: Teacher, taps: Taps
+    found: Sequence[Plants], views: Sequence[View], teacher: Teacher, taps: Taps, recall: float
 ) -> tuple[Check, list[np.ndarray]]:
-    """`found` is the model's for each of `views`, and `teacher` knows all the taps. With it come the worst pictures."""
+    """`found` is the model's for each of `views`. With the check come the worst pictures.
+
+    `teacher` knows all the taps, and `recall` is its `teacher_recall`.
+    """
     examined, cells = [], CellScore()
     sprayed: dict[str, list[bool]] = {"crop": [], "weed": [], "soil": []}
     for whole, view in zip(found, views, strict=True):
@@ -78,7 +98,7 @@ def check_model(
         crop_at_risk=_joined(
             sum(each.sprayed_crop_px for each in examined), crop_px, sprayed["crop"], _UNSEEN_MISTAKES
         ),
-        weeds_found=_joined(cells.both, cells.true, sprayed["weed"]),
+        weeds_found=_joined(recall * cells.both, cells.true, sprayed["weed"]),
         unseen=float(np.mean([1 - plants.seen_mask.mean() for plants in found] or 0)),
         worst=[each.place for each in worst],
     )

@@ -17,7 +17,7 @@ from edgeweed.graphs.select import DEFAULT_TOP_K
 from edgeweed.networks.checkpoint import Checkpoint, load_checkpoint
 from edgeweed.networks.sizes import parse_size
 from edgeweed.teach import verdict
-from edgeweed.teach.check import Check, check_model
+from edgeweed.teach.check import Check, check_model, teacher_recall
 from edgeweed.teach.coach import lacking
 from edgeweed.teach.describer import Describer, plant_classes
 from edgeweed.teach.labels import choose_kept_out, write_labels
@@ -88,11 +88,13 @@ class Student:
 
         step(Stage.CHECK)
         mode = "model" if "weed" in teachers["train"].classes.values() else "indirect"
+        recall = teacher_recall(taps, views)
 
         def check(path: Path) -> tuple[Check, list]:
             see = edgeweed.load(path, mode=mode)
             found = [see(lesson.album.image(photo)) for photo in lesson.album.photos if photo.name in kept]
-            return check_model(found, [view for name, view in views.items() if name in kept], teachers["val"], taps)
+            kept_views = [view for name, view in views.items() if name in kept]
+            return check_model(found, kept_views, teachers["val"], taps, recall)
 
         checked, pictures = check(model)
         before = check(start_file(self._start))[0] if self.known_classes else None

@@ -3,7 +3,7 @@ import pytest
 
 from edgeweed.core.vision.doubt import Doubt
 from edgeweed.core.vision.plants import Plants
-from edgeweed.teach.check import check_model
+from edgeweed.teach.check import check_model, teacher_recall
 from edgeweed.teach.taps import parse_taps
 from edgeweed.teach.verdict import faults
 
@@ -16,9 +16,10 @@ def check(plot, begin):
     lesson = begin(plot.photos)
     lesson.change_taps({}, parse_taps(plot.taps["taps"]), [])
 
-    def check(see, kept=KEPT, doubt=False):
+    def check(see, kept=KEPT, doubt=False, recall=1.0):
         found = [Plants(256, 192, *see(name, plot.masks[name])).doubting(doubt, next(iter(Doubt))) for name in kept]
-        return check_model(found, [lesson.views()[name] for name in kept], lesson.teacher_if_ready(), lesson.taps)[0]
+        views = [lesson.views()[name] for name in kept]
+        return check_model(found, views, lesson.teacher_if_ready(), lesson.taps, recall)[0]
 
     return check
 
@@ -47,3 +48,21 @@ def test_sprayed_crop_is_seen_even_on_a_photo_with_no_tap(plot, check):
 def test_a_model_that_sprays_nothing_is_not_fit_and_says_why(check):
     assert "misses most weeds" in faults(check(lambda _, mask: (np.zeros_like(mask, bool), mask > 0)), [], None)[0]
     assert "cannot trust 100%" in faults(check(right, doubt=True), [], None)[0]
+
+
+def test_agreeing_with_a_teacher_that_misses_most_weeds_is_not_fit(check):
+    assert "misses most weeds" in faults(check(right, recall=0.3), [], None)[0]
+
+
+def test_the_teachers_recall_is_of_weeds_that_it_was_not_told_of(plot, begin):
+    lesson = begin(plot.photos)
+    lesson.change_taps({}, parse_taps(plot.taps["taps"]), [])
+    taps, views = lesson.taps, lesson.views()
+    assert teacher_recall(taps, views) > 0.9
+    # Here the only weeds are one photo's crop plants. A teacher obeys those taps, but could never have guessed them.
+    odd = [
+        tap.model_copy(update={"name": "weed"}) if tap.photo == "0.png" else tap
+        for tap in taps.taps
+        if tap.name != "weed"
+    ]
+    assert teacher_recall(taps.model_copy(update={"taps": odd}), views) == 0
