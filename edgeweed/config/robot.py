@@ -1,5 +1,6 @@
 """The whole config, and the checks that span its tables."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -64,6 +65,13 @@ class Config(_ToolsOnABoard[ToolSettings]):
     safety: SafetySettings = SafetySettings()
     web: WebSettings | None = None
     record: RecordSettings | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _point_tools_need_no_board(cls, tables: Any) -> Any:
+        tools = as_tables(tables.get("tool")) if isinstance(tables, dict) else [None]
+        are_points = all(isinstance(tool, Mapping) and tool.get("kind") == "point" for tool in tools)
+        return {"board": {"kind": "none"}} | tables if are_points else tables
 
     @model_validator(mode="after")
     def _tables_agree(self) -> "Config":
