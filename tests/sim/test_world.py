@@ -30,7 +30,8 @@ def test_lopsided_plants_have_their_stems_off_their_centroids_and_each_species_i
     assert off_mm[0] < 1.5 < 4 < off_mm[1]
     field = Field(uneven)
     weed, crop, by_class = field.species.masks(field.labels(500, 0, 800, 800, 1200))
-    assert (weed == by_class["dock"] ^ by_class["wild grass"]).all() and (crop == by_class["soy"]).all()
+    assert (weed == by_class["dock"] ^ by_class["wild grass"]).all()
+    assert (crop == by_class["soy"]).all()
     for name, mask in by_class.items():
         assert mask.sum() == pytest.approx(sum(each.area_mm2 for each in uneven if each.name == name), rel=0.1)
 
