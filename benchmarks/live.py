@@ -1,23 +1,35 @@
-"""The aim of `edgeweed run` in real time, with each kind of board named. Exits with 1 if a target is missed."""
+"""The aim of `edgeweed run` in real time, with each kind of board named, or `owl` for that preset.
+
+It exits with 1 if a target is missed.
+"""
 
 import sys
 import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any
 
 from benchmarks.report import report
+from edgeweed.config.tool import ToolSettings
+from edgeweed.evaluation.truth import TruePlant
 from edgeweed.rigs.course import STRIP_END_MM, STRIP_START_MM, SWING, scattered_weeds, weed_strip
-from edgeweed.rigs.outside import running_robot, wait_for
+from edgeweed.rigs.outside import Outside, running_robot, wait_for
 from edgeweed.sim.field import Field
-from edgeweed.sim.robot import robot_config
 from edgeweed.sim.world import Drive, World
 
 SECONDS = 40
 DRIVE = Drive(SWING, SECONDS + 5)
-TOOL = robot_config().tool
+
+
+def driving(
+    kind: str, plants: Callable[[ToolSettings], list[TruePlant]], **tables: Any
+) -> AbstractContextManager[Outside]:
+    tables |= {"preset": kind} if kind == "owl" else {"board": {"kind": kind}}
+    return running_robot(lambda config: World(config, Field(plants(config.tool)), DRIVE), **tables)
 
 
 def aim(kind: str) -> list[bool]:
-    field = Field(scattered_weeds(DRIVE.x_mm(SECONDS), TOOL, seed=1))
-    with running_robot(lambda config: World(config, field, DRIVE), board={"kind": kind}) as robot:
+    with driving(kind, lambda tool: scattered_weeds(DRIVE.x_mm(SECONDS), tool, seed=1)) as robot:
         wait_for(lambda: robot.rig.drive_s() > SECONDS + 0.2)
     score = robot.rig.world.score(SECONDS).summary()
     weeds, hit, centring, area = (score[key] for key in ("weeds", "weeds_hit", "centring_p95_mm", "area_vs_ideal"))
@@ -29,7 +41,7 @@ def aim(kind: str) -> list[bool]:
 
 
 def strip(kind: str) -> bool:
-    with running_robot(lambda config: World(config, Field(weed_strip(TOOL)), DRIVE), board={"kind": kind}) as robot:
+    with driving(kind, weed_strip) as robot:
         rig = robot.rig
         wait_for(lambda: DRIVE.x_mm(rig.drive_s()) > STRIP_END_MM + 500)
         pulses = rig.world.stretches(rig.drive_s())
@@ -39,7 +51,7 @@ def strip(kind: str) -> bool:
 
 
 def silence(kind: str) -> bool:
-    with running_robot(lambda config: World(config, Field(weed_strip(TOOL)), DRIVE), board={"kind": kind}) as robot:
+    with driving(kind, weed_strip, odometry={"source": "nmea"}) as robot:
         rig, board = robot.rig, robot.rig.world.board
         wait_for(lambda: DRIVE.x_mm(rig.drive_s()) > (STRIP_START_MM + STRIP_END_MM) / 2)
         was_open, rig.receiver_silent = bool(board.open_lanes), True
