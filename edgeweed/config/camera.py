@@ -52,6 +52,11 @@ class CameraSettings(Settings):
         """What is taken off a frame's arrival, where its driver gives no true time."""
         return (self.latency_ms or 0.0) / 1000
 
+    @property
+    def has_own_stamps(self) -> bool:
+        """Its kind of source tells when each frame was exposed."""
+        return is_path(self.source) or self.source.startswith("picamera://")
+
     @model_validator(mode="after")
     def _gain_needs_the_exposure(self) -> "CameraSettings":
         if self.exposure_ms == "camera" and self.gain is not None:

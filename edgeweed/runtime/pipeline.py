@@ -26,7 +26,7 @@ from edgeweed.perception.live import PerceiverDetector
 from edgeweed.perception.perceiver import Perceiver
 from edgeweed.runtime.cycle import ControlCycle
 from edgeweed.runtime.inputs.board_gate import BoardGate
-from edgeweed.runtime.inputs.cab_switch import CabSwitch, cab_switch
+from edgeweed.runtime.inputs.cab_switch import CabSwitch, cab_switch, log_refusal
 from edgeweed.runtime.inputs.equipment import describe_equipment
 from edgeweed.runtime.inputs.speed import SpeedInput
 
@@ -71,7 +71,7 @@ class Pipeline:
         """Raises InputError if this run may never arm, before any port has been opened."""
         if bar := self.weeder.arming_bar:
             raise InputError(str(bar))
-        self.cycle.submit(Arm())
+        self.cycle.submit(Arm()).add_done_callback(log_refusal)
 
     def __enter__(self) -> "Pipeline":
         cycle, config = self.cycle, self._config

@@ -52,7 +52,7 @@ class CabSwitch:
         self._is_on, self._not_meant = on, on and self._off_for_s < LEAST_OFF_S
         self._set_interlock()
         if not self._not_meant:
-            self._cycle.submit(Arm() if on else Disarm()).add_done_callback(_log_refusal)
+            self._cycle.submit(Arm() if on else Disarm()).add_done_callback(log_refusal)
 
     def _set_interlock(self) -> None:
         self._cycle.interlock = None if self._is_on else Cause(Reason.SWITCH_OFF)
@@ -65,9 +65,9 @@ class CabSwitch:
         return level
 
 
-def _log_refusal(answer: "Future[Cause | None]") -> None:
+def log_refusal(answer: "Future[Cause | None]") -> None:
     if refusal := answer.result():
-        log.warning("cab switch: %s", refusal)
+        log.warning("it will not arm: %s", refusal)
 
 
 @contextmanager
