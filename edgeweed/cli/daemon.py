@@ -14,14 +14,18 @@ from edgeweed.cameras.sources import make_camera
 from edgeweed.cli.output import LogFormatter
 from edgeweed.cli.signals import end_on_signal, until_signalled
 from edgeweed.config.file import load_config
+from edgeweed.config.robot import Config
 from edgeweed.config.services import WebSettings
 from edgeweed.control.commands import Arm, Disarm, Latch
 from edgeweed.control.reasons import Cause
+from edgeweed.control.records import Entry, Journal
 from edgeweed.control.status import Status
+from edgeweed.core.clock import now_s
 from edgeweed.core.errors import InputError
 from edgeweed.core.latch import latch_path
 from edgeweed.perception.perceiver import make_perceiver
 from edgeweed.runtime.pipeline import Pipeline
+from edgeweed.runtime.target_lines import LineOutput, TargetLines
 from edgeweed.runtime.watchers.latch_keeper import LatchKeeper
 from edgeweed.runtime.watchers.log_writer import log_without_waiting
 from edgeweed.runtime.watchers.run_log import RunLog
@@ -31,12 +35,17 @@ from edgeweed.runtime.watchers.watch import summarise, watch
 log = logging.getLogger(__name__)
 
 
-def run_robot(config_path: Path, arm: bool, seconds: float | None, signals: deque[int]) -> dict[str, Any]:
+def run_robot(
+    config_path: Path, arm: bool, seconds: float | None, signals: deque[int], targets: Path | None = None
+) -> dict[str, Any]:
     """Returns the run's summary. `signals` receives each SIGUSR1 and SIGUSR2.
+
+    A point tool's targets are written to `targets`, or else to standard output.
 
     This thread takes the signals, so until the valves are closed it waits for neither a terminal nor a disk.
     """
     config = load_config(config_path)
+    lines = _target_lines(config, targets)
     cameras = [make_camera(camera) for camera in config.camera]
     latch = LatchKeeper(latch_path(config_path))
     watchdog = Watchdog()
@@ -53,7 +62,7 @@ def run_robot(config_path: Path, arm: bool, seconds: float | None, signals: dequ
     pass_on_signals(pipeline.cycle.status)  # a disarm that came during a build must not be overtaken by the first step
     with log_without_waiting(LogFormatter()), closing(latch):
         try:
-            with running(pipeline, config_path):
+            with running(pipeline, config_path, lines):
                 log.info("%s", opening)
                 watch(pipeline, seconds, pass_on_signals, latch, watchdog, run_log, keep_going=keep_going)
         finally:
@@ -61,7 +70,19 @@ def run_robot(config_path: Path, arm: bool, seconds: float | None, signals: dequ
                 latch(pipeline.cycle.status)
                 run_log(pipeline.cycle.status)
     end_on_signal()
-    return summarise(pipeline.cycle.status)
+    status = pipeline.cycle.status
+    if lines is None:
+        return summarise(status)
+    plants = {tool.settings.name: dict(tool.totals.plants) for tool in status.tools if tool.totals.plants}
+    return summarise(status) | {"plants": plants, "targets_written": lines.written}
+
+
+def _target_lines(config: Config, path: Path | None) -> TargetLines | None:
+    if any(tool.kind == "point" for tool in config.tools):
+        return TargetLines(config.tools, LineOutput(path), now_s)
+    if path:
+        raise InputError('--targets needs a tool of kind = "point"; add one to the config, or leave the option out')
+    return None
 
 
 @contextmanager
@@ -99,13 +120,21 @@ def _begin(pipeline: Pipeline, latch: LatchKeeper, arm: bool) -> str:
     return "started; arming once the inputs are healthy"
 
 
+def _to_both(first: Journal, second: Journal) -> Journal:
+    def note(entry: Entry) -> None:
+        first(entry)
+        second(entry)
+
+    return note
+
+
 def _log_refusal(answer: "Future[Cause | None]") -> None:
     if refusal := answer.result():
         log.warning("%s", refusal)
 
 
 @contextmanager
-def running(pipeline: Pipeline, config_path: Path | None = None) -> Iterator[None]:
+def running(pipeline: Pipeline, config_path: Path | None = None, lines: TargetLines | None = None) -> Iterator[None]:
     """The board's port opens last. The valves close first, whatever a viewer or the disk is doing.
 
     Only a run that has a config file is a robot's own, which may save its tuning and delete its oldest recordings.
@@ -124,7 +153,13 @@ def running(pipeline: Pipeline, config_path: Path | None = None) -> Iterator[Non
             recorder = Recorder(config, config.record, cycle.status.equipment, prunes=config_path is not None)
             pipeline.weeder.journal, cycle.other_troubles["recorder"] = recorder.note, recorder.trouble
         watchers = stack.enter_context(ExitStack())  # these start after the pipeline, and end after it too
+        if lines:
+            pipeline.weeder.journal = _to_both(lines.note, pipeline.weeder.journal)
+            cycle.other_troubles["targets"] = lines.trouble
         stack.enter_context(pipeline)
+        if lines:
+            stack.enter_context(lines.writing())
+            stack.callback(pipeline.stopping.set)
         if recorder and config.record:
             watchers.enter_context(recorder)
             log.info("recording in %s", config.record.folder)

@@ -1,7 +1,9 @@
 """`edgeweed run`."""
 
 import signal
+import sys
 from collections import deque
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,6 +19,10 @@ def run(
         bool, typer.Option("--arm", help="Clear a latched fault, and arm as soon as the inputs are healthy.")
     ] = False,
     seconds: Annotated[float | None, typer.Option(min=0, help="Stop after this long.")] = None,
+    targets: Annotated[
+        Path | None,
+        typer.Option(help="A named pipe or file for a point tool's JSON lines, in place of standard output."),
+    ] = None,
     json: Json = False,
 ) -> None:
     """Run the robot. SIGUSR1 arms it, also after a fault, and SIGUSR2 disarms it."""
@@ -26,8 +32,12 @@ def run(
 
     from edgeweed.cli.daemon import run_robot
 
-    summary = run_robot(config, arm, seconds, requests)
-    (print_json if json else _print_summary)(summary)
+    summary = run_robot(config, arm, seconds, requests, targets)
+    if json:
+        print_json(summary)
+    else:
+        with redirect_stdout(sys.stderr if "plants" in summary and not targets else sys.stdout):
+            _print_summary(summary)
     raise typer.Exit(1 if summary["fault"] else 0)
 
 
@@ -46,6 +56,10 @@ def _print_summary(summary: dict[str, Any]) -> None:
         print(f"top speed: {summary['top_speed_m_s']} m/s")
     for outcome, area_m2 in summary["ground_m2"].items():
         print(f"ground, {outcome}: {area_m2:.3f} m2")
+    for tool, counts in summary.get("plants", {}).items():
+        print(f"plants, {tool}: " + ", ".join(f"{count} {outcome}" for outcome, count in counts.items()))
+    if "targets_written" in summary:
+        print(f"targets written: {summary['targets_written']}")
     for reason, seconds in summary["closed_s"].items():
         print(f"closed, {reason}: {seconds:.1f} s")
     if summary["latency_ms"]:

@@ -15,9 +15,9 @@ from edgeweed.control.points.sightings import FIRST_CLASS, SOIL, UNSEEN, Sightin
 from edgeweed.core.compiled import compiled
 
 _MOST_PX = 144  # across
-_ENOUGH_WHOLE, _MOST_WHOLE, _MOST_PIECES = 3, 5, 10  # sightings that hold all of the patch, or else a part of it
+_ENOUGH_WHOLE, _MOST_WHOLE, _MOST_PIECES = 3, 6, 10  # sightings that hold all of the patch, or else a part of it
 _LEAST_SLIDE_MM, _MOST_SLIDE_PX = 6.0, 14
-_MATCHED_PX = 128
+_MATCHED_PX, _LEAST_MATCH = 96, 0.4
 _NEAR = np.ones((5, 5), np.uint8)
 
 
@@ -84,35 +84,42 @@ def _spread(sightings: list[Sighting], most: int) -> list[Sighting]:
     return sightings if last < most else [sightings[round(index * last / (most - 1))] for index in range(most)]
 
 
-@compiled
 def _slide_together(patches: np.ndarray, slide: int) -> tuple[np.ndarray, np.ndarray]:
     """Each patch less its border of `slide`, moved to match one of middling area, and the moves that were found."""
-    count, side = len(patches), patches.shape[1] - 2 * slide
-    areas = np.array([(patch >= FIRST_CLASS).sum() for patch in patches])
-    model = np.argsort(areas, kind="mergesort")[count - 1 - (max(1, int((areas > 0).sum())) - 1) // 2]
-    rows, columns = np.nonzero(patches[model, slide : slide + side, slide : slide + side] >= FIRST_CLASS)
-    step = len(rows) // _MATCHED_PX + 1
-    labels, slides = np.empty((count, side, side), np.uint8), [0j]
-    for index in range(count):
-        patch, best, best_row, best_column, tried = patches[index], 0.0, slide, slide, 0
-        hits = np.zeros((2 * slide + 1, 2 * slide + 1), np.int32)
-        for at in range(0, len(rows) if index != model else 0, step):
-            around = patch[rows[at] : rows[at] + 2 * slide + 1, columns[at] : columns[at] + 2 * slide + 1]
-            # Near a frame's edge, a move toward the part that was seen would always win.
-            if min(around[0, 0], around[0, -1], around[-1, 0], around[-1, -1]) != UNSEEN:
-                tried += 1
-                for row in range(2 * slide + 1):
-                    for column in range(2 * slide + 1):
-                        hits[row, column] += around[row, column] > SOIL
-        for row in range(2 * slide + 1 if tried >= min(8, len(rows)) else 0):
-            for column in range(2 * slide + 1):
-                score = hits[row, column] / max(tried, 1) - 0.01 * math.hypot(row - slide, column - slide)
-                if score > max(best, 0.4):
-                    best, best_row, best_column = score, row, column
-        labels[index] = patch[best_row : best_row + side, best_column : best_column + side]
-        if best:
-            slides.append(complex(best_column - slide, best_row - slide))
-    return labels, np.array(slides)
+    side, areas = patches.shape[1] - 2 * slide, [int(np.count_nonzero(patch >= FIRST_CLASS)) for patch in patches]
+    by_area = sorted(range(len(areas)), key=lambda index: -areas[index])
+    model = by_area[max(0, sum(map(bool, areas)) - 1) // 2]
+    pixels = np.flatnonzero(patches[model, slide : slide + side, slide : slide + side] >= FIRST_CLASS)
+    pixels = pixels[:: len(pixels) // _MATCHED_PX + 1].copy()
+    labels, slides, hits = [], [0j], np.empty((2 * slide + 1,) * 2, np.int32)
+    for index, patch in enumerate(patches):
+        row = column = slide
+        if index != model and (found := _best_match(patch, pixels, hits)) >= 0:
+            row, column = divmod(found, len(hits))
+            slides.append(complex(column - slide, row - slide))
+        labels.append(patch[row : row + side, column : column + side])
+    return np.array(labels), np.array(slides)
+
+
+@compiled
+def _best_match(patch: np.ndarray, pixels: np.ndarray, hits: np.ndarray) -> int:
+    """The move that puts the most of a model's pixels on leaf, as a flat index into `hits`, or -1 if none does well."""
+    reach, tried, best, found = len(hits) - 1, 0, _LEAST_MATCH, -1
+    hits.fill(0)
+    for pixel in pixels:
+        y, x = pixel // (len(patch) - reach), pixel % (len(patch) - reach)
+        # Near a frame's edge, a move toward the part that was seen would always win.
+        if min(patch[y, x], patch[y, x + reach], patch[y + reach, x], patch[y + reach, x + reach]) != UNSEEN:
+            tried += 1
+            for row in range(reach + 1):
+                for column in range(reach + 1):
+                    hits[row, column] += patch[y + row, x + column] > SOIL
+    for row in range(reach + 1 if tried >= min(8, len(pixels)) else 0):
+        for column in range(reach + 1):
+            score = hits[row, column] / max(tried, 1) - 0.01 * math.hypot(row - reach / 2, column - reach / 2)
+            if score > best:
+                best, found = score, row * (reach + 1) + column
+    return found
 
 
 @compiled

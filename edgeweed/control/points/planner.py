@@ -11,6 +11,7 @@ import numpy as np
 
 from edgeweed.config.coverage import beside_mm
 from edgeweed.config.robot import Config
+from edgeweed.config.tool import ToolSettings
 from edgeweed.control.points.clearance import UNSEEN, why_not_clear
 from edgeweed.control.points.sightings import RecentSightings, bound_mm
 from edgeweed.control.points.tracker import Track, Tracker, ahead_of
@@ -61,11 +62,7 @@ class PointPlanner:
     @property
     def notice_s(self) -> float:
         """How long before it arrives a plant must have been seen."""
-        return self._lead_s + _NOTICE_S + _JUDGING_S
-
-    @property
-    def _lead_s(self) -> float:
-        return max(self.tool.lead_ms, self.tool.open_ms) / 1000
+        return lead_s(self.tool) + _NOTICE_S + _JUDGING_S
 
     def due_mm(self, motion: Motion) -> float:
         """How far ahead a plant may be due within `notice_s`. The outer end of the tool goes faster in a bend."""
@@ -116,7 +113,8 @@ class PointPlanner:
     ) -> list[Target]:
         """The targets that are due, in the order of their arrival."""
         due_mm = self.due_mm(motion)
-        self._waiting += self._tracker.follow(motion, due_mm, self.tool.vote_share)
+        last_mm = motion.advance_mm(lead_s(self.tool) + 2 * TICK_S)
+        self._waiting += self._tracker.follow(motion, due_mm, last_mm, self.tool.vote_share)
         if not self._waiting:
             return []
         stems = np.array([track.stem for track in self._waiting])
@@ -155,13 +153,13 @@ class PointPlanner:
         if held:
             return held.value if at_mm <= motion.travelled_mm else None
         arrives_host_s = motion.reaches_host_s(at_mm)
-        if (in_s := arrives_host_s - motion.host_s) > self._lead_s + _NOTICE_S:
+        if (in_s := arrives_host_s - motion.host_s) > lead_s(self.tool) + _NOTICE_S:
             return None
         if abs(left_mm) > tool.width_mm / 2:
             return OUT_OF_REACH
         if track.area_mm2 < tool.min_plant_mm2:
             return TOO_SMALL
-        if in_s < self._lead_s:
+        if in_s < lead_s(self.tool):
             return TOO_LATE
         place_mm = max(track.place_error_mm, bound_mm(bound)) or _UNCHECKED_SHARE * self._far_mm
         place_mm += self._tracker.drift_mm(track)
@@ -212,6 +210,11 @@ class PointPlanner:
         self._tracker.release(track)
 
 
+def lead_s(tool: ToolSettings) -> float:
+    """The least time from a target's offer to its arrival."""
+    return max(tool.lead_ms, tool.open_ms) / 1000
+
+
 def _from_tool(pose: Pose, point: complex) -> complex:
     """As ahead_mm + i left_mm."""
     return (point - complex(pose.x_mm, pose.y_mm)) * cmath.exp(-1j * pose.heading_rad)
@@ -232,7 +235,8 @@ def _compile() -> None:
     """The loops compile on first use, which must not fall in a control step."""
     weed, view, motion = np.zeros((40, 40), bool), View(40, 40, 50, 0, 40, 40), Motion(0.0, Pose(0.0), 0.0, 0.0)
     weed[10:30, 18:22] = weed[18:22, 10:30] = True
-    sightings = RecentSightings(1, "")
-    sightings.add(Plants(40, 40, weed, weed), view, motion, Placement(motion), 0)
-    Tracker(sightings, Counter()).follow(motion, 100.0, 1.0)
+    sightings = RecentSightings(2, "")
+    for camera in range(2):
+        sightings.add(Plants(40, 40, weed, weed), view, motion, Placement(motion), camera)
+    Tracker(sightings, Counter()).follow(motion, 100.0, 0.0, 1.0)
     why_not_clear(GroundMap(100.0, 0.0, 1.0), 0j, 1.0)

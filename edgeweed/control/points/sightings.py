@@ -115,12 +115,6 @@ class RecentSightings:
                 sightings.popleft()
         self.blobs = np.concatenate([self.blobs, blobs])
 
-    def drop_orphans(self) -> np.ndarray:
-        """Take out the blobs whose sightings have gone."""
-        is_orphan = ~np.isin(self.blobs["sighting"], [each.number for each in self])
-        orphans, self.blobs = self.blobs[is_orphan], self.blobs[~is_orphan]
-        return orphans
-
     def _label_of(self, name: str) -> int:
         if name not in self.names and len(self.names) < 256 - FIRST_CLASS:
             self.names.append(name)

@@ -14,7 +14,8 @@ import numpy as np
 from edgeweed.control.points.midribs import Outline, read_outline
 from edgeweed.core.compiled import compiled
 
-_GRID = 13  # spots each way, first over the whole plant and then around the best
+_GRID = np.mgrid[-6:7, -6:7].reshape(2, -1) / 12  # the spots that are tried over the whole plant
+_CLOSER = 0.45  # and then over this share of it, around the best
 _RIB_SLACK_PX, _RIB_SLACK_SHARE, _RIB_SLACK_RAD = (
     3.5,
     0.04,
@@ -102,28 +103,80 @@ def _size_px(outline: Outline) -> float:
 
 
 def _fit(outline: Outline, least_doubt: float = 0.0) -> Stem:
-    x, y, spread_px = _search(*outline, _size_px(outline))
-    facing, one_sided, radius_px = _judge(outline.edges, outline.normals, x, y)
+    x, y, spread_px = _search(outline)
+    dx, dy = outline.edges[0] - x, outline.edges[1] - y
+    far = np.hypot(dx, dy) + 1e-6
+    across = (dx * outline.normals[0] + dy * outline.normals[1]) / far
+    # The base of a leaf on a stalk faces its own stem too, so an edge counts only beyond the end of another leaf.
+    sectors = ((np.arctan2(dy, dx) / math.tau + 0.5) * _SECTORS).astype(np.intp) % _SECTORS
+    ends = np.full(_SECTORS, np.inf, np.float32)
+    np.minimum.at(ends, sectors[across > 0.4], far[across > 0.4])
+    facing = float(-across[(across < 0) & (far > ends[sectors])].sum()) / len(far)
+    one_sided, radius_px = math.hypot(dx.sum(), dy.sum()) / float(far.sum()), float(far.max())
     doubt = 1.0 if one_sided > _LONE_LEAF else min(max(0.0, least_doubt, facing / _TANGLED - 0.7), 1.0)
     return Stem(x, y, min(_SPREADS * spread_px + doubt * radius_px, radius_px) + _LEAST_ERROR_PX, facing, one_sided)
 
 
-@compiled
-def _judge(edges: np.ndarray, normals: np.ndarray, x: float, y: float) -> tuple[float, float, float]:
-    """A stem's `facing` and `one_sided`, and the distance to its farthest edge."""
-    dx, dy = edges[0] - x, edges[1] - y
-    far = np.hypot(dx, dy)
-    across = (dx * normals[0] + dy * normals[1]) / (far + 1e-6)
-    # The base of a leaf on a stalk faces its own stem too, so an edge counts only beyond the end of another leaf.
-    sectors = ((np.arctan2(dy, dx) / math.tau + 0.5) * _SECTORS).astype(np.intp) % _SECTORS
-    ends = np.full(_SECTORS, np.inf)
-    for i in np.flatnonzero(across > 0.4):
-        ends[sectors[i]] = min(ends[sectors[i]], far[i])
+def _search(outline: Outline) -> tuple[float, float, float]:
+    """The stem's x and y, and how widely its rivals spread."""
+    edges, radii, size_px = outline.edges, outline.radii, _size_px(outline)
+    weights = outline.sureness / (1 + 1.5 * (radii / max(radii.max(), 1e-3)) ** 2)  # overlapping leaves show no midrib
+    weights /= max(weights.sum(), 1e-6)
+    slack_px2, middle = _RIB_SLACK_PX**2 + (_RIB_SLACK_SHARE * size_px) ** 2, edges.mean(axis=1, keepdims=True)
+    best, tried = (edges.min(axis=1) + edges.max(axis=1)) / 2, []
+    for side_px in (size_px, _CLOSER * size_px):
+        spots = (best[:, None] + side_px * _GRID).astype(np.float32)
+        costs = np.square(spots - middle).sum(axis=0) * np.float32(_OFF_CENTRE_COST / size_px**2)
+        _add_costs(costs, spots, edges, outline.normals, outline.ribs, outline.axes, radii, weights, slack_px2)
+        costs -= costs.min()
+        shares = np.exp(costs / -_AIM_COST)
+        best = spots @ shares / shares.sum()
+        tried.append((spots, costs))
+    spots, costs = tried[0]
+    shares = np.exp(costs / -_DOUBT_COST)
     return (
-        (np.maximum(0.0, -across) * (far > ends[sectors])).mean(),
-        math.hypot(dx.sum(), dy.sum()) / far.sum(),
-        far.max(),
+        float(best[0]),
+        float(best[1]),
+        math.sqrt(np.square(spots - best[:, None]).sum(axis=0) @ shares / shares.sum()),
     )
+
+
+@compiled
+def _add_costs(
+    costs: np.ndarray,
+    spots: np.ndarray,
+    edges: np.ndarray,
+    normals: np.ndarray,
+    ribs: np.ndarray,
+    axes: np.ndarray,
+    radii: np.ndarray,
+    weights: np.ndarray,
+    slack_px2: float,
+) -> None:
+    """It is all in float32, with the spots innermost, so that it runs on vectors."""
+    zero, half, blur, share = np.float32(0), np.float32(0.5), np.float32(4), np.float32(1 / len(radii))
+    slack, slack_rad2, facing = np.float32(slack_px2), np.float32(_RIB_SLACK_RAD**2), np.float32(_FACING_COST)
+    xs, ys = spots[0], spots[1]
+    for i in range(len(radii)):
+        rib_x, rib_y, axis_x, axis_y, radius, weight = (
+            ribs[0, i],
+            ribs[1, i],
+            axes[0, i],
+            axes[1, i],
+            radii[i],
+            weights[i],
+        )
+        edge_x, edge_y, out_x, out_y = edges[0, i], edges[1, i], normals[0, i], normals[1, i]
+        for spot in range(len(costs)):
+            x, y = rib_x - xs[spot], rib_y - ys[spot]
+            far, aside = x * x + y * y, x * axis_y - y * axis_x
+            # A round leaf's circles all share one centre, which is no evidence for a stem there.
+            miss = aside * aside + half * max(zero, radius * radius - far)
+            x, y = edge_x - xs[spot], edge_y - ys[spot]
+            across = (x * out_x + y * out_y) / np.sqrt(x * x + y * y + blur)
+            costs[spot] += weight * miss / (miss + slack + slack_rad2 * far) + share * (
+                across * across + facing * max(zero, -across)
+            )
 
 
 @compiled
@@ -139,41 +192,3 @@ def _deepest_notch(points: np.ndarray, hull: np.ndarray) -> float:
             depth = min(depth, abs((x - u) * side_y - (y - v) * side_x) / math.hypot(side_x, side_y))
         deepest = max(deepest, depth)
     return deepest
-
-
-@compiled
-def _search(
-    edges: np.ndarray,
-    normals: np.ndarray,
-    ribs: np.ndarray,
-    axes: np.ndarray,
-    radii: np.ndarray,
-    sureness: np.ndarray,
-    size_px: float,
-) -> tuple[float, float, float]:
-    """The stem's x and y, and how widely its rivals spread."""
-    weights = sureness / (1 + 1.5 * (radii / max(radii.max(), 1e-3)) ** 2)  # where leaves overlap, no midrib shows
-    weights /= max(weights.sum(), 1e-6)
-    slack_px2 = _RIB_SLACK_PX**2 + (_RIB_SLACK_SHARE * size_px) ** 2
-    middle_x, middle_y = edges[0].mean(), edges[1].mean()
-    x, y = (edges[0].min() + edges[0].max()) / 2, (edges[1].min() + edges[1].max()) / 2
-    xs, ys, costs = np.empty((2, _GRID**2)), np.empty((2, _GRID**2)), np.empty((2, _GRID**2))
-    for level, side_px in enumerate((size_px, 0.45 * size_px)):
-        for spot in range(_GRID**2):
-            u, v = x + side_px * (spot % _GRID / (_GRID - 1) - 0.5), y + side_px * (spot // _GRID / (_GRID - 1) - 0.5)
-            cost = _OFF_CENTRE_COST * ((u - middle_x) ** 2 + (v - middle_y) ** 2) / size_px**2
-            for i in range(len(radii)):
-                dx, dy = ribs[0, i] - u, ribs[1, i] - v
-                far = dx * dx + dy * dy
-                # A round leaf's circles all share one centre, which is no evidence for a stem there.
-                miss = (dx * axes[1, i] - dy * axes[0, i]) ** 2 + 0.5 * max(0.0, radii[i] ** 2 - far)
-                cost += weights[i] * miss / (miss + slack_px2 + _RIB_SLACK_RAD**2 * far)
-                dx, dy = edges[0, i] - u, edges[1, i] - v
-                across = (dx * normals[0, i] + dy * normals[1, i]) / math.sqrt(dx * dx + dy * dy + 4)
-                cost += (across * across + _FACING_COST * max(0.0, -across)) / len(radii)
-            xs[level, spot], ys[level, spot], costs[level, spot] = u, v, cost
-        shares = np.exp((costs[level].min() - costs[level]) / _AIM_COST)
-        x, y = (shares * xs[level]).sum() / shares.sum(), (shares * ys[level]).sum() / shares.sum()
-    shares = np.exp((costs[0].min() - costs[0]) / _DOUBT_COST)
-    spread_px = math.sqrt((shares * ((xs[0] - x) ** 2 + (ys[0] - y) ** 2)).sum() / shares.sum())
-    return x, y, spread_px

@@ -19,7 +19,7 @@ from edgeweed.core.vision.plants import grow_mask
 
 TOO_MANY, TOO_LARGE = "too many at once", "in a mat"
 _WORK_A_STEP = 4.0  # in composites. It is counted and not timed, so that a replay decides the same
-_BOX_WORK = 0.25
+_BOX_WORK, _BLOB_WORK = 0.25, 1e-4
 _MARGIN_MM = 16.0
 _SAME_MM = 4.0
 _KEYPOINT_PX, _KEYPOINT_SHARE = 2.0, 0.25  # what a pose model is taken to be out by; the share is of the plant's radius
@@ -50,7 +50,8 @@ class Tracker:
         self._known["driven_mm"] = -math.inf
         self._ids = 0
         self._travelled_mm: float | None = None
-        self._driven_mm = self._reversed_mm = self._work = self._lost = 0.0
+        self._driven_mm = self._reversed_mm = self._lost = 0.0
+        self._work = _WORK_A_STEP  # that was left at the last step
 
     def drift_mm(self, track: Track) -> float:
         """What reversing since it was seen may have added to the error of its place."""
@@ -65,21 +66,26 @@ class Tracker:
         self._sightings.forget()
         self._travelled_mm = None
 
-    def follow(self, motion: Motion, due_mm: float, vote_share: float) -> list[Track]:
-        """The new tracks. Ground that is less than `due_mm` ahead cannot wait for more sightings."""
+    def follow(self, motion: Motion, due_mm: float, last_mm: float, vote_share: float) -> list[Track]:
+        """The new tracks.
+
+        Ground that is less than `due_mm` ahead cannot wait for more sightings. With more plants than there is time for,
+        those within `last_mm` are given up, or every one would be judged just too late.
+        """
         moved_mm = 0.0 if self._travelled_mm is None else motion.travelled_mm - self._travelled_mm
         self._travelled_mm = motion.travelled_mm
         self._driven_mm, self._reversed_mm = self._driven_mm + abs(moved_mm), self._reversed_mm - min(moved_mm, 0.0)
         sightings, tracks = self._sightings, list[Track]()
-        self._work = min(self._work, 0.0) + _WORK_A_STEP
+        was_busy, self._work = self._work <= 0, min(self._work, 0.0) + _WORK_A_STEP
         while self._work > 0 and len(blobs := sightings.blobs):
             ahead_mm, radius_mm = ahead_of(motion, blobs["centre"]), blobs["radius_mm"]
-            if (is_past := ahead_mm + radius_mm < 0).any():
-                self._give_up(is_past)
+            if (is_lost := ahead_mm < (last_mm if was_busy else -radius_mm)).any():
+                self._give_up(is_lost)
                 continue
             is_ready = (ahead_mm + radius_mm < sightings.near_mm) | (ahead_mm - radius_mm < due_mm)
             if not is_ready.any():
                 break
+            self._work -= len(blobs) * _BLOB_WORK
             first = int(np.where(is_ready, ahead_mm - radius_mm, np.inf).argmin())
             # The nearest may be a piece that a frame's edge cut off.
             holds_it = np.abs(blobs["centre"] - blobs["anchor"][first]) <= radius_mm
