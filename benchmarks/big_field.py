@@ -2,7 +2,7 @@
 
 A 12 m boom of 48 lanes drives at 3 m/s. A step's time is the CPU time of all that the field adds to it: the position,
 the closures, marking them on the lanes, and the job's store with its disk. Memory is the growth of the process's peak,
-with shapely and pyproj, over that of a robot with no field.
+with shapely and pyproj, over that of a robot with no field. The first start after an install needs more, to compile.
 Usage: python -m benchmarks.big_field
 """
 
@@ -32,7 +32,7 @@ def make_field(folder: Path) -> None:
     from edgeweed.field.job_file import JobFile, StoredTile
     from edgeweed.field.plane import FieldPlane
     from edgeweed.field.treated import TILE_CELLS, TILE_MM, TileKey, paint
-    from edgeweed.rigs.field_drive import GLOBE, write_outline
+    from edgeweed.rigs.field_drive import GLOBE, FieldDrive, boom_config, write_outline
 
     random, angles = np.random.default_rng(0), np.linspace(0, math.tau, POINTS, endpoint=False)
     radii_mm = RADIUS_MM + 1500 * np.sin(200 * angles) + random.normal(0, 50, POINTS)
@@ -51,6 +51,7 @@ def make_field(folder: Path) -> None:
     file = JobFile(folder / "big.sqlite", writes=True)
     file.save(plane.meridian_deg, tiles)
     file.close()
+    FieldDrive(boom_config(), {"boundary": str(folder / "field.geojson"), "job": "none"})  # it fills Numba's cache
     print(f"{len(tiles) * (TILE_MM / 1e5) ** 2:.0f} ha are done, in a file of {file.path.stat().st_size / 1e6:.0f} MB")
 
 

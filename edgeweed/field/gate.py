@@ -80,7 +80,7 @@ class FieldGate:
         """Before each step, with the newest position, and the odometer's epoch, motion and error."""
         anchor, self._bound = self._anchor, bound
         if epoch != self._epoch:
-            self._epoch = epoch
+            self._epoch, self.location = epoch, None
             anchor.restart()
             for path in self.paths:
                 path.forget()

@@ -51,13 +51,10 @@ class LiveMap:
         if not (where := gate.location):
             return {"antenna": _metres(antenna), "heading_rad": None, "tools": []}
         tools = [
-            [
-                _metres(where.antenna + where.forward * (side * tool.width_mm / 2 - path.antenna_mm))
-                for side in (1j, -1j)
-            ]
+            [_metres(antenna + where.forward * (side * tool.width_mm / 2 - path.antenna_mm)) for side in (1j, -1j)]
             for tool, path in zip(self._tools, gate.paths, strict=True)
         ]
-        return {"antenna": _metres(where.antenna), "heading_rad": round(cmath.phase(where.forward), 3), "tools": tools}
+        return {"antenna": _metres(antenna), "heading_rad": round(cmath.phase(where.forward), 3), "tools": tools}
 
     def _sheets(self, since: int) -> tuple[int, list[dict[str, Any]]]:
         """A large job comes over several answers."""

@@ -54,6 +54,7 @@ class Fix:
     queued_s: float = field(default=0.0, compare=False)  # from `host_s` until it did begin to arrive
     doubt_s: float = field(default=0.0, compare=False)  # it may have waited this much longer
     line_is_full: bool = field(default=False, compare=False)
+    course_is_heading: bool = field(default=False, compare=False)  # the way that it faces, and not the way that it goes
 
 
 class NmeaParser:
@@ -160,7 +161,7 @@ class NmeaParser:
             heading_deg /= 10
         if heading_deg and not 0 <= heading_deg <= 360:  # 65535 stands for no sensor
             heading_deg = None
-        return self._moving(stamped, knots and knots * _M_S_PER_KNOT, heading_deg)
+        return self._moving(replace(stamped, course_is_heading=True), knots and knots * _M_S_PER_KNOT, heading_deg)
 
     def _moving(self, stamped: Fix, speed_m_s: float | None, course_deg: float | None) -> Fix:
         if speed_m_s is None or not 0 <= speed_m_s <= _MAX_SPEED_M_S:

@@ -1,19 +1,27 @@
 """The field on a whole robot: its config, the control loop, a recording, a user's program and the command."""
 
+import base64
 import functools
 import json
+import math
 import subprocess
 import sys
 
+import cv2
 import numpy as np
 import pytest
+import shapely
 import tomlkit
 
 import edgeweed
 from edgeweed.config.file import load_config
 from edgeweed.core.errors import InputError
+from edgeweed.recording.reader import Recording
+from edgeweed.recording.replay import Replay
 from edgeweed.rigs.field_drive import GLOBE, FieldDrive, boom_config, write_outline
+from edgeweed.rigs.recorded import recorded_drive
 from edgeweed.runtime.inputs.field import FieldInput
+from edgeweed.sim.globe import Globe
 from edgeweed.sim.robot import robot_tables
 from tests.support import edgeweed_command
 
@@ -96,3 +104,37 @@ def test_the_job_command_shows_a_job_and_starts_it_afresh(tmp_path):
     assert (shown["field_m2"], shown["job_m2"]) == (125, {"tool": pytest.approx(9, abs=1)})
     assert "starts afresh" in edgeweed_command("job", path, "--restart").stdout
     assert [each.name for each in (tmp_path / "jobs").iterdir()] == ["north-may.sqlite.1.old"]
+
+
+def test_a_replay_gives_the_same_pulses_without_the_fields_files_and_writes_no_job(tmp_path):
+    (boundary := tmp_path / "north.geojson").write_text(json.dumps(Globe().geojson(STRIP + 3000)))
+    field = {"boundary": str(boundary), "job": "may", "jobs_folder": str(tmp_path / "jobs")}
+    tables = {"odometry": RECEIVER, "field": field}
+    drive = recorded_drive(
+        tmp_path / "runs", tables=tables, metres=4, fix="rtk", start="52,5", true_masks=True
+    ).finish()
+    assert drive.run.status.ground_m2["outside the field"] > 0.5
+    boundary.unlink()
+    result = Replay(Recording(tmp_path / "runs")).run()
+    assert result["exact"]
+    assert result["replayed"]["pulses"] > 5
+    assert not (tmp_path / "jobs").exists()
+
+
+def test_the_map_has_the_field_and_the_robot_and_then_only_what_has_changed(tmp_path):
+    field = {"boundary": write_outline(tmp_path / "north.geojson", STRIP * 4), "job": "may"}
+    (drive := FieldDrive(boom_config(), field)).drive(3, 1)
+    drive.drive(1, 0)
+    first = json.loads(json.dumps(drive.field.map.data(close_up=True)))
+    assert shapely.Polygon(*first["boundary"]).area == pytest.approx(2000, rel=0.001)
+    assert first["robot"]["heading_rad"] == pytest.approx(math.radians(90 - GLOBE.heading_deg), abs=0.03)
+    (picture,) = first["close_up"]  # it lacks the first half metre, and as yet the last
+    image = cv2.imdecode(np.frombuffer(base64.b64decode(picture["png"]), np.uint8), cv2.IMREAD_UNCHANGED)
+    south_px, east_px = np.nonzero(image[..., 3])
+    middle_m = complex(*picture["corner"]) + complex(east_px.mean(), len(image) - south_px.mean()) * 0.05
+    assert abs(middle_m - drive.field.gate.plane.place_mm(*map(float, GLOBE.degrees(1500))) / 1000) < 0.15
+    later = drive.field.map.data(first["edition"])
+    assert (bool(first["sheets"]), later["sheets"], later["first"]) == (True, [], False)
+    drive.drive(1, 1)
+    assert drive.field.map.data(later["edition"])["sheets"]
+    assert drive.field.map.data("of/another run")["first"]

@@ -7,7 +7,7 @@ from edgeweed.config.odometry import OdometrySettings
 from edgeweed.core.settings import validate
 from edgeweed.link.nmea import Fix, NmeaParser
 from edgeweed.odometry.sources.kinds import make_source
-from edgeweed.sim.drive import Drive, cruising, stopping
+from edgeweed.sim.drive import Drive, Ring, cruising, stopping
 from edgeweed.sim.receiver import ReceiverFlaws, SimulatedReceiver
 
 SWINGING = Drive(cruising(1.5, 0.2), 30)
@@ -144,3 +144,15 @@ def test_a_silence_may_hide_a_stop():
     source = source_of()
     drive_without_positions(source, [0.5] * 9)
     assert "drives forward" in drive_without_positions(source, [0.5] * 9, 5)
+
+
+@pytest.mark.parametrize("antenna_mm", [1200 + 400j, -400j, -700 + 0j])
+def test_an_antenna_away_from_the_axle_still_gives_the_axles_speed_in_a_bend(antenna_mm):
+    drive = Drive(cruising(2, 0), 8, Ring(5000, 20_000))
+    receiver = SimulatedReceiver(drive, ReceiverFlaws(), antenna_mm=antenna_mm)
+    source = source_of(antenna_ahead_mm=antenna_mm.real, antenna_left_mm=antenna_mm.imag)
+    while (at_s := receiver.next_s) < 5:
+        source.push_bytes(receiver.read(at_s), at_s)
+        source.poll()
+    motion = source.odometer.motion_at(5.0)
+    assert (motion.speed_mm_s, 1 / motion.curvature_per_mm) == pytest.approx((2000, 5000), rel=0.003)

@@ -40,6 +40,10 @@ class CourseOdometer:
     def epoch(self) -> int:
         return self._base.epoch + self._breaks
 
+    @property
+    def curvature_per_mm(self) -> float:
+        return self._curvature_per_mm
+
     def add(self, fix: Fix) -> None:
         """After the base has had its own readings."""
         if fix.speed_m_s is None:

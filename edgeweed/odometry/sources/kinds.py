@@ -13,6 +13,7 @@ from edgeweed.link.can_speed import CanSpeed
 from edgeweed.link.nmea import Fix
 from edgeweed.odometry.estimation.odometer import FixedOdometer
 from edgeweed.odometry.estimation.rate import Tolerance
+from edgeweed.odometry.sensors.antenna import AntennaLever
 from edgeweed.odometry.sensors.can_bus import CanOdometer
 from edgeweed.odometry.sensors.course import CourseOdometer
 from edgeweed.odometry.sensors.encoder import EncoderOdometer, TwoWheelOdometer
@@ -50,11 +51,18 @@ def make_source(
     source = makers[settings.source]()
     expiry_s = _COURSE_EXPIRY_S if settings.heading_port else math.inf  # or the speed expires with it
     course = CourseOdometer(source.odometer, min_speed_m_s, latency_s, settings.axle_ahead_mm, expiry_s)
+    lever = AntennaLever(complex(*settings.antenna_mm) - settings.axle_ahead_mm, min_speed_m_s)
+
+    def take(fix: Fix) -> None:
+        if isinstance(source, _Gnss):
+            source.add(lever.with_axles_speed(fix, course.curvature_per_mm))
+        course.add(lever.with_heading(fix))
+
     if isinstance(source, _Gnss):
         odometer = course if settings.use_course else source.odometer
-        return WithReceiver(source, odometer, settings.port, settings.baud, [source.add, course.add])
+        return WithReceiver(source, odometer, settings.port, settings.baud, [take])
     if settings.heading_port:
-        return WithReceiver(source, course, settings.heading_port, settings.heading_baud, [course.add])
+        return WithReceiver(source, course, settings.heading_port, settings.heading_baud, [take])
     if settings.position_port:
         return WithReceiver(source, source.odometer, settings.position_port, settings.position_baud, [])
     return source

@@ -106,6 +106,8 @@ function drawRobot(pen, toScreen, isLive) {
 function drawScale(pen, width, height, scale) {
   const mostM = width / 4 / scale, power = 10 ** Math.floor(Math.log10(mostM));
   const metres = [5, 2, 1].map((times) => times * power).find((each) => each <= mostM);
+  pen.fillStyle = COLOURS.field;
+  pen.fillRect(2, height - 32, Math.max(metres * scale, 48) + 12, 30);
   Object.assign(pen, { fillStyle: "#000", font: "700 14px system-ui, sans-serif", textAlign: "left" });
   pen.fillRect(8, height - 10, metres * scale, 4);
   pen.fillText(`${metres} m`, 8, height - 15);
