@@ -9,6 +9,7 @@ from datetime import datetime, tzinfo
 
 from edgeweed.config.robot import Config
 from edgeweed.control.area_accounts import AreaTotals, Block
+from edgeweed.control.records import Entry
 from edgeweed.core.latency import Profile
 from edgeweed.recording import schemas as topics
 from edgeweed.recording.ground_rows import RowGatherer, is_left
@@ -73,6 +74,11 @@ class Facts:
             self._take_about(recording.about)
         self.cut_short = bool(recording.cut_short)
         return self
+
+    def note(self, entry: Entry) -> None:
+        """A `Journal`, for a replay."""
+        if isinstance(entry, Block):
+            self.add(entry)
 
     def add(self, block: Block) -> None:
         self.areas.add(block)
