@@ -40,7 +40,7 @@ def check_field(field: FieldSettings | None, odometry: OdometrySettings) -> None
     """For a config's validator. A fixed speed is a bench test or a user's program, which gives its own positions."""
     if field is None or odometry.source == "fixed":
         return
-    if odometry.source != "nmea" and not (odometry.heading_port or odometry.position_port):
+    if not odometry.receiver:
         key = "position_port" if odometry.right_port else "heading_port"
         raise ValueError(f"[field] needs positions from a GNSS receiver; give its port as [odometry] {key}")
     if not odometry.use_course:

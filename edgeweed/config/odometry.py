@@ -1,10 +1,12 @@
 """The `[odometry]` table."""
 
+import ipaddress
 from typing import Literal
 
 from pydantic import Field, model_validator
 
 from edgeweed.core.settings import Settings
+from edgeweed.link.nmea_address import nmea_address
 
 MAX_ACCEL_M_S2 = 0.4
 _MIN_COUNTS_PER_M = 50  # coarser counts cannot place a shot within a cell or two
@@ -32,10 +34,18 @@ class OdometrySettings(Settings):
     heading_baud: int = Field(9600, ge=300, le=4_000_000)
     position_port: str = ""
     position_baud: int = Field(9600, ge=300, le=4_000_000)
+    sender: str | None = None
     use_course: bool = True
     axle_ahead_mm: float = Field(0, ge=-10_000, le=10_000)
     antenna_ahead_mm: float | None = Field(None, ge=-20_000, le=20_000)
     antenna_left_mm: float = Field(0, ge=-20_000, le=20_000)
+
+    @property
+    def receiver(self) -> tuple[str, int] | None:
+        """The GNSS receiver's port and baud rate, if there is one."""
+        ports = (self.port if self.source == "nmea" else "", self.heading_port, self.position_port)
+        named = zip(ports, (self.baud, self.heading_baud, self.position_baud), strict=True)
+        return next((each for each in named if each[0]), None)
 
     @property
     def antenna_mm(self) -> tuple[float, float]:
@@ -56,6 +66,26 @@ class OdometrySettings(Settings):
                     f"{key} = {counts:g} is too coarse to place shots; "
                     f"check that it is for a metre, or fit an encoder that gives {_MIN_COUNTS_PER_M} or more"
                 )
+        return self
+
+    @model_validator(mode="after")
+    def _has_a_sound_address(self) -> "OdometrySettings":
+        for key in ("port", "heading_port", "position_port", "right_port"):
+            try:
+                address = nmea_address(getattr(self, key))
+            except ValueError as error:
+                raise ValueError(f"{key} {error}") from None
+            if address and self.source == "encoder" and key in ("port", "right_port"):
+                raise ValueError(f"{key} is the serial port of an encoder's board; give a receiver as heading_port")
+        if self.sender is None:
+            return self
+        address = nmea_address(self.receiver[0]) if self.receiver else None
+        if not address or address.scheme != "udp":
+            raise ValueError("sender is only for a receiver on udp://; remove it")
+        try:
+            ipaddress.ip_address(self.sender)
+        except ValueError:
+            raise ValueError('sender must be an address by its number, with no port, such as "192.168.5.10"') from None
         return self
 
     @model_validator(mode="after")

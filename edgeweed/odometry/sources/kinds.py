@@ -19,6 +19,7 @@ from edgeweed.odometry.sensors.course import CourseOdometer
 from edgeweed.odometry.sensors.encoder import EncoderOdometer, TwoWheelOdometer
 from edgeweed.odometry.sensors.gnss import GnssOdometer
 from edgeweed.odometry.sensors.visual import GroundTracker, TrackedFrame, VisualOdometer
+from edgeweed.odometry.sources.network import make_receiver
 from edgeweed.odometry.sources.readers import CanReader
 from edgeweed.odometry.sources.source import Loop, SpeedSource, WithReceiver
 
@@ -58,14 +59,11 @@ def make_source(
             source.add(lever.with_axles_speed(fix, course.curvature_per_mm))
         course.add(lever.with_heading(fix))
 
-    if isinstance(source, _Gnss):
-        odometer = course if settings.use_course else source.odometer
-        return WithReceiver(source, odometer, settings.port, settings.baud, [take])
-    if settings.heading_port:
-        return WithReceiver(source, course, settings.heading_port, settings.heading_baud, [take])
-    if settings.position_port:
-        return WithReceiver(source, source.odometer, settings.position_port, settings.position_baud, [])
-    return source
+    if not (receiver := settings.receiver):
+        return source
+    port, baud = receiver
+    odometer = course if settings.use_course and not settings.position_port else source.odometer
+    return WithReceiver(source, odometer, make_receiver(port, baud, settings.sender), port, take)
 
 
 def latency_doubt_s(settings: OdometrySettings) -> float:

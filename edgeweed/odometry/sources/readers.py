@@ -11,7 +11,7 @@ from edgeweed.link.can_speed import CanSpeed, decode_speed, open_bus
 from edgeweed.link.nmea import Fix, NmeaParser, Position
 from edgeweed.link.port import open_port
 
-_POLL_S = 0.1
+POLL_S = 0.1
 
 
 class DeviceReader(ABC):
@@ -39,7 +39,7 @@ class DeviceReader(ABC):
                 if self._is_open:
                     self._read(stop)
             self.close()
-            stop.wait(_POLL_S)
+            stop.wait(POLL_S)
 
     def close(self) -> None:
         if self._is_open:
@@ -59,11 +59,11 @@ class DeviceReader(ABC):
 
 
 class Receiver(DeviceReader):
-    """A GNSS receiver on a serial port."""
+    """A GNSS receiver, on whatever carries its sentences."""
 
-    def __init__(self, path: str, baud: int) -> None:
+    def __init__(self, baud: int) -> None:
         super().__init__()
-        self._path, self._baud = path, baud
+        self.advice: str | None = None  # a flaw that does not stop it, and the mend
         self.fixes: deque[Fix] = deque(maxlen=64)
         self._parser = NmeaParser(baud)
 
@@ -75,8 +75,14 @@ class Receiver(DeviceReader):
     def feed(self, data: bytes, arrived_host_s: float) -> None:
         self.fixes.extend(self._parser.feed(data, arrived_host_s))
 
+
+class SerialReceiver(Receiver):
+    def __init__(self, path: str, baud: int) -> None:
+        super().__init__(baud)
+        self._path, self._baud = path, baud
+
     def _connect(self) -> None:
-        self._port = open_port(self._path, self._baud, _POLL_S)
+        self._port = open_port(self._path, self._baud, POLL_S)
 
     def _disconnect(self) -> None:
         self._port.close()
@@ -106,11 +112,11 @@ class CanReader(DeviceReader):
 
     def _read(self, stop: threading.Event) -> None:
         # What waited there is of unknown age. A timeout of 0 would give up at the first message that is filtered out.
-        drained_host_s = now_s() + _POLL_S
+        drained_host_s = now_s() + POLL_S
         while self._bus.recv(0.005) is not None and now_s() < drained_host_s:
             pass
         while not stop.is_set():
-            message = self._bus.recv(_POLL_S)
+            message = self._bus.recv(POLL_S)
             if message is None or message.is_error_frame or message.is_remote_frame:
                 continue
             # The message's own timestamp is on the wall clock, which can step.

@@ -65,12 +65,12 @@ class SpeedSource:
 
 
 class WithReceiver(SpeedSource):
-    """Another source, with a receiver whose fixes go to each of `takers` in turn."""
+    """Another source, with a receiver whose fixes go to `take`."""
 
     def __init__(
-        self, inner: SpeedSource, odometer: Odometer, port: str, baud: int, takers: list[Callable[[Fix], None]]
+        self, inner: SpeedSource, odometer: Odometer, receiver: Receiver, port: str, take: Callable[[Fix], None]
     ) -> None:
-        self._inner, self.odometer, self._receiver, self._takers = inner, odometer, Receiver(port, baud), takers
+        self._inner, self.odometer, self._receiver, self._take = inner, odometer, receiver, take
         self.knows_motion, self.needs_counts = inner.knows_motion, inner.needs_counts
         self.late_doubt_s, self._line_full = inner.late_doubt_s, _LINE_FULL.format(port)
 
@@ -95,9 +95,8 @@ class WithReceiver(SpeedSource):
         while self._receiver.fixes:
             fix = self._receiver.fixes.popleft()
             self.position = fix.position
-            self.advice = self._line_full if fix.line_is_full else None
-            for take in self._takers:
-                take(fix)
+            self.advice = self._line_full if fix.line_is_full else self._receiver.advice
+            self._take(fix)
         self.position = self._receiver.position or self.position
         self.late_doubt_s = self._inner.late_doubt_s
 
