@@ -49,11 +49,11 @@ firmware:
 	touch $@
 
 .venv/.installed-dev: .venv/.installed
-	$(BIN)/pip install --quiet -e ".[dev]"
+	$(BIN)/pip install --quiet --no-compile -e ".[dev]"
 	touch $@
 
 # JetPack 6's Python, OpenCV and requirements, for this machine's CPU.
-.venv-jetpack6/.installed: .venv/.installed-dev
+.venv-jetpack6/.installed: .venv/.installed
 	$(PYTHON_3_10) -m venv --clear --without-pip .venv-jetpack6
 	$(BIN)/python -m benchmarks.jetson_wheels --list > .venv-jetpack6/requirements.txt
 	$(BIN)/pip --python .venv-jetpack6/bin/python install --quiet --no-compile -r .venv-jetpack6/requirements.txt \
