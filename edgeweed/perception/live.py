@@ -1,9 +1,13 @@
 """From a live camera's frame and a band hint to `Plants`."""
 
+from collections.abc import Callable
 from typing import Protocol
+
+import numpy as np
 
 from edgeweed.config.perception import PerceptionSettings
 from edgeweed.config.robot import Config
+from edgeweed.config.tool_checks import classes_named
 from edgeweed.core.clock import now_s
 from edgeweed.core.vision.band import Band
 from edgeweed.core.vision.frame import Frame
@@ -40,6 +44,7 @@ class PerceiverDetector:
             perceiver.compile_bands()
         self.on_gpu, self._has_bands = perceiver.on_gpu, config.perception.bands
         self._by_camera = [perceiver.at_scale(camera.view_width_mm) for camera in config.camera]
+        self._add_stems = _stem_finder(perceiver, config)
 
     def prepare(self, frame: Frame) -> tuple[Band, ...]:
         if self.on_gpu and not self._has_bands:
@@ -50,11 +55,28 @@ class PerceiverDetector:
         self._by_camera[frame.camera].launch(frame.image, band)
 
     def detect(self, frame: Frame, band: Band | None) -> Plants:
-        return self._by_camera[frame.camera](frame.image, band)
+        plants = self._by_camera[frame.camera](frame.image, band)
+        if self._add_stems:
+            started_s = now_s()
+            plants = self._add_stems(plants, frame.image)
+            plants.stages_s["rasterise"] += now_s() - started_s
+        return plants
 
     def tune(self, settings: PerceptionSettings) -> None:
         for each in self._by_camera:
             each.settings = settings.model_copy(update={"view_width_mm": each.settings.view_width_mm})
+
+
+def _stem_finder(perceiver: Perceiver, config: Config) -> Callable[[Plants, np.ndarray], Plants] | None:
+    """Only where a point tool would otherwise have nothing but boxes to aim by."""
+    treat = [name for tool in config.tools if tool.kind == "point" for name in tool.treat]
+    if not (treat and perceiver.gives_only_boxes()):
+        return None
+    from edgeweed.perception.box_stems import compile_stems, with_stems
+
+    compile_stems()
+    classes = classes_named(treat, dict(zip(perceiver.classes, perceiver.roles, strict=True)))
+    return lambda plants, image: with_stems(plants, image, classes)
 
 
 class LivePerception:

@@ -100,6 +100,11 @@ class Network:
         may_be_crop &= paint_classes(indices, self._is_weed)
         return np.maximum(indices, may_be_crop.view(np.uint8) * np.array(count, np.min_scalar_type(count)))
 
+    def gives_only_boxes(self) -> bool:
+        if self.layout == "semantic" or self.file.manifest.keypoints:
+            return False
+        return not any(output.ndim == 4 for output in self._for_input(self.file.size).runner.run())
+
     def _gives_crop_probability(self) -> bool:
         """A built file gives it for the classes that were crop when it was built."""
         manifest, crops = self.file.manifest, self.file.roles.rival_crops

@@ -82,6 +82,10 @@ class Perceiver(ABC):
                 f"no role is given for {names}; list each class under crop, weed or ignore in [perception]"
             )
 
+    def gives_only_boxes(self) -> bool:
+        """Whether its weeds are boxes with no masks and no keypoints. It may take an inference to tell."""
+        return False
+
     def compile_bands(self) -> None:  # noqa: B027
         """Do as much of `prepare_bands` as can be done before there is a frame."""
 
@@ -169,6 +173,10 @@ class ModelPerceiver(Perceiver):
         if settings.mode == "model" and settings.exg_threshold:
             blank = np.zeros((8, 8, 3), np.uint8)  # to compile now, and not on the first frame
             self._judge(blank, ClassMap(self.roles, blank[..., 0].copy()), Stopwatch())
+
+    def gives_only_boxes(self) -> bool:
+        with self._turn:
+            return self.settings.mode == "model" and self._network.gives_only_boxes()
 
     def compile_bands(self) -> None:
         with self._turn:

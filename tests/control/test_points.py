@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from edgeweed.control.commands import Arm, Disarm
-from edgeweed.control.points import clearance, composite, midribs, stems, tracker
+from edgeweed.control.points import clearance, composite, tracker
 from edgeweed.core.gate import Closure
+from edgeweed.core.masks import midribs, stems
 from edgeweed.core.vision.doubt import Doubt
 from edgeweed.core.vision.plants import Detection
 from edgeweed.rigs.point_drive import PointDrive, Seedling, scatter

@@ -8,6 +8,11 @@ import pytest
 
 import edgeweed
 from edgeweed.compiler.scores import Masks, compare
+from edgeweed.core.vision.frame import Frame
+from edgeweed.perception.live import PerceiverDetector
+from edgeweed.perception.perceiver import make_perceiver
+from edgeweed.rigs.seedlings import seedling, silhouette
+from edgeweed.sim.robot import robot_config
 from tests.support import constant_model, edgeweed_command, raw, rows, soil
 
 FRAME = soil(64, 128)  # halved, with 16 px of padding above and below
@@ -54,3 +59,18 @@ def test_the_gate_fails_a_build_that_moves_the_stems(moved_px, fails):
     weed, crop = np.ones((24, 32), bool), np.zeros((24, 32), bool)
     picture = Masks(weed, crop, stems_px=((9 + moved_px, 9),)), Masks(weed, crop, stems_px=((9, 9),)), None
     assert [score.name for score in compare([picture] * 20, "int8") if score.fails] == ["stems kept"] * fails
+
+
+@pytest.mark.parametrize(("kind", "has_stem"), [("point", True), ("spray", False)])
+def test_a_point_tool_alone_gets_stems_from_the_green_in_plain_boxes(tmp_path, kind, has_stem):
+    frame, stem = soil(192, 192), 70 + 90j
+    leaves = [leaf + stem for leaf in seedling("lopsided", 50, np.random.default_rng(1))]
+    frame[green := silhouette(leaves, 192, 192)] = (40, 160, 60)
+    x, y, width, height = np.array(cv2.boundingRect(green.view(np.uint8))) / 3
+    model = constant_model(tmp_path / "boxes.onnx", [raw(6, (x + width / 2, y + height / 2, width, height, 0, 0.8))])
+    perception = {"mode": "model", "model": model, "backend": "onnxruntime", "picture_checks": "off"}
+    config = robot_config([{"kind": kind}], perception=perception)
+    detector = PerceiverDetector(make_perceiver(config.perception), config)
+    (weed,) = detector.detect(Frame(frame, 0.0, 0.0, 0), None).detections
+    assert bool(weed.stem) == has_stem
+    assert not has_stem or abs(complex(*weed.stem) - stem - (0.5 + 0.5j)) < min(3, weed.stem_error_px)

@@ -6,8 +6,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from edgeweed.control.points.midribs import LEAF_LEVEL, read_outline
-from edgeweed.control.points.stems import Stem, find_stems, notchedness
+from edgeweed.core.masks.midribs import LEAF_LEVEL, read_outline
+from edgeweed.core.masks.stems import Stem, find_stems, notchedness
 
 LONGEST_STALK_MM = 18.0
 _ROUND_LEAF_STALK_MM = 6.0  # it points nowhere, so it is joined only to what is very near

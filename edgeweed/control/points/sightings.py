@@ -32,6 +32,7 @@ BLOB = np.dtype(
         ("area_mm2", float),
         ("is_box", bool),
         ("has_stem", bool),
+        ("stem_error_mm", float),  # 0 for a keypoint, which comes with none
         ("label", np.uint8),  # of a box
         ("sighting", int),
     ]
@@ -173,6 +174,7 @@ class RecentSightings:
         blobs["centre"], blobs["anchor"], blobs["radius_mm"] = (first + last) / 2, anchors, np.abs(last - first) / 2
         blobs["area_mm2"] = np.abs(robot_mm[0::3] - robot_mm[1::3]).prod(axis=1)
         blobs["is_box"], blobs["has_stem"] = True, [bool(each.stem) for each in boxes]
+        blobs["stem_error_mm"] = [round(each.stem_error_px or 0, 2) * view.width_mm / view.width_px for each in boxes]
         blobs["label"] = [self._label_of(each.name) for each in boxes]
         return blobs[np.isfinite(first + last + anchors)]
 

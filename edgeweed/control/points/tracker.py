@@ -22,7 +22,8 @@ _WORK_A_STEP = 4.0  # in composites. It is counted and not timed, so that a repl
 _BOX_WORK, _BLOB_WORK = 0.25, 1e-4
 _MARGIN_MM = 16.0
 _SAME_MM = 4.0
-_KEYPOINT_PX, _KEYPOINT_SHARE = 2.0, 0.25  # what a pose model is taken to be out by; the share is of the plant's radius
+_STEMMED_SHARE = 0.25
+_BOX_PX, _KEYPOINT_SHARE = 2.0, 0.25  # what a pose model is taken to be out by; the share is of the plant's radius
 _DRIFT_SHARE, _MOST_DRIFT_MM = 0.02, 40.0  # of the distance reversed
 _KEPT_TRACKS, _KEPT_MM = 8192, 30_000.0
 _KNOWN = np.dtype(
@@ -129,19 +130,15 @@ class Tracker:
             return []
         if len(witnesses) < vote_share * len(saw) - 1e-9:
             return []
-        has_stem = 3 * boxes["has_stem"].sum() >= len(boxes)
-        points = boxes["anchor"][boxes["has_stem"]] if has_stem else boxes["centre"]
-        stem = complex(np.median(points.real), np.median(points.imag))
         radius_mm = float(np.median(boxes["radius_mm"]))
-        error_mm = _KEYPOINT_PX * witnesses[0].pixel_mm + (_KEYPOINT_SHARE if has_stem else 1.0) * radius_mm
-        error_mm = math.hypot(error_mm, 2 * np.median(np.abs(points - stem)))
+        stem, source, error_mm = _stem_of_boxes(boxes, radius_mm, witnesses[0].pixel_mm)
         radius_mm += abs(stem - centre)
         if self._is_known(stem, is_one_leaf=False):
             return []
         name = self._sightings.names[np.bincount(boxes["label"]).argmax() - FIRST_CLASS]
         errors_mm = error_mm, float(np.median([each.error_mm for each in witnesses]))
         area_mm2 = float(np.median(boxes["area_mm2"]))
-        return [self._track(name, stem, "keypoint" if has_stem else "box", errors_mm, area_mm2, radius_mm)]
+        return [self._track(name, stem, source, errors_mm, area_mm2, radius_mm)]
 
     def _from_shape(self, seed: np.void, used: np.ndarray, vote_share: float) -> list[Track]:
         """The blobs that are the same clump are marked in `used`. The picture grows until it holds all of that."""
@@ -226,6 +223,20 @@ class Tracker:
     def _is_known(self, stem: complex, is_one_leaf: bool) -> bool:
         known, gaps_mm = self._near(stem)
         return bool((gaps_mm <= np.maximum(_SAME_MM, known["radius_mm"] * (1.1 if is_one_leaf else 0.35))).any())
+
+
+def _stem_of_boxes(boxes: np.ndarray, radius_mm: float, pixel_mm: float) -> tuple[complex, StemSource, float]:
+    """With its error bound. A plant that seldom had a stem is aimed at by the middle of its box."""
+    source: StemSource
+    stemmed = boxes[boxes["has_stem"]]
+    if len(stemmed) < _STEMMED_SHARE * len(boxes):
+        source, points, error_mm = "box", boxes["centre"], _BOX_PX * pixel_mm + radius_mm
+    elif error_mm := float(np.median(stemmed["stem_error_mm"])):
+        source, points = "shape", stemmed["anchor"]
+    else:
+        source, points, error_mm = "keypoint", stemmed["anchor"], _BOX_PX * pixel_mm + _KEYPOINT_SHARE * radius_mm
+    stem = complex(np.median(points.real), np.median(points.imag))
+    return stem, source, math.hypot(error_mm, 2 * np.median(np.abs(points - stem)))
 
 
 def ahead_of(motion: Motion, points: np.ndarray) -> np.ndarray:

@@ -23,12 +23,14 @@ class Detection:
     role: Role
     score: float | None  # None for a region of pixels
     box: tuple[float, float, float, float]  # x1, y1, x2, y2 in the frame's pixels
-    stem: tuple[float, float] | None = None  # x, y in the same pixels, where a pose model has found it
+    stem: tuple[float, float] | None = None  # x, y in the same pixels, where one has been found
+    stem_error_px: float | None = None  # of a stem that was found from the plant's shape, and not by a pose model
 
     def scaled(self, x: float, y: float) -> "Detection":
         x1, y1, x2, y2 = self.box
         stem = self.stem and (self.stem[0] * x, self.stem[1] * y)
-        return replace(self, box=(x1 * x, y1 * y, x2 * x, y2 * y), stem=stem)
+        error_px = self.stem_error_px and self.stem_error_px * max(x, y)
+        return replace(self, box=(x1 * x, y1 * y, x2 * x, y2 * y), stem=stem, stem_error_px=error_px)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from edgeweed.control.points.midribs import Outline, read_outline
 from edgeweed.core.compiled import compiled
+from edgeweed.core.masks.midribs import Outline, read_outline
 
 _GRID = np.mgrid[-6:7, -6:7].reshape(2, -1) / 12  # the spots that are tried over the whole plant
 _CLOSER = 0.45  # and then over this share of it, around the best

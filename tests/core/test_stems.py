@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from edgeweed.control.points.stems import find_stems
+from edgeweed.core.masks.stems import find_stems
 from edgeweed.rigs.seedlings import FORMS, seedling, silhouette
 
 MIDDLE = 60.3 + 59.6j
