@@ -78,7 +78,7 @@ class LaneTool(ToolControl):
         ahead_mm = planner.follow(motion, not self.held, self._own(inputs.rig.bound))
         lookahead = self._read(ahead_mm, motion)
         if self._middles and not self.held:
-            lookahead = replace(lookahead, separate_weeds=self._middles.find(planner.ground, motion, ahead_mm))
+            lookahead = replace(lookahead, weed_middles_mm=self._middles.find(planner.ground, motion, ahead_mm))
         self.opens_blind = self.settings.when_blind == "open" and not inputs.speed_doubted
         self._workable = lookahead.with_unseen_as_weed() if self.opens_blind else lookahead
         return (

@@ -3,16 +3,11 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, get_args
+from typing import get_args
 
 import numpy as np
 
 from edgeweed.core.gate import ClosedFor, Closure
-
-
-class SeparateWeed(NamedTuple):
-    middle_mm: float  # the distance travelled as it passes the tool
-    length_mm: float
 
 
 @dataclass(frozen=True)
@@ -27,7 +22,7 @@ class LaneLookahead:
     treated: np.ndarray  # before the robot reversed
     pace: np.ndarray  # for each lane, the ground that it covers for each millimetre travelled: under 1 inside a turn
     closed: Mapping[ClosedFor, np.ndarray] = field(default_factory=dict)  # by the gates, the gravest reason first
-    separate_weeds: Mapping[int, Sequence[SeparateWeed]] = field(default_factory=dict)  # by lane, where a rate is held
+    weed_middles_mm: Mapping[int, Sequence[float]] = field(default_factory=dict)  # by lane, where a rate is held
 
     @property
     def free(self) -> np.ndarray:

@@ -15,13 +15,13 @@ STEP_MM = 2
 class LaneRun:
     """Stretches are (lane, start_mm, end_mm). `m_s` is a speed, or a function of the time."""
 
-    def __init__(self, m_s, length_mm=2000, weeds=(), buffers=(), board="edgeweed", pace=None, separate=None, **tool):
+    def __init__(self, m_s, length_mm=2000, weeds=(), buffers=(), board="edgeweed", pace=None, middles=None, **tool):
         config = robot_config(tool=tool, board={"kind": board})
         self.tool, self.link = config.tool, config.link()
         self.scheduler = make_scheduler(self.tool, self.link, EdgeTimetable.of(self.link), 0.4)
         layers = np.zeros((4, (length_mm + 1500) // STEP_MM, self.tool.lanes), bool)
         pace = np.ones(self.tool.lanes) if pace is None else pace
-        self.ground = LaneLookahead(0, STEP_MM, *layers, pace=pace, separate_weeds=separate or {})
+        self.ground = LaneLookahead(0, STEP_MM, *layers, pace=pace, weed_middles_mm=middles or {})
         self.mark(self.ground.weed, weeds)
         self.mark(self.ground.near_crop, buffers)
         self._times_s = np.arange(0, 20, 0.001)

@@ -8,8 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgeweed.control.planning.duty import rate_speed_m_s
-from edgeweed.ground.lookahead import SeparateWeed
+from edgeweed.control.planning.weed_middles import WeedMiddles
+from edgeweed.core.motion import Motion, Pose
+from edgeweed.ground.map import WEED, GroundMap
+from edgeweed.sim.robot import robot_config
 from tests.control.lanes import LaneRun
+from tests.control.strip import spraying
 
 RATE = {"flow_l_min": 0.3, "rate_l_ha": 200}  # on a lane of 80 mm, an open nozzle gives that at 3.125 m/s
 CARPET = [(lane, 200, 3400) for lane in range(8)]
@@ -72,6 +76,26 @@ def test_the_gaps_count_as_treated_ground():
     assert run.scheduler.treated_between(0, 2000) == [(0, pytest.approx(490, abs=2), pytest.approx(1110, abs=2))]
 
 
+@pytest.mark.parametrize("curvature_per_mm", [0, 1 / 1500])
+def test_a_seedling_beside_a_long_weed_is_found_in_its_lane(curvature_per_mm):
+    tool, ground = robot_config(tool=RATE).tool, GroundMap(5, 1000, 0.4)
+    motion = Motion(0, Pose(100, 200, 0.7), 5000, 1000, curvature_per_mm=curvature_per_mm, axle_ahead_mm=300)
+    lane_mm = tool.lane_left_mm(2)
+    for at_mm, left_mm in [(5250, lane_mm + 25), *((at_mm, lane_mm - 25) for at_mm in range(5100, 5400, 2))]:
+        x_mm, y_mm, _ = motion.pose_at(at_mm).ground_from_robot() @ (0, left_mm, 1)
+        ground.flags[int(x_mm // 5), int(y_mm // 5)] = WEED
+    assert WeedMiddles(tool).find(ground, motion, 400) == {2: [pytest.approx(5250, abs=5)]}
+
+
+def test_the_operator_is_told_the_dose_and_the_speed_to_drive_at():
+    run = spraying(tool=RATE | {"rate_l_ha": 1000})
+    run.run_until(3)
+    status = run.status.as_json()
+    shown = [status["tools"][0][key] for key in ("dose_l_ha", "rate_held", "rate_speed_m_s")]
+    assert shown == [pytest.approx(625, rel=0.02), False, pytest.approx(0.625, abs=0.01)]
+    assert "under the rate of 1000 l/ha; drive at 0.6" in status["troubles"]["dose"]
+
+
 STRETCHES = st.lists(
     st.builds(
         lambda lane, at, n: (lane, 2 * at, 2 * (at + n)), st.integers(0, 1), st.integers(200, 600), st.integers(1, 100)
@@ -91,10 +115,10 @@ VALVES = st.fixed_dictionaries(
 @settings(max_examples=40)
 @given(STRETCHES, st.floats(0.6, 3.2), VALVES)
 def test_no_weed_has_its_middle_in_a_gap_even_beside_a_longer_one(weeds, m_s, valve):
-    separate = {n: [SeparateWeed((low + high) / 2, high - low) for at, low, high in weeds if at == n] for n in range(2)}
-    run = spray(m_s, weeds, lanes=2, separate=separate, length_mm=1500, **valve)
-    for lane, of_lane in separate.items():
-        for at_mm, _ in of_lane:
+    middles = {lane: sorted((low + high) / 2 for at, low, high in weeds if at == lane) for lane in range(2)}
+    run = spray(m_s, weeds, lanes=2, middles=middles, length_mm=1500, **valve)
+    for lane, middles_mm in middles.items():
+        for at_mm in middles_mm:
             assert any(start_mm <= at_mm - 2 and at_mm + 2 <= end_mm for start_mm, end_mm in wet_mm(run, lane))
 
 

@@ -16,11 +16,11 @@ from edgeweed.control.planning.timetable import EdgeTimetable
 from edgeweed.core.motion import Motion
 from edgeweed.core.orders import Pulse
 from edgeweed.core.placement import EXACT, ErrorBound
-from edgeweed.ground.lookahead import LaneLookahead, SeparateWeed
+from edgeweed.ground.lookahead import LaneLookahead
 from edgeweed.link.boards import BoardLink
 
 _ROUNDING_S = 1e-4
-_MAKE_UP = 1.5  # a gap may be this many times its length, to make up for a pulse that had to be longer
+_MAKE_UP = 1.2  # a gap may be this many times its length, to make up for a pulse that had to be longer
 _MOST_CREDIT_MM = 300.0  # of ground ahead that earlier pulses may have paid for
 _MOST_DOUBT_MM = 50.0  # on each side of a small weed; a longer pulse would be an overdose for a guess
 _MOST_PULSES = 8  # of one stretch in one step
@@ -52,8 +52,8 @@ class DosingScheduler(Scheduler):
         cycle = self._duty_limits.cycle(self._tool, pace * motion.speed_mm_s)
         for span in spans:
             if cycle:
-                weeds = lookahead.separate_weeds.get(index, ())
-                weeds_mm = self._must_wet_mm(span, weeds, sum(cycle) * motion.speed_mm_s, pace, bound)
+                middles_mm = lookahead.weed_middles_mm.get(index, ())
+                weeds_mm = self._must_wet_mm(span, middles_mm, sum(cycle) * motion.speed_mm_s, pace, bound)
                 pulses += self._cut(index, span, weeds_mm, cycle, motion)
             elif edges := self._place(lane, span, motion, self.margin_mm / motion.speed_mm_s):
                 pulses.append(Pulse(index, *edges))
@@ -64,18 +64,20 @@ class DosingScheduler(Scheduler):
         return pulses
 
     def _must_wet_mm(
-        self, span: Span, weeds: Iterable[SeparateWeed], cycle_mm: float, pace: float, bound: ErrorBound
+        self, span: Span, middles_mm: Iterable[float], cycle_mm: float, pace: float, bound: ErrorBound
     ) -> list[Stretch]:
-        """The middle of each weed, with its margins. For one that a gap could hide, they grow by `bound`."""
-        within = [weed for weed in weeds if span.start_mm <= weed.middle_mm <= span.end_mm]
-        if not within and span.end_mm - span.start_mm < cycle_mm:  # one weed, though the map could not tell it apart
-            within = [SeparateWeed((span.start_mm + span.end_mm) / 2, 0.0)]
-        stretches_mm = []
-        for middle_mm, length_mm in within:
-            before_mm, after_mm = self.margins_mm(bound if length_mm < cycle_mm else EXACT)
-            before_mm, after_mm = (min(mm, max(self.margin_mm, _MOST_DOUBT_MM)) / pace for mm in (before_mm, after_mm))
-            stretches_mm.append((middle_mm - before_mm, min(middle_mm + after_mm, span.end_mm)))
-        return sorted(stretches_mm)
+        """The middle of each weed, with its margins.
+
+        They grow by `bound` only for a small weed that stands alone. Among others, that would overdose them all.
+        """
+        within = [at_mm for at_mm in middles_mm if span.start_mm <= at_mm <= span.end_mm]
+        margins_mm = self.margins_mm(bound)
+        if span.end_mm - span.start_mm - sum(margins_mm) / pace < cycle_mm:
+            within = within or [(span.start_mm + span.end_mm) / 2]  # the map could not tell it apart
+        else:
+            margins_mm = self.margins_mm(EXACT)
+        before_mm, after_mm = (min(mm, max(self.margin_mm, _MOST_DOUBT_MM)) / pace for mm in margins_mm)
+        return [(at_mm - before_mm, min(at_mm + after_mm, span.end_mm)) for at_mm in within]
 
     def _cut(self, index: int, span: Span, weeds_mm: list[Stretch], cycle: Cycle, motion: Motion) -> list[Pulse]:
         """The span's pulses that are due. None of `weeds_mm` may fall in a gap."""

@@ -10,38 +10,40 @@ import numpy as np
 
 from edgeweed.config.tool import ToolSettings
 from edgeweed.core.motion import Motion
-from edgeweed.ground.lookahead import SeparateWeed
 from edgeweed.ground.map import WEED, GroundMap
 
 _LONGEST_MM = 200.0  # a longer patch gets a pulse in any case, and its middle is no plant's
 _RENEW_MM = 30.0
 _PITCH_SQUARES = 0.7  # fine enough to meet every square at any heading
+_JOIN = np.ones((5, 5), np.uint8)  # a thin leaf's tip shows as a speck, up to a cell or so from the rest of its plant
 
 
 class WeedMiddles:
     def __init__(self, tool: ToolSettings) -> None:
         self._tool, self._found_at_mm = tool, math.inf
-        self._weeds: dict[int, list[SeparateWeed]] = {}
+        self._middles_mm: dict[int, list[float]] = {}
 
-    def find(self, ground: GroundMap, motion: Motion, ahead_mm: float) -> dict[int, list[SeparateWeed]]:
-        """By the lane that each one's middle passes under. A middle between two lanes is in both."""
+    def find(self, ground: GroundMap, motion: Motion, ahead_mm: float) -> dict[int, list[float]]:
+        """By lane, the distances travelled at which a middle passes the tool, in order."""
         if abs(motion.travelled_mm - self._found_at_mm) < _RENEW_MM:
-            return self._weeds
+            return self._middles_mm
         tool, pitch_mm = self._tool, ground.square_mm * _PITCH_SQUARES
         travel_mm = np.arange(-_LONGEST_MM / 2, ahead_mm + _RENEW_MM + _LONGEST_MM / 2, pitch_mm, dtype=np.float32)
         left_mm = np.arange(-tool.width_mm / 2, tool.width_mm / 2, pitch_mm, dtype=np.float32)
         weed = ground.flags_at(motion.pose, _swept_mm(motion, travel_mm, left_mm)) & WEED
-        _, _, boxes, middles = cv2.connectedComponentsWithStats(weed)
-        self._found_at_mm, self._weeds = motion.travelled_mm, {}
+        _, _, boxes, middles = cv2.connectedComponentsWithStats(cv2.dilate(weed, _JOIN))
+        self._found_at_mm, self._middles_mm = motion.travelled_mm, {}
         for (_, top, _, rows, _), (column, row) in zip(boxes[1:].tolist(), middles[1:].tolist(), strict=True):
             if top == 0 or top + rows == len(weed) or rows * pitch_mm > _LONGEST_MM:
                 continue
             from_left_mm = tool.width_mm - column * pitch_mm
             lanes = {(from_left_mm + side * ground.square_mm) // tool.lane_width_mm for side in (-1, 1)}
-            found = SeparateWeed(motion.travelled_mm + float(travel_mm[0]) + row * pitch_mm, rows * pitch_mm)
             for lane in lanes:
-                self._weeds.setdefault(int(lane), []).append(found)
-        return self._weeds
+                at_mm = motion.travelled_mm + float(travel_mm[0]) + row * pitch_mm
+                self._middles_mm.setdefault(int(lane), []).append(at_mm)
+        for middles_mm in self._middles_mm.values():
+            middles_mm.sort()
+        return self._middles_mm
 
 
 def _swept_mm(motion: Motion, travel_mm: np.ndarray, left_mm: np.ndarray) -> np.ndarray:
