@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
-from edgeweed.config.camera import is_path
 from edgeweed.config.robot import Config
 from edgeweed.core.errors import InputError
 from edgeweed.core.settings import Settings
@@ -117,7 +116,7 @@ class Scenario(Settings):
     def starts_at_rest(self, config: Config) -> bool:
         """As a real drive does. It takes longer, so it is left out where nothing shows only at a change of speed."""
         delayed = self.camera_ms is not None or self.odometry_delay_ms or self.smoothing_s or self.gga
-        unknown = any(camera.latency_ms is None and not is_path(camera.source) for camera in config.camera)
+        unknown = any(camera.latency_ms is None and not camera.has_own_stamps for camera in config.camera)
         return bool(self.from_rest or delayed or unknown or "step_knots" in self.model_fields_set)
 
 

@@ -13,7 +13,6 @@ from edgeweed.actuation.bridge.group import BoardGroup, Boards
 from edgeweed.actuation.bridge.link import BridgeLink
 from edgeweed.cameras.camera import Picture
 from edgeweed.cameras.playback import Playback
-from edgeweed.config.camera import is_path
 from edgeweed.config.robot import Config
 from edgeweed.control.commands import Arm
 from edgeweed.control.inputs import Equipment
@@ -171,7 +170,7 @@ class VirtualRun:
         if self.control_frozen or self.pipeline_ended or self._random.random() < self.world.flaws.dropped_frames:
             return
         flaws, settings = self.world.flaws.camera, self.config.camera[camera]
-        stamped, known_s = is_path(settings.source), settings.latency_s
+        stamped, known_s = settings.has_own_stamps, settings.latency_s
         if (delay_s := flaws.delay_s) is None:
             delay_s = self._latency_s + self.world.config.camera[camera].latency_s
             known_s += self._latency_s * (stamped or settings.latency_ms is not None)
