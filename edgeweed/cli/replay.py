@@ -56,7 +56,7 @@ def replay(
 
         check_page_out(report)
         facts = Facts(other or first_config(run)).read(run, with_ground=False)
-        again.on_block = facts.add
+        again.journal = facts.note
     result = again.run() | {"perceived_anew": anew}
     if report:
         result |= write_report(f"{run.name}, replayed", "This is a replay, not what was sprayed.", facts, report, None)

@@ -1,6 +1,6 @@
 """What a `Weeder` took in and gave out, in order. Feeding a new one the same gives the same pulses."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -52,6 +52,15 @@ class CommandRecord:
 
 
 @dataclass(frozen=True)
+class PlantCounts:
+    """What a point tool has decided since its last such entry."""
+
+    host_s: float
+    tool: int  # its place in the config
+    counts: Mapping[str, int]  # plants offered and cancelled, and the rest by why they were left
+
+
+@dataclass(frozen=True)
 class StageTimings:
     camera: int
     stages_s: dict[str, float]
@@ -71,6 +80,7 @@ Entry = (
     | CommandRecord
     | Config
     | Block
+    | PlantCounts
     | StageTimings
     | BoardReport
     | Position

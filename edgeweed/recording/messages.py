@@ -18,6 +18,7 @@ from edgeweed.control.records import (
     CommandRecord,
     Entry,
     LogLine,
+    PlantCounts,
     SightingRecord,
     StageTimings,
     StepRecord,
@@ -67,6 +68,9 @@ class Encoder:
                 lengths = {"length_mm": entry.length_mm, "weed_mm": entry.weed_mm, "outcomes": outcomes}
                 rare = {key: value for key in ("tool", "blind_mm", "litres") if (value := getattr(entry, key))}
                 yield topics.GROUND, {"host_s": entry.host_s, "held": entry.held or "", **lengths, **rare}
+            case PlantCounts(at_s, tool, counts):
+                counted = [{"name": name, "count": count} for name, count in counts.items()]
+                yield topics.PLANTS, {"host_s": at_s, "tool": tool, "outcomes": counted}
             case BoardReport(switched=switched, dropped=dropped, trouble=trouble):
                 edges = [{"host_s": at_s, "lane": lane, "on": on} for at_s, lane, on in switched]
                 yield topics.BOARD, {"switched": edges, "dropped": dropped, "trouble": trouble or ""}
@@ -201,6 +205,10 @@ def read_block(values: Values) -> Block:
     outcomes_mm = {outcome["name"]: outcome["mm"] for outcome in values["outcomes"]}
     rare = values.get("tool", 0), values.get("blind_mm", 0.0), values.get("litres", 0.0)
     return Block(values["host_s"], values["length_mm"], values["held"] or None, values["weed_mm"], outcomes_mm, *rare)
+
+
+def read_plant_counts(values: Values) -> PlantCounts:
+    return PlantCounts(values["host_s"], values["tool"], {each["name"]: each["count"] for each in values["outcomes"]})
 
 
 def read_image(values: Values) -> np.ndarray:

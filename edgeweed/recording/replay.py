@@ -14,7 +14,7 @@ from edgeweed.control.area_accounts import AreaTotals, Block
 from edgeweed.control.commands import Arm, Command, Disarm, Latch
 from edgeweed.control.inputs import CameraReport, Equipment, Inputs, ModelReport
 from edgeweed.control.reasons import Cause, Reason
-from edgeweed.control.records import Entry
+from edgeweed.control.records import Entry, Journal
 from edgeweed.control.weeder import Weeder
 from edgeweed.core.errors import InputError, ModelOutputError
 from edgeweed.core.gate import Closure, Stretch
@@ -125,7 +125,7 @@ class Replay:
         self._settled_mm: float | None = -math.inf  # None after a gap, until the distance is known
         self._counts = dict.fromkeys(("steps", "sightings", "frames", "gaps", "differences"), 0)
         self._seconds = [math.inf, -math.inf]
-        self.on_block: Callable[[Block], None] = lambda block: None
+        self.journal: Journal = lambda entry: None  # of the new `Weeder`
         self.on_pulse: Callable[[Pulse], None] = lambda pulse: None
 
     def run(self) -> dict[str, Any]:
@@ -199,7 +199,7 @@ class Replay:
     def _note(self, entry: Entry) -> None:
         if isinstance(entry, Block):
             self._replayed.areas[entry.tool].add(entry)
-            self.on_block(entry)
+        self.journal(entry)
 
     def _sight(self, values: Values) -> None:
         weeder, image, self._image = self._current(), self._image, None

@@ -5,6 +5,7 @@ from typing import Any
 
 CONFIG, STEP, PULSES, SIGHTING, COMMAND = "/config", "/step", "/pulses", "/sighting", "/command"
 STATE, GROUND, TIMING, BOARD, LOG, POSE, GNSS = "/state", "/ground", "/timing", "/board", "/log", "/pose", "/gnss"
+PLANTS = "/plants"
 IMAGE = "/image"  # followed by /1 for the first camera, and so on
 
 Schema = dict[str, Any]
@@ -85,6 +86,10 @@ _SCHEMAS: dict[str, tuple[str, Schema]] = {
             weed_mm=_list(_NUMBER),
             outcomes=_list(_table(name=_TEXT, mm=_list(_NUMBER))),
         ),
+    ),
+    PLANTS: (
+        "edgeweed.Plants",
+        _table(host_s=_NUMBER, tool=_INTEGER, outcomes=_list(_table(name=_TEXT, count=_INTEGER))),
     ),
     TIMING: (
         "edgeweed.Timing",

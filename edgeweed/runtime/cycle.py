@@ -7,6 +7,7 @@ import functools
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from dataclasses import replace
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from edgeweed.cameras.camera import Camera
@@ -160,9 +161,11 @@ class ControlCycle:
         self.weeder.frames.add(frame.camera, frame.sequence, sighting.plants, placed, stages_s)
         self.weeder.journal(StageTimings(frame.camera, stages_s))
 
-    def _view_of(self, sighting: Sighting) -> CameraView:
-        first = self.weeder.tools[0].map
-        return CameraView.of(sighting, first.views[sighting.frame.camera], self.status.motion, first.ground)
+    def _view_of(self, sighting: Sighting, index: int = 0) -> CameraView:
+        """As that tool takes it: weed is what it treats, and crop what it spares."""
+        tool = self.weeder.tools[index]
+        own = replace(sighting, plants=tool.classes.select(sighting.plants))
+        return CameraView.of(own, tool.map.views[sighting.frame.camera], tool.motion, tool.map.ground)
 
 
 def _add_field(weeder: Weeder) -> "FieldInput | None":
