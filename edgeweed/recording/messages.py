@@ -184,7 +184,14 @@ def read_plants(values: Values) -> Plants:
     seen = _unpacked(values["seen"], 1, height, width)[0] if "seen" in values else None
     rows, doubt, cause = tuple(values["rows"]), values.get("doubt"), _CAUSES.get(values.get("cause", ""))
     found = tuple(
-        Detection(each["name"], each["role"], each["score"], tuple(each["box"]), tuple(each.get("stem", ())) or None)
+        Detection(
+            each["name"],
+            each["role"],
+            each["score"],
+            tuple(each["box"]),
+            tuple(each.get("stem", ())) or None,
+            each.get("stem_error_px"),
+        )
         for each in values["detections"]
     )
     by_class = {each["name"]: _unpacked(each["raster"], 1, height, width)[0] for each in values.get("classes", ())}
@@ -239,6 +246,7 @@ def _of_sighting(seen: SightingRecord) -> Values:
     detections = [
         {"name": each.name, "role": each.role, "score": round(each.score or 0, 3), "box": list(map(round, each.box))}
         | ({"stem": [round(float(px), 2) for px in each.stem]} if each.stem else {})
+        | ({"stem_error_px": round(each.stem_error_px, 2)} if each.stem_error_px else {})
         for each in plants.detections
     ]
     classes = [

@@ -72,7 +72,16 @@ _SCHEMAS: dict[str, tuple[str, Schema]] = {
             doubt=_TEXT,
             cause=_TEXT,
             classes=_list(_table(name=_TEXT, raster=_BYTES)),
-            detections=_list(_table(name=_TEXT, role=_TEXT, score=_NUMBER, box=_list(_NUMBER), stem=_list(_NUMBER))),
+            detections=_list(
+                _table(
+                    name=_TEXT,
+                    role=_TEXT,
+                    score=_NUMBER,
+                    box=_list(_NUMBER),
+                    stem=_list(_NUMBER),
+                    stem_error_px=_NUMBER,
+                )
+            ),
         ),
     ),
     COMMAND: ("edgeweed.Command", _table(command=_TEXT, reason=_TEXT)),
