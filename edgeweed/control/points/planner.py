@@ -57,7 +57,7 @@ class PointPlanner:
     @property
     def counts(self) -> Mapping[str, int]:
         """The plants that were offered, those of them that were cancelled, and the rest by why they were left."""
-        return MappingProxyType({why: n for why, n in self._counts.items() if n or why in (OFFERED, CANCELLED)})
+        return MappingProxyType(dict(self._counts))
 
     @property
     def notice_s(self) -> float:

@@ -98,8 +98,10 @@ class Tracker:
         """Each plant has a blob in many sightings, so this counts about how many plants they were."""
         blobs = self._sightings.blobs
         seen_by = [sum(each.saw(at) for each in self._sightings) for at in blobs["anchor"][lost][:1].tolist()]
-        self._lost += lost.sum() / max(1, *seen_by)
-        self._counts[TOO_MANY], self._sightings.blobs = int(self._lost), blobs[~lost]
+        self._lost += int(lost.sum()) / max(1, *seen_by)
+        self._sightings.blobs = blobs[~lost]
+        if self._lost >= 1:
+            self._counts[TOO_MANY] = int(self._lost)
 
     def _judge(self, index: int, vote_share: float) -> list[Track]:
         sightings = self._sightings
@@ -125,6 +127,7 @@ class Tracker:
         near = near[np.argsort(gaps_mm[near], kind="stable")]
         near = near[np.unique(blobs["sighting"][near], return_index=True)[1]]  # the nearest in each sighting
         used[near] = True
+        used |= gaps_mm <= 0.4 * seed["radius_mm"]  # a detector often gives one plant two boxes
         boxes = blobs[near]
         if not (witnesses := [saw[n] for n in boxes["sighting"].tolist() if n in saw]):
             return []

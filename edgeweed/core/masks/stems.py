@@ -30,7 +30,7 @@ _SPREADS = 1.5
 _LEAST_ERROR_PX = 1.0
 _TANGLED = 0.035  # with this much facing back it is hardly one plant, and the bound widens to take all of it in
 _LONE_LEAF = 0.95  # as one-sided as this, the stem may as well be at the other end
-_FAN = 0.7  # pieces that are as one-sided as this are more likely the leaves of one plant
+_FAN = 0.7  # leaves that are as one-sided as this hide each other's bases, and may be just a piece of a plant
 _SPLIT_GAIN = 0.6
 _SECTORS = 32
 _MOST_SPLITS = 3  # in depth, so a clump gives at most 8 plants
@@ -113,7 +113,7 @@ def _fit(outline: Outline, least_doubt: float = 0.0) -> Stem:
     np.minimum.at(ends, sectors[across > 0.4], far[across > 0.4])
     facing = float(-across[(across < 0) & (far > ends[sectors])].sum()) / len(far)
     one_sided, radius_px = math.hypot(dx.sum(), dy.sum()) / float(far.sum()), float(far.max())
-    doubt = 1.0 if one_sided > _LONE_LEAF else min(max(0.0, least_doubt, facing / _TANGLED - 0.7), 1.0)
+    doubt = 1.0 if one_sided > _LONE_LEAF else min(max(0.0, least_doubt, one_sided - _FAN, facing / _TANGLED - 0.7), 1.0)
     return Stem(x, y, min(_SPREADS * spread_px + doubt * radius_px, radius_px) + _LEAST_ERROR_PX, facing, one_sided)
 
 
