@@ -83,7 +83,9 @@ def _tiles(mask_file: Path, channel: int) -> list[np.ndarray]:
             leaf = 255 * (blobs[window] == blob).astype(np.uint8)
             tile = cv2.resize(cv2.convertScaleAbs(photo[window], alpha=100 / photo[window].mean()), (_TILE_PX,) * 2)
             marks = [((stem.x_px, stem.y_px), stem.error_px) for stem in find_stems(leaf)]
-            cv2.circle(tile, [int((at + 0.5) * scale) for at in np.argwhere(leaf).mean(axis=0)[::-1]], 2, (255, 90, 0), -1)
+            cv2.circle(
+                tile, [int((at + 0.5) * scale) for at in np.argwhere(leaf).mean(axis=0)[::-1]], 2, (255, 90, 0), -1
+            )
             for point, error_px in marks:
                 cv2.circle(tile, centre := [int((at + 0.5) * scale) for at in point], 3, (0, 0, 255), -1)
                 cv2.circle(tile, centre, int(error_px * scale), (0, 255, 255))

@@ -1,5 +1,6 @@
 """A tool that treats one spot at a time, such as a laser, a drill or a spot arm."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from edgeweed.config.robot import Config
@@ -7,7 +8,7 @@ from edgeweed.control.inputs import Equipment, Inputs
 from edgeweed.control.lane_reasons import Reasons
 from edgeweed.control.planning.tool_map import ToolMap
 from edgeweed.control.points.planner import PointPlanner
-from edgeweed.control.records import Journal
+from edgeweed.control.records import Journal, PlantCounts
 from edgeweed.control.status import ToolStatus, ToolTotals
 from edgeweed.control.tool_control import ToolControl
 from edgeweed.control.top_speed import TopSpeed
@@ -27,6 +28,7 @@ class PointTool(ToolControl):
         super().__init__(config, index, equipment, gates, ToolMap(own))
         self.planner = PointPlanner(own)
         self._bound = EXACT
+        self._journalled: Counter[str] = Counter()
 
     @property
     def notice_s(self) -> float:
@@ -57,7 +59,11 @@ class PointTool(ToolControl):
         self.planner.cancel(now_s)
 
     def plan(self, motion: Motion, journal: Journal) -> tuple[Sequence[Pulse], Sequence[Target]]:
-        return (), self.planner.plan(motion, self.map.ground, self.held, self._bound, self.closures)
+        targets = self.planner.plan(motion, self.map.ground, self.held, self._bound, self.closures)
+        if new := Counter(self.planner.counts) - self._journalled:
+            self._journalled += new
+            journal(PlantCounts(motion.host_s, self.index, new))
+        return (), targets
 
     def status(self, closed_by: Reasons, top_speed: TopSpeed | None) -> ToolStatus:
         return self._status(closed_by, top_speed, ToolTotals(plants=self.planner.counts), 0, None)

@@ -113,7 +113,9 @@ def _fit(outline: Outline, least_doubt: float = 0.0) -> Stem:
     np.minimum.at(ends, sectors[across > 0.4], far[across > 0.4])
     facing = float(-across[(across < 0) & (far > ends[sectors])].sum()) / len(far)
     one_sided, radius_px = math.hypot(dx.sum(), dy.sum()) / float(far.sum()), float(far.max())
-    doubt = 1.0 if one_sided > _LONE_LEAF else min(max(0.0, least_doubt, one_sided - _FAN, facing / _TANGLED - 0.7), 1.0)
+    doubt = (
+        1.0 if one_sided > _LONE_LEAF else min(max(0.0, least_doubt, one_sided - _FAN, facing / _TANGLED - 0.7), 1.0)
+    )
     return Stem(x, y, min(_SPREADS * spread_px + doubt * radius_px, radius_px) + _LEAST_ERROR_PX, facing, one_sided)
 
 
