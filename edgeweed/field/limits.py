@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import shapely
+from shapely.geometry import mapping
 from shapely.geometry.base import BaseGeometry
+from shapely.geometry.polygon import orient
 
 from edgeweed.config.field import FieldSettings
 from edgeweed.core.errors import InputError
@@ -16,6 +19,7 @@ MAX_SPAN_KM = 50
 FAR_KM = 10  # a file with no point this near has nothing to do with where the robot is
 _LANDMARKS = 200
 _CLOSED_MM = 10.0
+_DETAIL_MM, _MOST_DRAWN_POINTS = 20.0, 20_000
 _SWAPPED = "has its axes swapped; GeoJSON has the longitude first, so export it again"
 
 
@@ -23,6 +27,16 @@ _SWAPPED = "has its axes swapped; GeoJSON has the longitude first, so export it 
 class Area:
     shape: BaseGeometry  # valid polygons, in millimetres on the plane
     error_mm: float  # of its file's datum
+
+    def simplified(self) -> BaseGeometry:
+        """With few enough points to draw on a map."""
+        detail_mm = _DETAIL_MM
+        while (
+            shapely.get_num_coordinates(shape := self.shape.simplify(detail_mm)) > _MOST_DRAWN_POINTS
+            and detail_mm < 1000
+        ):
+            detail_mm *= 4
+        return shape
 
 
 class FieldLimits:
@@ -77,9 +91,20 @@ class FieldLimits:
         """Of the field, and of the zones as far as they lie in it. None for what the config lacks."""
         if not self._landmarks:
             return None, None
-        field, zones = self.areas(FieldPlane(round(next(iter(self._landmarks.values()))[0, 0])))
+        field, zones = self.areas(self._own_plane())
         avoided = (zones.shape.intersection(field.shape) if field else zones.shape) if zones else None
         return _m2(field.shape if field else None), _m2(avoided)
+
+    def outlines(self) -> dict[str, Any]:
+        """`boundary` and `zones` as simplified GeoJSON MultiPolygons. What the config lacks is left out."""
+        if not self._landmarks:
+            return {}
+        areas = zip(("boundary", "zones"), self.areas(plane := self._own_plane()), strict=True)
+        parts = {name: map(orient, shapely.get_parts(area.simplified())) for name, area in areas if area}
+        return {name: mapping(plane.degrees(shapely.MultiPolygon(list(each)))) for name, each in parts.items()}
+
+    def _own_plane(self) -> FieldPlane:
+        return FieldPlane(round(next(iter(self._landmarks.values()))[0, 0]))
 
     def _count(self, file: Shapes) -> None:
         places = shapely.get_coordinates(file.geometries)

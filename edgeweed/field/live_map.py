@@ -17,8 +17,6 @@ from edgeweed.field.limits import Area
 from edgeweed.field.treated import CELL_MM, TILE_MM
 
 TOOL_COLOURS = ("#0037c4", "#8a00b8", "#007a7a", "#b85c00")
-_DETAIL_MM = 20.0
-_MOST_POINTS = 20_000
 _CLOSE_UP_CELLS = 512
 _SHEETS_AN_ANSWER = 64
 
@@ -96,8 +94,5 @@ def _metres(place_mm: complex) -> list[float]:
 def _rings(area: Area | None) -> list[list[list[float]]]:
     if area is None:
         return []
-    detail_mm = _DETAIL_MM
-    while shapely.get_num_coordinates(shape := area.shape.simplify(detail_mm)) > _MOST_POINTS and detail_mm < 1000:
-        detail_mm *= 4
-    rings = shapely.get_rings(shapely.get_parts(shape))
+    rings = shapely.get_rings(shapely.get_parts(area.simplified()))
     return [(shapely.get_coordinates(ring) / 1000).round(2).tolist() for ring in rings]

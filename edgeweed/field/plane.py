@@ -27,6 +27,12 @@ class FieldPlane:
             shapely.transform(np.array(shapes), lambda places: np.transpose(self._project.transform(*places.T)))
         )
 
+    def degrees(self, shape_mm: BaseGeometry) -> BaseGeometry:
+        """To about a millimetre."""
+        east_mm, north_mm = shapely.get_coordinates(shape_mm).T
+        places = np.transpose(self._project.transform(east_mm, north_mm, direction="INVERSE")).round(8)
+        return shapely.transform(shape_mm, lambda _: places)
+
 
 def nearest_km(places_deg: np.ndarray, longitude_deg: float, latitude_deg: float) -> float:
     """To the nearest of these longitudes and latitudes. Infinity if none of them is on the globe."""

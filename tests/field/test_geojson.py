@@ -156,3 +156,11 @@ def test_any_file_gives_valid_ground_or_a_message(load, document, is_zone):
     except InputError:
         return
     assert all(area.shape.is_valid and area.shape.area > 0 for area in areas if area)
+
+
+def test_the_outlines_for_a_recording_are_the_field_again(load):
+    field, zones = load(CLEAN, shape("Point", places(50)[0]))
+    outlines = json.loads(json.dumps(load.limits.outlines()))
+    again = load(outlines["boundary"], outlines["zones"])
+    assert field.shape.hausdorff_distance(again[0].shape) < 5
+    assert zones.shape.hausdorff_distance(again[1].shape) < 25
