@@ -1,11 +1,11 @@
 """The `[odometry]` table."""
 
-import ipaddress
 from typing import Literal
 
 from pydantic import Field, model_validator
 
 from edgeweed.core.settings import Settings
+from edgeweed.link.network import parse_sender
 from edgeweed.link.nmea_address import nmea_address
 
 MAX_ACCEL_M_S2 = 0.4
@@ -83,9 +83,9 @@ class OdometrySettings(Settings):
         if not address or address.scheme != "udp":
             raise ValueError("sender is only for a receiver on udp://; remove it")
         try:
-            ipaddress.ip_address(self.sender)
-        except ValueError:
-            raise ValueError('sender must be an address by its number, with no port, such as "192.168.5.10"') from None
+            parse_sender(self.sender)
+        except ValueError as error:
+            raise ValueError(f"sender {error}") from None
         return self
 
     @model_validator(mode="after")

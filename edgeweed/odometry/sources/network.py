@@ -1,12 +1,11 @@
 """A GNSS receiver that is reached over a network. Whatever comes is read as NMEA, so it can never arm the robot."""
 
-import errno
-import ipaddress
 import socket
 import threading
 
 from edgeweed.core.clock import now_s
-from edgeweed.core.errors import DeviceAbsent, InputError, first_line
+from edgeweed.core.errors import first_line
+from edgeweed.link.network import Address, SenderTie, UdpPort
 from edgeweed.link.nmea import NmeaParser
 from edgeweed.link.nmea_address import NmeaAddress, nmea_address
 from edgeweed.odometry.sources.readers import POLL_S, Receiver, SerialReceiver
@@ -29,71 +28,46 @@ class UdpReceiver(Receiver):
 
     def __init__(self, address: NmeaAddress, sender: str | None) -> None:
         super().__init__(_BAUD)
-        self._address, self._tied_to = address, sender and str(ipaddress.ip_address(sender))
-        self._followed: str | None = None
-        self._stranger: str | None = None  # the last whose sentences were passed over
-        self._heard_host_s = self._stranger_host_s = float("-inf")
+        self._address, self._tie = address, SenderTie(sender, SILENCE_S)
 
     def take(self, data: bytes, sender: str, arrived_host_s: float) -> None:
         """One datagram."""
-        is_vacant = arrived_host_s - self._heard_host_s > SILENCE_S
-        if sender != self._followed and is_vacant and self._tied_to in (None, sender):
-            if not (self._tied_to or _tells_of_a_fix(data)):
+        if is_new := sender != self._tie.host:
+            # Only a fix can begin a tie, but any sentence is enough to name a stranger.
+            is_vacant = self._tie.admits(sender, arrived_host_s)
+            if not (_tells_of_a_fix(data) if is_vacant else data.startswith(b"$")):
                 return
-            self._followed, self._parser = sender, NmeaParser(_BAUD)
-        if sender == self._followed:
-            self._heard_host_s = arrived_host_s
+        if self._tie.accept(sender, arrived_host_s):
+            if is_new:
+                self._parser = NmeaParser(_BAUD)
             self.feed(data, arrived_host_s)
-        elif data.startswith(b"$"):
-            self._stranger, self._stranger_host_s = sender, arrived_host_s
 
     def review(self, host_s: float) -> None:
-        stranger = self._stranger if host_s - self._stranger_host_s <= SILENCE_S else None
+        tie, stranger = self._tie, self._tie.stranger(host_s)
         self.trouble = self.advice = None
-        if host_s - self._heard_host_s > SILENCE_S:
+        if host_s - tie.heard_host_s > SILENCE_S:
             self.trouble = f"no sentences come to {self._address}" + (
-                f" from {self._tied_to}, though some come from {stranger}; check [odometry] sender"
-                if stranger and self._tied_to
+                f" from {tie.named}, though some come from {stranger}; check [odometry] sender"
+                if stranger and tie.named
                 else "; check the network, and where the receiver sends them"
             )
-        elif stranger and not self._tied_to:
+        elif stranger and not tie.named:
             self.advice = (
-                f"both {self._followed} and {stranger} send to {self._address}, and only the first is used; "
+                f"both {tie.host} and {stranger} send to {self._address}, and only the first is used; "
                 "name the right one as [odometry] sender"
             )
 
     def _connect(self) -> None:
-        _, host, port = self._address
-        self._socket = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, socket.SOCK_DGRAM)
-        try:
-            self._socket.bind((host, port))
-        except OSError as error:
-            self._socket.close()
-            cause = f"cannot listen on {self._address} ({first_line(error)})"
-            if error.errno == errno.EADDRNOTAVAIL:  # the network may not be up yet
-                raise DeviceAbsent(f"{cause}; give one of this computer's own addresses, or 0.0.0.0") from None
-            raise InputError(f"{cause}; stop the program that has that port, or choose one over 1023") from None
+        self._port = UdpPort(Address(self._address.host, self._address.port))
 
     def _disconnect(self) -> None:
-        self._socket.close()
+        self._port.close()
 
     def _read(self, stop: threading.Event) -> None:
-        self._socket.settimeout(0.001)
-        drained_host_s = now_s() + POLL_S  # what waited there is of unknown age
-        while self._receive() and now_s() < drained_host_s:
-            pass
-        self._socket.settimeout(POLL_S)
-        while not stop.is_set():
-            if datagram := self._receive():
-                self.take(*datagram, now_s())
+        for batch in self._port.batches(stop):
+            for data, sender, arrived_host_s in batch:
+                self.take(data, sender.host, arrived_host_s)
             self.review(now_s())
-
-    def _receive(self) -> tuple[bytes, str] | None:
-        try:
-            data, (sender, *_) = self._socket.recvfrom(_MOST_BYTES)
-        except TimeoutError:
-            return None
-        return data, sender.removeprefix("::ffff:")  # as an IPv6 socket names an IPv4 sender
 
 
 class TcpReceiver(Receiver):
