@@ -72,6 +72,10 @@ class Recorder(logging.Handler):
             "roles": json.dumps(dict(equipment.roles)),
             "crop_share": json.dumps(equipment.crop_share),
         }
+        if config.field:  # so that a report needs none of the field's files
+            from edgeweed.field.limits import FieldLimits  # shapely is slow to load
+
+            about["field"] = json.dumps(FieldLimits(config.field).outlines(), separators=(",", ":"))
         self.store = Store(settings, f"{started:%Y%m%d-%H%M}", about, prunes)
         self._discards = False
         self._encoder = Encoder(started.timestamp() - clock())
