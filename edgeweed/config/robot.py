@@ -13,6 +13,7 @@ from edgeweed.config.map_size import check_map_size
 from edgeweed.config.odometry import OdometrySettings
 from edgeweed.config.perception import PerceptionSettings
 from edgeweed.config.ports import check_ports
+from edgeweed.config.sections import SectionSettings, check_sections
 from edgeweed.config.services import RecordSettings, WebSettings
 from edgeweed.config.tool import ToolSettings, ValveSettings
 from edgeweed.config.tool_checks import as_tables, check_tools, in_order
@@ -62,6 +63,7 @@ class Config(_ToolsOnABoard[ToolSettings]):
     perception: PerceptionSettings
     odometry: OdometrySettings
     field: FieldSettings | None = None
+    sections: SectionSettings | None = None
     safety: SafetySettings = SafetySettings()
     web: WebSettings | None = None
     record: RecordSettings | None = None
@@ -79,6 +81,7 @@ class Config(_ToolsOnABoard[ToolSettings]):
         check_cameras(self.camera, self.tools)
         check_map_size(self.camera, self.tools)
         check_field(self.field, self.odometry)
+        check_sections(self.sections, self.tools)
         if any(self.perception.view_width_mm not in (None, camera.view_width_mm) for camera in self.camera):
             raise ValueError("[perception] view_width_mm differs from the camera's; remove it from [perception]")
         if self.odometry.source == "visual" and self.camera[0].calibration:

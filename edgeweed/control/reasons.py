@@ -28,6 +28,8 @@ class Reason(str, Enum):
     OUTSIDE_FIELD = "outside the field"
     IN_ZONE = "no-spray zone"
     SECTION_OFF = "section off"
+    NO_SECTION_SIGNAL = "no section signal"
+    SECTIONS_DIFFER = "sections differ"
     BOARD_FAILED = "board failed"
     TREATED_EARLIER = "treated earlier"
 
@@ -100,7 +102,9 @@ WORDS = {
     Reason.OUTSIDE_FIELD: "the lane is outside the field's boundary, or within the margin of it",
     Reason.IN_ZONE: "the lane is in a no-spray zone, or within the margin of one",
     Reason.BOARD_FAILED: "the lane's board has failed; mend it, then disarm and arm again",
-    Reason.SECTION_OFF: "the guidance computer has switched the lane's section off",
+    Reason.SECTION_OFF: "the guidance computer has the lane's section off for this ground",
+    Reason.NO_SECTION_SIGNAL: "the guidance computer's section switches are not heard",
+    Reason.SECTIONS_DIFFER: "the guidance computer's sections are not those of [sections]",
     Reason.TREATED_EARLIER: "the ground under the lane was treated earlier in this job",
     Reason.EMERGENCY_STOP: "the emergency stop was pressed, or its wire to the board is open",
     Reason.BOARD_FAULT: "{}",

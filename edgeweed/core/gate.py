@@ -7,7 +7,14 @@ from edgeweed.core.motion import Motion
 
 # Each is the value of a `Reason`, and is what the closed ground is counted under.
 ClosedFor = Literal[
-    "board failed", "no position", "outside the field", "no-spray zone", "section off", "treated earlier"
+    "board failed",
+    "no position",
+    "sections differ",
+    "no section signal",
+    "outside the field",
+    "no-spray zone",
+    "section off",
+    "treated earlier",
 ]
 Stretch = tuple[int, float, float]  # a lane, and the distances travelled at which it begins and ends
 

@@ -156,7 +156,9 @@ def read_closures(values: Values) -> dict[int, list[Closure]]:
     for each in values.get("closures", ()):
         if each["why"] not in GATED:
             raise ValueError("a closure for an unknown reason")
-        closures.setdefault(each["tool"], []).append(Closure(*(each[key] for key in Closure._fields)))
+        ends_mm = (mm if abs(mm) < _FOR_EVER_MM else mm * math.inf for mm in (each["start_mm"], each["end_mm"]))
+        closure = Closure(each["why"], each["first_lane"], each["last_lane"], *ends_mm)
+        closures.setdefault(each["tool"], []).append(closure)
     return closures
 
 

@@ -25,6 +25,7 @@ from edgeweed.link.nmea import Position
 from edgeweed.odometry.fusion.report import NOT_CHECKED
 from edgeweed.perception.live import FrameDetector, LivePerception
 from edgeweed.runtime.inputs.perception_loop import Guidance, PerceptionLoop, Sighting
+from edgeweed.runtime.inputs.sections import SectionInput
 from edgeweed.runtime.inputs.self_check import SelfCheck
 from edgeweed.runtime.inputs.speed import SharedFrames, SpeedInput
 from edgeweed.runtime.watchers.camera_views import CameraView, CameraViews
@@ -57,7 +58,7 @@ class ControlCycle:
         self.self_check = SelfCheck(weeder.config, speed.source) if can_check else None
         if self.self_check:
             weeder.odometer = self.self_check.odometer
-        self.field = _add_field(weeder)
+        self.field, self.sections = _add_field(weeder), _add_sections(weeder)
         self.frames = SharedFrames(speed.source, self.self_check)
         self.captures = [Capture(camera, self._speed_mm_s, self.frames, index) for index, camera in enumerate(cameras)]
         self.perception = PerceptionLoop(
@@ -134,6 +135,8 @@ class ControlCycle:
         if field := self.field:
             field.poll(now_s, self.speed.source.position, self.weeder.odometer, rig.bound)
             others |= field.troubles
+        if self.sections:
+            others |= self.sections.poll(now_s)
         given = board, cameras, self.perception.report, self.speed.port_trouble, others, rig, doubts_the_speed(rig)
         return Inputs(*given, field_summary=field.summary if field else None)
 
@@ -175,6 +178,13 @@ def _add_field(weeder: Weeder) -> "FieldInput | None":
 
     weeder.gates.append((field := FieldInput(weeder.config, settings)).gate)
     return field
+
+
+def _add_sections(weeder: Weeder) -> SectionInput | None:
+    if not (settings := weeder.config.sections):
+        return None
+    weeder.gates.append((sections := SectionInput(settings, weeder.config.tools)).gate)
+    return sections
 
 
 def _take_all(queue: deque[T]) -> list[T]:

@@ -122,6 +122,12 @@ class EmbeddedWeeder:
         place = float(latitude_deg), float(longitude_deg)
         self._speed.position = Position(_time(host_s, "host_s"), *place, FixQuality.STATED, float(error_m))
 
+    def add_section_frame(self, datagram: bytes, arrived_host_s: float, sender: str) -> bytes | None:
+        """For `[sections]`: a UDP datagram, and its sender's IP address. Returns the answer to send back, if any."""
+        if not (sections := self._cycle.sections):
+            raise InputError("the config has no [sections]; add that table, or leave AgOpenGPS's frames out")
+        return sections.hear(bytes(datagram), sender, _time(arrived_host_s, "arrived_host_s"))
+
     def add_frame(self, frame: np.ndarray, exposed_host_s: float, camera: int = 0) -> None:
         """Infer on a BGR frame, in the caller's thread. The next step puts the result on the map."""
         check_frame(frame)

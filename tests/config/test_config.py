@@ -24,7 +24,8 @@ def test_the_documented_config_loads_with_paths_beside_it(tmp_path):
 
 
 def test_every_key_is_documented(tmp_path):
-    config, page = load(tmp_path, EXAMPLE + "[web]\n[record]\n[field]\njob = 'a'\n"), (DOCS / "config.md").read_text()
+    optional = "[web]\n[record]\n[field]\njob = 'a'\n[sections]\nsource = 'agopengps'\ncount = 1\n"
+    config, page = load(tmp_path, EXAMPLE + optional), (DOCS / "config.md").read_text()
     tables = [
         config.camera[0],
         config.tool,

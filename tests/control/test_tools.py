@@ -1,6 +1,7 @@
 """Several tools behind one camera, over round plants, with 5 mm to a pixel. Ground is complex millimetres."""
 
 import cmath
+import json
 import math
 from collections import defaultdict
 from dataclasses import replace
@@ -14,14 +15,16 @@ from edgeweed.control.commands import Arm, Disarm, Latch, Tune
 from edgeweed.control.inputs import CameraReport, Equipment, Inputs, ModelReport
 from edgeweed.control.liquid import LiquidMeter
 from edgeweed.control.reasons import Cause, Reason
+from edgeweed.control.records import StepRecord
 from edgeweed.control.weeder import Weeder
 from edgeweed.core.errors import InputError
 from edgeweed.core.gate import Closure
 from edgeweed.core.motion import Motion, Pose
-from edgeweed.core.orders import BoardReport
+from edgeweed.core.orders import BoardReport, Orders
 from edgeweed.core.settings import validate
 from edgeweed.core.vision.doubt import Doubt
 from edgeweed.core.vision.plants import Plants
+from edgeweed.recording.messages import Encoder, read_closures
 from edgeweed.recording.reader import Recording
 from edgeweed.recording.recorder import Recorder
 from edgeweed.recording.replay import Replay
@@ -253,6 +256,13 @@ def test_litres_follow_the_boards_edges_even_where_a_report_is_lost():
     assert meter.litres > 9.5
     meter.hear(BoardReport(), 60.0)
     assert meter.litres == pytest.approx(10.1)
+
+
+def test_a_recorded_closure_keeps_its_endless_ends_in_plain_json():
+    closures = (Closure("section off", 0, 3, -math.inf, math.inf), Closure("section off", 4, 4, -math.inf, 12.5))
+    step = StepRecord(0.0, True, 0, None, True, None, None, Orders(), closures=((), closures))
+    _, values = next(Encoder(0).messages(step, 0.0))
+    assert read_closures(json.loads(json.dumps(values, allow_nan=False))) == {1: list(closures)}
 
 
 def test_several_tools_with_a_gate_and_tuning_replay_exactly(tmp_path):

@@ -64,8 +64,13 @@ class LanePlanner(ToolMap):
             return False
         from_mm = motion.travelled_mm + motion.advance_mm(self._tool.close_ms / 1000)
         return any(
-            min(end_mm, each.end_mm) - max(start_mm, each.start_mm) > _CLOSURE_SHIFT_MM
+            min(end_mm, each.end_mm) - max(start_mm, each.start_mm) > _slack_mm(each)
             for lane, start_mm, end_mm in self.scheduler.treated_between(from_mm, math.inf)
             for each in closed
             if each.first_lane <= lane <= each.last_lane and self.scheduler.has_pulse(lane, motion.host_s)
         )
+
+
+def _slack_mm(closure: Closure) -> float:
+    """One with no ends is a switch, which cannot shift."""
+    return 0.0 if math.isinf(closure.start_mm) and math.isinf(closure.end_mm) else _CLOSURE_SHIFT_MM
