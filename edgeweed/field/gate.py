@@ -58,7 +58,7 @@ class FieldGate:
             self.use_plane(round(self.limits.longitude_deg))
 
     def use_plane(self, meridian_deg: int) -> None:
-        """Before any position. Without a boundary or a job to choose it, the first position does."""
+        """Before any position. Without a file or a saved job to choose it, the first position does."""
         if self.plane and self.plane.meridian_deg == meridian_deg:
             return
         plane = FieldPlane(meridian_deg)

@@ -59,8 +59,9 @@ class FieldLimits:
 
     @property
     def longitude_deg(self) -> float | None:
-        """Of a point of the boundary, if there is one."""
-        return float(self._landmarks[self._boundary.path][0, 0]) if self._boundary else None
+        """Of a point amid the boundary, or else amid the first file of zones."""
+        first = next(iter(self._landmarks.values()), None)
+        return None if first is None else float(np.sort(first[:, 0])[len(first) // 2])
 
     def why_far(self, longitude_deg: float, latitude_deg: float) -> str | None:
         """Why a robot at this place cannot be meant by these files, if it cannot."""
@@ -104,7 +105,7 @@ class FieldLimits:
         return {name: mapping(plane.degrees(shapely.MultiPolygon(list(each)))) for name, each in parts.items()}
 
     def _own_plane(self) -> FieldPlane:
-        return FieldPlane(round(next(iter(self._landmarks.values()))[0, 0]))
+        return FieldPlane(round(self.longitude_deg or 0))
 
     def _count(self, file: Shapes) -> None:
         places = shapely.get_coordinates(file.geometries)

@@ -132,3 +132,11 @@ def test_an_antenna_whose_place_is_not_stated_is_named(field):
     drive = FieldDrive(boom_config(antenna_ahead_mm=None), field)
     drive.drive(0.2, 1)
     assert "antenna_ahead_mm" in drive.field.troubles["field"]
+
+
+def test_zones_with_no_boundary_are_ready_before_the_first_step_and_are_kept_out_of(field):
+    drive = FieldDrive(boom_config(), {"avoid": field["avoid"]})
+    assert drive.field.gate.areas[1].shape.area == pytest.approx(polygon(POND).area, rel=0.001)
+    drive.drive(4, 3)
+    assert_inside(drive.take_wet())
+    assert drive.closed_by["no-spray zone"]

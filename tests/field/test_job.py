@@ -97,7 +97,7 @@ def test_a_power_cut_in_the_middle_of_a_write_loses_only_the_last_moment(start, 
 
 def test_a_redrawn_boundary_does_not_move_the_job(start, tmp_path):
     first_pass(start)
-    corners = np.array([45_000, -0.1 - 0.1j, -0.1 + 0.1j]) * 1e3 * np.array([1, 1e3, 1e3])
+    corners = np.array([45 - 0.1j, 45 + 0.1j, 44 + 0.2j, -0.1 + 0.1j, -0.1 - 0.1j]) * 1e6
     drive = start(Pose(2000.0), boundary=write_outline(tmp_path / "long.geojson", corners))
     assert round(drive.field.gate.limits.longitude_deg) == 6
     assert sprayed_along_m(drive, 5) == (12, 17)

@@ -67,7 +67,7 @@ class FieldInput:
             longitude_deg = self.gate.limits.longitude_deg
             if longitude_deg is not None and not FieldPlane(file.meridian_deg).covers(longitude_deg):
                 file.close()
-                raise InputError(f"the job {file.path} was begun far from this boundary; give [field] job another name")
+                raise InputError(f"the job {file.path} was begun far from this field; give [field] job another name")
             self.gate.use_plane(file.meridian_deg)
         store.attach(file)
         if strangers := sorted(store.overview.treated_m2.keys() - store.windows.keys()):
