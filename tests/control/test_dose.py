@@ -81,7 +81,10 @@ def test_a_seedling_beside_a_long_weed_is_found_in_its_lane(curvature_per_mm):
     tool, ground = robot_config(tool=RATE).tool, GroundMap(5, 1000, 0.4)
     motion = Motion(0, Pose(100, 200, 0.7), 5000, 1000, curvature_per_mm=curvature_per_mm, axle_ahead_mm=300)
     lane_mm = tool.lane_left_mm(2)
-    for at_mm, left_mm in [(5250, lane_mm + 25), *((at_mm, lane_mm - 25) for at_mm in range(5100, 5400, 2))]:
+    for at_mm, left_mm in [
+        *itertools.product(range(5246, 5255, 2), lane_mm + np.arange(20, 30, 2)),
+        *((at_mm, lane_mm - 25) for at_mm in range(5100, 5400, 2)),
+    ]:
         x_mm, y_mm, _ = motion.pose_at(at_mm).ground_from_robot() @ (0, left_mm, 1)
         ground.flags[int(x_mm // 5), int(y_mm // 5)] = WEED
     assert WeedMiddles(tool).find(ground, motion, 400) == {2: [pytest.approx(5250, abs=5)]}

@@ -15,7 +15,7 @@ from edgeweed.ground.map import WEED, GroundMap
 _LONGEST_MM = 200.0  # a longer patch gets a pulse in any case, and its middle is no plant's
 _RENEW_MM = 30.0
 _PITCH_SQUARES = 0.7  # fine enough to meet every square at any heading
-_JOIN = np.ones((5, 5), np.uint8)  # a thin leaf's tip shows as a speck, up to a cell or so from the rest of its plant
+_LEAST_SQUARES = 3  # a smaller speck is mostly a leaf's tip; if it stands alone, it gets a pulse in any case
 
 
 class WeedMiddles:
@@ -31,10 +31,12 @@ class WeedMiddles:
         travel_mm = np.arange(-_LONGEST_MM / 2, ahead_mm + _RENEW_MM + _LONGEST_MM / 2, pitch_mm, dtype=np.float32)
         left_mm = np.arange(-tool.width_mm / 2, tool.width_mm / 2, pitch_mm, dtype=np.float32)
         weed = ground.flags_at(motion.pose, _swept_mm(motion, travel_mm, left_mm)) & WEED
-        _, _, boxes, middles = cv2.connectedComponentsWithStats(cv2.dilate(weed, _JOIN))
+        _, _, boxes, middles = cv2.connectedComponentsWithStats(weed)
         self._found_at_mm, self._middles_mm = motion.travelled_mm, {}
-        for (_, top, _, rows, _), (column, row) in zip(boxes[1:].tolist(), middles[1:].tolist(), strict=True):
+        for (_, top, _, rows, pixels), (column, row) in zip(boxes[1:].tolist(), middles[1:].tolist(), strict=True):
             if top == 0 or top + rows == len(weed) or rows * pitch_mm > _LONGEST_MM:
+                continue
+            if pixels * _PITCH_SQUARES**2 < _LEAST_SQUARES:
                 continue
             from_left_mm = tool.width_mm - column * pitch_mm
             lanes = {(from_left_mm + side * ground.square_mm) // tool.lane_width_mm for side in (-1, 1)}
