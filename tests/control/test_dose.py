@@ -1,6 +1,7 @@
 """The duty cycle, judged by the liquid that lands on each lane's ground."""
 
 import itertools
+import json
 
 import numpy as np
 import pytest
@@ -93,7 +94,7 @@ def test_a_seedling_beside_a_long_weed_is_found_in_its_lane(curvature_per_mm):
 def test_the_operator_is_told_the_dose_and_the_speed_to_drive_at():
     run = spraying(tool=RATE | {"rate_l_ha": 1000})
     run.run_until(3)
-    status = run.status.as_json()
+    status = json.loads(json.dumps(run.status.as_json()))
     shown = [status["tools"][0][key] for key in ("dose_l_ha", "rate_held", "rate_speed_m_s")]
     assert shown == [pytest.approx(625, rel=0.02), False, pytest.approx(0.625, abs=0.01)]
     assert "under the rate of 1000 l/ha; drive at 0.6" in status["troubles"]["dose"]

@@ -84,5 +84,5 @@ class DutyLimits:
         ]
         if not (rate_l_ha := tool.rate_l_ha):
             return Dose(max(doses_l_ha), None)
-        l_ha = max(doses_l_ha, key=lambda l_ha: abs(l_ha - rate_l_ha))
+        l_ha = float(max(doses_l_ha, key=lambda l_ha: abs(l_ha - rate_l_ha)))
         return Dose(l_ha, abs(l_ha / rate_l_ha - 1) <= _HELD_WITHIN)

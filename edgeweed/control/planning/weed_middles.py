@@ -15,7 +15,7 @@ from edgeweed.ground.map import WEED, GroundMap
 _LONGEST_MM = 200.0  # a longer patch gets a pulse in any case, and its middle is no plant's
 _RENEW_MM = 30.0
 _PITCH_SQUARES = 0.7  # fine enough to meet every square at any heading
-_LEAST_SQUARES = 3  # a smaller speck is mostly a leaf's tip; if it stands alone, it gets a pulse in any case
+_NEAR = np.ones((5, 5), np.uint8)  # specks within a cell or so of a patch are the tips of its leaves, and no seedlings
 
 
 class WeedMiddles:
@@ -31,13 +31,12 @@ class WeedMiddles:
         travel_mm = np.arange(-_LONGEST_MM / 2, ahead_mm + _RENEW_MM + _LONGEST_MM / 2, pitch_mm, dtype=np.float32)
         left_mm = np.arange(-tool.width_mm / 2, tool.width_mm / 2, pitch_mm, dtype=np.float32)
         weed = ground.flags_at(motion.pose, _swept_mm(motion, travel_mm, left_mm)) & WEED
-        _, _, boxes, middles = cv2.connectedComponentsWithStats(weed)
+        _, clumps, boxes, _ = cv2.connectedComponentsWithStats(cv2.dilate(weed, _NEAR))
+        tops, rows = boxes[:, cv2.CC_STAT_TOP], boxes[:, cv2.CC_STAT_HEIGHT]
+        is_patch = (tops == 0) | (tops + rows == len(weed)) | (rows * pitch_mm > _LONGEST_MM)
+        weed[is_patch[clumps]] = 0
         self._found_at_mm, self._middles_mm = motion.travelled_mm, {}
-        for (_, top, _, rows, pixels), (column, row) in zip(boxes[1:].tolist(), middles[1:].tolist(), strict=True):
-            if top == 0 or top + rows == len(weed) or rows * pitch_mm > _LONGEST_MM:
-                continue
-            if pixels * _PITCH_SQUARES**2 < _LEAST_SQUARES:
-                continue
+        for column, row in cv2.connectedComponentsWithStats(weed)[3][1:].tolist():
             from_left_mm = tool.width_mm - column * pitch_mm
             lanes = {(from_left_mm + side * ground.square_mm) // tool.lane_width_mm for side in (-1, 1)}
             for lane in lanes:
