@@ -45,6 +45,7 @@ def drive(tables: dict[str, dict[str, Any]]) -> dict[str, Any]:
         steps_s.append(time.thread_time() - started_s)
 
     trial.run.cycle.run_once = timed
+    trial.run.listeners.clear()  # they are the simulator's own
     return {"steps_s": steps_s, "pulses": trial.drive().run.status.pulses}
 
 

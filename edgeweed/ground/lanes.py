@@ -46,13 +46,11 @@ class LaneReader:
     ) -> LaneLookahead:
         """The buffer around crop and unseen ground is wider by `growth`, where a shot that is out would meet them."""
         boom, square_mm, curvature = self._boom, self._square_mm, motion.curvature_per_mm
-        pace = 1 - curvature * self._middles_mm
-        pace[pace - abs(curvature) * boom.footprint_mm / 2 < LEAST_PACE] = 0.0
         # Crop may stand just past the edge of what was seen.
         clear_mm = self._buffer_mm + boom.footprint_length_mm / 2
-        spread_mm = clear_mm / np.where(pace > 0, pace, 1) + np.array([[growth.late_mm], [growth.early_mm]])
-        spread = np.ceil(spread_mm / square_mm - 1e-3).astype(np.int64)  # before unseen ground, and after it
-        spare, first = int(spread.max()), math.floor((motion.travelled_mm - behind_mm) / square_mm)
+        sizes_mm = map(float, (boom.footprint_mm, clear_mm, growth.late_mm, growth.early_mm, square_mm))
+        pace, spread, spare = _paces(self._middles_mm, float(curvature), *sizes_mm)
+        first = math.floor((motion.travelled_mm - behind_mm) / square_mm)
         squares = math.ceil((behind_mm + ahead_mm) / square_mm)
         start = motion.pose_at((first - spare + 0.5) * square_mm)
         layers = np.zeros((4, boom.lanes, squares * ROWS_A_SQUARE), bool)
@@ -84,6 +82,27 @@ class LaneReader:
         count = math.ceil(beside_mm / _SAMPLE_SQUARES / self._square_mm)
         outward_mm = np.linspace(self._half_mm, self._half_mm + beside_mm, count + 1)[1:]
         return (self._middles_mm[:, None] + np.concatenate([-outward_mm, outward_mm])) / self._square_mm
+
+
+@compiled
+def _paces(
+    middles_mm: np.ndarray,
+    curvature_per_mm: float,
+    footprint_mm: float,
+    clear_mm: float,
+    late_mm: float,
+    early_mm: float,
+    square_mm: float,
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Each lane's pace, the squares that it keeps clear before unseen ground and after it, and the most of those."""
+    pace, spread = np.zeros(len(middles_mm)), np.empty((2, len(middles_mm)), np.int64)
+    for lane in range(len(middles_mm)):
+        own = 1 - curvature_per_mm * middles_mm[lane]
+        if own - abs(curvature_per_mm) * footprint_mm / 2 >= LEAST_PACE:
+            pace[lane] = own
+        for side, more_mm in enumerate((late_mm, early_mm)):
+            spread[side, lane] = math.ceil((clear_mm / (pace[lane] or 1.0) + more_mm) / square_mm - 1e-3)
+    return pace, spread, spread.max()
 
 
 @compiled
