@@ -118,7 +118,8 @@ class JobFile:
                 for statement in (*_TABLES, f"PRAGMA application_id = {_APPLICATION_ID}"):
                     database.execute(statement)
                 database.execute("INSERT INTO job VALUES (?)", [meridian_deg])
-            database.execute(f"PRAGMA user_version = {VERSION}")
+            if self.meridian_deg is None or not tiles:  # so that even a save of nothing shows whether it can write
+                database.execute(f"PRAGMA user_version = {VERSION}")
             rows = ((*key, *tile) for key, tile in tiles.items())
             database.executemany("INSERT OR REPLACE INTO tiles VALUES (?, ?, ?, ?, ?, ?)", rows)
         self.meridian_deg = meridian_deg
@@ -130,7 +131,7 @@ class JobFile:
         address = f"{self.path.absolute().as_uri()}?mode=rw"
         database = sqlite3.connect(address, timeout=0.25 if self.writes else 5, uri=True, check_same_thread=False)
         self._stack.callback(database.close)
-        database.execute("PRAGMA synchronous = EXTRA")
+        database.execute("PRAGMA synchronous = FULL")
         kind, version, tables = database.execute(
             "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master) "
             "FROM pragma_application_id, pragma_user_version"
@@ -141,7 +142,15 @@ class JobFile:
             raise InputError(f"the job {self.path} is from a later release of edgeweed; upgrade, or name another job")
         if tables:
             self.meridian_deg = int(database.execute("SELECT meridian_deg FROM job").fetchone()[0])
+        if self.writes:
+            database.execute("PRAGMA journal_mode = PERSIST")  # or each save would make a file and delete it
+            self._stack.callback(_drop_journal, database)
         self._database = database
+
+
+def _drop_journal(database: sqlite3.Connection) -> None:
+    with contextlib.suppress(sqlite3.Error):
+        database.execute("PRAGMA journal_mode = DELETE")
 
 
 def set_aside(path: Path) -> Path:
