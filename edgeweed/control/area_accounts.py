@@ -11,6 +11,7 @@ from edgeweed.config.robot import Config
 from edgeweed.control.planning.crop_gaps import CropGaps
 from edgeweed.control.planning.scheduler import Scheduler
 from edgeweed.control.unseen_causes import UnseenCauses
+from edgeweed.core.compiled import compiled
 from edgeweed.core.gate import ClosedFor
 from edgeweed.core.motion import Motion
 from edgeweed.ground.lookahead import LaneLookahead
@@ -72,6 +73,7 @@ class AreaAccounts(AreaTotals):
         self.crop_gaps, self.causes = CropGaps(config.tool.lanes), UnseenCauses(config)
         self._next_row: int | None = None
         self._held: str | None = None
+        _count_first_marks(np.zeros((1, 1, 1), bool))  # it compiles on first use, which must not fall in a step
 
     def rewind(self) -> None:
         """Ground that is passed again is counted again."""
@@ -125,7 +127,7 @@ class AreaAccounts(AreaTotals):
                 rows
             ],
         }
-        counts = np.diff(np.logical_or.accumulate(list(marks.values())).sum(axis=1), axis=0, prepend=0)
+        counts = _count_first_marks(np.array(list(marks.values())))
         counts[list(marks).index(UNSEEN)] += max(0, lookahead.first_row - first_row)  # it went by between two steps
         outcomes_mm = {
             name: mm for name, mm in zip(marks, (counts * lookahead.step_mm).tolist(), strict=True) if any(mm)
@@ -134,3 +136,16 @@ class AreaAccounts(AreaTotals):
         blind_mm = int(np.count_nonzero(treated & unseen)) * lookahead.step_mm if self._sprays_blind else 0.0
         length_mm = (after_row - first_row) * lookahead.step_mm
         return Block(now_s, length_mm, self._held, weed_mm, outcomes_mm, self._tool, blind_mm, litres - self.litres)
+
+
+@compiled
+def _count_first_marks(marks: np.ndarray) -> np.ndarray:
+    """From [mark, row, lane], the rows of each [mark, lane] that have no earlier mark."""
+    counts = np.zeros((marks.shape[0], marks.shape[2]), np.int64)
+    for row in range(marks.shape[1]):
+        for lane in range(marks.shape[2]):
+            for mark in range(marks.shape[0]):
+                if marks[mark, row, lane]:
+                    counts[mark, lane] += 1
+                    break
+    return counts

@@ -39,13 +39,11 @@ class LaneReasons:
             reasons = list(self._by_cameras(lost_cameras, frozenset(closed_cameras), why))
         else:
             reasons = list(self._by_cameras(lost_cameras, _NO_CAMERAS, None))
-        for lane, (pace, unseen) in enumerate(
-            zip(lookahead.pace.tolist(), lookahead.unseen[row].tolist(), strict=True)
-        ):
-            if pace * motion.speed_mm_s < self._least_mm_s:
+        if min(paces := lookahead.pace.tolist()) * motion.speed_mm_s < self._least_mm_s:
+            for lane in (lane for lane, pace in enumerate(paces) if pace * motion.speed_mm_s < self._least_mm_s):
                 reasons[lane] = reasons[lane] or Reason.INSIDE_A_TURN
-            elif unseen and not opens_blind:
-                reasons[lane] = reasons[lane] or Reason.UNSEEN
+        for lane in () if opens_blind else lookahead.unseen[row].nonzero()[0].tolist():
+            reasons[lane] = reasons[lane] or Reason.UNSEEN
         for closed_for, marks in reversed([*lookahead.closed.items()]):
             for lane in marks[row].nonzero()[0].tolist():
                 reasons[lane] = Reason(closed_for)

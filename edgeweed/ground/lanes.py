@@ -102,7 +102,7 @@ def _paces(
             pace[lane] = own
         for side, more_mm in enumerate((late_mm, early_mm)):
             spread[side, lane] = math.ceil((clear_mm / (pace[lane] or 1.0) + more_mm) / square_mm - 1e-3)
-    return pace, spread, spread.max()
+    return pace, spread, int(spread.max())
 
 
 @compiled

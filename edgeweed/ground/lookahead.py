@@ -41,14 +41,14 @@ class LaneLookahead:
     def closing(self, closures: Sequence[Closure]) -> "LaneLookahead":
         """With every row that these touch marked as closed."""
         closed: dict[ClosedFor, np.ndarray] = {}
-        low_mm, high_mm = self.at_mm(0), self.at_mm(len(self.weed))
+        low_mm, high_mm, step_mm = self.at_mm(0), self.at_mm(len(self.weed)), self.step_mm
         for why, first_lane, last_lane, start_mm, end_mm in closures:
             if start_mm < high_mm and end_mm > low_mm:
                 if why not in closed:
                     closed[why] = np.zeros_like(self.weed)
-                first, after = (max(start_mm, low_mm) - low_mm, min(end_mm, high_mm) - low_mm)
-                rows = slice(math.floor(first / self.step_mm), math.ceil(after / self.step_mm))
-                closed[why][rows, first_lane : last_lane + 1] = True
+                first = math.floor((start_mm - low_mm) / step_mm) if start_mm > low_mm else 0
+                after = math.ceil((end_mm - low_mm) / step_mm) if end_mm < high_mm else None
+                closed[why][first:after, first_lane : last_lane + 1] = True
         return replace(self, closed={why: closed[why] for why in _GRAVEST_FIRST if why in closed}) if closed else self
 
     def with_unseen_as_weed(self) -> "LaneLookahead":
