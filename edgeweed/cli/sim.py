@@ -125,7 +125,9 @@ def sim(
     from edgeweed.sim.trial import Trial
 
     scenario = make_scenario(**{name: value for name, value in options.items() if name in Scenario.model_fields})
-    settings = load_config(config)
+    if (settings := load_config(config)).sections:
+        log.info("AgOpenGPS is not simulated, so every one of [sections] is taken to be on, and no port is opened")
+        settings = settings.model_copy(update={"sections": None})
     dataset = _open_data(data, settings, crop=crop, weed=weed, ignore=ignore)
     see = None if true_masks else make_perceiver(settings.scaled_perception())
     if see:

@@ -79,6 +79,9 @@ class Pipeline:
             if cycle.field:
                 stack.callback(cycle.field.close)
                 cycle.field.open(writes=not self.weeder.equipment.dry_run)
+            if cycle.sections:
+                stack.callback(cycle.sections.close)
+                cycle.sections.open()
             stack.callback(cycle.speed.source.close)
             cycle.speed.source.open()
             cycle.speed.connect_counters(
@@ -94,6 +97,8 @@ class Pipeline:
             if isinstance(valves, BoardGroup):
                 self.weeder.gates.append(BoardGate(valves, config.tools))
             loops = cycle.speed.source.loops | {f"capture {each.index + 1}": each.run for each in cycle.captures}
+            if cycle.sections:
+                loops["sections"] = cycle.sections.run
             loops["perception"] = functools.partial(cycle.perception.run, cycle.frames)
             loops["control"] = functools.partial(self._control, valves, switch)
             for name, loop in loops.items():
