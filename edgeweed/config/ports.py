@@ -8,20 +8,20 @@ from edgeweed.config.odometry import OdometrySettings
 from edgeweed.link.boards import DEFAULT_BAUD, BoardLink
 
 
-def _share_a_port(odometry: OdometrySettings, board: BoardSettings) -> bool:
-    return board.kind not in ("none", "gpio") and os.path.realpath(odometry.port or board.port) == os.path.realpath(
-        board.port
-    )
+def _is_among(port: str, ports: list[str]) -> bool:
+    return os.path.realpath(port) in map(os.path.realpath, ports)
 
 
 def check_ports(odometry: OdometrySettings, board: BoardSettings) -> None:
     """For a config's validator."""
-    if odometry.source == "nmea" and _share_a_port(odometry, board):
-        raise ValueError(f"[odometry] and [board] both use {board.port}; give each its own port")
+    # The first board may count the encoder, and no other can.
+    barred = {"nmea": board.all_ports, "encoder": board.all_ports[1:]}.get(odometry.source, [])
+    if _is_among(odometry.port, barred):
+        raise ValueError(f"[odometry] and [board] both use {odometry.port}; give each its own port")
     ports = {key: getattr(odometry, key) for key in ("right_port", "heading_port", "position_port", "port")}
-    ports["[board] port"] = board.link(0).port
-    for (key, port), (other, taken) in itertools.combinations(ports.items(), 2):
-        if key != "port" and port and taken and os.path.realpath(port) == os.path.realpath(taken):
+    named = [*ports.items(), *(("[board] port", port) for port in board.all_ports)]
+    for (key, port), (other, taken) in itertools.combinations(named, 2):
+        if key != "port" and port and taken and _is_among(port, [taken]):
             raise ValueError(f"[odometry] {key} and {other} are both {port}; give each its own port")
     if odometry.source == "encoder" and board.kind != "edgeweed" and not counter_link(odometry, board):
         raise ValueError(
@@ -32,7 +32,7 @@ def check_ports(odometry: OdometrySettings, board: BoardSettings) -> None:
 
 def counter_link(odometry: OdometrySettings, board: BoardSettings) -> BoardLink | None:
     """The link to an edgeweed board that only counts the encoder, where the valves' board does not."""
-    if odometry.source != "encoder" or not odometry.port or _share_a_port(odometry, board):
+    if odometry.source != "encoder" or not odometry.port or _is_among(odometry.port, board.all_ports):
         return None
     return _counting_link(odometry, odometry.port)
 

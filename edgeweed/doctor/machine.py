@@ -21,9 +21,9 @@ _UNSTABLE = re.compile(r"/dev/tty(USB|ACM)\d+")
 
 
 def ports(config: Config) -> Iterator[Finding]:
-    odometry = config.odometry
+    odometry, boards = config.odometry, config.board.all_ports
     named = {
-        "board": "" if config.board.kind == "gpio" else config.link().port,
+        **{f"board {number}" if len(boards) > 1 else "board": port for number, port in enumerate(boards, 1)},
         "second encoder": odometry.right_port,
         "heading": odometry.heading_port,
         "position": odometry.position_port,

@@ -17,7 +17,7 @@ class BoardGate:
         own = self._tools[tool].outputs
         shared = (range(max(own.start, each.start), min(own.stop, each.stop)) for each in self._boards.failed_outputs)
         return [
-            Closure("board failed", outputs[0] - own.start, outputs[-1] - own.start, -math.inf, math.inf)  # type: ignore
+            Closure("board failed", outputs[0] - own.start, outputs[-1] - own.start, -math.inf, math.inf)
             for outputs in shared
             if outputs
         ]
