@@ -17,6 +17,24 @@ def script(path: Path, line: str) -> None:
     path.chmod(0o755)
 
 
+def cpu_files(part: int, online: int, present: int) -> dict[str, str]:
+    """What the kernel says of its cores. ONNX Runtime crashes as it loads if it reads the host's."""
+    core = "processor\t: {}\nCPU implementer\t: 0x41\nCPU architecture: 8\nCPU variant\t: 0x0\nCPU part\t: {:#x}\n\n"
+    return {
+        "proc/cpuinfo": "".join(core.format(number, part) for number in range(online)),
+        "sys/devices/system/cpu/online": f"0-{online - 1}\n",
+        "sys/devices/system/cpu/present": f"0-{present - 1}\n",
+        "sys/devices/system/cpu/possible": f"0-{present - 1}\n",
+        "sys/devices/system/cpu/kernel_max": "255\n",
+    }
+
+
+def write_files(root: Path, files: dict[str, str]) -> None:
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+
+
 def emulate(python: Path, cpu: str, kernel: str, root: Path, libraries: str) -> None:
     """Put a script that starts qemu in this Python's place, so that the processes which it starts are emulated too."""
     binary = python.rename(python.with_name("python.aarch64"))

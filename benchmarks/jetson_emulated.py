@@ -10,19 +10,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.emulated import Emulated, draw_photos, emulate, script
+from benchmarks.emulated import Emulated, cpu_files, draw_photos, emulate, script, write_files
 from benchmarks.jetson_wheels import JETPACKS, for_jetson
 
 PYTHON, KERNEL, _ = JETPACKS["6"]
 SYSTEM_WHEELS = ("numpy==1.21.5", "opencv-python-headless==4.8.0.76")  # JetPack's versions, from PyPI
 UNSOUND_WHEEL = "onnxruntime==1.23.2"  # the newest for this Python
-CORE = "processor\t: {}\nCPU implementer\t: 0x41\nCPU architecture: 8\nCPU variant\t: 0x0\nCPU part\t: 0xd42\n\n"
-ORIN_FILES = {
-    "proc/cpuinfo": "".join(map(CORE.format, range(8))),
-    "sys/devices/system/cpu/online": "0-7\n",
-    "sys/devices/system/cpu/present": "0-11\n",
-    "sys/devices/system/cpu/possible": "0-11\n",
-    "sys/devices/system/cpu/kernel_max": "255\n",
+ORIN_FILES = cpu_files(0xD42, online=8, present=12) | {
     "etc/nv_tegra_release": "# R36 (release), REVISION: 4.3\n",
     "etc/nvpmodel.conf": "< POWER_MODEL ID=0 NAME=MAXN >\n< POWER_MODEL ID=2 NAME=MODE_30W >\n",
 }
@@ -38,9 +32,7 @@ def flash(folder: Path) -> None:
     packages = [f"python={PYTHON}", "sysroot_linux-aarch64=2.34", "libstdcxx"]
     options = ["--quiet", "--yes", "--prefix", system, "--platform", "linux-aarch64", "--channel", "conda-forge"]
     subprocess.run(["micromamba", "create", *options, *packages], check=True)
-    for name, text in ORIN_FILES.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(text)
+    write_files(root, ORIN_FILES)
     for name in ("lib", "lib64"):
         (root / name).symlink_to(system / "aarch64-conda-linux-gnu/sysroot/lib64")
     emulate(system / f"bin/python{PYTHON}", "cortex-a76", KERNEL, root, f"{system}/lib")

@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.emulated import Emulated, draw_photos, emulate
+from benchmarks.emulated import Emulated, cpu_files, draw_photos, emulate, write_files
 from benchmarks.jetson_wheels import for_arm
 
 PYTHON, KERNEL, GLIBC = "3.11", "6.12.25+rpt-rpi-v8", 36
@@ -26,6 +26,7 @@ def flash(folder: Path) -> None:
     root = folder / "root"
     options = ["--variant=extract", "--architectures=arm64", f"--include={PACKAGES}"]
     subprocess.run(["mmdebstrap", *options, "bookworm", root], check=True)
+    write_files(root, cpu_files(0xD08, online=4, present=4))
     libraries = ":".join(f"{root}/usr/lib/aarch64-linux-gnu/{name}" for name in ("", "blas", "lapack"))
     emulate(root / f"usr/bin/python{PYTHON}", "cortex-a72", KERNEL, root, libraries)
     (folder / "bin").mkdir()

@@ -18,12 +18,13 @@ from edgeweed.config.robot import Config
 from edgeweed.control.commands import Arm
 from edgeweed.core.clock import now_s
 from edgeweed.core.orders import Pulse
+from edgeweed.core.settings import validate
 from edgeweed.perception.perceiver import make_perceiver
 from edgeweed.recording.reader import Recording
 from edgeweed.recording.schemas import PULSES
 from edgeweed.rigs.clock_settings import stepping_wall_clock
 from edgeweed.rigs.course import STRIP_LANE, round_plant
-from edgeweed.rigs.outside import Outside, bridge_pid, running_robot
+from edgeweed.rigs.outside import Outside, bridge_pid, preset_tables, running_robot
 from edgeweed.rigs.recorded import pulses_of
 from edgeweed.sim.field import CROP_BGR, SOIL_BGR, WEED_BGR, Field
 from edgeweed.sim.robot import robot_config
@@ -186,10 +187,11 @@ Robot = VirtualRobot | RealRobot
 
 
 @contextlib.contextmanager
-def virtual_robot(prepare: Any, stepping_clock: bool, **tables: Any) -> Iterator[Robot]:
+def virtual_robot(prepare: Any, stepping_clock: bool, preset: str | None = None, **tables: Any) -> Iterator[Robot]:
     """`prepare` is handed the world before anything runs."""
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
-        config = robot_config(**_tables(Path(folder), tables))
+        tables = _tables(Path(folder), tables)
+        config = validate(Config, preset_tables(preset, **tables)) if preset else robot_config(**tables)
         prepare(world := GlaringWorld(config, rest_s=1.1))
         robot = VirtualRobot(VirtualRun(world, make_perceiver(config.scaled_perception()), fps=20))
         if stepping_clock:

@@ -9,6 +9,7 @@ import struct
 import subprocess
 import tempfile
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -54,7 +55,7 @@ class GpioKernel:
 
     def __init__(self, chips: tuple[tuple[str, str, int], ...] = PI_5, persists: bool = True) -> None:
         self.persists = persists
-        self.changed: Callable[[], None] = lambda: None
+        self.changed: Callable[[float], None] = lambda at_host_s: None
         self._folder = tempfile.TemporaryDirectory()
         self.devices = Path(self._folder.name)
         self._chips = {}
@@ -94,11 +95,11 @@ class GpioKernel:
     def wire_relays(self, link: BoardLink, relays: Board, lock: "threading.Lock") -> None:
         """From now on, each of these relays follows its pin's level."""
 
-        def follow() -> None:
+        def follow(at_host_s: float) -> None:
             with lock:
                 for lane, pin in enumerate(link.pins):
                     if (on := self.header[pin].is_high != link.active_low) != (lane in relays.open_lanes):
-                        relays.write(encode_lcus(lane, on), now_s())
+                        relays.write(encode_lcus(lane, on), at_host_s)
 
         self.changed = follow
 
@@ -115,19 +116,19 @@ class GpioKernel:
     def _hear(self, channel: socket.socket) -> None:
         try:
             if message := channel.recv(4096):
-                code, minor = struct.unpack_from("II", message)
-                argument = bytearray(message[8:])
+                code, minor, seconds, nanoseconds = struct.unpack_from("4I", message)
+                argument = bytearray(message[16:])
                 error = self._call(code & 0xFF, minor, self._requests[channel], argument)
-                self.changed()
+                self.changed(now_s() - (time.monotonic() - seconds - nanoseconds / 1e9))
                 if code & 0xFF != _SET_VALUES:
-                    channel.send(struct.pack("II", error, 0) + argument)
+                    channel.send(struct.pack("4I", error, 0, 0, 0) + argument)
                 return
         except ConnectionError:
             pass
         channel.close()
         for line in self._requests.pop(channel).lines:
             line.consumer, line.driven = None, line.driven if self.persists else None
-        self.changed()
+        self.changed(now_s())
 
     def _call(self, number: int, minor: int, request: _Request, argument: bytearray) -> int:
         """Returns errno, and leaves its answer in `argument`."""

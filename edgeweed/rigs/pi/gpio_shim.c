@@ -11,6 +11,7 @@
 #include <sys/sysmacros.h>
 #include <sys/uio.h>
 #include <sys/un.h>
+#include <time.h>
 #include <unistd.h>
 
 /* The chips are links to memory devices such as /dev/null, and libgpiod asks sysfs what kind of device each is. */
@@ -28,10 +29,15 @@ static int ask_the_kernel(int fd, __u32 request, void *argument)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     struct stat file;
-    __u32 head[2] = {request, 0};
+    struct timespec now;
+    __u32 head[4] = {request, 0};
     struct iovec parts[] = {{head, sizeof head}, {argument, _IOC_SIZE(request)}};
     int channel = fd, error = 0;
 
+    /* A real pin changes now, however long the stand-in takes to hear of it. */
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    head[2] = now.tv_sec;
+    head[3] = now.tv_nsec;
     if (fstat(fd, &file) != 0)
         return -1;
     if (!S_ISSOCK(file.st_mode)) {
