@@ -62,6 +62,11 @@ def test_a_busy_lane_gives_the_next_weed_its_own_pulse():
     assert spray([(0, 800, 830), (0, 880, 910)])[1] == [(0, 790, 840), (0, 870, 920)]
 
 
+def test_a_pulse_beside_crop_never_overtakes_an_earlier_weed_in_its_lane():
+    wet = spray([(0, 800, 810), (0, 850, 900)], [(0, 900, 950)], m_s=2.5, min_on_ms=10, min_off_ms=0)[1]
+    assert wet[0][1] <= 800
+
+
 def test_a_pause_that_the_valve_cannot_make_is_bridged_but_never_across_crop():
     weeds = [(0, 800, 830), (0, 870, 950)]
     assert spray(weeds, min_off_ms=40)[1] == [(0, 790, 960)]

@@ -55,10 +55,14 @@ class DosingScheduler(Scheduler):
                 middles_mm = lookahead.weed_middles_mm.get(index, ())
                 weeds_mm = self._must_wet_mm(span, middles_mm, sum(cycle) * motion.speed_mm_s, pace, bound)
                 pulses += self._cut(index, span, weeds_mm, cycle, motion)
+                if self._can_wait(span._replace(start_mm=span.end_mm), motion):  # it may have a pulse to come
+                    break
             elif edges := self._place(lane, span, motion, self.margin_mm / motion.speed_mm_s):
                 pulses.append(Pulse(index, *edges))
                 self._accounts[index] = _Account(lane.done_mm, (span.start_mm, lane.done_mm))
                 _add_stretch(lane, *lane.treated_mm[-1])
+            elif self._can_wait(span, motion):
+                break
             if lane.unfinished and span.end_mm > lane.done_mm:
                 break
         return pulses

@@ -168,9 +168,15 @@ class Scheduler:
         for span in spans:
             if edges := self._place(lane, span, motion, self.margin_mm / motion.speed_mm_s):
                 pulses.append(Pulse(index, *edges))
+            elif self._can_wait(span, motion):
+                break
             if lane.unfinished and span.end_mm > lane.done_mm:
                 break
         return pulses
+
+    def _can_wait(self, span: Span, motion: Motion) -> bool:
+        """If so, the lane's later spans must wait too. One that is sent early would leave this one behind it."""
+        return motion.reaches_host_s(span.start_mm) - self._open_s > motion.host_s + self._lead_s
 
     def _place(self, lane: LaneState, span: Span, motion: Motion, margin_s: float) -> tuple[float, float] | None:
         """The span's edges may be moved inward by half of `margin_s`, and by all of it if there is no other way."""
