@@ -26,7 +26,7 @@ def check(config: Config, listen_s: float = LISTEN_S) -> Iterator[Finding]:
 
 
 def _sections(config: Config, settings: SectionSettings, listen_s: float) -> Iterator[Finding]:
-    sections = SectionInput(settings, config.tools)
+    sections = SectionInput(config, settings)
     try:
         with _listening(sections, lambda: not sections.switches.is_silent(now_s()), listen_s):
             troubles, on = sections.poll(now_s()), sections.switches.on(now_s())

@@ -183,7 +183,7 @@ def _add_field(weeder: Weeder) -> "FieldInput | None":
 def _add_sections(weeder: Weeder) -> SectionInput | None:
     if not (settings := weeder.config.sections):
         return None
-    weeder.gates.append((sections := SectionInput(settings, weeder.config.tools)).gate)
+    weeder.gates.append((sections := SectionInput(weeder.config, settings)).gate)
     return sections
 
 

@@ -33,7 +33,7 @@ def config_with(tool=None, odometry=None, **keys):
 
 def sections_with(**keys):
     config = config_with(**keys)
-    return SectionInput(config.sections, config.tools)
+    return SectionInput(config, config.sections)
 
 
 def hear(sections, at_s, *frames, sender=OURS):

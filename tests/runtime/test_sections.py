@@ -91,9 +91,9 @@ def test_no_tool_treats_a_headland_though_agopengps_switches_on_early():
         assert 9000 <= min(starts_mm) <= 9250  # a fix is 200 mm
 
 
-@pytest.mark.parametrize("kind", ["edgeweed", "lcus", "modbus"])
-def test_silence_closes_every_lane_within_half_a_second_whatever_else_is_heard(kind):
-    board = {"board": {"kind": kind}, "odometry": {"source": "nmea", "port": "receiver"}}
+@pytest.mark.parametrize(("kind", "baud"), [("edgeweed", 115_200), ("modbus", 9600), ("lcus", 2400)])
+def test_silence_closes_every_lane_within_half_a_second_whatever_else_is_heard(kind, baud):
+    board = {"board": {"kind": kind, "baud": baud}, "odometry": {"source": "nmea", "port": "receiver"}}
     drive, chance = guided(board, speed_m_s=1.0).until(2.5), random.Random(1)
     assert len(open_lanes(drive)) == 8
     drive.guidance.agio_runs = False

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from edgeweed.link.agopengps import MACHINE_SECTIONS, AllSections, MachineData, SectionWidths
+from edgeweed.link.boards import BoardLink
 
-# This bears one lost frame at 5 Hz, and leaves the loop and the board time to close within half a second.
-SILENCE_S = 0.42
+_CLOSED_WITHIN_S = 0.46  # the rest of half a second is for the loop and the bridge
+_LEAST_SILENCE_S, _MOST_SILENCE_S = 0.21, 0.42  # at 5 Hz, these bear no lost frame, and one
 _JOB_CLOSED_S = 3.0  # after a silence this long, AgOpenGPS may have been set up anew
 _WIDTH_SLACK_MM, _WIDTH_SLACK_SHARE = 11.0, 0.02  # AgOpenGPS cuts its widths down to whole centimetres
 _FIRST = (1 << MACHINE_SECTIONS) - 1
@@ -21,6 +22,7 @@ class SectionSwitches:
     """
 
     widths_mm: tuple[float, ...]  # as the config has them
+    silence_s: float  # a frame is believed for this long
     on_since_host_s: tuple[float | None, ...]  # for each section; None while it is off
     machine_host_s: float = -math.inf  # of the last machine frame
     all_host_s: float = -math.inf  # of the last frame of all 64 sections
@@ -30,8 +32,10 @@ class SectionSwitches:
     other_widths: SectionWidths | None = None  # the last that were sent, if they are not the config's
 
     @classmethod
-    def all_off(cls, widths_mm: Sequence[float]) -> "SectionSwitches":
-        return cls(tuple(widths_mm), (None,) * len(widths_mm))
+    def all_off(cls, widths_mm: Sequence[float], link: BoardLink) -> "SectionSwitches":
+        """A relay board closes its lanes one after another, so it must be told sooner."""
+        silence_s = _CLOSED_WITHIN_S - (link.burst_s if link.is_relay else 0.0)
+        return cls(tuple(widths_mm), min(max(silence_s, _LEAST_SILENCE_S), _MOST_SILENCE_S), (None,) * len(widths_mm))
 
     @property
     def differ(self) -> bool:
@@ -40,7 +44,7 @@ class SectionSwitches:
 
     def is_silent(self, host_s: float) -> bool:
         needs_all = len(self.widths_mm) > MACHINE_SECTIONS
-        return host_s - min(self.machine_host_s, self.all_host_s if needs_all else math.inf) > SILENCE_S
+        return host_s - min(self.machine_host_s, self.all_host_s if needs_all else math.inf) > self.silence_s
 
     def on(self, host_s: float) -> int:
         """A bit for each section that may work now."""

@@ -8,13 +8,13 @@ import math
 import threading
 from collections.abc import Sequence
 
+from edgeweed.config.robot import Config
 from edgeweed.config.sections import SectionSettings
-from edgeweed.config.tool import ToolSettings
 from edgeweed.link.agopengps import Hello, hello_reply, parse_frame
 from edgeweed.link.network import SenderTie, UdpPort
 from edgeweed.odometry.sources.readers import DeviceReader
 from edgeweed.runtime.inputs.section_gate import SectionGate
-from edgeweed.runtime.inputs.section_switches import SILENCE_S, SectionSwitches
+from edgeweed.runtime.inputs.section_switches import SectionSwitches
 
 _HELLO_LASTS_S = 5.0
 _LEAST_REPLY_GAP_S = 0.2
@@ -28,12 +28,12 @@ _OUT_OF_BOUNDS = f"AgOpenGPS says that the vehicle is out of bounds, or that it 
 class SectionInput(DeviceReader):
     """`open` and `run` listen on the network. Without them, hand each datagram to `hear`, on any one thread."""
 
-    def __init__(self, settings: SectionSettings, tools: Sequence[ToolSettings]) -> None:
+    def __init__(self, config: Config, settings: SectionSettings) -> None:
         super().__init__()
         self._address, self._where = settings.address, ""
         self.tie = SenderTie(settings.sender)  # for the whole run, so that no stranger can fill a silence
-        self.gate = SectionGate(settings, tools)
-        self.switches = SectionSwitches.all_off(settings.section_widths_mm(tools))
+        self.gate = SectionGate(settings, config.tools)
+        self.switches = SectionSwitches.all_off(settings.section_widths_mm(config.tools), config.link())
         self._hello_host_s = self._replied_host_s = -math.inf
         self._first_on_host_s = math.inf
 
@@ -78,9 +78,9 @@ class SectionInput(DeviceReader):
             )
         if not switches.is_silent(host_s):
             return _OUT_OF_BOUNDS if switches.out_of_bounds else None
-        if host_s - switches.machine_host_s <= SILENCE_S:
+        if host_s - switches.machine_host_s <= switches.silence_s:
             return _ONLY_16
-        if self._hello_host_s > max(switches.machine_host_s + SILENCE_S, host_s - _HELLO_LASTS_S):
+        if self._hello_host_s > max(switches.machine_host_s + switches.silence_s, host_s - _HELLO_LASTS_S):
             return _NO_JOB
         mend = "check the network, that AgIO runs with UDP on, and that its subnet is this computer's"
         if self._where and self._address.host != "0.0.0.0" and not self._address.host.endswith(".255"):
