@@ -191,6 +191,8 @@ def virtual_robot(prepare: Any, stepping_clock: bool, preset: str | None = None,
     """`prepare` is handed the world before anything runs."""
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
         tables = _tables(Path(folder), tables)
+        if preset:
+            tables["odometry"] = {"port": "receiver"} | tables.get("odometry", {})
         config = validate(Config, preset_tables(preset, **tables)) if preset else robot_config(**tables)
         prepare(world := GlaringWorld(config, rest_s=1.1))
         robot = VirtualRobot(VirtualRun(world, make_perceiver(config.scaled_perception()), fps=20))

@@ -40,6 +40,7 @@ class Case:
     prepare: Callable[[World], object] = lambda world: None
     tables: dict[str, Any] = field(default_factory=dict)
     stepping_clock: bool = False
+    needs_processes: bool = False  # it cannot run in virtual time
     has_wrapped: Callable[[Robot], bool] | None = None
 
     def run(self, make_robot: Callable[..., AbstractContextManager[Robot]]) -> Outcome:
@@ -280,7 +281,7 @@ OWL_CASES = [
     _on_an_owl(case)
     for case in (
         *{case.name: case for case in (*_OF_ANY_BOARD, *(case for case in CASES if case.board == "gpio"))}.values(),
-        Case("both killed", latches, "", _kill_both_with_no_persistence),
+        Case("both killed", latches, "", _kill_both_with_no_persistence, needs_processes=True),
         Case(
             "cab switch's wire cut",
             latches,
@@ -288,6 +289,7 @@ OWL_CASES = [
             _cut_the_switchs_wire(True),
             _cut_the_switchs_wire(False),
             lasts_s=0.3,
+            needs_processes=True,
             tables={"board": {"switch_pin": _SWITCH_PIN}},
         ),
     )
