@@ -15,6 +15,7 @@ from edgeweed.config.file import load_config
 from edgeweed.core.vision.doubt import Doubt
 from edgeweed.core.vision.frame import Frame
 from edgeweed.perception.perceiver import make_perceiver
+from edgeweed.rigs.mixed_robot import mixed_run, mixed_tables
 from edgeweed.runtime.inputs.perception_loop import Sighting
 from edgeweed.sim.drive import Drive
 from edgeweed.sim.field import Field, row_crop
@@ -51,6 +52,7 @@ class ServedRobot:
     def __init__(self, run: VirtualRun, drive: SteeredDrive, path: Path, address: str) -> None:
         self.run, self.board, self._drive, self.path, self.address = run, run.world.board, drive, path, address
         self.paused = threading.RLock()
+        self.waits_for_commands = False  # time then passes only to obey one, so no slow browser lets a lease lapse
 
     def drive_at(self, m_s: float) -> None:
         with self.paused:
@@ -75,7 +77,8 @@ class ServedRobot:
 
     def keep_running(self, stop: threading.Event) -> None:
         while not stop.wait(_PAUSE_S):
-            self.skip(_STEP_S)
+            if self.run.cycle._commands or not self.waits_for_commands:
+                self.skip(_STEP_S)
 
 
 def wide_boom(tables: dict[str, Any]) -> None:
@@ -85,17 +88,25 @@ def wide_boom(tables: dict[str, Any]) -> None:
 
 
 @contextlib.contextmanager
-def served_robot(edit: Callable[[dict[str, Any]], None] = lambda tables: None, **changes: Any) -> Iterator[ServedRobot]:
-    """It is disarmed, at rest, and ready to arm. `changes` are to the config's tables, and `edit` may change more."""
+def served_robot(
+    edit: Callable[[dict[str, Any]], None] = lambda tables: None, mixed: bool = False, **changes: Any
+) -> Iterator[ServedRobot]:
+    """It is disarmed, at rest, and ready to arm. `changes` are to the config's tables, and `edit` may change more.
+
+    A `mixed` robot has every kind of tool and a field, and sees the true masks.
+    """
     with contextlib.ExitStack() as stack:
         path = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "robot.toml"
         defaults: dict[str, Any] = {"web": {"port": 0}, "board": {"kind": "edgeweed"}}
-        edit(tables := robot_tables(**defaults | changes))
+        edit(tables := mixed_tables(path.parent, web={"port": 0}) if mixed else robot_tables(**defaults | changes))
         path.write_text(tomlkit.dumps(tables))
         config, drive = load_config(path), SteeredDrive()
         assert config.web
-        world = World(config, Field(row_crop(600, 60_000, config.tool.width_mm, 0)), drive)
-        run = VirtualRun(world, make_perceiver(config.scaled_perception()), fps=10, arm=False)
+        if mixed:
+            run = mixed_run(config, drive, arm=False)
+        else:
+            world = World(config, Field(row_crop(600, 60_000, config.tool.width_mm, 0)), drive)
+            run = VirtualRun(world, make_perceiver(config.scaled_perception()), fps=10, arm=False)
         run.run_until(1.5)
         server = stack.enter_context(contextlib.closing(Server(config.web)))
         robot, stop = ServedRobot(run, drive, path, server.address), threading.Event()

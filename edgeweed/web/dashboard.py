@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 from starlette.exceptions import HTTPException
@@ -13,7 +14,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from edgeweed.config.services import WebSettings
-from edgeweed.control.commands import Arm, Command, Disarm, StartLaneTest, Tune
+from edgeweed.control.commands import Arm, Command, Disarm, EndPrime, StartLaneTest, Tune
 from edgeweed.control.reasons import WORDS, Cause, Reason
 from edgeweed.control.status import Status
 from edgeweed.core.errors import InputError
@@ -22,11 +23,13 @@ from edgeweed.web.corrections_file import CorrectionsFile
 from edgeweed.web.metrics import Metrics
 from edgeweed.web.preview import Preview
 from edgeweed.web.server import Json, json_object, make_site
+from edgeweed.web.tool_orders import lane_test_clicks, read_prime, tool_index
 from edgeweed.web.tuning_file import TuningFile
 
 _MAX_BODY_BYTES = 4096
 _OBEY_WITHIN_S = 0.5
 _TICKET_LASTS_S = 3.0  # the page waits this long for an answer, so nothing arms after it has given up
+_PRIME_TICKET_LASTS_S = 1.0  # the page's status is renewed with each request, and a finger may lift at any time
 _STUCK = "the control thread does not answer; the bridge closes the valves by itself, but use the emergency stop"
 
 
@@ -38,7 +41,8 @@ class Dashboard:
         self._registry = CollectorRegistry()
         self._registry.register(Metrics(lambda: cycle.status))
         self._drawing, self._saving = ThreadPoolExecutor(1, "preview"), ThreadPoolExecutor(1, "save")
-        self._pictures = Preview(cycle.views, cycle.status.config.tool, cycle.clock)
+        self._mapping = ThreadPoolExecutor(1, "map")
+        self._pictures = Preview(cycle.views, cycle.status.config.tools, cycle.clock)
 
     def site(self, settings: WebSettings) -> ASGIApp:
         routes = [
@@ -46,9 +50,12 @@ class Dashboard:
             Route("/metrics", self._metrics),
             Route("/api/status", self._status),
             Route("/api/preview/{camera:int}.jpg", self._preview),
+            Route("/api/field", self._field),
             Route("/api/arm", self._arm, methods=["POST"]),
             Route("/api/disarm", self._disarm, methods=["POST"]),
             Route("/api/lane-test", self._test_lanes, methods=["POST"]),
+            Route("/api/prime", self._prime, methods=["POST"]),
+            Route("/api/prime/end", self._end_prime, methods=["POST"]),
             Route("/api/tuning", self._tuning, methods=["GET", "POST"]),
             Route("/api/tuning/save", self._save, methods=["POST"]),
             Route("/api/self-check/save", self._save_corrections, methods=["POST"]),
@@ -65,7 +72,7 @@ class Dashboard:
 
     async def _status(self, _: Request) -> Response:
         status = self._cycle.status
-        answer = status.as_json() | {
+        answer: dict[str, Any] = status.as_json() | {
             "ticket": f"{status.stops}/{status.host_s:.3f}",
             "steps": status.steps,
             "stops": status.stops,
@@ -73,16 +80,28 @@ class Dashboard:
             "tuning": self._file.as_json(status.knobs),
             "self_check": self._corrections.marked(status.self_check_json()),
         }
+        for shown, tool in zip(answer["tools"], status.tools, strict=True):
+            shown["rate_l_ha"] = tool.settings.rate_l_ha
+            shown["spares_crop"] = not set(tool.spared).isdisjoint(status.equipment.protected)
         if self._is_stale(status):  # the bridge has closed the valves, and no step has run to say so
             answer |= {"working": "none", "troubles": {**status.troubles, "control": _STUCK}}
+            answer["tools"] = [tool | {"working": "none"} for tool in answer["tools"]]
         return Json(answer)
 
     async def _preview(self, request: Request) -> Response:
         cameras = len(self._cycle.status.cameras)
         if not 1 <= (camera := request.path_params["camera"]) <= cameras:
             raise HTTPException(404, f"the cameras are numbered from 1 to {cameras}")
-        jpeg = await asyncio.wrap_future(self._drawing.submit(self._pictures.jpeg, camera - 1))
+        name = request.query_params.get("tool")
+        tool = 0 if name is None else tool_index(self._cycle.status.config.tools, name)
+        jpeg = await asyncio.wrap_future(self._drawing.submit(self._pictures.jpeg, camera - 1, tool))
         return Response(jpeg, media_type="image/jpeg") if jpeg else Response(status_code=204)
+
+    async def _field(self, request: Request) -> Response:
+        if not (field := self._cycle.field):
+            raise HTTPException(404, "the config has no [field]")
+        since, close_up = request.query_params.get("since", ""), request.query_params.get("close_up") == "1"
+        return await asyncio.wrap_future(self._mapping.submit(lambda: Json(field.map.data(since, close_up))))
 
     async def _arm(self, request: Request) -> Response:
         return await self._order(request, Arm(*self._limits(request)))
@@ -92,9 +111,19 @@ class Dashboard:
 
     async def _test_lanes(self, request: Request) -> Response:
         limits = self._limits(request)
-        if (await json_object(request)).get("confirm") is not True:
-            raise InputError('this opens every valve; with only water in the tank, send {"confirm": true}')
-        return await self._order(request, StartLaneTest(*limits), "the lane test will not start: ")
+        clicks = lane_test_clicks(self._cycle.status.config.tools, await json_object(request))
+        return await self._order(request, StartLaneTest(*limits, clicks), "the lane test will not start: ")
+
+    async def _prime(self, request: Request) -> Response:
+        limits = self._limits(request, _PRIME_TICKET_LASTS_S)
+        return await self._order(request, read_prime(await json_object(request), *limits))
+
+    async def _end_prime(self, request: Request) -> Response:
+        """Like a disarm, it is obeyed whatever its body holds."""
+        press = None
+        with contextlib.suppress(InputError):
+            press = (await json_object(request)).get("press")
+        return await self._order(request, EndPrime(press if isinstance(press, str) else ""))
 
     async def _tuning(self, request: Request) -> Response:
         if request.method == "POST":
@@ -119,7 +148,7 @@ class Dashboard:
     def _is_stale(self, status: Status) -> bool:
         return self._cycle.clock() - status.host_s > _OBEY_WITHIN_S
 
-    def _limits(self, request: Request) -> tuple[float, int | None]:
+    def _limits(self, request: Request, ticket_lasts_s: float = _TICKET_LASTS_S) -> tuple[float, int | None]:
         """When a command expires, and the stops that its sender knew of.
 
         The ticket is from the status that the sender acted on. Without one, the request counts from its arrival.
@@ -130,13 +159,13 @@ class Dashboard:
         with contextlib.suppress(ValueError):
             stops, host_s = int(ticket.partition("/")[0]), float(ticket.partition("/")[2])
             if status.host_s - status.seconds - 0.001 <= host_s <= status.host_s + 0.001:
-                return min(host_s + _TICKET_LASTS_S, arrived_host_s + _OBEY_WITHIN_S), stops
+                return min(host_s + ticket_lasts_s, arrived_host_s + _OBEY_WITHIN_S), stops
         raise HTTPException(409, "the ticket is not from this run's /api/status; ask again")
 
     async def _order(self, request: Request, command: Command, refused: str = "") -> Response:
         """The answer is the status after the control thread has taken the command."""
         if refusal := await self._submit(command):
-            raise HTTPException(409, f"{refused}{refusal}")
+            raise HTTPException(400 if refusal.reason == Reason.BAD_VALUE else 409, f"{refused}{refusal}")
         return await self._status(request)
 
     async def _submit(self, command: Command) -> Cause | None:

@@ -1,6 +1,7 @@
 """A camera's newest frame with its plants, weed cells and doubted parts, made only when someone asks."""
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 
 import cv2
@@ -38,24 +39,25 @@ def _stripes(width: int, height: int) -> np.ndarray:
 class Preview:
     """For one thread at a time. However many watch, a camera's picture is encoded about ten times a second."""
 
-    def __init__(self, views: CameraViews, tool: ToolSettings, clock: Clock) -> None:
-        self._views, self._tool, self._clock = views, tool, clock
-        self._made: dict[int, tuple[float, bytes]] = {}
+    def __init__(self, views: CameraViews, tools: Sequence[ToolSettings], clock: Clock) -> None:
+        self._views, self._tools, self._clock = views, tools, clock
+        self._made: dict[tuple[int, int], tuple[float, bytes]] = {}  # by camera and tool
 
-    def jpeg(self, camera: int) -> bytes | None:
+    def jpeg(self, camera: int, tool: int) -> bytes | None:
         """None while the camera gives nothing: an old picture must not pass for a live one."""
-        made_host_s, jpeg = self._made.get(camera, (-math.inf, b""))
+        made_host_s, jpeg = self._made.get((camera, tool), (-math.inf, b""))
         if self._clock() - made_host_s < _PERIOD_S:
             return jpeg
-        view = self._views.take(camera, _PERIOD_S)
+        view = self._views.take(camera, _PERIOD_S, tool)
         if view is None or self._clock() - view.sighting.finished_host_s > _STALE_S:
             return None
-        jpeg = cv2.imencode(".jpg", self._draw(view), [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].tobytes()
-        self._made[camera] = self._clock(), jpeg
+        picture = self._draw(view, self._tools[tool])
+        jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].tobytes()
+        self._made[camera, tool] = self._clock(), jpeg
         return jpeg
 
-    def _draw(self, view: CameraView) -> np.ndarray:
-        image, tool = view.sighting.frame.image, self._tool
+    def _draw(self, view: CameraView, tool: ToolSettings) -> np.ndarray:
+        image = view.sighting.frame.image
         scale = _LONG_SIDE_PX / _COARSER / max(image.shape[:2])
         width, height = max(1, round(image.shape[1] * scale)), max(1, round(image.shape[0] * scale))
         weed, crop = view.masks(width, height)

@@ -38,5 +38,6 @@ class TuningFile:
             if key not in values or values[key] != value:
                 raise HTTPException(409, f"the robot is not running with that {key[:40]}; look again, and then save")
         keys = shown or [key for key, value in values.items() if value != self._saved[key]]
-        ConfigFile(self._path).apply([Change(knob.table, knob.key, knob.value) for knob in now if knob.key in keys])
+        changes = [Change(knob.table, knob.table_key, knob.value, knob.index) for knob in now if knob.key in keys]
+        ConfigFile(self._path).apply(changes)
         self._saved = self._saved | {key: values[key] for key in keys}

@@ -39,6 +39,17 @@ class Finger:
             self._touch("touchStart", point, after_s=0.1)
             self._touch("touchEnd", None, after_s=0.04)
 
+    def press(self, selector):
+        """It stays down until `lift`."""
+        self._begin()
+        self._touch("touchStart", self.point(selector), after_s=0)
+
+    def slide_to(self, selector):
+        self._touch("touchMove", self.point(selector), after_s=0.1)
+
+    def lift(self):
+        self._touch("touchEnd", None, after_s=0.1)
+
     def swipe(self, selector, right_px=0, down_px=0, steps=10):
         """It rests before it lifts, so that the page does not coast on."""
         x, y = self.point(selector)

@@ -1,7 +1,6 @@
 """What the dashboard tells an operator at a glance."""
 
 import re
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -10,6 +9,7 @@ from playwright.sync_api import expect
 from edgeweed.control.reasons import WORDS, Reason
 from edgeweed.control.status import Status
 from edgeweed.core.vision.doubt import Doubt
+from edgeweed.rigs.mixed_robot import name_classes
 from edgeweed.rigs.virtual_dashboard import wide_boom
 from tests.web.phone import SIDEWAYS, UPRIGHT, contrast
 
@@ -111,14 +111,15 @@ def test_a_doubted_part_of_the_picture_shows_with_its_lanes_and_its_cause(operat
 
 def test_the_arm_question_names_the_classes_and_warns_of_treated_crop_and_an_assumed_speed(operate, phone, monkeypatch):
     operator = operate()
-    weeder = operator.robot.run.weeder
-    weeder.equipment = replace(weeder.equipment, protected=("beet",), treated=("<b>dock</b>", "grass"))
+    with operator.robot.paused:
+        name_classes(operator.robot.run, protected=("beet",), treated=("<b>dock</b>", "grass"))
     operator.sees("#classes", "beet")
     operator.tap("#arm")
     expect(phone.locator("#particulars p")).to_have_text(["Protected: beet", "Treated: <b>dock</b>, grass"])
     operator.tap("#no")
 
-    weeder.equipment = replace(weeder.equipment, protected=(), treated=("beet",), measures_speed=False)
+    with operator.robot.paused:
+        name_classes(operator.robot.run, protected=(), treated=("beet",), measures_speed=False)
     add_to_status(monkeypatch, crop_treated=["beet"])
     expect(phone.locator("#tags p")).to_have_text(["TREATS CROP: beet", "SPEED ASSUMED"])
     operator.sees("#speed-name", "Assumed speed")
@@ -128,5 +129,6 @@ def test_the_arm_question_names_the_classes_and_warns_of_treated_crop_and_an_ass
     assert is_uncovered(phone, ".loud")
     operator.tap("#yes")
 
-    add_to_status(monkeypatch, working="none", lanes=[{"open": False, "closed_by": "a new reason"}] * 8)
+    lanes = [{"open": False, "closed_by": "a new reason"}] * 8
+    add_to_status(monkeypatch, working="none", lanes=lanes, tools=[operator.status()["tools"][0] | {"lanes": lanes}])
     operator.sees("#detail", "A new reason")

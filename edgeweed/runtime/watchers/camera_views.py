@@ -73,19 +73,21 @@ class CameraViews:
     """A view is made only when one has been asked for, so an unwatched robot pays nothing."""
 
     def __init__(self, cameras: int) -> None:
-        self._wanted = [False] * cameras
+        self._wanted = [set[int]() for _ in range(cameras)]  # the tools whose view is asked for
         self._made = [threading.Event() for _ in range(cameras)]
-        self._views: list[CameraView | None] = [None] * cameras
+        self._views: dict[tuple[int, int], CameraView] = {}  # by camera and tool
 
-    def take(self, camera: int, timeout_s: float) -> CameraView | None:
+    def take(self, camera: int, timeout_s: float, tool: int = 0) -> CameraView | None:
         """Wait so long for a view of the camera's next frame. If none comes, the last that was made is returned."""
         self._made[camera].clear()
-        self._wanted[camera] = True
+        self._wanted[camera].add(tool)
         self._made[camera].wait(timeout_s)
-        return self._views[camera]
+        return self._views.get((camera, tool))
 
-    def offer(self, camera: int, make: Callable[[], CameraView]) -> None:
-        """On the control thread."""
-        if self._wanted[camera]:
-            self._views[camera], self._wanted[camera] = make(), False
+    def offer(self, camera: int, make: Callable[[int], CameraView]) -> None:
+        """On the control thread. `make` is handed a tool's place in the config."""
+        if wanted := self._wanted[camera]:
+            while wanted:
+                tool = wanted.pop()
+                self._views[camera, tool] = make(tool)
             self._made[camera].set()

@@ -43,11 +43,11 @@ export class ApiError extends Error {
 }
 
 // The response's body has arrived in full, so reading it cannot fail or hang.
-export async function api(path, { method = "GET", body, headers = {}, waitMs = 3000 } = {}) {
+export async function api(path, { method = "GET", body, headers = {}, waitMs = 3000, keepalive = false } = {}) {
   const timeout = new AbortController(), timer = setTimeout(() => timeout.abort(), waitMs);
   let response;
   try {
-    const request = { method, body, signal: timeout.signal };
+    const request = { method, body, keepalive, signal: timeout.signal };
     response = await withToken((token) => fetch(`api/${path}`, { ...request, headers: { ...headers, ...token } }));
     await response.clone().arrayBuffer();
   } catch {

@@ -1,41 +1,56 @@
 // The banner says how much of the boom is working, and why the rest is not.
 
 import { $, setLines, setText } from "./common.js";
+import { ON_PURPOSE, closedLanes, listed, placeText, sentence } from "./dashboard-words.js";
 
-const MOST_LINES = 2;
-
-// [0, 1, 2, 5] is "Lanes 0-2, 5".
-function lanesText(lanes) {
-  const firsts = lanes.filter((lane) => !lanes.includes(lane - 1)), lasts = lanes.filter((lane) => !lanes.includes(lane + 1));
-  const runs = firsts.map((first, run) => (first === lasts[run] ? first : `${first}-${lasts[run]}`));
-  return `${lanes.length > 1 ? "Lanes" : "Lane"} ${runs.join(", ")}`;
-}
-
-const sentence = (words) => words.charAt(0).toUpperCase() + words.slice(1);
+const MOST_LINES = 2, MOST_PLACES = 2;
+const WORK = {
+  spray: ({ tools: [tool] }) => (tool.spares_crop || !tool.treat.length ? "Spraying weeds" : `Spraying ${listed(tool.treat)}`),
+  hoe: () => "Hoeing",
+  point: () => "Giving targets",
+};
+// Lanes that are closed for these are doing as they should.
+const EXPECTED = ["too slow", ...ON_PURPOSE];
 
 // Why lanes are closed, the most lanes first, and then each trouble. A reason without words goes by its short name.
 function causes(status) {
-  const closed = new Map(), words = (reason) => status.reasons[reason] ?? reason;
-  status.lanes.forEach(({ closed_by: reason }, lane) => {
-    if (reason && status.armed) closed.set(words(reason), [...(closed.get(words(reason)) ?? []), lane]);
+  const closed = new Map();
+  for (const tool of status.armed ? status.tools : []) {
+    for (const [reason, lanes] of closedLanes(tool)) {
+      const why = status.reasons[reason] ?? reason, { count, places } = closed.get(why) ?? { count: 0, places: [] };
+      closed.set(why, { count: count + lanes.length, places: [...places, placeText(status, tool, lanes)] });
+    }
+  }
+  const ofLanes = [...closed].sort(([, some], [, others]) => others.count - some.count).map(([why, { count, places }]) => {
+    if (count === status.lanes.length) return why;
+    return `${places.length > MOST_PLACES ? `${count} lanes of ${places.length} tools` : places.join(" and ")}: ${why}`;
   });
-  const ofLanes = [...closed].sort(([, some], [, others]) => others.length - some.length)
-    .map(([why, lanes]) => (lanes.length === status.lanes.length ? why : `${lanesText(lanes)}: ${why}`));
   const troubles = Object.entries(status.troubles).filter(([, why]) => !closed.has(why));
   return [status.fault ?? [], ofLanes, troubles.map(([subject, why]) => `${subject}: ${why}`)].flat().map(sentence);
 }
 
 function whileArmed(status) {
   const all = status.lanes.length, working = status.lanes.filter((lane) => !lane.closed_by).length;
-  if (status.working === "none") return [status.held === "too slow" ? "warning" : "stopped", "ARMED, NOT WORKING"];
+  const isExpected = status.lanes.every((lane) => EXPECTED.includes(lane.closed_by));
+  if (status.working === "none") return [isExpected ? "warning" : "stopped", "ARMED, NOT WORKING"];
   if (status.working === "some") return ["warning", `ARMED, ${working} OF ${all} LANES`];
   const isWell = !Object.keys(status.troubles).length && !tags(status).length;
-  return [isWell ? "working" : "warning", "ARMED, ALL WORKING", status.dry_run ? "No valve is connected" : "Spraying weeds"];
+  const work = status.tools.length > 1 ? "Every tool is working" : WORK[status.tools[0].kind](status);
+  return [isWell ? "working" : "warning", "ARMED, ALL WORKING", status.dry_run ? "No valve is connected" : work];
+}
+
+// The lane test and priming go by the board's outputs.
+function outputsText(status, outputs) {
+  const lanesOf = (tool) => tool.lanes.flatMap(({ output }, lane) => (outputs.includes(output) ? [lane] : []));
+  return status.tools.filter((tool) => lanesOf(tool).length).map((tool) => placeText(status, tool, lanesOf(tool))).join(" and ");
 }
 
 // The banner's look, its headline, and what it says if nothing is wrong.
 function headline(status) {
-  if (status.state === "testing") return ["warning", "LANE TEST", `Valves are opening: lane ${Math.max(0, status.lane_test.lane)}`];
+  if (status.prime?.running) return ["warning", "PRIMING", `Open: ${outputsText(status, status.prime.outputs)}`];
+  if (status.state === "testing") {
+    return ["warning", "LANE TEST", `Valves are opening: ${outputsText(status, [status.lane_test.lane]) || "in a moment"}`];
+  }
   if (status.fault) return ["stopped", "FAULT, DISARMED"];
   if (status.emergency_stop) return ["stopped", "EMERGENCY STOP"];
   if (status.arming) return ["warning", "ARMING", "It will arm as soon as its inputs are healthy"];

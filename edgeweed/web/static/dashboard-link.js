@@ -71,6 +71,14 @@ export function fadeLater(name, notice) {
   setTimeout(() => notices.get(name) === notice && notices.delete(name) && refresh(), NOTICE_MS);
 }
 
+const withTicket = () => `?ticket=${encodeURIComponent(robot.status.ticket)}`;
+
+// An order that is repeated, and whose sender deals with its failure.
+export async function request(path, values, waitMs) {
+  const askedAt = performance.now();
+  hear(await (await api(path + withTicket(), { method: "POST", body: JSON.stringify(values), waitMs })).json(), askedAt);
+}
+
 // Returns the error, if there is one.
 async function post(path, query, values) {
   const askedAt = performance.now(), sent = { path };
@@ -94,7 +102,7 @@ export const isPending = (path) => Array.from(pending).some((sent) => sent.path 
 // `verdict` is as in "Not armed", and `isDone` says whether a status shows the order carried out.
 export async function order(path, values, verdict, isDone) {
   notices.delete("order");
-  const error = await post(path, `?ticket=${encodeURIComponent(robot.status.ticket)}`, values);
+  const error = await post(path, withTicket(), values);
   if (!error) return;
   const before = situation(robot.status);
   const report = (why) => fadeLater("order", notify("order", `${verdict}: ${why}`, (now) => situation(now) !== before));

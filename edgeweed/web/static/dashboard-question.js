@@ -7,13 +7,17 @@ const DOUBLE_TAP_MS = 700;
 let asked = null, tappedAt = -Infinity, guardedAt = -Infinity;
 
 // After a tap that opens or closes the question, something else lies under the finger. Taps count again after a pause.
+export const followsATap = (event) => Math.abs(event.timeStamp - guardedAt) <= DOUBLE_TAP_MS;
+
 addEventListener("click", (event) => {
   tappedAt = event.timeStamp;
-  if (event.target.closest("#disarm") || Math.abs(tappedAt - guardedAt) > DOUBLE_TAP_MS) return;
+  if (event.target.closest("#disarm") || !followsATap(event)) return;
   guardedAt = tappedAt;
   event.preventDefault();
   event.stopPropagation();
 }, { capture: true });
+
+const unsent = (why) => `Nothing was sent: ${why} while the question was open.`;
 
 function setOpen(question) {
   asked = question;
@@ -22,10 +26,13 @@ function setOpen(question) {
   $("scroller").inert = Boolean(question);
 }
 
-// `premise` picks from a status what the answer rests on. If that changes, the question is withdrawn.
-export function ask({ question, particulars, yes, premise, action }) {
-  const now = () => JSON.stringify([robot.live, robot.status.state, robot.status.stops, premise(robot.status)]);
-  setOpen({ now, then: now(), action, opener: document.activeElement });
+// `premise` and `stateOf` pick from a status what the answer rests on. If that changes, the question is withdrawn.
+// With no `action`, it has the button that must be held in place of its yes.
+export function ask({ question, particulars, yes, premise, action, onClose, stateOf = ({ state }) => state, withdrawn = unsent }) {
+  const now = () => JSON.stringify([robot.live, stateOf(robot.status), robot.status.stops, premise(robot.status)]);
+  setOpen({ now, then: now(), action, onClose, withdrawn, opener: document.activeElement });
+  $("yes").hidden = !($("hold").hidden = Boolean(action));
+  $("no").textContent = action ? "Cancel" : "Done";
   $("question").textContent = question;
   $("particulars").replaceChildren(...particulars);
   $("question-body").scrollTop = 0;
@@ -35,7 +42,8 @@ export function ask({ question, particulars, yes, premise, action }) {
 
 export function closeQuestion() {
   if (!asked) return;
-  const { opener } = asked;
+  const { opener, onClose } = asked;
+  onClose?.();
   setOpen(null);
   opener.focus({ preventScroll: true });
 }
@@ -50,7 +58,8 @@ $("yes").onclick = () => {
 
 watch(() => {
   if (!asked || asked.now() === asked.then) return;
+  const { withdrawn } = asked;
   closeQuestion();
   const why = robot.live ? "something changed on the robot" : "the robot stopped answering";
-  fadeLater("order", notify("order", `Nothing was sent: ${why} while the question was open.`));
+  fadeLater("order", notify("order", withdrawn(why)));
 });

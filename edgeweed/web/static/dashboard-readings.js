@@ -1,25 +1,9 @@
-// The lanes, the figures and the tables.
+// The figures and the tables.
 
 import { $, fillTable, make, setLines, setText } from "./common.js";
+import { isPlain, kmH, listed, percent, shareOfGround } from "./dashboard-words.js";
 
 const MOSTLY_WORKED = 0.9;
-let shots = [];
-
-const kmH = (mS) => `${(mS * 3.6).toFixed(1)} km/h`;
-const percent = (share) => `${Math.floor(100 * share + 1e-6)}%`; // down, so that 100% means all
-
-function showLanes(status) {
-  if ($("lanes").children.length !== status.lanes.length) {
-    $("lanes").replaceChildren(...status.lanes.map((_, lane) => make("div", { role: "listitem" }, make("span", {}, String(lane)))));
-  }
-  status.lanes.forEach(({ open, closed_by: reason }, lane) => {
-    // A pulse is shorter than the time between two looks, so a lane that has fired since the last one is lit too.
-    const fired = open || status.shots_by_lane[lane] > shots[lane];
-    const look = fired ? "firing" : !status.armed ? "off" : reason ? "closed" : "ready";
-    Object.assign($("lanes").children[lane], { className: look, title: `Lane ${lane}: ${fired ? look : reason ?? look}` });
-  });
-  shots = status.shots_by_lane;
-}
 
 function showSpeed({ speed_m_s: speed, speed_assumed: assumed, top_speed_m_s: top, top_speed_limit: limit }) {
   setText($("speed-name"), assumed ? "Assumed speed" : "Speed");
@@ -31,7 +15,7 @@ function showSpeed({ speed_m_s: speed, speed_assumed: assumed, top_speed_m_s: to
 
 // The saving is a share of the worked ground alone, so it never stands without how much ground that is.
 function showSaving({ saved_share: saved, worked_m2: worked, ground_m2: ground, dry_run: dryRun }) {
-  const passed = Object.values(ground).reduce((sum, m2) => sum + m2, 0), share = Math.min(1, worked / passed + 0.001);
+  const share = shareOfGround(worked, ground);
   let base = `on the ${percent(share)} of the ground that was worked`;
   if (!worked) base = "no ground has been worked";
   setText($("saved-name"), dryRun ? "Would be saved" : "Herbicide saved");
@@ -41,18 +25,23 @@ function showSaving({ saved_share: saved, worked_m2: worked, ground_m2: ground, 
 }
 
 export function classLines(status) {
-  return [
-    `Protected: ${status.protected.join(", ") || "nothing"}`,
-    `Treated: ${status.treated.join(", ") || "nothing"}`,
-    ...(status.model ? [`Model: ${status.model}`] : []),
-  ];
+  const ofTool = ({ name, kind, treat, spare }) => `${name}: ${kind === "hoe" ? "works all the ground" : `treats ${listed(treat)}`}; spares ${listed(spare)}`;
+  const classes = isPlain(status) ? [`Protected: ${listed(status.protected)}`, `Treated: ${listed(status.treated)}`] : status.tools.map(ofTool);
+  return [...classes, ...(status.model ? [`Model: ${status.model}`] : [])];
+}
+
+function showOutcomes({ tools }) {
+  $("ground").replaceChildren(...tools.map(({ name, plants, ground_m2: ground }) => {
+    const table = make("table"), outcomes = Object.entries(plants ?? ground).sort(([, some], [, other]) => other - some);
+    const rows = outcomes.map(([outcome, amount]) => [outcome, plants ? amount : amount.toFixed(2)]);
+    fillTable(table, [tools.length > 1 ? name : "Outcome", plants ? "plants" : "m²"], rows);
+    return table;
+  }));
 }
 
 export function showReadings(status) {
-  [showLanes, showSpeed, showSaving].forEach((show) => show(status));
+  [showSpeed, showSaving, showOutcomes].forEach((show) => show(status));
   setLines($("classes"), classLines(status));
-  const outcomes = Object.entries(status.ground_m2).sort(([, some], [, other]) => other - some);
-  fillTable($("ground"), ["Outcome", "m²"], outcomes.map(([outcome, m2]) => [outcome, m2.toFixed(2)]));
   const stages = Object.entries(status.latency_ms).map(([stage, ms]) => [stage, ms.p50.toFixed(1), ms.p99.toFixed(1)]);
   fillTable($("latency"), ["Stage, ms", "p50", "p99"], stages);
   setText($("frames"), `${status.frames} frames, ${status.frames_dropped} dropped; ${status.pulses_dropped} late pulses`);

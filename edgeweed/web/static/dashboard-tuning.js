@@ -53,21 +53,28 @@ export function askToSave() {
   });
 }
 
-function makeRow({ key, label }) {
+function makeRow({ key, label }, prefix) {
   return make(
     "div", { id: key, className: "knob" },
-    make("span", { className: "name" }, label),
+    make("span", { className: "name" }, label.slice(prefix.length)),
     make("div", { className: "values" }, make("output"), make("small")),
     make("button", { className: "undo", onclick: () => askToTune(key, undoValue) }),
     make("button", { className: "change", onclick: () => askToTune(key, (knob) => knob.value) }, "Change"),
   );
 }
 
-export function showTuning({ knobs }) {
-  // Rows are kept from one look to the next, or a button would be gone between a finger's landing and its lifting.
-  if (String(knobs.map((knob) => knob.key)) !== String(Array.from($("knobs").children, (row) => row.id))) {
-    $("knobs").replaceChildren(...knobs.map(makeRow));
+// Rows are kept from one look to the next, or a button would be gone between a finger's landing and its lifting.
+function keepRows(place, knobs, prefix = "") {
+  if (String(knobs.map((knob) => knob.key)) !== String(Array.from(place.children, (row) => row.id))) {
+    place.replaceChildren(...knobs.map((knob) => makeRow(knob, prefix)));
   }
+}
+
+// Where there are several tools, each has its own keys in its own group.
+export function showTuning({ tuning: { knobs }, tools }) {
+  const groups = $("tool-orders").querySelectorAll(".knobs"), isGrouped = (knob) => groups.length && knob.table === "tool";
+  groups.forEach((group, index) => keepRows(group, knobs.filter((knob) => isGrouped(knob) && knob.index === index), `${tools[index].name}: `));
+  keepRows($("knobs"), knobs.filter((knob) => !isGrouped(knob)));
   for (const knob of knobs) {
     const row = $(knob.key), undo = row.querySelector(".undo"), isSaved = knob.value === knob.saved;
     row.classList.toggle("unsaved", !isSaved);
