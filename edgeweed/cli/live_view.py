@@ -1,11 +1,14 @@
 """The demo's view in the terminal: what perception finds, and which valves are open."""
 
 import itertools
+from collections.abc import Collection
 
 from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
+from edgeweed.control.points.planner import CANCELLED, OFFERED
+from edgeweed.control.status import ToolStatus
 from edgeweed.core.clock import now_s
 from edgeweed.core.masks.cells import coverage
 from edgeweed.runtime.cycle import ControlCycle
@@ -52,9 +55,20 @@ class LiveView:
         switches = world.board.switches[self._switches_shown :]
         self._switches_shown += len(switches)
         fired = world.board.open_lanes | {lane for _, lane, on in switches if on}
-        lanes = world.config.tool.lanes
-        for lane in range(lanes):
-            label, style = ("ON", "bold white on blue") if lane in fired else (str(lane), "dim")
-            text.append(f"[{label:^{_COLUMNS // lanes - 2}}]", style)
-        text.append("\n# crop   * weed   [ ] valves", "dim")
+        for tool in status.tools:
+            text.append(tool_row(tool, fired, is_alone=len(status.tools) == 1))
+        text.append("# crop   * weed   [ ] valves", "dim")
         self._live.update(text, refresh=True)
+
+
+def tool_row(tool: ToolStatus, fired: Collection[int], is_alone: bool) -> Text:
+    """`fired` has the board's outputs."""
+    row, outputs = Text(), tool.settings.outputs
+    for lane, output in enumerate(outputs):
+        label, style = ("ON", "bold white on blue") if output in fired else (str(lane), "dim")
+        row.append(f"[{label:^{max(2, _COLUMNS // len(outputs) - 2)}}]", style)
+    if plants := tool.totals.plants:
+        row.append(f"{plants[OFFERED] - plants[CANCELLED]} targets".center(_COLUMNS))
+    row.append("" if is_alone else f" {tool.settings.name}")
+    row.append("\n" if tool.litres is None else f" {tool.litres:.2f} L\n")
+    return row

@@ -3,9 +3,9 @@
 import logging
 import math
 
-from edgeweed.config.coverage import out_of_view
+from edgeweed.config.coverage import tools_out_of_view
 from edgeweed.control.safety import State
-from edgeweed.control.status import Status
+from edgeweed.control.status import Status, ToolStatus
 from edgeweed.perception.roles import ClassUses
 
 log = logging.getLogger(__name__)
@@ -61,11 +61,20 @@ class RunLog:
 
 def _greet(status: Status) -> None:
     config, equipment = status.config, status.equipment
-    uses = ClassUses(equipment.protected, equipment.treated, equipment.crop_treated)
-    log.info("%s", uses)
-    if uses.alarm:
-        log.warning("%s", uses.alarm)
-    if words := out_of_view(config.camera, config.tool, config.perception.mode):
+    for tool in status.tools:
+        log.info("%s", _purpose(tool, is_alone=len(status.tools) == 1))
+    if alarm := ClassUses(equipment.protected, equipment.treated, equipment.crop_treated).alarm:
+        log.warning("%s", alarm)
+    if field := config.field:
+        limits = {"boundary": field.boundary, "avoids": ", ".join(field.avoid), "job": field.job}
+        log.info("field: %s", "; ".join(f"{name} {value}" for name, value in limits.items() if value))
+    if words := tools_out_of_view(config.camera, config.tools, config.perception.mode):
         log.warning("%s", words)
     if sum(camera.source.startswith("/dev/video") for camera in config.camera) > 1:
         log.warning("/dev/video numbers can swap at any start; name each camera by its link in /dev/v4l/by-path/")
+
+
+def _purpose(tool: ToolStatus, is_alone: bool) -> str:
+    settings = tool.settings
+    uses = ClassUses(tool.spared, ("all the ground",) if settings.kind == "hoe" else tool.treated, ())
+    return str(uses) if is_alone else f"{settings.name} ({settings.kind}): {uses}"

@@ -5,12 +5,13 @@ from collections.abc import Callable
 from typing import Any
 
 from edgeweed.control.safety import State
-from edgeweed.control.status import CameraStatus, Status
+from edgeweed.control.status import CameraStatus, Status, ToolStatus
 from edgeweed.runtime.pipeline import Pipeline
 
 _POLL_S = 0.02
 _MAX_RUN_OUT_S = 10.0
 _FRAME_COUNTS = ("frames", "frames_in_bands", "frames_dropped", "frames_without_pose")
+_OF_A_TOOL = ("name", "kind", "top_speed_m_s", "ground_m2", "worked_m2", "saved_share", "blind_m2", "litres", "plants")
 
 
 def watch(
@@ -53,9 +54,20 @@ def summarise(status: Status) -> dict[str, Any]:
         "pulses_dropped": status.board.dropped,
         "ground_m2": {outcome: round(m2, 4) for outcome, m2 in status.ground_m2.items()},
         "saved_share": status.saved_share,
-        "closed_s": {reason: round(seconds, 2) for reason, seconds in status.closed_s.items()},
+        "closed_s": _closed_s(status.tools[0]),
+        "tools": [_tool_summary(tool, status) for tool in status.tools],
+        "field": status.field and dict(status.field),
         "latency_ms": status.latency.summary_ms(),
     }
+
+
+def _tool_summary(tool: ToolStatus, status: Status) -> dict[str, Any]:
+    now = tool.as_json((), status.shots_by_lane)
+    return {key: now[key] for key in _OF_A_TOOL} | {"pulses": tool.pulses, "closed_s": _closed_s(tool)}
+
+
+def _closed_s(tool: ToolStatus) -> dict[str, float]:
+    return {reason: round(seconds, 2) for reason, seconds in tool.closed_s.items()}
 
 
 def _camera_summary(camera: CameraStatus) -> dict[str, Any]:
