@@ -91,13 +91,28 @@ def _what_poses_need(config: "Config") -> object:
     return odometry, [camera.latency_ms for camera in config.camera]
 
 
+def _print_tools(sides: list[list[dict[str, Any]]]) -> None:
+    """Tools are paired by name, but a lone one on each side is the same tool whatever it is called."""
+    is_alone = all(len(tools) <= 1 for tools in sides)
+    by_name = [{"" if is_alone else tool["name"]: tool for tool in tools} for tools in sides]
+    for name in by_name[0] | by_name[1]:
+        pair = [tools.get(name, {"pulses": 0, "targets": 0, "ground_m2": {}}) for tools in by_name]
+        has_targets = any(tool["targets"] for tool in pair)
+        counts = ["pulses"] * (any(tool["pulses"] for tool in pair) or not has_targets) + ["targets"] * has_targets
+        rows = {key: [f"{tool[key]}" for tool in pair] for key in counts}
+        for outcome in pair[0]["ground_m2"] | pair[1]["ground_m2"]:
+            rows[f"{outcome}, m2"] = [f"{tool['ground_m2'].get(outcome, 0):.3f}" for tool in pair]
+        if name:
+            print(f"{name}:")
+        for label, cells in rows.items():
+            print(f"{'  ' * bool(name) + label:<46}" + "".join(f"{cell:>10}" for cell in cells))
+
+
 def _print_result(result: dict[str, Any], what_if: bool) -> None:
     sides = result["recorded"], result["replayed"]
     print(f"{result['run']}: {result['seconds']:.1f} s, {result['sightings']} frames perceived")
     print(f"{'':<46}{'recorded':>10}{'replayed':>10}")
-    print(f"{'pulses':<46}" + "".join(f"{side['pulses']:>10}" for side in sides))
-    for outcome in sides[0]["ground_m2"] | sides[1]["ground_m2"]:
-        print(f"{outcome + ', m2':<46}" + "".join(f"{side['ground_m2'].get(outcome, 0):>10.3f}" for side in sides))
+    _print_tools([side["tools"] for side in sides])
     if result["perceived_anew"]:
         print(f"The model ran on the {result['frames']} frames that were kept.")
         if result["frames"] < 0.9 * result["sightings"]:

@@ -13,8 +13,8 @@ from edgeweed.core.errors import InputError
 from edgeweed.core.outputs import OutFile, OutFolder
 
 if TYPE_CHECKING:
-    from edgeweed.recording.coverage import Coverage
     from edgeweed.recording.facts import Facts
+    from edgeweed.recording.work import ToolWork
 
 _GEOJSON_START = b'{"generator": "edgeweed report", '
 
@@ -23,28 +23,28 @@ def report(
     recording: Recorded,
     out: Annotated[Path | None, typer.Option(help="The HTML page.  [default: the run's name, here]")] = None,
     litres_ha: Annotated[
-        float | None, typer.Option(min=0, max=1e5, help="Your blanket spray's rate, for litres used and saved.")
+        float | None, typer.Option(min=0, max=1e5, help="A blanket spray's rate, for a tool with no rate_l_ha.")
     ] = None,
     json: Json = False,
 ) -> None:
     """Write a recorded run's maps and figures as one page, and with GNSS as GeoJSON too."""
-    from edgeweed.recording.coverage import Coverage
     from edgeweed.recording.facts import Facts
-    from edgeweed.recording.headline import lead, notices
+    from edgeweed.recording.headline import leads, notices
     from edgeweed.recording.reader import Recording
     from edgeweed.recording.replay import first_config
+    from edgeweed.recording.work import figures, work_of
 
     if litres_ha is not None and math.isnan(litres_ha):
         raise InputError("--litres-ha nan is not a rate; give a number, such as 200")
     run = Recording(recording)
     check_page_out(out := out or Path(f"{run.name}.html"))
-    coverage = Coverage(Facts(first_config(run)).read(run))
-    written = _write(run.name, "", coverage, out, litres_ha)
+    works = work_of(facts := Facts(first_config(run)).read(run))
+    written = _write(run.name, "", works, out, litres_ha)
     if json:
-        print_json({"run": run.name, **coverage.figures(litres_ha), **written})
+        print_json({"run": run.name, **figures(works, litres_ha), **written})
     else:
         beside = f" and {written['geojson']}" if written["geojson"] else "; with no GNSS, no GeoJSON"
-        print(*notices(coverage.facts), lead(coverage), f"Wrote {written['page']}{beside}", sep="\n")
+        print(*notices(facts), *leads(works), f"Wrote {written['page']}{beside}", sep="\n")
 
 
 def check_page_out(out: Path) -> None:
@@ -56,24 +56,21 @@ def check_page_out(out: Path) -> None:
 
 
 def write_report(title: str, notice: str, facts: "Facts", out: Path, litres_ha: float | None) -> dict[str, Any]:
-    from edgeweed.recording.coverage import Coverage
+    from edgeweed.recording.work import work_of
 
-    return _write(title, notice, Coverage(facts), out, litres_ha)
+    return _write(title, notice, work_of(facts), out, litres_ha)
 
 
-def _write(title: str, notice: str, coverage: "Coverage", out: Path, litres_ha: float | None) -> dict[str, Any]:
+def _write(title: str, notice: str, works: "list[ToolWork]", out: Path, litres_ha: float | None) -> dict[str, Any]:
     """Without GNSS an earlier report's GeoJSON goes, or it would pass for this run's."""
-    from edgeweed.recording.geo import geojson, place
     from edgeweed.recording.report import page
+    from edgeweed.recording.work import geojson
 
     folder, beside = OutFolder(out.parent, _is_report), out.with_suffix(".geojson").name
-    facts, patches, map_data = coverage.facts, place(coverage), None
-    if patches:
-        features = geojson(patches, facts.left.stretches, facts.is_dry_run)
-        map_data = _GEOJSON_START + json_text.dumps(features).encode()[1:]
-    page_data = page(title, notice, coverage, patches, litres_ha).encode(errors="replace")
+    map_data = _GEOJSON_START + json_text.dumps(features).encode()[1:] if (features := geojson(works)) else None
+    page_data = page(title, notice, works, litres_ha).encode(errors="replace")
     paths = folder.write_all({out.name: page_data, beside: map_data})
-    return {"page": str(paths[out.name]), "geojson": str(paths[beside]) if patches else None}
+    return {"page": str(paths[out.name]), "geojson": str(paths[beside]) if features else None}
 
 
 def _is_report(path: Path) -> bool:

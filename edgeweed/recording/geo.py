@@ -1,7 +1,7 @@
 """Put a run's ground on the earth, in patches of about a square metre."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from edgeweed.recording.coverage import Coverage
 from edgeweed.recording.stretches import UntreatedStretch
+from edgeweed.recording.targets import Targets
 from edgeweed.recording.track import metres_a_degree
 
 _PATCH_M = 1.0
@@ -25,16 +26,24 @@ class Patches:
     along_m: np.ndarray  # [patch, 2]: the distance driven at its start and end
     lanes: np.ndarray  # [patch, 2]: its first and last
 
+    def degrees(self, places_m: np.ndarray) -> np.ndarray:
+        """With longitude and latitude along a new last axis."""
+        east_north_m = np.stack([places_m.real, places_m.imag], axis=-1)
+        return (self.origin_deg + east_north_m / metres_a_degree(self.origin_deg[1])).round(8)
+
+    def metres(self, places_deg: np.ndarray) -> np.ndarray:
+        return ((places_deg - self.origin_deg + 180) % 360 - 180) * metres_a_degree(self.origin_deg[1]) @ (1, 1j)
+
 
 def weed_share_of_seen(shares: Shares) -> np.ndarray:
     """NaN where too little was seen to say."""
-    seen = 1 - shares["unseen"]
+    seen = 1 - shares["unseen"] - shares["blind"]
     return (shares["weed"] / np.where(seen < _LEAST_SEEN_SHARE, np.nan, seen)).clip(0, 1)
 
 
 def place(coverage: Coverage) -> Patches | None:
     """None without positions."""
-    track, ends_m, tool = coverage.track, coverage.rows.ends_m, coverage.facts.config.tool
+    track, ends_m, tool = coverage.track, coverage.rows.ends_m, coverage.tool.settings
     if track is None:
         return None
     # A patch ends at each whole metre and with each leg.
@@ -60,11 +69,7 @@ def place(coverage: Coverage) -> Patches | None:
     return Patches(track.origin_deg, np.concatenate(corners), shares, along_m, np.concatenate(lanes))
 
 
-def geojson(patches: Patches, stretches: list[UntreatedStretch], dry_run: bool) -> dict[str, Any]:
-    return {"type": "FeatureCollection", "features": list(_features(patches, stretches, dry_run))}
-
-
-def _percents(shares: Shares) -> Iterator[dict[str, float | None]]:
+def _percents(shares: Shares, with_excluded: bool) -> Iterator[dict[str, float | None]]:
     """For each patch. Unseen ground has null for its weeds, since 0 would call it clean."""
     of_seen, layers = weed_share_of_seen(shares), ("weed", "weed left", "weed spared", "weed missed")
     weed, left, spared, missed = (np.where(np.isnan(of_seen), np.nan, shares[name]) for name in layers)
@@ -78,20 +83,21 @@ def _percents(shares: Shares) -> Iterator[dict[str, float | None]]:
         "unseen_percent": shares["unseen"],
         "unworked_percent": shares["unworked"],
         "passed_twice_percent": shares["passed twice"],
-    }
+    } | ({"excluded_percent": shares["excluded"]} if with_excluded else {})
     for row in np.transpose(list(columns.values())).tolist():
         yield {name: None if math.isnan(x) else round(100 * x, 2) for name, x in zip(columns, row, strict=True)}
 
 
-def _features(patches: Patches, stretches: list[UntreatedStretch], dry_run: bool) -> Iterator[dict[str, Any]]:
-    (longitude, latitude), closed = patches.origin_deg, patches.corners_m[:, [0, 1, 2, 3, 0]]
-    east_m, north_m = metres_a_degree(latitude)
-    rings = np.stack([longitude + closed.real / east_m, latitude + closed.imag / north_m], axis=-1).round(8).tolist()
+def patch_features(patches: Patches, coverage: Coverage) -> Iterator[dict[str, Any]]:
+    """Where the file can hold nothing but one spray's patches, they do not say what they are."""
+    facts, rings = coverage.facts, patches.degrees(patches.corners_m[:, [0, 1, 2, 3, 0]]).tolist()
+    is_all = facts.is_plain and not facts.config.field and not patches.shares["excluded"].any()
+    whose = {} if is_all else {"layer": "ground", "tool": coverage.tool.settings.name}
     by_metre: dict[int, list[UntreatedStretch]] = {}
-    for stretch in stretches:
+    for stretch in coverage.tool.left.stretches:
         for metre in range(int(stretch.start_m) - 1, int(stretch.end_m) + 1):
             by_metre.setdefault(metre, []).append(stretch)
-    columns = rings, _percents(patches.shares), patches.along_m.tolist(), patches.lanes.tolist()
+    columns = rings, _percents(patches.shares, not is_all), patches.along_m.tolist(), patches.lanes.tolist()
     for ring, percents, (start_m, end_m), (first, last) in zip(*columns, strict=True):
         reasons = {
             each.reason
@@ -103,10 +109,28 @@ def _features(patches: Patches, stretches: list[UntreatedStretch], dry_run: bool
             "at_m": round(start_m, 2),
             "first_lane": first,
             "last_lane": last,
-            "dry_run": dry_run,
+            "dry_run": facts.is_dry_run,
         }
-        yield {
-            "type": "Feature",
-            "geometry": {"type": "Polygon", "coordinates": [ring]},
-            "properties": percents | about,
+        yield _feature("Polygon", [ring], whose | percents | about)
+
+
+def target_features(targets: Targets, coverage: Coverage, patches: Patches) -> Iterator[dict[str, Any]]:
+    whose, columns = {"layer": "target", "tool": coverage.tool.settings.name}, targets.columns
+    for index in np.flatnonzero(np.isfinite(targets.places_m)).tolist():
+        about = {
+            "target_id": int(columns["id"][index]),
+            "class": targets.classes[index],
+            "area_mm2": round(columns["area_mm2"][index]),
+            "at_m": round(float(targets.along_m[index]), 2),
         }
+        yield _feature("Point", patches.degrees(targets.places_m[index]).tolist(), whose | about)
+
+
+def outline_features(outlines: Mapping[str, list[list[np.ndarray]]]) -> Iterator[dict[str, Any]]:
+    for name, polygons in outlines.items():
+        for rings in polygons:
+            yield _feature("Polygon", [ring.tolist() for ring in rings], {"layer": name.removesuffix("s")})
+
+
+def _feature(kind: str, coordinates: list[Any], properties: Mapping[str, Any]) -> dict[str, Any]:
+    return {"type": "Feature", "geometry": {"type": kind, "coordinates": coordinates}, "properties": properties}

@@ -24,7 +24,7 @@ class Passes:
 
 def find_passes(rows: GroundRows, tool: ToolSettings, by_odometry: Track, by_gnss: Track | None) -> Passes:
     """The receiver decides wherever it gave positions. Elsewhere only reversing is found."""
-    worked = rows.layers_mm["unworked"] < 500 * rows.lengths_m[:, None]
+    worked = rows.layers_mm["unworked"] + rows.layers_mm["excluded"] < 500 * rows.lengths_m[:, None]
     ranks = (np.arange(len(worked))[:, None] + len(worked) * ~worked).astype(np.int32)
     twice, counted = np.zeros_like(worked), np.ones_like(worked)
     for track in (by_odometry if by_odometry.legs.any() else None, by_gnss):

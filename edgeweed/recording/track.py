@@ -49,8 +49,8 @@ def odometry_track(facts: Facts, rows: GroundRows) -> Track:
     return Track(tool_m, np.ones_like(tool_m), np.ones_like(has_backed), has_backed.cumsum())
 
 
-def gnss_track(facts: Facts, rows: GroundRows, by_odometry: Track) -> Track | None:
-    """None without positions. The antenna is taken to stand above the axle's middle."""
+def gnss_track(facts: Facts, rows: GroundRows, by_odometry: Track, behind_mm: float) -> Track | None:
+    """None without positions. The tool is `behind_mm` behind the first."""
     (fix_s, latitudes, longitudes), odometry = np.array(facts.positions).reshape(-1, 3).T, facts.config.odometry
     ends_m, ends_s = rows.ends_m, rows.ends_host_s
     if len(fix_s) < 2 or len(ends_m) < 2:
@@ -67,7 +67,7 @@ def gnss_track(facts: Facts, rows: GroundRows, by_odometry: Track) -> Track | No
     behind_m, ahead_m = (np.interp((ends_m + way * _BEARING_OVER_M).clip(*leg_m), ends_m, antenna_m) for way in (-1, 1))
     forward = np.exp(1j * np.angle(ahead_m - behind_m))
     tool_m, origin_deg = (
-        antenna_m - forward * odometry.axle_ahead_mm / 1000,
+        antenna_m - forward * (complex(*odometry.antenna_mm) + behind_mm) / 1000,
         (float(longitudes[0]), float(latitudes[0])),
     )
     return Track(tool_m, forward, known & (ahead_m != behind_m), legs, origin_deg)

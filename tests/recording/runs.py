@@ -7,12 +7,11 @@ import numpy as np
 
 from edgeweed.control.area_accounts import Block
 from edgeweed.control.commands import Disarm
-from edgeweed.recording.coverage import Coverage
 from edgeweed.recording.facts import Facts
-from edgeweed.recording.geo import geojson, place
 from edgeweed.recording.reader import Recording
 from edgeweed.recording.replay import first_config
 from edgeweed.recording.report import page
+from edgeweed.recording.work import figures, geojson, work_of
 from edgeweed.rigs.recorded import recorded_drive
 from edgeweed.sim.robot import robot_config
 
@@ -59,7 +58,7 @@ def made_up(*legs, **tables):
             fix_s = host_s + facts.config.odometry.latency_ms / 1000
             facts.positions.extend((fix_s, 52 + point.imag / 111_267.4, 5 + point.real / 68_678))
             if index:
-                facts.add(Block(host_s, 100, held, weed_mm.tolist(), {k: mm.tolist() for k, mm in lanes_mm.items()}))
+                facts.note(Block(host_s, 100, held, weed_mm.tolist(), {k: mm.tolist() for k, mm in lanes_mm.items()}))
     return facts
 
 
@@ -70,10 +69,9 @@ def visible_text(page_html):
 
 class Report:
     def __init__(self, facts, litres_ha=200, title="run"):
-        coverage = Coverage(facts)
-        patches = place(coverage)
-        self.figures, self.html = coverage.figures(litres_ha), page(title, "", coverage, patches, litres_ha)
+        works = work_of(facts)
+        self.figures, self.html = figures(works, litres_ha), page(title, "", works, litres_ha)
         self.text = visible_text(self.html)
         self.top = self.text.partition("Ground and spray")[0]
-        features = geojson(patches, facts.left.stretches, facts.is_dry_run)["features"] if patches else []
-        self.patches = [feature["properties"] for feature in features]
+        self.features = (geojson(works) or {"features": []})["features"]
+        self.patches = [feature["properties"] for feature in self.features]
