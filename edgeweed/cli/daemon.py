@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from edgeweed.backends.build_progress import following_builds
 from edgeweed.cameras.sources import make_camera
@@ -25,12 +25,14 @@ from edgeweed.core.errors import InputError
 from edgeweed.core.latch import latch_path
 from edgeweed.perception.perceiver import make_perceiver
 from edgeweed.runtime.pipeline import Pipeline
-from edgeweed.runtime.target_lines import LineOutput, TargetLines
 from edgeweed.runtime.watchers.latch_keeper import LatchKeeper
 from edgeweed.runtime.watchers.log_writer import log_without_waiting
 from edgeweed.runtime.watchers.run_log import RunLog
 from edgeweed.runtime.watchers.systemd import Watchdog
 from edgeweed.runtime.watchers.watch import summarise, watch
+
+if TYPE_CHECKING:
+    from edgeweed.runtime.target_lines import TargetLines
 
 log = logging.getLogger(__name__)
 
@@ -77,8 +79,10 @@ def run_robot(
     return summarise(status) | {"plants": plants, "targets_written": lines.written}
 
 
-def _target_lines(config: Config, path: Path | None) -> TargetLines | None:
+def _target_lines(config: Config, path: Path | None) -> "TargetLines | None":
     if any(tool.kind == "point" for tool in config.tools):
+        from edgeweed.runtime.target_lines import LineOutput, TargetLines
+
         return TargetLines(config.tools, LineOutput(path), now_s)
     if path:
         raise InputError('--targets needs a tool of kind = "point"; add one to the config, or leave the option out')
@@ -134,7 +138,7 @@ def _log_refusal(answer: "Future[Cause | None]") -> None:
 
 
 @contextmanager
-def running(pipeline: Pipeline, config_path: Path | None = None, lines: TargetLines | None = None) -> Iterator[None]:
+def running(pipeline: Pipeline, config_path: Path | None = None, lines: "TargetLines | None" = None) -> Iterator[None]:
     """The board's port opens last. The valves close first, whatever a viewer or the disk is doing.
 
     Only a run that has a config file is a robot's own, which may save its tuning and delete its oldest recordings.
