@@ -169,6 +169,7 @@ class Season:
                 else:
                     _note("treated twice", f"{twice}%")
                 self._share("reachable weeds hit", run["weeds_hit"], run["weeds"])
+                self._none("crop plants hit", run["crops_hit"], run["crops"])
 
     def _drive(
         self, name: str, config: Config, photos: Dataset | None = None, see: Perceiver | None = None, **options: Any

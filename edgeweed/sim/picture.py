@@ -144,7 +144,7 @@ def _strip(
         for point in (
             at(aims[np.abs(aims - centre) < _STRIP_MM + half_mm]) + (1 << _SUBPIXEL_BITS - 1) >> _SUBPIXEL_BITS
         ):
-            cv2.drawMarker(field, point.tolist(), colour, cv2.MARKER_CROSS, 8 + 4 * shrink, shrink)
+            cv2.drawMarker(field, point.tolist(), colour, cv2.MARKER_CROSS, 16 + 4 * shrink, shrink)
     for colour, centres in rings.items():
         for point in at(centres[np.abs(centres - centre) < _STRIP_MM + half_mm]) >> _SUBPIXEL_BITS:
             cv2.circle(field, point.tolist(), 12 + 4 * shrink, colour, 1 + shrink, cv2.LINE_AA)
