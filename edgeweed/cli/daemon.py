@@ -72,11 +72,7 @@ def run_robot(
                 latch(pipeline.cycle.status)
                 run_log(pipeline.cycle.status)
     end_on_signal()
-    status = pipeline.cycle.status
-    if lines is None:
-        return summarise(status)
-    plants = {tool.settings.name: dict(tool.totals.plants) for tool in status.tools if tool.totals.plants}
-    return summarise(status) | {"plants": plants, "targets_written": lines.written}
+    return summarise(pipeline.cycle.status) | ({"targets_written": lines.written} if lines else {})
 
 
 def _target_lines(config: Config, path: Path | None) -> "TargetLines | None":

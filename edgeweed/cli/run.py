@@ -11,6 +11,7 @@ import typer
 
 from edgeweed.cli.options import Json
 from edgeweed.cli.output import print_json, print_latency
+from edgeweed.cli.tool_summary import tool_lines
 
 
 def run(
@@ -36,7 +37,7 @@ def run(
     if json:
         print_json(summary)
     else:
-        with redirect_stdout(sys.stderr if "plants" in summary and not targets else sys.stdout):
+        with redirect_stdout(sys.stderr if "targets_written" in summary and not targets else sys.stdout):
             _print_summary(summary)
     raise typer.Exit(1 if summary["fault"] else 0)
 
@@ -54,14 +55,10 @@ def _print_summary(summary: dict[str, Any]) -> None:
         print(f"camera {number} ({camera['name']}): {counts}, {state}")
     if summary["top_speed_m_s"] is not None:
         print(f"top speed: {summary['top_speed_m_s']} m/s")
-    for outcome, area_m2 in summary["ground_m2"].items():
-        print(f"ground, {outcome}: {area_m2:.3f} m2")
-    for tool, counts in summary.get("plants", {}).items():
-        print(f"plants, {tool}: " + ", ".join(f"{count} {outcome}" for outcome, count in counts.items()))
+    for line in tool_lines(summary):
+        print(line)
     if "targets_written" in summary:
         print(f"targets written: {summary['targets_written']}")
-    for reason, seconds in summary["closed_s"].items():
-        print(f"closed, {reason}: {seconds:.1f} s")
     if summary["latency_ms"]:
         print_latency(summary["latency_ms"])
     if summary["fault"]:
