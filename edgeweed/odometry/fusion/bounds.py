@@ -9,6 +9,8 @@ from edgeweed.odometry.fusion.camera_track import CameraTrack
 _SIGMAS = 3.0
 _UNSEEN_ACCEL_MM_S2 = 200.0  # a standard deviation, of what the last readings did not show
 _PLANNED_AHEAD_S = 0.1  # about how long before it lands an edge is fixed
+_GENTLE_MM_S2, _TREND_LAG_S = 1000.0, 0.4
+_MOST_OUTVOTED_MM_S = 300.0  # a wild reading must not close more ground than this does
 _STILL_MM_S = 15.0
 _HELD_UP_SHARE = 0.1  # of a hold-up, that its estimate may be out by
 _CURVE_LASTS_MM = 3000.0
@@ -28,9 +30,11 @@ def forecast(knot: Motion, offset_mm: float, track: CameraTrack, source: Motion,
     told_age_s = source.predicted_s + track.delays.source_s
     told_var = track.source_noise_mm_s**2 + source.speed_step_mm_s**2 + (_UNSEEN_ACCEL_MM_S2 * told_age_s) ** 2
     told_var += (told_mm_s2 * track.delays.source_s) ** 2
-    weight = 1.0
+    weight, told_noise_mm_s = 1.0, math.sqrt(told_var)
     if trend:
         seen_var = trend.speed_error_mm_s**2 + (_UNSEEN_ACCEL_MM_S2 * after_s) ** 2 + 1.0
+        # The picture's trend is a parabola, which lags the start and the end of hard braking, and then overshoots.
+        seen_var += (_TREND_LAG_S * max(0.0, abs(knot.accel_mm_s2) - _GENTLE_MM_S2)) ** 2
         told_var += max(0.0, (told_mm_s - seen_mm_s) ** 2 - 4 * seen_var)
         weight = seen_var / (seen_var + told_var)
     speed_mm_s = seen_mm_s + weight * (told_mm_s - seen_mm_s)
@@ -41,6 +45,9 @@ def forecast(knot: Motion, offset_mm: float, track: CameraTrack, source: Motion,
         speed_mm_s = accel_mm_s2 = 0.0
     pose, turn = knot.pose_at(travelled_mm), (knot.curvature_per_mm, knot.axle_ahead_mm)
     error_mm = _SIGMAS * math.sqrt(weight * told_var) * (after_s + _PLANNED_AHEAD_S)
+    # A source that is outvoted may yet be right, as it is when the brakes have just gone on.
+    outvoted_mm_s = min(abs(told_mm_s - speed_mm_s) - _SIGMAS * told_noise_mm_s, _MOST_OUTVOTED_MM_S)
+    error_mm = max(error_mm, outvoted_mm_s * (after_s + _TREND_LAG_S))
     return Motion(source.host_s, pose, travelled_mm, speed_mm_s, accel_mm_s2, *turn), error_mm
 
 
