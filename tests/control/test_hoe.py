@@ -7,6 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from edgeweed.rigs.sim_robots import ENCODER
+from edgeweed.sim.robot import robot_config
+from edgeweed.sim.scenario import make_scenario
+from edgeweed.sim.trial import Trial
 from tests.control.lanes import LaneRun
 
 BUFFER_MM = 20
@@ -67,6 +71,14 @@ def test_a_hard_change_of_speed_at_any_moment_brings_no_blade_to_a_plant(m_s2, t
         run = hoe(m_s, buffers, open_ms=travel_ms, close_ms=travel_ms).drive(1100, until_s=1.2)
         assert run.pulses[0]
         assert depth_mm(run, buffers, moves_mm) < BUFFER_MM * 0.75
+
+
+def test_the_whole_robot_touches_no_crop_in_hard_stops_that_its_picture_is_slow_to_show():
+    tables = {"perception": {"mode": "model", "model": "starter"}, "odometry": ENCODER, "board": {"kind": "edgeweed"}}
+    config = robot_config(**tables, tool={"kind": "hoe", "open_ms": 40, "close_ms": 40})
+    scenario = make_scenario(fps=15, metres=5, speed_m_s=1, spacing_mm=200, stop_every_m=1.3, accel_m_s2=3)
+    (score,) = Trial(config, scenario, None).drive().summary()["tools"]
+    assert (score["crops"] > 50, score["crops_hit"], score["reachable_worked_percent"] > 60) == (True, 0, True)
 
 
 def test_a_cancel_at_any_moment_finds_the_blade_able_to_get_out():
