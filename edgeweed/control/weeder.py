@@ -17,7 +17,6 @@ from edgeweed.control.lane_test import why_not_still
 from edgeweed.control.lane_tool import LaneTool
 from edgeweed.control.planning.planner import LanePlanner
 from edgeweed.control.planning.timetable import EdgeTimetable
-from edgeweed.control.points.point_tool import PointTool
 from edgeweed.control.reasons import Cause, Reason
 from edgeweed.control.records import CommandRecord, Journal, SightingRecord, StepRecord
 from edgeweed.control.rig_findings import flawed_cameras
@@ -270,6 +269,8 @@ class Weeder:
 
 def _make_tools(config: Config, equipment: Equipment, gates: list[Gate]) -> list[ToolControl]:
     timetable = EdgeTimetable.of(config.link())
+    if any(tool.kind == "point" for tool in config.tools):
+        from edgeweed.control.points.point_tool import PointTool  # its loops are slow to load, and others need none
     return [
         PointTool(config, index, equipment, gates)
         if tool.kind == "point"
