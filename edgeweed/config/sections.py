@@ -27,7 +27,9 @@ class SectionSettings(Settings):
     @field_validator("listen")
     @classmethod
     def _can_be_listened_on(cls, text: str) -> str:
-        return str(parse_listen_address(text, _FORMS))
+        if ":" in (address := parse_listen_address(text, _FORMS)).host:
+            raise ValueError(f"is an IPv6 address, and AgIO sends only to IPv4; {_FORMS}")
+        return str(address)
 
     @field_validator("sender")
     @classmethod

@@ -102,11 +102,14 @@ class GuidedRun:
 
 
 def weed_in_every_lane(tool: ToolSettings, length_mm: float) -> list[TruePlant]:
-    """It has no gap, so each valve shows just when its lane may work."""
-    places_mm = [
-        (x_mm, tool.lane_left_mm(lane)) for lane in range(tool.lanes) for x_mm in range(0, int(length_mm), 150)
-    ]
-    return [TruePlant(False, *place_mm, (ellipse(*place_mm, 300, 30),)) for place_mm in places_mm]
+    """It has no gap, so each valve shows just when its lane may work. No pattern repeats to mislead the tracker."""
+    chance, weeds = random.Random(0), []
+    for lane in range(tool.lanes):
+        x_mm = 0.0
+        while (x_mm := x_mm + chance.uniform(80, 200)) < length_mm:
+            y_mm = tool.lane_left_mm(lane) + chance.uniform(-10, 10)
+            weeds.append(TruePlant(False, x_mm, y_mm, (ellipse(x_mm, y_mm, 300, chance.uniform(15, 30)),)))
+    return weeds
 
 
 def loopback_socket(host: str = "127.0.0.1") -> socket.socket:

@@ -53,6 +53,7 @@ def closed(sections, travelled_mm, speed_mm_s=1000):
     [
         ({"count": 65}, "count = 65"),
         ({"listen": "8888"}, 'listen is not an address of a host and a port; write one such as "0.0.0.0:8888"'),
+        ({"listen": "[::1]:8888"}, "only to IPv4"),
         ({"listen": "tablet:8888"}, "by its number"),
         ({"sender": "192.168.5.10:9999"}, "sender must be one computer's address"),
         ({"sender": ""}, "sender must be one computer's address"),
