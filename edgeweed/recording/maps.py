@@ -86,7 +86,9 @@ def _plan(
     bar_m = np.diff(MaxNLocator(6, steps=_ROUND_STEPS).tick_values(0, plan.width_m))[0]
     scale = f'<div class="scale" style="width: {bar_m / plan.width_m:.2%}">{bar_m:,g}\N{NO-BREAK SPACE}m</div>'
     longitude, latitude = patches.origin_deg
-    caption = tag("figcaption", f"North is up. The run began at {latitude:.5f},\N{NO-BREAK SPACE}{longitude:.5f}.")
+    where = f"North is up. The run began at {latitude:.5f},\N{NO-BREAK SPACE}{longitude:.5f}."
+    coarse = " Each patch of about a square metre has one colour, even where it crosses a line."
+    caption = tag("figcaption", where + coarse * (bool(coverage.facts.outlines) and dots_m is _NO_DOTS))
     widest_rem = max(20, _MOST_PLAN_HEIGHT_REM * plan.width_m / plan.height_m)
     image = picture(plan.png, f"{meaning}, on the field", "map")
     return f'<figure style="max-width: {widest_rem:.0f}rem">{image}{scale}{caption}</figure>'

@@ -35,7 +35,7 @@ def test_each_tool_is_shown_tested_and_tuned_by_its_own_name(operate, phone):
     operator.tap("#yes")
     operator.sees("#arm", "it is arm")
     with robot.paused:
-        robot.drive_at(3)
+        robot.drive_at(1.5)
         while robot.run.status.tools[0].working != "none" or robot.run.world.drive.x_mm(robot.run.now_s) < 4000:
             robot.skip(0.1)
     operator.sees(".tool:nth-child(1) .why", "No-spray zone")
