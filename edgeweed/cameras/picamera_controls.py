@@ -11,7 +11,7 @@ _STEP_MS = 0.02  # about one row's time; the image processor makes up the differ
 class PiCameraControls(Controls):
     def take(self, camera: Any, fps: float) -> None:
         """Call it once the `Picamera2` is configured, since the limits depend on the sensor's mode."""
-        self._camera, self.fps, self._auto, self._faults, self.exposure_ms = camera, fps, None, {}, None
+        self._camera, self.fps, self._faults, self.exposure_ms = camera, fps, {}, None
         settings, limits = self._settings, camera.camera_controls
         if settings.exposure_ms != "camera":
             least, most = limits["AnalogueGain"][:2]
@@ -21,7 +21,10 @@ class PiCameraControls(Controls):
             shortest_ms = limits["ExposureTime"][0] / 1000
             if isinstance(settings.exposure_ms, float):
                 self._within("exposure_ms", settings.exposure_ms, shortest_ms, 1000 / fps)
-            self._follow_the_light(shortest_ms, _STEP_MS, self._gains[0] < self._gains[1])
+            if self._auto:  # after a gap it starts from the last exposure, since ground passes while one settles
+                self._expose(self._auto.exposure)
+            else:
+                self._follow_the_light(shortest_ms, _STEP_MS, self._gains[0] < self._gains[1])
         if isinstance(kelvin := settings.white_balance_k, float):
             if "ColourTemperature" in limits:
                 camera.set_controls({"AwbEnable": False, "ColourTemperature": round(kelvin)})

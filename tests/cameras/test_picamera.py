@@ -125,16 +125,19 @@ def test_what_it_cannot_do_is_said(pi, keys, words):
     assert words in camera.controls.shortcomings()[0]
 
 
-def test_a_ribbon_that_comes_out_is_named_and_the_camera_can_be_opened_again(pi):
-    camera, _ = pi(scene := Scene(), **SMALL)
+def test_a_ribbon_that_comes_out_is_named_and_the_camera_is_at_once_back_at_its_exposure(pi):
+    camera, _ = pi(scene := Scene(green=40), **SMALL)
     camera.open()
+    camera.read()
     scene.is_plugged = False
     with pytest.raises(CameraLost, match="ribbon"):
         camera.read()
     camera.close()
     scene.is_plugged = True
     camera.open()
-    assert camera.read().stamped
+    opened_s, picture = scene.exposed_s, camera.read()
+    assert picture.exposed_host_s == pytest.approx(opened_s + scene.period_s, abs=1e-4)
+    assert np.median(picture.image[..., 1]) == pytest.approx(120, abs=12)
 
 
 @pytest.mark.parametrize(
