@@ -1,8 +1,8 @@
 """Several tools, a hoe, points, the dose and the field's limits, in the simulator; see docs/simulator.md.
 
-python -m benchmarks.season [tools] [hoe] [points] [dose] [field] [--model FILE] [--pictures FOLDER]
+python -m benchmarks.season [tools] [model] [hoe] [points] [dose] [field] [--model FILE] [--pictures FOLDER]
 
-Every key that has a default is left at it. The masks are true, but for the drives with --model.
+Every key that has a default is left at it. The masks are true, but for the line `model`.
 """
 
 import argparse
@@ -44,34 +44,39 @@ class Season:
         self._model, self._pictures, self._seed = model, pictures, seed
         self.met = True
 
-    def tools(self) -> None:
+    def model(self) -> None:
+        if self._model:
+            self.tools(self._model)
+        else:
+            print("The drives with a model are left out; give --model")
+
+    def tools(self, model: Path | None = None) -> None:
         """The field is paved with those of the validation photos that have a weed."""
         require_shared()
         photos = open_dataset(SOY, ClassChoice(SOY_CROP, SOY_WEEDS))
         weed_codes = {photos.classes.index(name) + 1 for name in SOY_WEEDS}
         weedy = (each for each in photos.samples if any(plant.code in weed_codes for plant in each.plants()[0]))
         photos = replace(photos, samples=tuple(weedy))
-        for model in (None, self._model) if self._model else (None,):
-            roles = {"model": str(model or "starter"), "threads": 1, "crop": SOY_CROP, "weed": SOY_WEEDS}
-            tables = ROBOT | {
-                "perception": ROBOT["perception"] | roles,
-                "camera": {"view_width_mm": 1600, "ahead_mm": 1200},
-                "tool": {"lanes": 18},
-            }
-            for form, spare in (("strict", ["crop"]), ("selective", [])):
-                grass = {"name": "grass", "treat": ["grassy_weed"], "spare": spare}
-                broadleaf = {"name": "broadleaf", "treat": ["caruru_weed"], "spare": spare, "behind_mm": 300}
-                config = robot_config([grass, broadleaf], **tables)
-                see = make_perceiver(config.scaled_perception()) if model else None
-                name = f"Two {form} tools on soy, with {model.name if model else 'true masks'}"
-                options = {"data": SOY, "mm_per_px": 2.5, "metres": 60 if model else 120, "fps": 15}
-                run = self._drive(name, config, photos, see, **options)
-                for tool in run["tools"]:
-                    hit = tool["targets_hit"], tool["targets"]
-                    self._share(f"{tool['name']}: reachable weeds hit", *hit, None if model else 98)
-                    self._share(f"{tool['name']}: all weeds hit", tool["all_targets_hit"], tool["all_targets"])
-                self._share("all weeds hit", run["all_weeds_hit"], run["all_weeds"], None if model or spare else 95)
-                _note("crop wetted", f"{run['crop_area_hit_percent']:.2f}% of its area")
+        roles = {"model": str(model or "starter"), "threads": 1, "crop": SOY_CROP, "weed": SOY_WEEDS}
+        tables = ROBOT | {
+            "perception": ROBOT["perception"] | roles,
+            "camera": {"view_width_mm": 1600, "ahead_mm": 1200},
+            "tool": {"lanes": 18},
+        }
+        for form, spare in (("strict", ["crop"]), ("selective", [])):
+            grass = {"name": "grass", "treat": ["grassy_weed"], "spare": spare}
+            broadleaf = {"name": "broadleaf", "treat": ["caruru_weed"], "spare": spare, "behind_mm": 300}
+            config = robot_config([grass, broadleaf], **tables)
+            see = make_perceiver(config.scaled_perception()) if model else None
+            name = f"Two {form} tools on soy, with {model.name if model else 'true masks'}"
+            options = {"data": SOY, "mm_per_px": 2.5, "metres": 30 if model else 120, "fps": 15}
+            run = self._drive(name, config, photos, see, **options)
+            for tool in run["tools"]:
+                hit = tool["targets_hit"], tool["targets"]
+                self._share(f"{tool['name']}: reachable weeds hit", *hit, None if model else 98)
+                self._share(f"{tool['name']}: all weeds hit", tool["all_targets_hit"], tool["all_targets"])
+            self._share("all weeds hit", run["all_weeds_hit"], run["all_weeds"], None if model or spare else 95)
+            _note("crop wetted", f"{run['crop_area_hit_percent']:.2f}% of its area")
 
     def hoe(self) -> None:
         for blade_mm, travel_ms in ((80, 20), (20, 20), (80, 50)):
@@ -205,7 +210,9 @@ class Season:
             self._check(name, figure, f"{least_percent:g}%", 100 * part >= least_percent * whole > 0)
 
 
-LINES = {line.__name__: line for line in (Season.tools, Season.hoe, Season.points, Season.dose, Season.field)}
+LINES = {
+    line.__name__: line for line in (Season.tools, Season.model, Season.hoe, Season.points, Season.dose, Season.field)
+}
 
 
 def _note(name: str, figure: str) -> None:
