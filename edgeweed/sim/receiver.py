@@ -88,7 +88,6 @@ class SimulatedReceiver:
         self._globe = globe or Globe()
         self._antenna_mm = drive.course.axle_ahead_mm if antenna_mm is None else antenna_mm
         self._wander_random, self._wander = np.random.default_rng([seed, 5]), dict[str | None, complex]()
-        self._told_quality_s = -math.inf
         self._drive, self._flaws, self._byte_s = drive, flaws, 10 / baud
         self._late_s = latency_s + flaws.late_s
         self._random = np.random.default_rng([seed, 3])
@@ -147,12 +146,8 @@ class SimulatedReceiver:
         if flaws.fix and flaws.gst:
             sigma_m = f"{quality.sigma_mm / 1000:.3f}"
             about += nmea_sentence(f"GNGST,{clock},1.2,{sigma_m},{sigma_m},0.0,{sigma_m},{sigma_m},{sigma_m}")
-        # Its owner has set it to send these two once a second, if the line cannot carry them with every fix.
-        fits = len(data + about) * flaws.hz * self._byte_s < 1
-        if flaws.gga or fits or at_s - self._told_quality_s > 1 - 0.5 / flaws.hz:
-            self._told_quality_s = at_s
-            return data + about
-        return data
+        # Its owner has turned off all but RMC, if the line cannot carry more. RMC's mode still tells the kind of fix.
+        return data + about if flaws.gga or len(data + about) * flaws.hz * self._byte_s < 1 else data
 
     def _position_error_mm(self, kind: str | None) -> complex:
         """A Gauss-Markov process for each kind of fix, stepped once for each fix."""
