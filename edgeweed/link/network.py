@@ -18,8 +18,8 @@ from edgeweed.core.errors import DeviceAbsent, InputError, first_line
 
 _POLL_S = 0.1
 _MOST_BYTES = 8192
-# After each batch the thread rests for longer than it worked, so a flood cannot keep Python's lock from the others.
-_BATCH, _REST_TIMES, _LONGEST_REST_S = 32, 4, 0.02
+# A batch empties a usual kernel queue. The thread then rests, so a flood cannot keep Python's lock from the others.
+_BATCH, _REST_TIMES, _LONGEST_REST_S = 512, 4, 0.02
 _SO_TIMESTAMP, _TIMEVAL = 29, struct.Struct("ll")  # Linux's; Python has no name for the option
 _STRANGER_S = 2.0
 

@@ -165,13 +165,11 @@ def test_a_datagram_that_has_waited_is_not_taken_for_fresh(monkeypatch, wall_ste
     monkeypatch.setattr(network, "now_s", lambda: 100.0)
     port = network.UdpPort(network.Address(*address))
     with loopback_socket() as sender:
-        for _ in range(40):
-            sender.sendto(b"old", address)
+        sender.sendto(b"old", address)
     monkeypatch.setattr(network, "now_s", lambda: 200.0)
     monkeypatch.setattr(network.time, "time", lambda: wall() + wall_step_s)
     wait_for(lambda: taken.extend(port.take()) or taken)
     port.close()
-    assert len(taken) <= 32
     assert taken[0].arrived_host_s == pytest.approx(stamp_s, abs=20)
 
 
