@@ -2,6 +2,7 @@
 
 import base64
 import cmath
+import itertools
 import math
 import secrets
 from typing import Any
@@ -27,7 +28,7 @@ class LiveMap:
     def __init__(self, config: Config, gate: FieldGate, store: JobStore | None) -> None:
         self._tools, self._gate, self._store = config.tools, gate, store
         self._run = secrets.token_hex(4)
-        self._colours = {tool.name: TOOL_COLOURS[index % len(TOOL_COLOURS)] for index, tool in enumerate(config.tools)}
+        self._colours = dict(zip(store.windows if store else (), itertools.cycle(TOOL_COLOURS)))
 
     def data(self, since: str = "", close_up: bool = False) -> dict[str, Any]:
         """`since` is the `edition` of an earlier answer, and what has not changed since then is left out."""
@@ -39,7 +40,7 @@ class LiveMap:
         if is_first:
             field, zones = self._gate.areas
             tools = [{"name": name, "colour": colour} for name, colour in self._colours.items()]
-            answer |= {"boundary": _rings(field), "zones": _rings(zones), "tools": tools if self._store else []}
+            answer |= {"boundary": _rings(field), "zones": _rings(zones), "tools": tools}
         return answer | {"close_up": self._close_up() if close_up else []}
 
     def _robot(self) -> dict[str, Any] | None:

@@ -97,7 +97,7 @@ def test_the_operator_is_told_the_dose_and_the_speed_to_drive_at():
     status = json.loads(json.dumps(run.status.as_json()))
     shown = [status["tools"][0][key] for key in ("dose_l_ha", "rate_held", "rate_speed_m_s")]
     assert shown == [pytest.approx(625, rel=0.02), False, pytest.approx(0.625, abs=0.01)]
-    assert "under the rate of 1000 l/ha; drive at 0.6" in status["troubles"]["dose"]
+    assert "under the rate of 1000 L/ha; drive at 0.6" in status["troubles"]["dose"]
 
 
 STRETCHES = st.lists(

@@ -47,8 +47,8 @@ def dose_trouble(tool: ToolSettings, dose: Dose) -> str | None:
         return None
     side, parts = ("under", "larger nozzles") if dose.l_ha < tool.rate_l_ha else ("over", "smaller nozzles")
     return (
-        f"at this speed the dose is well {side} the rate of {tool.rate_l_ha:g} l/ha; "
-        f"drive at {rate_speed_m_s(tool):.2g} m/s, or fit {parts}"
+        f"at this speed the dose is well {side} the rate of {tool.rate_l_ha:g} L/ha; "
+        f"drive at {rate_speed_m_s(tool):.2g} m/s ({3.6 * rate_speed_m_s(tool):.1f} km/h), or fit {parts}"
     )
 
 

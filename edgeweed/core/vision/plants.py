@@ -1,9 +1,8 @@
 """The one result of perception, whatever the model."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Literal
 
 import cv2
@@ -121,22 +120,10 @@ class Plants:
 
     def class_mask(self, name: str) -> np.ndarray:
         """Where one class is seen. "weed" and "crop" stand for the whole role, unless a class has that name."""
-        if name not in (rasters := self._rasters):
+        if name not in (rasters := {"weed": self.weed, "crop": self.crop} | self.by_class):
             raise InputError(f"{name!r} is not a class; {suggest(name, rasters)}")
         raster = rasters[name] if self.seen is None else rasters[name] & self.seen
         return self._over_frame(raster, self.width, self.height)
-
-    def raster_of(self, names: Iterable[str]) -> np.ndarray:
-        """These classes or roles together, as a raster like `weed` that may hold unseen parts. Do not write to it.
-
-        A name that this result lacks adds nothing.
-        """
-        found = [self._rasters[name] for name in names if name in self._rasters]
-        return reduce(np.logical_or, found) if found else np.zeros(self.weed.shape, bool)
-
-    @property
-    def _rasters(self) -> dict[str, np.ndarray]:
-        return {"weed": self.weed, "crop": self.crop} | self.by_class
 
     def _whole_weed(self) -> np.ndarray:
         """At the raster's own scale, unless the frame is no whole number of its rows high."""
