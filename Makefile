@@ -11,7 +11,7 @@ JETPACK6_TESTS := tests/core tests/config tests/link tests/doctor tests/control/
 	tests/gpu/test_tensorrt_names.py tests/gpu/test_runner.py
 
 BENCHMARKS := speed bands colour from_boxes commands daemon wide_boom accuracy live main_job field calibration faults link \
-	kills visual_odometry picture_checks int8 season stems big_field starter_forms
+	kills visual_odometry picture_checks int8 season stems big_field starter_forms agopengps
 
 .PHONY: install demo test test-jetpack6 bench soak firmware
 

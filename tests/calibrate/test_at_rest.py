@@ -14,7 +14,7 @@ from edgeweed.calibrate import shoot
 from edgeweed.cameras.camera import Picture
 from edgeweed.config.file import load_config
 from edgeweed.control.safety import SafetyMachine, State
-from edgeweed.runtime.standalone import lane_test
+from edgeweed.runtime.standalone import lane_test, standstill
 from edgeweed.sim.boards import BoardFlaws, make_board
 from edgeweed.sim.bridge import InMemoryBridge
 
@@ -48,9 +48,10 @@ class Bench:
         self.now_s, self.states = 100.0, set()
         self.moved = threading.Condition()
         self.closed = False
-        monkeypatch.setattr(lane_test, "now_s", lambda: self.now_s)
-        monkeypatch.setattr(lane_test, "sleep_until", self.sleep_until)
-        monkeypatch.setattr(lane_test, "start_bridge", self.start_bridge)
+        for module in (lane_test, standstill):
+            monkeypatch.setattr(module, "now_s", lambda: self.now_s)
+        monkeypatch.setattr(standstill, "sleep_until", self.sleep_until)
+        monkeypatch.setattr(standstill, "start_boards", self.start_bridge)
         monkeypatch.setattr(shoot, "_SETTLE_S", 0)
         orders = SafetyMachine.orders
 
