@@ -11,6 +11,7 @@ import typer
 from edgeweed import __version__
 from edgeweed.cli import (
     bench,
+    boom,
     bridge,
     build,
     calibrate,
@@ -51,6 +52,7 @@ for verb in _VERBS:
     app.command()(verb)
 app.command("eval")(evaluate)
 app.add_typer(calibrate.app, name="calibrate")
+app.add_typer(boom.app, name="boom")
 
 
 def _print_version(asked: bool) -> None:

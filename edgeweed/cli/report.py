@@ -52,7 +52,7 @@ def check_page_out(out: Path) -> None:
     if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
         raise InputError(f"{out} is not the name of a page; give one that ends in .html")
     for path in (out, out.with_suffix(".geojson")):
-        OutFile(path, "report", _is_report)
+        OutFile(path, "report", is_report)
 
 
 def write_report(title: str, notice: str, facts: "Facts", out: Path, litres_ha: float | None) -> dict[str, Any]:
@@ -66,14 +66,14 @@ def _write(title: str, notice: str, works: "list[ToolWork]", out: Path, litres_h
     from edgeweed.recording.report import page
     from edgeweed.recording.work import geojson
 
-    folder, beside = OutFolder(out.parent, _is_report), out.with_suffix(".geojson").name
+    folder, beside = OutFolder(out.parent, is_report), out.with_suffix(".geojson").name
     map_data = _GEOJSON_START + json_text.dumps(features).encode()[1:] if (features := geojson(works)) else None
     page_data = page(title, notice, works, litres_ha).encode(errors="replace")
     paths = folder.write_all({out.name: page_data, beside: map_data})
     return {"page": str(paths[out.name]), "geojson": str(paths[beside]) if features else None}
 
 
-def _is_report(path: Path) -> bool:
+def is_report(path: Path) -> bool:
     from edgeweed.recording.markup import PAGE_START
 
     with path.open("rb") as file:

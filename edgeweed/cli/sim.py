@@ -128,6 +128,13 @@ def sim(
     if (settings := load_config(config)).sections:
         log.info("AgOpenGPS is not simulated, so every one of [sections] is taken to be on, and no port is opened")
         settings = settings.model_copy(update={"sections": None})
+    if boom := settings.boom:
+        if not boom.leads:
+            raise InputError(
+                f"{config} is a follower, with no speed of its own; simulate section {boom.leader} instead"
+            )
+        log.info("this section of the [boom] is simulated alone, as if it were in the middle of the vehicle")
+        settings = settings.model_copy(update={"boom": None})
     dataset = _open_data(data, settings, crop=crop, weed=weed, ignore=ignore)
     see = None if true_masks else make_perceiver(settings.scaled_perception())
     if see:

@@ -37,8 +37,11 @@ class FieldSettings(Settings):
 
 
 def check_field(field: FieldSettings | None, odometry: OdometrySettings) -> None:
-    """For a config's validator. A fixed speed is a bench test or a user's program, which gives its own positions."""
-    if field is None or odometry.source == "fixed":
+    """For a config's validator. A fixed speed is a bench test or a user's program, which gives its own positions.
+
+    A follower on a boom is told the leader's.
+    """
+    if field is None or odometry.source in ("fixed", "leader"):
         return
     if not odometry.receiver:
         key = "position_port" if odometry.right_port else "heading_port"

@@ -35,6 +35,7 @@ _PATH_KEYS = (
     ("field", "boundary"),
     ("field", "avoid"),
     ("field", "jobs_folder"),
+    ("boom", "key"),
     ("board", "port"),
     ("record", "folder"),
 )
@@ -68,7 +69,7 @@ def load_library_config(config: Path | Mapping[str, Any]) -> Config:
             "source": "fixed",
             "speed_m_s": 0,
         }
-    values |= {"board": {"kind": "none"}, "web": None, "record": None}
+    values |= {"board": {"kind": "none"}, "boom": None, "web": None, "record": None}
     return validate(Config, values, str(config) if isinstance(config, Path) else "")
 
 
@@ -78,9 +79,15 @@ def _without(values: dict[str, Any], whole: type[Settings], part: type[Settings]
 
 def read_tables(path: Path) -> dict[str, Any]:
     """Unchecked, but with their paths made absolute."""
+    _anchor_paths(values := read_toml(path), path.absolute().parent)
+    return values
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """As it is written."""
     try:
         data = read_input(path, "a config", MAX_CONFIG_BYTES, "give the TOML file")
-        values = tomlkit.parse(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()).unwrap()
+        return tomlkit.parse(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()).unwrap()
     except OSError as error:
         raise InputError(f"cannot read the config {path}: {first_line(error)}; check the path") from None
     except UnicodeDecodeError:
@@ -88,8 +95,6 @@ def read_tables(path: Path) -> dict[str, Any]:
     except TOMLKitError as error:
         mend = "put text in straight quotes, and write numbers with a decimal point and no unit"
         raise InputError(f"{path} is not valid TOML: {first_line(error)}; {mend}") from None
-    _anchor_paths(values, path.absolute().parent)
-    return values
 
 
 def _anchor_paths(values: dict[str, Any], folder: Path) -> None:

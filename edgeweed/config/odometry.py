@@ -13,7 +13,7 @@ _MIN_COUNTS_PER_M = 50  # coarser counts cannot place a shot within a cell or tw
 
 
 class OdometrySettings(Settings):
-    source: Literal["nmea", "encoder", "can", "visual", "fixed"] = Field(
+    source: Literal["nmea", "encoder", "can", "visual", "fixed", "leader"] = Field(
         description='"nmea", "encoder", "can", "visual", or "fixed" for a bench test'
     )
     max_accel_m_s2: float = Field(MAX_ACCEL_M_S2, ge=0.01, le=10)

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from edgeweed.config.board import BoardSettings
+from edgeweed.config.boom import BoomSettings, check_boom
 from edgeweed.config.camera import CameraSettings
 from edgeweed.config.coverage import beside_mm, check_cameras, lanes_seen
 from edgeweed.config.field import FieldSettings, check_field
@@ -64,6 +65,7 @@ class Config(_ToolsOnABoard[ToolSettings]):
     odometry: OdometrySettings
     field: FieldSettings | None = None
     sections: SectionSettings | None = None
+    boom: BoomSettings | None = None
     safety: SafetySettings = SafetySettings()
     web: WebSettings | None = None
     record: RecordSettings | None = None
@@ -80,6 +82,7 @@ class Config(_ToolsOnABoard[ToolSettings]):
         check_tools(self.tools, self.perception.mode)
         check_cameras(self.camera, self.tools)
         check_map_size(self.camera, self.tools)
+        check_boom(self.boom, self.odometry, self.field, self.safety.arm_on_start, self.board.switch_pin is not None)
         check_field(self.field, self.odometry)
         check_sections(self.sections, self.tools)
         if any(self.perception.view_width_mm not in (None, camera.view_width_mm) for camera in self.camera):

@@ -49,6 +49,7 @@ class Reason(str, Enum):
     EXPIRED = "expired"
     OVERTAKEN = "overtaken"
     SWITCH_OFF = "switch off"
+    FOLLOWS = "follows"
     NO_ROLE = "no role"
     MOTION_ASSUMED = "motion assumed"
     TESTING = "testing"
@@ -121,6 +122,7 @@ WORDS = {
     Reason.EXPIRED: "the request was held up on its way, and is too old; ask again",
     Reason.OVERTAKEN: "the robot was disarmed or stopped after this request was made; ask again",
     Reason.SWITCH_OFF: "the cab switch is off; turn it on, and if it is on, check its wires",
+    Reason.FOLLOWS: "this section follows the boom's leader; arm and tune on the dashboard of section {}",
     Reason.NO_ROLE: "{}",
     Reason.MOTION_ASSUMED: (
         "will not arm a real board on {}, which cannot tell whether the robot moves; "

@@ -17,6 +17,11 @@ def stepping_wall_clock() -> dict[str, str]:
     return _with_our_clocks() | {"RIG_CLOCK_STEPS": "1"}
 
 
+def offset_clock(offset_s: float) -> dict[str, str]:
+    """For the environment of a process that stands for another computer."""
+    return _with_our_clocks() | {"RIG_CLOCK_OFFSET_S": str(offset_s)}
+
+
 @contextlib.contextmanager
 def slow_clock() -> Iterator[None]:
     """Run edgeweed's clock at a quarter of its rate, here and in every process that is started meanwhile.

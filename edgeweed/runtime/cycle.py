@@ -4,12 +4,16 @@ The daemon runs it on a thread, the simulator in virtual time, and a user's prog
 """
 
 import functools
+import secrets
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
+from edgeweed.boom.follower import Follower
+from edgeweed.boom.leader import Leader
+from edgeweed.boom.member import Member
 from edgeweed.cameras.camera import Camera
 from edgeweed.cameras.capture import Capture
 from edgeweed.control.commands import Command, Latch, OpeningCommand
@@ -45,7 +49,7 @@ class ValveLink(Protocol):
 
 
 class ControlCycle:
-    """Other threads may use `status`, `submit`, `views`, `field.map` and `clock`, and nothing else."""
+    """Other threads may use `status`, `submit`, `views`, `field.map`, `boom.summary` and `clock`, and nothing else."""
 
     def __init__(
         self, weeder: Weeder, cameras: Sequence[Camera], detector: FrameDetector, speed: SpeedInput, clock: Clock
@@ -59,6 +63,7 @@ class ControlCycle:
         if self.self_check:
             weeder.odometer = self.self_check.odometer
         self.field, self.sections = _add_field(weeder), _add_sections(weeder)
+        self.boom = _join_boom(weeder, speed)
         self.frames = SharedFrames(speed.source, self.self_check)
         self.captures = [Capture(camera, self._speed_mm_s, self.frames, index) for index, camera in enumerate(cameras)]
         self.perception = PerceptionLoop(
@@ -81,9 +86,11 @@ class ControlCycle:
     def run_once(self, link: ValveLink) -> None:
         weeder, clock = self.weeder, self.clock
         self.speed.poll(board := link.poll())
+        if self.boom:
+            self.boom.listen(clock(), self.status, self._obey)
         if self.self_check:
             self.self_check.poll(clock())
-        answers = [(answer, self._obey(command)) for command, answer in _take_all(self._commands)]
+        answers = [(answer, self._take(command)) for command, answer in _take_all(self._commands)]
         placings = [self._place(sighting) for sighting in _take_all(self.perception.sightings)]
         stepped_s = clock()
         link.send(weeder.step(stepped_s, self._inputs(board, stepped_s)))
@@ -97,6 +104,8 @@ class ControlCycle:
             self._position = position
             weeder.journal(position)
         self._publish()
+        if self.boom:
+            self.boom.speak(clock(), self.status)
         for sighting, *_ in placings:
             self.views.offer(sighting.frame.camera, functools.partial(self._view_of, sighting))
         for answer, refusal in answers:
@@ -107,6 +116,9 @@ class ControlCycle:
         if not all_off:
             self.weeder.command(Latch(Cause(Reason.NOT_CLOSED)), self.clock())
         self._publish()
+
+    def _take(self, command: Command) -> Cause | None:
+        return self.boom.command(command, self._obey) if self.boom else self._obey(command)
 
     def _obey(self, command: Command) -> Cause | None:
         if self.interlock and isinstance(command, OpeningCommand):
@@ -132,6 +144,9 @@ class ControlCycle:
         )
         others = {subject: ask() for subject, ask in self.other_troubles.items()}
         rig = self.self_check.report(now_s) if self.self_check else NOT_CHECKED
+        if self.boom:
+            rig = self.boom.widened(rig, self.status)
+            others |= self.boom.troubles
         if field := self.field:
             field.poll(now_s, self.speed.source.position, self.weeder.odometer, rig.bound)
             others |= field.troubles
@@ -185,6 +200,13 @@ def _add_sections(weeder: Weeder) -> SectionInput | None:
         return None
     weeder.gates.append((sections := SectionInput(weeder.config, settings)).gate)
     return sections
+
+
+def _join_boom(weeder: Weeder, speed: SpeedInput) -> Member | None:
+    if not (settings := weeder.config.boom):
+        return None
+    given = weeder.config, speed.source, secrets.token_hex(8)
+    return Leader(*given, weeder.odometer) if settings.leads else Follower(*given)
 
 
 def _take_all(queue: deque[T]) -> list[T]:

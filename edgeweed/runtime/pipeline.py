@@ -11,6 +11,7 @@ from pathlib import Path
 
 from edgeweed.actuation.bridge.group import BoardGroup, Boards
 from edgeweed.actuation.bridge.process import start_boards, start_bridge
+from edgeweed.boom.zenoh_link import ZenohLink
 from edgeweed.cameras.camera import Camera
 from edgeweed.cameras.csi import CsiCamera
 from edgeweed.config.robot import Config
@@ -71,6 +72,8 @@ class Pipeline:
         """Raises InputError if this run may never arm, before any port has been opened."""
         if bar := self.weeder.arming_bar:
             raise InputError(str(bar))
+        if self._config.boom:
+            raise InputError("a [boom] is armed on its leader, once the sections have joined; leave --arm out")
         self.cycle.submit(Arm()).add_done_callback(log_refusal)
 
     def __enter__(self) -> "Pipeline":
@@ -82,6 +85,7 @@ class Pipeline:
             if cycle.sections:
                 stack.callback(cycle.sections.close)
                 cycle.sections.open()
+            boom_link = stack.enter_context(ZenohLink(cycle.boom)) if cycle.boom else None
             stack.callback(cycle.speed.source.close)
             cycle.speed.source.open()
             cycle.speed.connect_counters(
@@ -99,6 +103,8 @@ class Pipeline:
             loops = cycle.speed.source.loops | {f"capture {each.index + 1}": each.run for each in cycle.captures}
             if cycle.sections:
                 loops["sections"] = cycle.sections.run
+            if boom_link:
+                loops["boom"] = boom_link.run
             loops["perception"] = functools.partial(cycle.perception.run, cycle.frames)
             loops["control"] = functools.partial(self._control, valves, switch)
             for name, loop in loops.items():

@@ -74,6 +74,7 @@ class Dashboard:
         status = self._cycle.status
         answer: dict[str, Any] = status.as_json() | {
             "ticket": f"{status.stops}/{status.host_s:.3f}",
+            "boom": self._cycle.boom and dict(self._cycle.boom.summary),
             "steps": status.steps,
             "stops": status.stops,
             "reasons": _reason_words(status),

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from edgeweed.config.boom import BoomSettings
 from edgeweed.config.file import load_bridge_config, load_config
 from edgeweed.config.robot import Config
 from edgeweed.core.errors import InputError
@@ -29,7 +30,8 @@ def test_every_key_is_documented(tmp_path):
     tables = [
         config.camera[0],
         config.tool,
-        *(getattr(config, name) for name in Config.model_fields if name not in ("camera", "tools", "version")),
+        *(getattr(config, name) for name in Config.model_fields if name not in ("camera", "tools", "boom", "version")),
+        BoomSettings.model_construct(),
     ]
     assert [key for table in tables for key in type(table).model_fields if f"`{key}`" not in page] == []
 

@@ -19,7 +19,8 @@ _JUMP_S = 0.005
 
 
 class ClockFit:
-    def __init__(self) -> None:
+    def __init__(self, agree_s: float = _AGREE_S) -> None:
+        self._agree_s = agree_s
         self._pings: deque[tuple[float, float, float]] = deque(maxlen=_WINDOW)  # board_s, and host_s less it, twice
         self._added = 0
         self._last_board_us = 0  # without wraps
@@ -59,7 +60,7 @@ class ClockFit:
         floor_s, floor_slope = _line_on_top(((at_s - middle_s, low_s) for at_s, low_s, _ in self._pings))
         ceiling_s, ceiling_slope = _line_on_top(((at_s - middle_s, -high_s) for at_s, _, high_s in self._pings))
         slope = (floor_slope - ceiling_slope) / 2
-        if self.settled or (abs(floor_slope + ceiling_slope) * half_s < _AGREE_S and abs(slope) < _MAX_DRIFT):
+        if self.settled or (abs(floor_slope + ceiling_slope) * half_s < self._agree_s and abs(slope) < _MAX_DRIFT):
             self._middle_board_s, self._offset_s, self._slope = middle_s, (floor_s - ceiling_s) / 2, slope
             self.settled, self.doubt_s = True, -(floor_s + ceiling_s) / 2
 

@@ -14,6 +14,7 @@ from edgeweed.link.nmea import Fix
 from edgeweed.odometry.estimation.odometer import FixedOdometer
 from edgeweed.odometry.estimation.rate import Tolerance
 from edgeweed.odometry.sensors.antenna import AntennaLever
+from edgeweed.odometry.sensors.boom import LeaderOdometer, SectionOdometer
 from edgeweed.odometry.sensors.can_bus import CanOdometer
 from edgeweed.odometry.sensors.course import CourseOdometer
 from edgeweed.odometry.sensors.encoder import EncoderOdometer, TwoWheelOdometer
@@ -28,13 +29,17 @@ _UNSTATED_LATENCY_S = 0.15  # an assumption about the slowest that a receiver or
 
 
 def speed_source(config: Config, start_host_s: float) -> SpeedSource:
-    return make_source(
-        config.odometry,
+    odometry, left_mm = config.odometry, config.boom.left_mm if config.boom else 0.0
+    source = make_source(
+        odometry.model_copy(update={"antenna_left_mm": odometry.antenna_left_mm + left_mm}),
         min_speed_m_s=min(tool.min_speed_m_s for tool in config.tools),
         margin_mm=min(tool.margin_mm for tool in config.tools),
         view_width_mm=config.camera[0].view_width_mm,
         start_host_s=start_host_s,
     )
+    if config.boom:  # the sensors tell of the vehicle's middle line
+        source.odometer = SectionOdometer(source.odometer, left_mm)
+    return source
 
 
 def make_source(
@@ -48,6 +53,7 @@ def make_source(
         "encoder": lambda: _Encoder(settings, tolerance),
         "can": lambda: _Can(settings, tolerance),
         "visual": lambda: _Visual(view_width_mm, tolerance),
+        "leader": _Leader,
     }
     source = makers[settings.source]()
     expiry_s = _COURSE_EXPIRY_S if settings.heading_port else math.inf  # or the speed expires with it
@@ -68,7 +74,8 @@ def make_source(
 
 def latency_doubt_s(settings: OdometrySettings) -> float:
     """How much older than the config says a reading may be."""
-    return 0.0 if "latency_ms" in settings.model_fields_set else _UNSTATED_LATENCY_S
+    is_known = "latency_ms" in settings.model_fields_set or settings.source == "leader"  # which sends its own doubt
+    return 0.0 if is_known else _UNSTATED_LATENCY_S
 
 
 class _Fixed(SpeedSource):
@@ -76,6 +83,13 @@ class _Fixed(SpeedSource):
 
     def __init__(self, odometer: FixedOdometer) -> None:
         self.odometer = odometer
+
+
+class _Leader(SpeedSource):
+    """A boom's `Follower` hands it what the leader sends."""
+
+    def __init__(self) -> None:
+        self.odometer = LeaderOdometer()
 
 
 class _Gnss(SpeedSource):
@@ -94,15 +108,16 @@ class _Gnss(SpeedSource):
 
 
 class _Encoder(SpeedSource):
-    odometer: EncoderOdometer | TwoWheelOdometer
     needs_counts = True
 
     def __init__(self, settings: OdometrySettings, tolerance: Tolerance) -> None:
         assert settings.counts_per_m is not None
-        self.odometer = first = EncoderOdometer(settings.counts_per_m, tolerance)
+        first = EncoderOdometer(settings.counts_per_m, tolerance)
+        self._wheels: EncoderOdometer | TwoWheelOdometer = first
         if settings.right_counts_per_m and settings.track_mm:
             right = EncoderOdometer(settings.right_counts_per_m, tolerance)
-            self.odometer = TwoWheelOdometer(first, right, settings.track_mm, settings.axle_ahead_mm)
+            self._wheels = TwoWheelOdometer(first, right, settings.track_mm, settings.axle_ahead_mm)
+        self.odometer = self._wheels
         self._reports: deque[tuple[float, int, int]] = deque(maxlen=256)
 
     def push_count(self, host_s: float, count: int, wheel: int = 0) -> None:
@@ -111,10 +126,10 @@ class _Encoder(SpeedSource):
     def poll(self) -> None:
         while self._reports:
             host_s, count, wheel = self._reports.popleft()
-            if isinstance(self.odometer, TwoWheelOdometer):
-                self.odometer.add(host_s, count, wheel)
+            if isinstance(self._wheels, TwoWheelOdometer):
+                self._wheels.add(host_s, count, wheel)
             else:
-                self.odometer.add(host_s, count)
+                self._wheels.add(host_s, count)
 
 
 class _Can(SpeedSource):

@@ -7,6 +7,7 @@ from typing import Any
 
 _true_wall_ns, _true_monotonic, _true_sleep, _true_select = time.time_ns, time.monotonic, time.sleep, select.select
 _SLOWER = float(os.environ.get("RIG_CLOCK_SLOWER", 1))
+_OFFSET_S = float(os.environ.get("RIG_CLOCK_OFFSET_S", 0))
 
 
 def _stepping_ns() -> int:
@@ -18,7 +19,7 @@ class _SlowMonotonic:
     """It is no function, because pyserial keeps it in a class, where a function would become a method."""
 
     def __call__(self) -> float:
-        return _true_monotonic() / _SLOWER
+        return _true_monotonic() / _SLOWER + _OFFSET_S
 
 
 def _slow_select(readers: Any, writers: Any, errors: Any, timeout_s: float | None = None) -> Any:
@@ -27,6 +28,6 @@ def _slow_select(readers: Any, writers: Any, errors: Any, timeout_s: float | Non
 
 if os.environ.get("RIG_CLOCK_STEPS"):
     vars(time).update(time_ns=_stepping_ns, time=lambda: _stepping_ns() / 1e9)
-if _SLOWER != 1:
+if _SLOWER != 1 or _OFFSET_S:
     vars(time).update(monotonic=_SlowMonotonic(), sleep=lambda s: _true_sleep(s * _SLOWER))
     vars(select).update(select=_slow_select)

@@ -62,7 +62,7 @@ class StandstillRun:
 
     def _open_speed(self, stack: ExitStack) -> None:
         odometry = self._config.odometry
-        if odometry is None or odometry.source in ("fixed", "visual"):
+        if odometry is None or odometry.source in ("fixed", "visual", "leader"):
             log.warning("no speed is known, so only your word says that the robot stands still")
             return
         # No shot is being placed, so any rate of reports will do.

@@ -1,6 +1,7 @@
 // The banner says how much of the boom is working, and why the rest is not.
 
 import { $, setLines, setText } from "./common.js";
+import { boomClosures } from "./dashboard-boom.js";
 import { ON_PURPOSE, closedLanes, listed, placeText, sentence } from "./dashboard-words.js";
 
 const MOST_LINES = 2, MOST_PLACES = 2;
@@ -22,7 +23,7 @@ function causes(status) {
     }
   }
   const ofLanes = [...closed].sort(([, some], [, others]) => others.count - some.count).map(([why, { count, places }]) => {
-    if (count === status.lanes.length) return why;
+    if (count === status.lanes.length && !status.boom) return why;
     return `${places.length > MOST_PLACES ? `${count} lanes of ${places.length} tools` : places.join(" and ")}: ${why}`;
   });
   const troubles = Object.entries(status.troubles).filter(([, why]) => !closed.has(why));
@@ -30,10 +31,10 @@ function causes(status) {
 }
 
 function whileArmed(status) {
-  const all = status.lanes.length, working = status.lanes.filter((lane) => !lane.closed_by).length;
-  const isExpected = status.lanes.every((lane) => EXPECTED.includes(lane.closed_by));
-  if (status.working === "none") return [isExpected ? "warning" : "stopped", "ARMED, NOT WORKING"];
-  if (status.working === "some") return ["warning", `ARMED, ${working} OF ${all} LANES`];
+  const closures = boomClosures(status), all = closures.length, working = closures.filter((reason) => !reason).length;
+  const isExpected = closures.every((reason) => EXPECTED.includes(reason));
+  if (!working) return [isExpected ? "warning" : "stopped", "ARMED, NOT WORKING"];
+  if (working < all) return ["warning", `ARMED, ${working} OF ${all} LANES`];
   const isWell = !Object.keys(status.troubles).length && !tags(status).length;
   const work = status.tools.length > 1 ? "Every tool is working" : WORK[status.tools[0].kind](status);
   return [isWell ? "working" : "warning", "ARMED, ALL WORKING", status.dry_run ? "No valve is connected" : work];

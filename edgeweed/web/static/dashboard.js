@@ -2,6 +2,7 @@
 
 import { $, api, make, setText, showPicture } from "./common.js";
 import { showBanner } from "./dashboard-banner.js";
+import { armsElsewhere, hasSectionLeftOut, showBoom } from "./dashboard-boom.js";
 import { showField } from "./dashboard-field.js";
 import { LOST_MS, disarm, isPending, order, repeat, robot, watch } from "./dashboard-link.js";
 import { ask, closeQuestion } from "./dashboard-question.js";
@@ -31,7 +32,7 @@ function showButtons({ status, lost, live }) {
   if (!live) return disableFor(ORDERS, status && !lost ? "control is stuck" : "no contact");
   const waiting = (path) => isPending(path) && "waiting for the robot";
   const barred = status.prime?.running ? "priming" : BUSY[status.state] ?? (status.emergency_stop && "release the stop first");
-  disableFor("#arm", barred, waiting("arm"));
+  disableFor("#arm", armsElsewhere(status), !hasSectionLeftOut(status) && barred, waiting("arm"));
   disableFor("#test, .test, .prime", barred, waiting("lane-test"), !status.board_ready && "the board is not ready");
   disableFor("#save", !status.tuning.can_save && "no config file", !status.tuning.unsaved && "nothing has changed", waiting("tuning/save"));
   const allSaved = !unsavedCorrections(status).length && "nothing to save";
@@ -65,6 +66,7 @@ function armParticulars(status) {
     status.dry_run && "This is a dry run: no valve is connected.",
     status.speed_assumed && "The speed is assumed, so valves open even if the robot stands still.",
     status.fault && "Arming clears the fault.",
+    status.boom && "This arms every section of the boom that is heard now, and clears its fault.",
   ];
   const paragraphs = (lines, className) => lines.filter(Boolean).map((line) => make("p", { className }, line));
   return [...paragraphs(warnings, "loud"), ...paragraphs(notes, "")];
@@ -88,7 +90,7 @@ $("disarm").onclick = () => {
 watch(() => {
   showBanner(robot);
   if (robot.status !== statusShown) {
-    [showTools, showToolOrders, showReadings, showField, showSelfCheck, showViews].forEach((show) => show(robot.status));
+    [showBoom, showTools, showToolOrders, showReadings, showField, showSelfCheck, showViews].forEach((show) => show(robot.status));
   }
   statusShown = robot.status;
   showButtons(robot);
