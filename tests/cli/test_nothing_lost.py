@@ -45,8 +45,9 @@ COMMANDS = {
     "train": "train furrow-small {given}/set0 --size 64 --batch 2 --epochs 1 --precision fp32 --seed {n} --out {out}",
 }
 NEVER_REPLACED = ("init", "replay --export", "train")
-# The report of `doctor`, the recorder of `run`, the history of `serve` and the lesson of `teach` are tested apart.
-NO_RESULTS = {"bridge", "doctor", "models", "run", "serve", "teach"}
+# The report of `doctor`, the recorder of `run`, the history of `serve`, the lesson of `teach`, a job and a boom's
+# files are tested apart.
+NO_RESULTS = {"boom", "bridge", "doctor", "job", "models", "run", "serve", "teach"}
 
 
 @pytest.fixture(scope="module")
