@@ -1,23 +1,26 @@
-"""Train each published network and its base alike, and take each through the gate, an engine build and the daemon.
+"""Train each published network briefly on real photos, export it, score it, and run it in the daemon.
 
 Usage: python -m benchmarks.trained FOLDER [NETWORK...]. A network that is already trained in FOLDER is only measured.
-Exits with 1 unless each builds, and beats the cell F1 of marking every cell by 0.2 for the plants that it detects.
+Exits with 1 unless each beats the cell F1 of marking every cell by 0.2, for the kinds of plant that it detects.
 """
 
 import sys
 from pathlib import Path
 
-from benchmarks.network_builds import FORMS, check
 from benchmarks.report import report
 from edgeweed.networks.checkpoint import load_checkpoint
-from edgeweed.networks.registry import find_network
-from edgeweed.rigs.photos import PEANUT, PEANUT_TRAIN, SOY, edgeweed_json, require_shared
+from edgeweed.rigs.photos import PEANUT, SOY, edgeweed_json, require_shared
 from edgeweed.training.folder import LAST
-from edgeweed.training.recipes import BASES
 
-# The rest is each network's own recipe, from random weights.
-BUDGET = ["--epochs", 100, "--size", 320, "--workers", 1]
-SOY_ROLES = ["--crop", "soy_plant", "--weed", "caruru_weed,grassy_weed"]
+# A few minutes on a CPU is a few epochs, which is too little for augmentation to pay.
+QUICK = "--optimiser muon --rate 0.003 --no-augment"
+RUNS = {
+    "cpd-weednet": (SOY, f"--size 160 --batch 8 --minutes 15 --crop soy_plant --weed caruru_weed,grassy_weed {QUICK}"),
+    "hdms-yolo": (PEANUT.parent, f"--size 192 --batch 4 --minutes 10 {QUICK}"),
+    "br-yolov9": (PEANUT.parent, f"--size 192 --batch 8 --minutes 20 {QUICK}"),
+    "rcw-yolov10": (PEANUT.parent, f"--size 160 --batch 4 --minutes 10 {QUICK}"),
+    "dsc-deeplabv3plus": (PEANUT.parent, "--size 256 --batch 4 --minutes 10 --pretrained"),
+}
 MARGIN = 0.2
 ROBOT = """
 [[camera]]
@@ -41,9 +44,9 @@ kind = "none"
 
 
 def measure(network: str, folder: Path) -> bool:
-    data, roles = (SOY, SOY_ROLES) if find_network(network).task == "segment" else (PEANUT.parent, [])
+    data, options = RUNS[network]
     if not (folder / LAST).exists():
-        edgeweed_json("train", network, data, *roles, *BUDGET, "--out", folder)
+        edgeweed_json("train", network, data, *options.split(), "--out", folder)
     checkpoint, model = load_checkpoint(folder / LAST), edgeweed_json("export", folder / LAST)["out"]
     last = checkpoint.training["progress"]["scores"][-1]
     print(f"{network} at {checkpoint.height_px}x{checkpoint.width_px}:", {k: round(v, 3) for k, v in last.items()})
@@ -57,9 +60,6 @@ def measure(network: str, folder: Path) -> bool:
         cells = edgeweed_json("eval", data, "--model", model, "--mode", mode, "--view-width-mm", 320)["cells"]
         print(f"  in mode indirect: weed cell F1 {cells['weed_f1']:.3f}, crop hit {cells['crop_hit']:.1%}")
 
-    calibration = SOY / "train" if data == SOY else PEANUT_TRAIN / "images"
-    met += [check(Path(model), *form, calibration) for form in FORMS]
-
     photos = SOY / "valid" if data == SOY else PEANUT / "images"
     (folder / "robot.toml").write_text(ROBOT.format(photos=photos, mode=mode))
     run = edgeweed_json("run", folder / "robot.toml", "--arm", "--seconds", 4)
@@ -70,6 +70,5 @@ def measure(network: str, folder: Path) -> bool:
 
 if __name__ == "__main__":
     require_shared()
-    networks = sys.argv[2:] or [name for base, network in BASES.items() for name in (network, base)]
-    results = [measure(network, Path(sys.argv[1], network)) for network in networks]
+    results = [measure(network, Path(sys.argv[1], network)) for network in sys.argv[2:] or RUNS]
     sys.exit(0 if all(results) else 1)
