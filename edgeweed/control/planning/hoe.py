@@ -24,7 +24,6 @@ _SURGE_MM_S2, _BRAKING_MM_S2 = 2000.0, 5000.0
 # An on is sent, and an off put back, as late as this. The time is then surest, and one that comes late harms nothing.
 _LAST_NOTICE_S = 2 * TICK_S
 _LEAST_GAIN_S = 0.002  # an off is not put back by less
-_LEAST_INTRUSION_MM = 3.0
 
 
 class HoeScheduler(Scheduler):
@@ -62,7 +61,7 @@ class HoeScheduler(Scheduler):
 
     def must_cancel(self, motion: Motion, lookahead: LaneLookahead) -> bool:
         """Crop that is seen late, a swerve or a change of speed may have brought a blade half way into a buffer."""
-        now_s, depth_mm = motion.host_s, max(self._tool.crop_buffer_mm / 2, _LEAST_INTRUSION_MM)
+        now_s, depth_mm = motion.host_s, self._intrusion_mm
         for sent in self._sent:
             while sent and sent[0].end_host_s <= now_s + self._soonest_s:
                 sent.popleft()

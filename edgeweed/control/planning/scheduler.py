@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from edgeweed.config.tool import ToolSettings
 from edgeweed.control.planning.duty import Dose, DutyLimits
-from edgeweed.control.planning.spans import Span, lane_spans
+from edgeweed.control.planning.spans import Span, lane_spans, runs
 from edgeweed.control.planning.timetable import EdgeTimetable
 from edgeweed.core.motion import Motion
 from edgeweed.core.orders import LinkTiming, Pulse
@@ -27,6 +27,7 @@ _PIECE_S = 0.06
 _MAX_QUEUE_S = 0.1
 GUARD_MM = 1.0  # kept from the ends of the room, for timing error
 _SMALL_WEED_MM = 15.0
+_LEAST_INTRUSION_MM = 3.0
 SLIVER_MM = 6.0  # a treated weed may grow by this much, as votes come in, without being a new one
 
 
@@ -59,6 +60,7 @@ class Scheduler:
         self._valve_min_on_s, self._min_off_s = tool.min_on_ms / 1000, tool.min_off_ms / 1000
         self._link, self._timetable = link, timetable or EdgeTimetable.of(link)
         self._lanes = [LaneState(self._timetable.for_output(output)) for output in tool.outputs]
+        self._aimed: list[tuple[Pulse, float, float]] = []  # each with the distances that it was meant to wet
         self.shots = 0
         self.tune(tool)
         self.adapt(LinkTiming())
@@ -129,7 +131,19 @@ class Scheduler:
         return self._lanes[lane].off_host_s > now_s and not self._lanes[lane].cancelled
 
     def must_cancel(self, motion: Motion, lookahead: LaneLookahead) -> bool:
-        """Whether a pulse that was sent has to be taken back. A nozzle's are too short to be worth that."""
+        """Whether a pulse that was sent has to be taken back, as a change of speed has moved it into a buffer."""
+        soonest_s, depth_mm = motion.host_s + self._soonest_s, self._intrusion_mm
+        for pulse, start_mm, end_mm in self._aimed:
+            from_mm, to_mm = self._wets_mm(pulse, motion)
+            if pulse.start_host_s > soonest_s and from_mm < start_mm - depth_mm:
+                low_mm, high_mm = from_mm, start_mm - depth_mm
+            elif pulse.end_host_s > soonest_s and to_mm > end_mm + depth_mm:
+                low_mm, high_mm = end_mm + depth_mm, to_mm
+            else:
+                continue
+            for lane, first, after in runs(lookahead.near_crop | lookahead.unseen):
+                if lane == pulse.lane and lookahead.at_mm(first) < high_mm and low_mm < lookahead.at_mm(after):
+                    return True
         return False
 
     def rewind(self) -> None:
@@ -145,6 +159,8 @@ class Scheduler:
         for index, spans in enumerate(lane_spans(lookahead, self.margins_mm(bound), least_pace)):
             if spans:
                 pulses += self._plan_lane(index, spans, motion, lookahead, bound)
+        self._aimed = [each for each in self._aimed if each[0].end_host_s > motion.host_s]
+        self._aimed += [(pulse, *self._wets_mm(pulse, motion)) for pulse in pulses]
         return pulses
 
     def cancel(self, now_s: float, motion: Motion | None) -> None:
@@ -159,7 +175,13 @@ class Scheduler:
             reached_mm = motion.travelled_mm + motion.advance_mm(self._close_s) if motion else math.inf
             lane.treated_mm = _cut_at(lane.treated_mm, reached_mm)
             lane.dosed_mm = _cut_at(lane.dosed_mm, reached_mm)
+        self._aimed.clear()
         self._timetable.forget_before(math.inf)
+
+    @property
+    def _intrusion_mm(self) -> float:
+        """How far into a crop buffer a pulse that was sent may stray before it is taken back."""
+        return max(self._tool.crop_buffer_mm / 2, _LEAST_INTRUSION_MM)
 
     def _plan_lane(
         self, index: int, spans: list[Span], motion: Motion, lookahead: LaneLookahead, bound: ErrorBound
@@ -254,6 +276,10 @@ class Scheduler:
         lane.timetable.book(booked_s)
         lane.off_host_s, lane.unfinished, lane.cancelled = booked_s, unfinished, False
         return True
+
+    def _wets_mm(self, pulse: Pulse, motion: Motion) -> tuple[float, float]:
+        start_s, end_s = pulse.start_host_s + self._open_s, pulse.end_host_s + self._close_s
+        return self._ground_mm(motion, start_s), self._ground_mm(motion, end_s)
 
     def _wet_until_mm(self, lane: LaneState, motion: Motion) -> float:
         return self._ground_mm(motion, lane.off_host_s + self._close_s)
