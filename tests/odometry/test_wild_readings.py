@@ -28,3 +28,8 @@ def test_hard_braking_is_believed():
 @pytest.mark.parametrize(("knots", "step_mm_s"), [([0.1, 0.3, 0.4, 0.4], 51.4), ([0.1, 0.3, 0.437, 0.4], 0)])
 def test_a_speed_in_coarse_steps_is_noticed(knots, step_mm_s):
     assert after([each * 1852 / 3600 for each in knots]).speed_step_mm_s == pytest.approx(step_mm_s, abs=0.1)
+
+
+def test_braking_that_is_under_way_may_grow_harder():
+    assert after([1] * 5 + [0.7, 0.2]).speed_mm_s == pytest.approx(200)
+    assert after([1] * 5 + [0.7, 1.3]).speed_mm_s < 700

@@ -3,6 +3,7 @@
 import bisect
 import math
 import statistics
+from collections import deque
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +16,8 @@ _TREND_S = 0.25  # the readings that the prediction is fitted to
 _MAX_ACCEL_MM_S2 = 5000.0  # more than tyres can do on soil, so it is noise
 _SPEED_SPAN_S, _ACCEL_SPAN_S = 0.05, 0.15  # over less time, an encoder's steps swamp the estimate
 _STILL_S = 0.1
+_BRISK_S, _BRISK_READINGS = 0.08, 5  # the least that the prediction is fitted to while the acceleration changes
+_MISFIT = 2.5  # times the readings' own scatter
 _COARSE_STEPS_MM_S = (1_852_000 / 36_000, 1_000_000 / 36_000)  # 0.1 knot and 0.1 km/h
 _STEP_SLACK_MM_S, _SPEEDS_TO_SHOW_A_STEP = 0.6, 3
 
@@ -28,6 +31,7 @@ class DistanceEstimator:
         self._trend: Motion | None = None
         self._steps_mm_s = list(_COARSE_STEPS_MM_S)  # those that every speed so far is a multiple of
         self._speeds_mm_s: set[float] = set()
+        self._scatters_mm: deque[float] = deque(maxlen=25)  # of the short fits, lately
 
     def restart(self) -> None:
         """Drop the readings. Distance carries on from where it was."""
@@ -57,7 +61,7 @@ class DistanceEstimator:
             for reading in wrong:
                 self.add(reading.host_s, -reading.speed_mm_s)
 
-    def add_step(self, host_s: float, step_mm: float) -> None:
+    def add_step(self, host_s: float, step_mm: float, grain_mm: float) -> None:
         """The distance since the last reading, which must be older. The first reading only marks the start."""
         readings, speed_mm_s = self._readings, 0.0
         if readings:
@@ -67,7 +71,7 @@ class DistanceEstimator:
         readings.append(Motion(host_s, Pose(self.travelled_mm), self.travelled_mm, speed_mm_s))
         del readings[: self._index(host_s - _HISTORY_S)]
         if len(readings) > 2 and host_s - readings[0].host_s >= _SPEED_SPAN_S:
-            self._trend = self._fit_distances(readings[min(self._index(host_s - _TREND_S), len(readings) - 3) :])
+            self._trend = self._fit_distances(grain_mm)
 
     def stepping_mm_s(self) -> float | None:
         """The best idea so far of the speed, from steps. None before the first."""
@@ -100,11 +104,16 @@ class DistanceEstimator:
         if speed_mm_s and len(self._speeds_mm_s) < _SPEEDS_TO_SHOW_A_STEP:
             self._speeds_mm_s.add(speed_mm_s)
 
-    def _fit_distances(self, recent: list[Motion]) -> Motion:
-        last = recent[-1]
-        ago_s = [reading.host_s - last.host_s for reading in recent]
-        behind_mm = [reading.travelled_mm - last.travelled_mm for reading in recent]
-        fit = np.polyfit(ago_s, behind_mm, 2 if -ago_s[0] >= _ACCEL_SPAN_S else 1).tolist()
+    def _fit_distances(self, grain_mm: float) -> Motion:
+        """A long fit lags the start and the end of hard braking. Where a short one fits far better, that is taken."""
+        last, count = self._readings[-1], len(self._readings)
+        recent = self._readings[min(self._index(last.host_s - _TREND_S), count - 3) :]
+        fit, scatter_mm = _fit(recent, 2 if last.host_s - recent[0].host_s >= _ACCEL_SPAN_S else 1)
+        if (brisk := max(count - self._index(last.host_s - _BRISK_S), _BRISK_READINGS)) < len(recent):
+            short_fit, short_mm = _fit(recent[-brisk:], 2)
+            self._scatters_mm.append(short_mm)
+            if scatter_mm > _MISFIT * max(short_mm, statistics.median(self._scatters_mm), grain_mm / math.sqrt(12)):
+                fit = short_fit
         half_accel, speed_mm_s, offset_mm = [0.0, *fit][-3:]
         lately_mm = last.travelled_mm - self._readings[max(0, self._index(last.host_s - _STILL_S) - 1)].travelled_mm
         if speed_mm_s * lately_mm <= 0:  # a parabola fitted through a stop would go on into reverse
@@ -115,3 +124,11 @@ class DistanceEstimator:
 
     def _index(self, host_s: float) -> int:
         return bisect.bisect_right(self._readings, host_s, key=lambda reading: reading.host_s)
+
+
+def _fit(readings: list[Motion], degree: int) -> tuple[list[float], float]:
+    """A polynomial of the distance about the last reading, highest power first, and the readings' scatter about it."""
+    ago_s = [reading.host_s - readings[-1].host_s for reading in readings]
+    behind_mm = [reading.travelled_mm - readings[-1].travelled_mm for reading in readings]
+    fit, left_mm2, *_ = np.polyfit(ago_s, behind_mm, degree, full=True)
+    return fit.tolist(), math.sqrt(left_mm2.sum() / max(1, len(readings) - degree - 1))

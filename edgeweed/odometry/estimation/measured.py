@@ -9,7 +9,8 @@ from edgeweed.odometry.estimation.rate import SAME_READING_S, RateMonitor, Toler
 _VOID_HOLDS_S = 2.0  # after this, the silence is the better thing to report
 MAX_SPEED_MM_S = 20_000.0
 _SURPRISE_MM_S = 500.0  # no vehicle's speed departs this far from its trend between two readings
-_HARDEST_MM_S2, _NOISE_MM_S = 3000.0, 150.0  # more than tyres can do on soil, and than a receiver's noise
+_HARDEST_MM_S2, _NOISE_MM_S = 3000.0, 150.0  # more than a change of speed begins with, and than a receiver's noise
+_UNDER_WAY_MM_S2 = 6000.0  # more than tyres can do on soil
 
 
 class MeasuredOdometer:
@@ -24,7 +25,7 @@ class MeasuredOdometer:
         self._read_host_s = -math.inf
         self._void: str | None = None
         self._last_speed = -math.inf, 0.0  # when the last that was believed held, and its size
-        self._was_wild = False
+        self._last_change_mm_s, self._was_wild = 0.0, False
         self.epoch = 0
 
     def trouble(self, now_s: float) -> str | None:
@@ -54,10 +55,13 @@ class MeasuredOdometer:
         """False for a speed that no vehicle could have reached since the last. A second in a row is believed."""
         self._hear(host_s)
         last_s, last_mm_s = self._last_speed
-        is_wild = abs(abs(speed_mm_s) - last_mm_s) > _NOISE_MM_S + _HARDEST_MM_S2 * (host_s - last_s)
+        change_mm_s = abs(speed_mm_s) - last_mm_s
+        goes_on = change_mm_s * self._last_change_mm_s > 0 and abs(self._last_change_mm_s) > _NOISE_MM_S
+        is_wild = abs(change_mm_s) > _NOISE_MM_S + (_UNDER_WAY_MM_S2 if goes_on else _HARDEST_MM_S2) * (host_s - last_s)
         self._was_wild = is_wild and not self._was_wild
         if not self._was_wild:
             self._last_speed = host_s, abs(speed_mm_s)
+            self._last_change_mm_s = change_mm_s if math.isfinite(last_s) else 0.0
             self._distance.add(host_s, speed_mm_s)
         return not self._was_wild
 
@@ -76,7 +80,7 @@ class MeasuredOdometer:
         if abs(step_mm - expected_mm) > slack_mm + 2 * grain_mm:
             self._break()
         self._hear(host_s)
-        self._distance.add_step(host_s, step_mm)
+        self._distance.add_step(host_s, step_mm, grain_mm)
         return True
 
     def _hear(self, host_s: float) -> None:

@@ -10,22 +10,26 @@ _SIGMAS = 3.0
 _UNSEEN_ACCEL_MM_S2 = 200.0  # a standard deviation, of what the last readings did not show
 _PLANNED_AHEAD_S = 0.1  # about how long before it lands an edge is fixed
 _GENTLE_MM_S2, _TREND_LAG_S = 1000.0, 0.4
+_STEADY_MM_S2, _HARDEST_MM_S2, _GROWS_TIMES = 600.0, 5000.0, 5.0
 _MOST_OUTVOTED_MM_S = 300.0  # a wild reading must not close more ground than this does
 _STILL_MM_S = 15.0
 _HELD_UP_SHARE = 0.1  # of a hold-up, that its estimate may be out by
 _CURVE_LASTS_MM = 3000.0
 
 
-def forecast(knot: Motion, offset_mm: float, track: CameraTrack, source: Motion, gain: float) -> tuple[Motion, float]:
+def forecast(
+    knot: Motion, offset_mm: float, track: CameraTrack, source: Motion, gain: float, agreed: Motion | None
+) -> tuple[Motion, float]:
     """The motion at the source's moment, and a bound on the error of a shot that is planned from it.
 
-    The picture's trend and the source's speed are weighed by how noisy and how old each is.
+    The picture's trend and the source's speed are weighed by how noisy and how old each is. `agreed` is the source
+    at the knot's moment, if it counts distance and has counted what the last frames showed.
     """
     after_s, trend = source.host_s - knot.host_s, track.history.trend
     seen_mm_s = knot.speed_mm_s + knot.accel_mm_s2 * after_s
     seen_mm_s = seen_mm_s if seen_mm_s * knot.speed_mm_s > 0 else 0.0
     # The picture gives the direction, since many sources cannot.
-    sign = -1 if trend and knot.speed_mm_s * source.speed_mm_s < 0 else 1
+    sign = -1 if trend and not agreed and knot.speed_mm_s * source.speed_mm_s < 0 else 1
     told_mm_s, told_mm_s2 = sign * gain * source.speed_mm_s, sign * gain * source.accel_mm_s2
     told_age_s = source.predicted_s + track.delays.source_s
     told_var = track.source_noise_mm_s**2 + source.speed_step_mm_s**2 + (_UNSEEN_ACCEL_MM_S2 * told_age_s) ** 2
@@ -35,11 +39,18 @@ def forecast(knot: Motion, offset_mm: float, track: CameraTrack, source: Motion,
         seen_var = trend.speed_error_mm_s**2 + (_UNSEEN_ACCEL_MM_S2 * after_s) ** 2 + 1.0
         # The picture's trend is a parabola, which lags the start and the end of hard braking, and then overshoots.
         seen_var += (_TREND_LAG_S * max(0.0, abs(knot.accel_mm_s2) - _GENTLE_MM_S2)) ** 2
-        told_var += max(0.0, (told_mm_s - seen_mm_s) ** 2 - 4 * seen_var)
+        if agreed:  # so where the two now differ, the speed has changed in a way that the parabola does not show
+            missed_var = max(0.0, (told_mm_s - seen_mm_s) ** 2 - 4 * (seen_var + told_var))
+            offset_mm *= seen_var / (seen_var + missed_var)
+            seen_var += _SIGMAS**2 * missed_var
+        else:
+            told_var += max(0.0, (told_mm_s - seen_mm_s) ** 2 - 4 * seen_var)
         weight = seen_var / (seen_var + told_var)
     speed_mm_s = seen_mm_s + weight * (told_mm_s - seen_mm_s)
     accel_mm_s2 = (1 - weight) * knot.accel_mm_s2 * bool(seen_mm_s) + weight * told_mm_s2
     told_mm = (told_mm_s - told_mm_s2 * after_s / 2) * after_s
+    if agreed:
+        told_mm = gain * (source.travelled_mm - agreed.travelled_mm)
     travelled_mm = knot.travelled_mm + offset_mm + (1 - weight) * knot.advance_mm(after_s) + weight * told_mm
     if abs(speed_mm_s) < _STILL_MM_S:
         speed_mm_s = accel_mm_s2 = 0.0
@@ -48,6 +59,11 @@ def forecast(knot: Motion, offset_mm: float, track: CameraTrack, source: Motion,
     # A source that is outvoted may yet be right, as it is when the brakes have just gone on.
     outvoted_mm_s = min(abs(told_mm_s - speed_mm_s) - _SIGMAS * told_noise_mm_s, _MOST_OUTVOTED_MM_S)
     error_mm = max(error_mm, outvoted_mm_s * (after_s + _TREND_LAG_S))
+    # More acceleration than steady work has may be the first sign of the hardest, or may have ended already.
+    brisk_mm_s2 = abs(accel_mm_s2) - _STEADY_MM_S2 - math.sqrt(weight) * told_noise_mm_s / _PLANNED_AHEAD_S
+    unseen_mm_s2 = min(max(0.0, _GROWS_TIMES * brisk_mm_s2), _HARDEST_MM_S2)
+    unseen_s = _PLANNED_AHEAD_S + weight * told_age_s + (1 - weight) * after_s
+    error_mm = math.hypot(error_mm, unseen_mm_s2 * unseen_s**2 / 2)
     return Motion(source.host_s, pose, travelled_mm, speed_mm_s, accel_mm_s2, *turn), error_mm
 
 

@@ -46,6 +46,7 @@ class CameraTrack:
         self._camera, self.history, self._fit = camera, TravelHistory(), ScaleAndDelay()
         self.mounting = MountingCheck(camera.ahead_mm - odometry.axle_ahead_mm, odometry.source == "nmea")
         self.ahead_mm, self.width_mm = camera.ahead_mm, camera.view_width_mm
+        self._has_encoder = odometry.source == "encoder"
         self.flow: FrameFlow | None = None  # the newest
         self.delays, self._chords = Delays(), chords.ChordCheck()
         self.overlap_flaw: CameraFlaw | None = None
@@ -131,6 +132,7 @@ class CameraTrack:
             middle_mm,
             step.zoom,
             None if flow.stamped or not last else flow.sequence - last.sequence,
+            source.speed_mm_s if source and self._has_encoder else 0.0,
         )
         true_step = CameraStep(scale * middle_mm, scale * step.left_mm, step.turn_rad, step.zoom)
         self.mounting.add(true_step, source, source_epoch)

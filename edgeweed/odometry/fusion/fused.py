@@ -24,10 +24,11 @@ from edgeweed.odometry.sensors.step_tracker import FrameFlow
 _SILENT_S, _SILENT_PERIODS = 0.25, 2.5
 _KNOT_AGO_S, _KNOT_EVERY_S = 1.0, 0.5  # while coasting; it is old enough for a slow source to have covered it
 _BACK_FILL_S = (0.8, 0.6, 0.4, 0.3, 0.2, 0.1, 0.0)
-_REPORT_LASTS_S = 0.04
+_REPORT_LASTS_S, _REPORT_STALE_MM = 0.04, 5.0
 _FRAMES_KEPT = 256
 _MOVING_MM_S = 100.0
 _SLIP_MOST, _SLIP_NONE = 0.03, 0.08
+_GRIP_OVER_S, _GRIP_MM, _GRIP_SHARE, _GRIP_SCATTERS = 0.12, 5.0, 0.08, 4.0
 _DIRECTION_LOST = (
     "the picture was lost while the robot reversed, and the speed source cannot tell the direction; "
     "it resumes when the ground can be followed again, or stop, disarm, arm, and drive forward"
@@ -46,11 +47,12 @@ class FusedOdometer:
         self._source_at_knot: Motion | None = None  # while coasting
         self._offset_mm = self._error_mm = 0.0  # of the forecast from the last knot
         self._breaks, self._flaws = 0, [track.flaw for track in self._tracks]
-        self._report, self._report_due_s = NOT_CHECKED, -math.inf
+        self._report, self._report_due_s, self._reported_error_mm = NOT_CHECKED, -math.inf, 0.0
         self._forecast: Motion | None = None  # the last, which the report and the control step both ask for
         self._direction_lost = False
         self._curve = 0.0, 0.0  # the last curvature that a picture showed, and at what distance
         self._coasted = EXACT, 0.0  # the last bound while coasting, and at what distance
+        self._wheel_grips = False  # an encoder has counted what the last frames showed
         self._gain = 1.0  # true distance over the source's
 
     @property
@@ -84,7 +86,8 @@ class FusedOdometer:
         if (source := self._source.motion_at(host_s)) is None:
             return None
         if self._lead:
-            motion, self._error_mm = forecast(knots[-1], self._offset_mm, self._lead, source, self._gain)
+            agreed = self._source.motion_at(knots[-1].host_s) if self._wheel_grips else None
+            motion, self._error_mm = forecast(knots[-1], self._offset_mm, self._lead, source, self._gain, agreed)
             if source.speed_mm_s < -_MOVING_MM_S < 0 < motion.speed_mm_s and self._odometry.source != "nmea":
                 motion = replace(motion, speed_mm_s=source.speed_mm_s)  # a sensor that says reverse is believed
             self._forecast = motion
@@ -148,10 +151,11 @@ class FusedOdometer:
             lead.add_position(position, motion, self.epoch)
 
     def report(self, now_s: float) -> RigReport:
-        """It is made anew only after a frame, or when one is overdue, which spares most control steps the work."""
-        if now_s < self._report_due_s:
-            return self._report
+        """It is made anew only after a frame, when one is overdue or when doubt jumps, which spares most steps."""
         lead, motion, mounting = self._last_lead, self.motion_at(now_s), self._last_lead.mounting
+        if now_s < self._report_due_s and self._error_mm < self._reported_error_mm + _REPORT_STALE_MM:
+            return self._report
+        self._reported_error_mm = self._error_mm
         checks, is_led = tuple(track.check(self._gain) for track in self._tracks), self._lead is not None
         self._report_due_s = now_s + _REPORT_LASTS_S if motion else now_s
         bound = self._bound(lead, motion, is_now=True) if motion else EXACT
@@ -186,7 +190,18 @@ class FusedOdometer:
         )
         self._trajectory.add(knot)
         self._curve = knot.curvature_per_mm, knot.travelled_mm
+        self._wheel_grips = self._odometry.source == "encoder" and self._counted_alike(knot, track.history.scatter_mm)
         return knot
+
+    def _counted_alike(self, knot: Motion, scatter_mm: float) -> bool:
+        """Whether the source's distance up to this knot is the picture's. That of a wheel that skids is not."""
+        knots = self._trajectory.knots
+        before = next((each for each in reversed(knots) if each.host_s < knot.host_s - _GRIP_OVER_S), knots[0])
+        then, now = self._source.motion_at(before.host_s), self._source.motion_at(knot.host_s)
+        if not (then and now):
+            return False
+        seen_mm, told_mm = knot.travelled_mm - before.travelled_mm, self._gain * (now.travelled_mm - then.travelled_mm)
+        return abs(told_mm - seen_mm) < _GRIP_MM + _GRIP_SHARE * abs(seen_mm) + _GRIP_SCATTERS * scatter_mm
 
     def _take_up(self, track: CameraTrack, exposed_s: float) -> Motion | None:
         """Frames from before this one may still be on their way, so the last second's path is kept as knots."""
@@ -197,7 +212,7 @@ class FusedOdometer:
                 self._trajectory.add(knot)
             self._lead = self._last_lead = track
             self._breaks += self._direction_lost
-            self._offset_mm, self._direction_lost = 0.0, False
+            self._offset_mm, self._direction_lost, self._wheel_grips = 0.0, False, False
         return path[-1]
 
     def _coast(self) -> None:

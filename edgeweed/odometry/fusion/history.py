@@ -11,6 +11,8 @@ from edgeweed.core.compiled import compiled
 
 _KEPT = 1024  # frames
 _TREND_S, _TREND_S_A_MM, _LONGEST_TREND_S = 0.3, 0.1, 0.9  # stamps that jitter need a longer fit
+_BRISK_MM_S, _BRISK_S = 300.0, 0.12  # a change of speed that one parabola cannot follow, and the fit that then serves
+_ON_TIME_PERIODS = 0.25
 _TREND_FRAMES, _OLDEST_TREND_S = 4, 1.1  # a slow camera's fit reaches farther back
 _MOVING_MM_S = 150.0
 _HELD_UP_S, _CAUGHT_UP_S, _LONGEST_HOLD_S = 0.025, 0.006, 1.0
@@ -34,6 +36,7 @@ class TravelHistory:
     def __init__(self) -> None:
         self._table, self._count = np.zeros((3, 2 * _KEPT)), 0
         self._gaps_s: deque[float] = deque(maxlen=48)
+        self._counted: deque[tuple[float, float]] = deque()  # each frame's stamp, and an encoder's speed then
         self._stamp_s = self.newest_s = -math.inf
         self.scatter_mm = 0.0  # of the frames about their trend, lately
         self.held_up_s = 0.0  # the newest frame's wait on its way, beyond the usual
@@ -63,8 +66,11 @@ class TravelHistory:
         self._count, self.trend, self.held_up_s, self.newest_s = 1, None, 0.0, stamp_s
         self._table[:, 0], self._guessed_s = (stamp_s, 0.0, 0.0), math.inf
 
-    def add(self, stamp_s: float, step_mm: float, zoom: float, periods: int | None) -> None:
-        """`periods` is how many frames the camera has given since the last, or None if its stamps are true."""
+    def add(self, stamp_s: float, step_mm: float, zoom: float, periods: int | None, counted_mm_s: float = 0.0) -> None:
+        """`periods` is how many frames the camera has given since the last, or None if its stamps are true.
+
+        `counted_mm_s` is an encoder's speed, if there is one. It shows a brisk change where the stamps jitter.
+        """
         exposed_s = stamp_s if periods is None else self._exposure_s(stamp_s, step_mm, periods)
         self._note_stamp(stamp_s)
         self.held_up_s, self.newest_s = stamp_s - exposed_s, max(exposed_s, self.newest_s + 1e-4)
@@ -74,9 +80,20 @@ class TravelHistory:
         self._table[:, self._count] = self.newest_s, travelled_mm + step_mm, zoomed + zoom
         self._count += 1
         span_s = min(_TREND_S + _TREND_S_A_MM * self.scatter_mm, _LONGEST_TREND_S)
-        trend = Trend(*fit_trend(self._table, self._count, span_s))
+        self._counted.append((stamp_s, counted_mm_s))
+        while self._counted[0][0] < stamp_s - span_s:
+            self._counted.popleft()
+        counted = [mm_s for _, mm_s in self._counted]
+        seen_mm_s = speed_range_mm_s(self._table, self._count, span_s, 0.0 if periods is None else self.period_s)
+        if max(seen_mm_s, max(counted) - min(counted)) > _BRISK_MM_S:
+            # What a parabola misses now is no jitter. Taken for that, it would lengthen the fit, which would miss more.
+            trend = Trend(*fit_trend(self._table, self._count, min(span_s - _TREND_S + _BRISK_S, _TREND_S)))
+            if trend.speed_mm_s * step_mm <= 0:  # a parabola fitted through a stop would go on into reverse
+                trend = trend._replace(offset_mm=0.0, speed_mm_s=0.0, accel_mm_s2=0.0)
+        else:
+            trend = Trend(*fit_trend(self._table, self._count, span_s))
+            self.scatter_mm += (trend.scatter_mm - self.scatter_mm) / 15
         self.trend = trend if math.isfinite(trend.speed_mm_s) else None
-        self.scatter_mm += (trend.scatter_mm - self.scatter_mm) / 15
 
     def _note_stamp(self, stamp_s: float) -> None:
         if 0 <= (gap_s := stamp_s - self._stamp_s) < _OLDEST_TREND_S:
@@ -104,6 +121,27 @@ class TravelHistory:
             self._guessed_s = math.inf
             return stamp_s
         return stamp_s - held_up_s
+
+
+@compiled
+def speed_range_mm_s(table: np.ndarray, count: int, span_s: float, period_s: float) -> float:
+    """How much the speed from frame to frame has varied in the last `span_s`.
+
+    With a `period_s`, frames are taken to be whole periods apart. It is 0 if they jitter too much to tell how many.
+    """
+    least_mm_s, most_mm_s = math.inf, -math.inf
+    for at in range(count - 1, 0, -1):
+        if table[0, count - 1] - table[0, at] > span_s:
+            break
+        gap_s = table[0, at] - table[0, at - 1]
+        if period_s:
+            whole_s = max(1, round(gap_s / period_s)) * period_s
+            if abs(gap_s - whole_s) > _ON_TIME_PERIODS * period_s:
+                return 0.0
+            gap_s = whole_s
+        speed_mm_s = (table[1, at] - table[1, at - 1]) / gap_s
+        least_mm_s, most_mm_s = min(least_mm_s, speed_mm_s), max(most_mm_s, speed_mm_s)
+    return max(0.0, most_mm_s - least_mm_s)
 
 
 @compiled
