@@ -28,6 +28,7 @@ _MAX_QUEUE_S = 0.1
 GUARD_MM = 1.0  # kept from the ends of the room, for timing error
 _SMALL_WEED_MM = 15.0
 _LEAST_INTRUSION_MM = 3.0
+_BRISK_MM_S2 = 1000.0
 SLIVER_MM = 6.0  # a treated weed may grow by this much, as votes come in, without being a new one
 
 
@@ -132,6 +133,8 @@ class Scheduler:
 
     def must_cancel(self, motion: Motion, lookahead: LaneLookahead) -> bool:
         """Whether a pulse that was sent has to be taken back, as a change of speed has moved it into a buffer."""
+        if abs(motion.accel_mm_s2) < _BRISK_MM_S2:  # a cancel costs shots in every lane
+            return False
         soonest_s, depth_mm = motion.host_s + self._soonest_s, self._intrusion_mm
         for pulse, start_mm, end_mm in self._aimed:
             from_mm, to_mm = self._wets_mm(pulse, motion)
