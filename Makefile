@@ -11,21 +11,30 @@ JETPACK6_TESTS := tests/core tests/config tests/link tests/doctor tests/control/
 	tests/gpu/test_tensorrt_names.py tests/gpu/test_runner.py
 
 BENCHMARKS := speed bands colour from_boxes commands daemon wide_boom accuracy live main_job field calibration faults link \
-	kills visual_odometry picture_checks int8 season stems big_field starter_forms agopengps
+	kills visual_odometry picture_checks int8 season stems big_field starter_forms agopengps \
+	boom_live boom_bend boom_cost
 
-.PHONY: install demo test test-jetpack6 bench soak firmware
+.PHONY: install demo test lint test-quick test-slow test-jetpack6 bench soak firmware
 
 install: .venv/.installed
 
 demo: .venv/.installed
 	$(BIN)/edgeweed demo
 
-test: .venv/.installed-dev
+test: lint test-quick
+
+lint: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# Many tests wait for real processes, so there are more workers than two cores would suggest.
+test-quick: .venv/.installed-dev
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 4 --dist loadfile -m "not slow"
+
+test-slow: .venv/.installed-dev
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 -m slow
 
 test-jetpack6: .venv-jetpack6/.installed
 	PYTHONPATH=$(CURDIR) OMP_NUM_THREADS=1 .venv-jetpack6/bin/python -m pytest --numprocesses 2 --dist loadfile $(JETPACK6_TESTS)

@@ -20,7 +20,9 @@ from tests.support import constant_model, edgeweed_command, raw
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These need hardware, someone at the keyboard or minutes of training, or never end. Their options are checked.
-ONLY_PARSED = re.compile(r"edgeweed (run|bridge|doctor|serve|train|teach|calibrate (?!board))|safetensors|runs/")
+ONLY_PARSED = re.compile(
+    r"edgeweed (run|bridge|doctor|serve|train|teach|boom report|calibrate (?!board))|safetensors|runs/"
+)
 COMMAND = typer.main.get_command(app)
 
 
@@ -60,6 +62,7 @@ def desk(tmp_path_factory):
     constant_model(folder / "soy.onnx", [raw(5, [20, 20, 8, 8, 0.9])], names="['soy']")
     for name in ("weeds.onnx", "best.onnx"):
         colour_network(folder / name)
+    (folder / "boom.toml").write_text(blocks(ROOT / "docs/wide-boom.md", "toml")[0])
     (folder / "robot.toml").write_text(blocks(ROOT / "docs/first-robot.md", "toml")[0])
     return folder
 

@@ -69,6 +69,7 @@ def test_a_killed_command_resumes(plots, tmp_path):
     assert "this model is undertrained" in result.stderr
 
 
+@pytest.mark.slow
 def test_two_processes_share_a_run(plots, tmp_path):
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
     torchrun += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]

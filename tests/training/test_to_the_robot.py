@@ -28,9 +28,9 @@ def verb(*arguments):
 @pytest.mark.parametrize(
     ("network", "classes", "more"),
     [
-        ("cpd-weednet", ["crop", "weed"], []),
+        pytest.param("cpd-weednet", ["crop", "weed"], [], marks=pytest.mark.slow),
         ("hdms-yolo", ["crop", "weed"], []),
-        ("br-yolov9", ["crop", "weed"], ["--auxiliary"]),
+        pytest.param("br-yolov9", ["crop", "weed"], ["--auxiliary"], marks=pytest.mark.slow),
         ("rcw-yolov10", ["crop"], []),
         ("dsc-deeplabv3plus", ["soil", "crop", "weed"], []),
         ("furrow", ["soil", "crop", "weed"], []),
