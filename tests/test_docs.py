@@ -19,6 +19,7 @@ from tests.support import constant_model, edgeweed_command, raw
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SLOW_PAGES = {"benchmarks", "evaluation", "networks", "recording"}
 # These need hardware, someone at the keyboard or minutes of training, or never end. Their options are checked.
 ONLY_PARSED = re.compile(
     r"edgeweed (run|bridge|doctor|serve|train|teach|boom report|calibrate (?!board))|safetensors|runs/"
@@ -68,7 +69,12 @@ def desk(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if lines(page) or blocks(page, "python")], ids=lambda p: p.stem
+    "page",
+    [
+        pytest.param(page, id=page.stem, marks=pytest.mark.slow if page.stem in SLOW_PAGES else ())
+        for page in PAGES
+        if lines(page) or blocks(page, "python")
+    ],
 )
 def test_a_pages_examples(page, desk, tmp_path, monkeypatch, slow_clock):
     monkeypatch.chdir(shutil.copytree(desk, tmp_path / "desk"))

@@ -16,6 +16,8 @@ from edgeweed.graphs.lint import tensorrt_faults
 from edgeweed.rigs.photos import MODEL_NAMES, MODELS, PEANUT, PEANUT_TRAIN, agreement, photos, weed_f1
 from tests.gpu.rtx import build_with_rtx
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def folder(shared, tmp_path_factory):
@@ -40,21 +42,14 @@ def build(name, precision, target, folder):
     return built
 
 
-@pytest.mark.parametrize(
-    ("name", "precision"),
-    [  # the quick tests have each model and each precision once
-        pytest.param(name, precision, marks=() if row == column else pytest.mark.slow)
-        for row, name in enumerate(MODEL_NAMES)
-        for column, precision in enumerate(["int8", "fp16", "fp32"])
-    ],
-)
+@pytest.mark.parametrize("precision", ["int8", "fp16", "fp32"])
+@pytest.mark.parametrize("name", MODEL_NAMES)
 def test_tensorrt_builds_an_engine(hasty, folder, name, precision):
     graph = build(name, precision, "gpu", folder)
     assert tensorrt_faults(graph) == []
     assert len(build_with_rtx(graph.SerializeToString())) > 100_000
 
 
-@pytest.mark.slow
 def test_int8_keeps_its_accuracy_on_every_back_end(hasty, folder):
     fp32 = weed_f1(edgeweed.load(MODELS / "yolo11n-peanut.onnx"))
     built = build("yolo11n-peanut", "int8", "cpu", folder)

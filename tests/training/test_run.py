@@ -56,6 +56,7 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(start_run, cpu, network, 
         resumed_run(broken.folder / BEST, cpu)
 
 
+@pytest.mark.slow
 def test_a_killed_command_resumes(plots, tmp_path):
     command = [sys.executable, "-m", "edgeweed", "train", "furrow-small", plots, "--size", "96", "--epochs", "12"]
     with subprocess.Popen([*command, "--batch", "2", "--out", tmp_path], stderr=subprocess.DEVNULL) as process:
