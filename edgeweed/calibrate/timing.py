@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgeweed.config.camera import CameraSettings, is_path
+from edgeweed.config.camera import CameraSettings
 from edgeweed.config.editing import Change
 from edgeweed.config.tool import ToolSettings
 from edgeweed.core.errors import InputError
@@ -65,7 +65,7 @@ def corrections(offset: Offset, camera: CameraSettings, index: int, tool: ToolSe
     """The time goes to the least known delay: a stream's latency, or the valves' if the driver stamps frames."""
     changes = [Change("camera", "ahead_mm", round(camera.ahead_mm - offset.distance_mm, 1), index)]
     rest_ms = offset.late_ms
-    if not is_path(camera.source):
+    if not camera.has_own_stamps:
         latency_ms = (camera.latency_ms or 0.0) + rest_ms
         changes.append(Change("camera", "latency_ms", round(max(0.0, latency_ms), 1), index))
         if (rest_ms := min(0.0, latency_ms)) == 0:

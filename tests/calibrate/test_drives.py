@@ -75,6 +75,13 @@ def test_a_later_tools_shots_correct_its_own_place_and_valves(calibrate, config)
     assert (load_config(config).tools, load_config(config).camera) == (mended.tools, before.camera)
 
 
+def test_a_pi_cameras_late_shots_go_to_the_valves_since_its_stamps_ignore_latency_ms(calibrate, config):
+    write(config, camera={"source": "picamera://0"})
+    assert time_shots(calibrate, config, [15, 15], [45, 45])[0] == 0
+    mended = load_config(config)
+    assert (mended.camera[0].latency_ms, mended.tool.open_ms, mended.tool.close_ms) == (None, 35, 25)
+
+
 def test_early_shots_take_from_the_latency_and_then_from_both_valve_delays(calibrate, config):
     write(config, camera={"source": STREAM, "latency_ms": 5})
     assert time_shots(calibrate, config, [-17, -17], [-51, -51])[0] == 0
