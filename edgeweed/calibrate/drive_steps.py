@@ -23,11 +23,10 @@ Mark out a straight run of 10 m or more with a tape, on the soil that you will w
 No valve opens in this step."""
 _SHOTS = """
 With only water in the tank, and away from crop, lay five green cards of about 30 mm on dry ground, a metre apart, \
-in this camera's view. Set mode = "green" for the test, and comment out the other keys of [perception], \
-and any treat and spare. \
-In another terminal, start edgeweed run \
-{config} --arm, and drive over the cards at a steady, slow speed. Measure from the middle of each card to the middle \
-of its wet patch. Then do it again at least twice as fast, and put the mode back."""
+in this camera's view. Copy {config} to {copy}. In the copy, leave only mode = "green" under [perception], \
+and remove any treat and spare. That mode sprays crop too, so keep it out of the real config. \
+In another terminal, start edgeweed run {copy} --arm, and drive over the cards at a steady, slow speed. \
+Measure from the middle of each card to the middle of its wet patch. Then do it again at least twice as fast."""
 
 
 def calibrate_encoder(config: ConfigFile, distance_m: str | None, counts: str | None) -> dict[str, Any]:
@@ -56,7 +55,7 @@ def calibrate_timing(config: ConfigFile, index: int, given: dict[str, str | None
     camera = config.settings(CameraSettings, "camera", config.keys("camera", index))
     at, tool = _choose_tool(config, name)
     if on_terminal() and not all(given.get(option) for option in ("--slow-mm", "--fast-mm")):
-        say(_SHOTS.format(config=config.path))
+        say(_SHOTS.format(config=config.path, copy=config.path.with_name("cards.toml")))
     runs = [_ask_shots(pace, given) for pace in ("slow", "fast")]
     shots = [dataclasses.asdict(run) for run in runs]
     path = config.saved_path(

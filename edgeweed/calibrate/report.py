@@ -6,8 +6,8 @@ from edgeweed.calibrate.check_picture import side_text
 
 Result = dict[str, Any]
 _AFTER_TIMING = """\
-Shoot once more to check. If the error has doubled, the signs were swapped.
-Then put [perception] back as it was: mode = "green" treats crop too."""
+To check, make the copy with mode = "green" again from the corrected config, and shoot once more.
+If the error has doubled, the signs were swapped."""
 
 
 def camera_text(result: Result) -> str:
