@@ -23,6 +23,7 @@ from edgeweed.control.status import Status
 from edgeweed.core.clock import now_s
 from edgeweed.core.errors import InputError
 from edgeweed.core.latch import latch_path
+from edgeweed.core.memory import release_start_up_memory
 from edgeweed.perception.perceiver import make_perceiver
 from edgeweed.runtime.pipeline import Pipeline
 from edgeweed.runtime.watchers.latch_keeper import LatchKeeper
@@ -156,6 +157,7 @@ def running(pipeline: Pipeline, config_path: Path | None = None, lines: "TargetL
         if lines:
             pipeline.weeder.journal = _to_both(lines.note, pipeline.weeder.journal)
             cycle.other_troubles["targets"] = lines.trouble
+        release_start_up_memory()
         stack.enter_context(pipeline)
         if lines:
             stack.enter_context(lines.writing())
