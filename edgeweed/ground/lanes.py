@@ -11,7 +11,8 @@ from edgeweed.core.motion import Motion
 from edgeweed.core.placement import EXACT, ErrorBound
 from edgeweed.ground.lookahead import LaneLookahead
 from edgeweed.ground.map import CROP, SEEN, TREATED, GroundMap
-from edgeweed.ground.sweep import EDGE, Sweep, mark_buffers, mark_weeds
+from edgeweed.ground.runs import runs
+from edgeweed.ground.sweep import Box, sweep_tool
 
 ROWS_A_SQUARE = 5
 LEAST_PACE = 0.25  # a lane that is nearer the middle of a turn would go backward at a little more steering
@@ -39,7 +40,7 @@ class LaneReader:
         self._own = np.abs(across_mm) <= max(boom.lane_width_mm / 2, np.abs(across_mm).min())
         self._half_mm, self._beside_mm = half_mm, beside_mm
         self._beside = functools.lru_cache(64)(self._points_beside)
-        self._edges = np.empty(0, EDGE)
+        runs(np.ones((1, 1), bool))  # it compiles on first use, which must not fall in a control step
 
     def read(
         self, ground: GroundMap, motion: Motion, behind_mm: float, ahead_mm: float, growth: ErrorBound = EXACT
@@ -54,28 +55,22 @@ class LaneReader:
         squares = math.ceil((behind_mm + ahead_mm) / square_mm)
         start = motion.pose_at((first - spare + 0.5) * square_mm)
         layers = np.zeros((4, boom.lanes, squares * ROWS_A_SQUARE), bool)
-        weed, near_crop, unseen, treated = layers
         place = start.x_mm / square_mm, start.y_mm / square_mm, start.heading_rad
         turn = float(curvature * square_mm), motion.axle_ahead_mm / square_mm
-        box = np.array([[math.inf] * 2, [-math.inf] * 2])
         across = self._samples, self._own, self._beside(round(growth.across_mm))
-        _sample(ground.flags, ground.first, place, turn, across, spread, spare, layers, box)
-
         grow = (self._buffer_mm + max(boom.footprint_length_mm, boom.lane_width_mm - boom.footprint_mm) / 2) / square_mm
         grow += growth.across_mm / square_mm
-        box = (box + np.array([[-grow - 2], [grow + 3]])).clip(0, len(ground.flags)).astype(np.int64) + ground.first
-        if len(self._edges) < (most := math.prod((box[1] - box[0]).tolist())):
-            self._edges = np.empty(2 * most, EDGE)
+        box = _sample(ground.flags, ground.first, place, turn, across, spread, spare, layers, grow)
+
         pose, step_mm = motion.pose, square_mm / ROWS_A_SQUARE
         first_mm = first * square_mm - motion.travelled_mm
         path = pose.x_mm, pose.y_mm, math.cos(pose.heading_rad), math.sin(pose.heading_rad), curvature
         footprint_mm = boom.footprint_mm + 2 * growth.across_mm, boom.footprint_length_mm
         sizes = boom.lane_width_mm, *footprint_mm, self._buffer_mm, growth.early_mm, growth.late_mm
-        sweep = Sweep(*map(float, (*path, motion.axle_ahead_mm, first_mm, step_mm, square_mm, *sizes)))
-        edges = self._edges[: mark_weeds(ground.flags, ground.dots, box, sweep, weed, self._edges)]
-        for exact in (False, True):
-            mark_buffers(edges, sweep, near_crop, exact)
-        return LaneLookahead(first * ROWS_A_SQUARE, step_mm, weed.T, near_crop.T, unseen.T, treated.T, pace)
+        sweep = np.array((*path, motion.axle_ahead_mm, first_mm, step_mm, square_mm, *sizes), float)
+        weed, near_crop = layers[0], layers[1]
+        sweep_tool(ground.flags, ground.dots, box, sweep, weed, near_crop)
+        return LaneLookahead(first * ROWS_A_SQUARE, step_mm, weed.T, near_crop.T, layers[2].T, layers[3].T, pace)
 
     def _points_beside(self, more_mm: int) -> np.ndarray:
         beside_mm = self._beside_mm + more_mm
@@ -115,18 +110,27 @@ def _sample(
     spread: np.ndarray,
     spare: int,
     layers: np.ndarray,
-    box: np.ndarray,
-) -> None:
-    """Mark what covers broad ground, a square at a time. `box` is grown around the samples. Lengths are in squares."""
+    grow: float,
+) -> Box:
+    """Mark what covers broad ground, a square at a time, and return the box of all that is within `grow` of it.
+
+    Lengths are in squares.
+    """
     (x, y, heading), (curvature, axle_ahead), (samples, own, beside) = place, turn, across
     squares = layers.shape[2] // ROWS_A_SQUARE
     x, y = x + axle_ahead * math.cos(heading) - first[0], y + axle_ahead * math.sin(heading) - first[1]
+    low_x = low_y = math.inf
+    high_x = high_y = -math.inf
+    cos, sin = math.cos(heading), math.sin(heading)
+    step_x, step_y = cos, sin
     for row in range(-spare, squares + spare):
-        cos, sin = math.cos(heading), math.sin(heading)
+        if curvature:
+            cos, sin = math.cos(heading), math.sin(heading)
+            step_x, step_y = math.cos(heading + curvature / 2), math.sin(heading + curvature / 2)
         tool_x, tool_y = x - axle_ahead * cos, y - axle_ahead * sin
         for left in (samples[0, -1], samples[-1, 0]):
-            for axis, at in ((0, tool_x - left * sin), (1, tool_y + left * cos)):
-                box[0, axis], box[1, axis] = min(box[0, axis], at), max(box[1, axis], at)
+            at_x, at_y = tool_x - left * sin, tool_y + left * cos
+            low_x, low_y, high_x, high_y = min(low_x, at_x), min(low_y, at_y), max(high_x, at_x), max(high_y, at_y)
         for lane in range(len(samples)):
             every, some = SEEN, 0
             for index in range(len(own)):
@@ -137,16 +141,19 @@ def _sample(
             for index in range(beside.shape[1]):
                 every &= _flags_at(flags, first, tool_x - beside[lane, index] * sin, tool_y + beside[lane, index] * cos)
             if some & CROP:
-                _fill(layers[1, lane], row, row)
+                _fill(layers, 1, lane, row, row)
             if not every:
-                _fill(layers[2, lane], row - spread[0, lane], row + spread[1, lane])
+                _fill(layers, 2, lane, row - spread[0, lane], row + spread[1, lane])
             if some & TREATED:
-                _fill(layers[3, lane], row, row)
-        x, y, heading = (
-            x + math.cos(heading + curvature / 2),
-            y + math.sin(heading + curvature / 2),
-            heading + curvature,
-        )
+                _fill(layers, 3, lane, row, row)
+        x, y, heading = x + step_x, y + step_y, heading + curvature
+    size, below, above = len(flags), -grow - 2, grow + 3
+    return (
+        first[0] + int(min(max(low_x + below, 0), size)),
+        first[1] + int(min(max(low_y + below, 0), size)),
+        first[0] + int(min(max(high_x + above, 0), size)),
+        first[1] + int(min(max(high_y + above, 0), size)),
+    )
 
 
 @compiled
@@ -158,6 +165,6 @@ def _flags_at(flags: np.ndarray, first: tuple[int, int], x: float, y: float) -> 
 
 
 @compiled
-def _fill(marks: np.ndarray, first_square: int, last_square: int) -> None:
-    for row in range(max(0, first_square * ROWS_A_SQUARE), min(len(marks), (last_square + 1) * ROWS_A_SQUARE)):
-        marks[row] = True
+def _fill(layers: np.ndarray, layer: int, lane: int, first_square: int, last_square: int) -> None:
+    for row in range(max(0, first_square * ROWS_A_SQUARE), min(layers.shape[2], (last_square + 1) * ROWS_A_SQUARE)):
+        layers[layer, lane, row] = True

@@ -27,6 +27,7 @@ _MOST_SQUARES = 8192
 _MOST_SIGHTINGS = 255
 # A sighting votes for the ground within a cell of its weeds too, since timing noise moves a weed from frame to frame.
 _NEAR = np.ones((2 * SQUARES_A_CELL + 1,) * 2, np.uint8)
+_TO_CENTRES = np.array([0, 0, 0.5])
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
@@ -59,7 +60,8 @@ class GroundMap:
         if max(abs(x - self.first[0]), abs(y - self.first[1])) < _ROLL_SQUARES:
             return
         for flags, old, new in zip((self.flags, self.flags.T), self.first, (x, y), strict=True):
-            flags[(min(old, new) + np.arange(min(abs(new - old), self._size))) % self._size] = 0
+            start, count = min(old, new) % self._size, min(abs(new - old), self._size)
+            flags[start : start + count] = flags[: max(0, start + count - self._size)] = 0
         self.first = (x, y)
 
     def add(
@@ -93,14 +95,13 @@ class GroundMap:
         squares_from_raster = (pose.ground_from_robot() @ robot_from_raster)[:2] / self.square_mm
         rows, columns = layers.shape
         corners = squares_from_raster @ [[-0.5, -0.5, columns - 0.5, columns - 0.5], [-0.5, rows - 0.5] * 2, [1] * 4]
-        low = np.maximum(np.floor(corners.min(axis=1)), self.first).astype(int)
-        count = np.minimum(np.ceil(corners.max(axis=1)), np.add(self.first, self._size)).astype(int) - low
-        if count.min() <= 0:
+        (x, x_count), (y, y_count) = map(self._squares_between, corners.tolist(), self.first)
+        if min(x_count, y_count) <= 0:
             return
-        squares_from_raster[:, 2] -= low
-        centres_from_raster = (squares_from_raster - [0, 0, 0.5])[::-1].copy()  # OpenCV takes the column first
-        patch = cv2.warpAffine(layers, centres_from_raster, count[::-1].tolist(), flags=cv2.INTER_NEAREST)
-        x, y = low.tolist()
+        squares_from_raster[0, 2] -= x
+        squares_from_raster[1, 2] -= y
+        centres_from_raster = (squares_from_raster - _TO_CENTRES)[::-1].copy()  # OpenCV takes the column first
+        patch = cv2.warpAffine(layers, centres_from_raster, (y_count, x_count), flags=cv2.INTER_NEAREST)
         # The squares' centres find a plant's inside, and its outline finds the rest, down to a single pixel.
         _trace_weeds(patch, _outline(weed), columns, squares_from_raster)
         outline, held = _outline(crop), (self.flags, self._crop_weights)
@@ -114,6 +115,11 @@ class GroundMap:
             weights = np.zeros_like(patch)
         near = cv2.dilate(np.bitwise_and(patch, SIGHTED), _NEAR)
         _vote(*held, self._counts, x, y, patch, near, weights, votes, self.vote_share)
+
+    def _squares_between(self, corners: list[float], first: int) -> tuple[int, int]:
+        """Along one axis: the first square of the map that these corners enclose, and how many they do."""
+        low = max(math.floor(min(corners)), first)
+        return low, min(math.ceil(max(corners)), first + self._size) - low
 
     def flags_at(self, pose: Pose, robot_mm: np.ndarray) -> np.ndarray:
         """Under a float32 picture of (ahead_mm, left_mm) that lies within reach. Another thread may look."""

@@ -12,10 +12,12 @@ import numpy as np
 from edgeweed.core.compiled import compiled
 from edgeweed.ground.map import CROP_EDGE, DOTS, WEED
 
-EDGE = np.dtype([*((name, float) for name in ("travel_mm", "left_mm", "pace", "cos", "sin")), ("dots", np.int64)])
+_EDGE = np.dtype([*((name, float) for name in ("travel_mm", "left_mm", "pace", "cos", "sin")), ("dots", np.int64)])
 _LOWEST = np.array([(line & -line).bit_length() - 1 for line in range(1 << DOTS)])
 _HIGHEST = np.array([line.bit_length() - 1 for line in range(1 << DOTS)])
+Box = tuple[int, int, int, int]  # in squares: the first x and y, and those after the last
 Rows = tuple[np.uint64, np.uint64]
+_MARKS_OF_EIGHT = np.uint64(0x0101_0101_0101_0101 * (WEED | CROP_EDGE))
 _CORNER = 0.71  # from a square's centre, in squares
 
 
@@ -38,14 +40,36 @@ class Sweep(NamedTuple):
 
 
 @compiled
-def mark_weeds(
-    flags: np.ndarray, dots: np.ndarray, box: np.ndarray, sweep: Sweep, weed: np.ndarray, edges: np.ndarray
+def sweep_tool(
+    flags: np.ndarray, dots: np.ndarray, box: Box, at: np.ndarray, weed: np.ndarray, near_crop: np.ndarray
+) -> None:
+    """Mark `weed` and `near_crop`, [lane, row], from the squares in the box.
+
+    `at` has the numbers of a `Sweep`, since Numba takes an array from Python much faster than a named tuple.
+    """
+    sweep = Sweep(
+        at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7], at[8], at[9], at[10], at[11], at[12], at[13], at[14]
+    )
+    edges = np.empty(max(0, box[2] - box[0]) * max(0, box[3] - box[1]), _EDGE)
+    edges = edges[: _mark_weeds(flags, dots, box, sweep, weed, edges)]
+    for exact in (False, True):
+        _mark_buffers(edges, sweep, near_crop, exact)
+
+
+@compiled
+def _mark_weeds(
+    flags: np.ndarray, dots: np.ndarray, box: Box, sweep: Sweep, weed: np.ndarray, edges: np.ndarray
 ) -> int:
-    """Mark `weed`, [lane, row], from the squares in the box, and list in `edges` those on a crop's outline."""
+    """It also lists in `edges` the squares on a crop's outline, and returns their number."""
     wrap, (lanes, rows), square_mm, count = len(flags) - 1, weed.shape, sweep.square_mm, 0
-    for x in range(box[0, 0], box[1, 0]):
-        for y in range(box[0, 1], box[1, 1]):
-            found = flags[x & wrap, y & wrap]
+    eights = flags.view(np.uint64)  # most ground is bare, and is passed over eight squares at a time
+    for x in range(box[0], box[2]):
+        y = box[1] - 1
+        while (y := y + 1) < box[3]:
+            if not eights[np.uint64(x & wrap), np.uint64((y & wrap) >> 3)] & _MARKS_OF_EIGHT:
+                y |= 7
+                continue
+            found = flags[np.uint64(x & wrap), np.uint64(y & wrap)]
             if not found & (WEED | CROP_EDGE):
                 continue
             travel_mm, left_mm, pace, cos, sin = _crossing(sweep, (x + 0.5) * square_mm, (y + 0.5) * square_mm)
@@ -65,7 +89,7 @@ def mark_weeds(
 
 
 @compiled
-def mark_buffers(edges: np.ndarray, sweep: Sweep, near_crop: np.ndarray, exact: bool) -> None:
+def _mark_buffers(edges: np.ndarray, sweep: Sweep, near_crop: np.ndarray, exact: bool) -> None:
     """Call it first for what each square surely blocks, and then `exact`: few squares need their dots looked at."""
     lanes, rows = near_crop.shape
     radius_mm = sweep.buffer_mm + (_CORNER if exact else -_CORNER) * sweep.square_mm

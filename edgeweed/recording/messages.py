@@ -4,6 +4,7 @@ import base64
 import json
 import logging
 import math
+import operator
 import zlib
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -26,7 +27,7 @@ from edgeweed.control.records import (
 from edgeweed.core.gate import Closure
 from edgeweed.core.motion import Motion, Pose
 from edgeweed.core.orders import BoardReport, LinkTiming, Orders, Pulse
-from edgeweed.core.placement import ErrorBound, Placement
+from edgeweed.core.placement import EXACT, ErrorBound, Placement
 from edgeweed.core.settings import validate
 from edgeweed.core.targets import Target
 from edgeweed.core.vision.doubt import Doubt
@@ -42,6 +43,17 @@ _FOR_EVER_MM = 1e15  # JSON has no infinity
 _STATE_EVERY_S = 1.0  # so that each part of a run has it
 _CAUSES = {cause.value: cause for cause in Doubt}  # one that a later release adds is read as none
 _LEFT_OUT = ("pose", "predicted_s", "speed_step_mm_s")  # of a motion; the last two steer no shot
+_MOTION = operator.itemgetter(
+    "host_s",
+    "x_mm",
+    "y_mm",
+    "heading_rad",
+    "travelled_mm",
+    "speed_mm_s",
+    "accel_mm_s2",
+    "curvature_per_mm",
+    "axle_ahead_mm",
+)
 _FOXGLOVE_LEVELS = {logging.INFO: 2, logging.WARNING: 3, logging.ERROR: 4}
 
 
@@ -142,12 +154,12 @@ def read_config(values: Values) -> Config:
 def read_motion(values: Values) -> Motion | None:
     if (numbers := values.get("motion")) is None:
         return None
-    numbers = {key: float(value) for key, value in numbers.items()}
-    return Motion(pose=Pose(*(numbers.pop(key) for key in ("x_mm", "y_mm", "heading_rad"))), **numbers)
+    host_s, x_mm, y_mm, heading_rad, *rest = map(float, _MOTION(numbers))
+    return Motion(host_s, Pose(x_mm, y_mm, heading_rad), *rest)
 
 
 def read_bound(values: Values) -> ErrorBound:
-    return ErrorBound(**{key: float(mm) for key, mm in values.get("bound", {}).items()})
+    return ErrorBound(**{key: float(mm) for key, mm in values["bound"].items()}) if "bound" in values else EXACT
 
 
 def read_closures(values: Values) -> dict[int, list[Closure]]:

@@ -4,7 +4,7 @@ import json
 import logging
 import struct
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from mcap.exceptions import McapError
 from mcap.records import Channel, Chunk, DataEnd, McapRecord, Message, Metadata
 from mcap.stream_reader import StreamReader, breakup_chunk
 from mcap.writer import MCAP0_MAGIC
+from pydantic_core import from_json
 from zstandard import ZstdError, frame_content_size
 
 from edgeweed.core.errors import InputError, first_line
@@ -21,12 +22,14 @@ from edgeweed.core.inputs import check_plain_file
 from edgeweed.recording.folder import LIBRARY, find_runs, run_of
 from edgeweed.recording.messages import Values, read_image
 from edgeweed.recording.part import RECORDING_VERSION
-from edgeweed.recording.schemas import IMAGE, STEP, family
+from edgeweed.recording.schemas import GROUND, IMAGE, PULSES, STEP, family
 
 log = logging.getLogger(__name__)
 
 GAP = "gap"  # as a topic: what came between the last message and the next is not there
 _MAX_RECORD_BYTES = 256 << 20
+# These are most of a recording. The faster parser refuses a lone surrogate, which a file's name can put in the rest.
+_PARSERS: dict[str, Callable[[bytes], Values]] = dict.fromkeys((STEP, PULSES, GROUND), from_json)
 _BROKEN = (McapError, ZstdError, struct.error, ValueError, RuntimeError, OverflowError, KeyError)
 
 
@@ -66,7 +69,7 @@ class Recording:
                         yield Item(GAP, record.log_time / 1e9, {})
                     last = record.sequence
                     if (topic := channels.get(record.channel_id)) in topics and topic:
-                        yield Item(topic, record.log_time / 1e9, json.loads(record.data))
+                        yield Item(topic, record.log_time / 1e9, _PARSERS.get(topic, json.loads)(record.data))
 
     def images(self) -> Iterator[np.ndarray]:
         with self.reading():

@@ -44,6 +44,7 @@ log = logging.getLogger(__name__)
 _SAME = 1e-6  # in seconds or millimetres; another machine's sines may differ in their last digit
 _DIFFERENCES_LISTED = 10
 _SETTLE_MM = 500.0
+_NO_ORDERS = Orders()
 _TOPICS = (topics.CONFIG, topics.STEP, topics.PULSES, topics.SIGHTING, topics.COMMAND, topics.GROUND)
 
 
@@ -88,7 +89,8 @@ class _Side:
         for pulse in orders.pulses:
             self._pulses[pulse.lane] += pulse.start_host_s != self._ends_host_s.get(pulse.lane)
             self._ends_host_s[pulse.lane] = pulse.end_host_s
-        self._targets.update(target.tool for target in orders.targets)
+        for target in orders.targets:
+            self._targets[target.tool] += 1
 
     def summary(self) -> dict[str, Any]:
         """The areas at the top are the first tool's."""
@@ -119,7 +121,8 @@ class Replay:
         self._recorded, self._replayed = _Side(), _Side()
         self._has_recorded_lanes = True
         self._image: Values | None = None
-        self._ours = Orders()  # of the last step, until the recorded ones have been set beside them
+        self._inputs: tuple[object, Inputs] | None = None  # the last step's, after what they were made from
+        self._ours = _NO_ORDERS  # of the last step, until the recorded ones have been set beside them
         self._stepped_at: Motion | None = None
         self._differ_s: list[float] = []  # when the first differences were, in seconds into the run
         self._settled_mm: float | None = -math.inf  # None after a gap, until the distance is known
@@ -132,7 +135,7 @@ class Replay:
         with self._recording.reading():
             for item in self._recording.items([*_TOPICS, *([topics.IMAGE] if self._see else [])]):
                 self._take(item)
-        self._compare(Orders())
+        self._compare(_NO_ORDERS)
         if self._see and not self._counts["frames"]:
             raise InputError(f"{self._recording.name} holds no frames for a model; set [record] frames_per_s above 0")
         return {
@@ -152,7 +155,7 @@ class Replay:
         if topic == topics.PULSES:
             self._compare(read_orders(values))
         elif topic == GAP:  # the map that the robot had by now was not recorded, so we start afresh
-            self._compare(Orders())
+            self._compare(_NO_ORDERS)
             self._weeder, self._settled_mm, self._image = None, None, None
             self._counts["gaps"] += 1
         elif topic == topics.CONFIG:
@@ -223,7 +226,7 @@ class Replay:
                 weeder.add_sighting(plants, *where)
 
     def _step(self, values: Values) -> None:
-        self._compare(Orders())
+        self._compare(_NO_ORDERS)
         weeder, motion, host_s = self._current(), self._poses.motion, values["host_s"]
         if self._settled_mm is None and values["wanted"] and weeder.safety.is_at_rest:
             weeder.command(Arm(), host_s)
@@ -235,7 +238,10 @@ class Replay:
                 f"{self._recording.name} keeps its field's limits lane by lane, so it cannot be replayed with other "
                 "lanes; give each tool its recorded lanes, lane_width_mm and behind_mm"
             )
-        self._ours = weeder.step(host_s, _inputs(len(weeder.config.camera), values))
+        given = len(weeder.config.camera), [values.get(key) for key in ("healthy", "link", "bound", "speed_doubted")]
+        if not self._inputs or self._inputs[0] != given:
+            self._inputs = given, _inputs(given[0], values)
+        self._ours = weeder.step(host_s, self._inputs[1])
         self._replayed.count(self._ours)
         self._stepped_at = motion
         for pulse in self._ours.pulses:
@@ -244,7 +250,9 @@ class Replay:
         self._seconds = [min(self._seconds[0], host_s), host_s]
 
     def _compare(self, theirs: Orders) -> None:
-        ours, self._ours = self._ours, Orders()
+        ours, self._ours = self._ours, _NO_ORDERS
+        if theirs is _NO_ORDERS and not (ours.pulses or ours.targets or ours.cancel):
+            return
         self._recorded.count(theirs)
         motion = self._stepped_at if self._weeder else None
         settled = self._settled_mm == -math.inf or (motion and motion.travelled_mm > (self._settled_mm or math.inf))
