@@ -45,12 +45,12 @@ class TorchRunner:
         dtype: torch.dtype = torch.float32,
     ) -> None:
         self._network = copy.deepcopy(network).to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._dtype, self._crops = dtype, crops
+        self._device, self._dtype, self._crops = device, dtype, crops
         self._pixels = torch.zeros((1, *size, 3), dtype=torch.uint8, pin_memory=device != "cpu")
         self.pixels = self._pixels.numpy()
 
     def run(self) -> list[np.ndarray]:
-        return [output.numpy() for output in self._infer(self._pixels)]
+        return [output.cpu().numpy() for output in self._infer(self._pixels.to(self._device))]
 
     @torch.no_grad()
     def _infer(self, pixels: Tensor) -> list[Tensor]:

@@ -122,7 +122,7 @@ class Run:
 
     def _validate(self) -> None:
         checkpoint, earlier = self._checkpoint(), self.progress.scores
-        scores = validate(checkpoint, self.plan.data.val)
+        scores = validate(checkpoint, self.plan.data.val, self.machine.device)
         if fitness(scores) >= max(map(fitness, earlier), default=-math.inf):
             save_checkpoint(self.folder / BEST, checkpoint)
         earlier.append(self._when() | scores)

@@ -13,7 +13,8 @@ import pytest
 import torch
 
 import edgeweed
-from edgeweed.core.errors import EdgeweedError, InputError
+from edgeweed.backends import torch_runner
+from edgeweed.core.errors import EdgeweedError, InputError, ModelOutputError
 from edgeweed.networks.checkpoint import load_checkpoint
 from edgeweed.training.folder import BEST, CURVES, LAST, claim_folder
 from edgeweed.training.launch import carry_out, resumed_run
@@ -133,6 +134,18 @@ def test_starter_names_the_bundled_base(start_run):
     base = load_checkpoint(BASE_FILE)
     taken = first_network(start_run(base.network, start="starter").plan).state_dict()
     assert all(torch.equal(value, base.weights[name]) for name, value in taken.items())
+
+
+def test_validation_is_in_fp32_beside_a_gpu_so_no_engine_check_can_end_the_run(start_run, monkeypatch):
+    def overflows(*arguments):
+        raise ModelOutputError("it differs from the CPU")
+
+    monkeypatch.setattr(torch_runner, "torch_gpu", lambda: "a GPU")
+    monkeypatch.setattr(torch_runner, "CudaGraphRunner", overflows)
+    run = start_run()
+    assert finish(run).training["progress"]["finished"]
+    with pytest.raises(ModelOutputError):
+        edgeweed.load(run.folder / BEST)
 
 
 def test_a_diverged_run_says_so(start_run):
