@@ -19,6 +19,7 @@ UNSTATED_CROP_SHARE = 0.3
 _BLIND_LIMIT_MM = 3000.0
 _LEAST_CROP_MM2, _LEAST_CROP_PX = 30.0, 8  # less than either in a frame is noise
 _FAR_SHARE = 0.25  # of the view that is judged, at the least. New ground is there, so a change shows soonest
+_OVER_A_ROW = 0.25  # a camera with less than this of the others' crop only glimpses it, from between the rows
 _STANDSTILL_MM = 5.0  # what a frame counts for at least while closed, so that a mend shows before the robot moves
 
 
@@ -52,6 +53,7 @@ class CropWatch:
         # `indirect` takes all other green for weed, moss too, so the share in the model's labels does not hold there.
         shares = config.perception.crop_share, None if self._is_indirect else equipment.crop_share, UNSTATED_CROP_SHARE
         self._expected_share = next(share for share in shares if share is not None)
+        self._has_hoe = any(tool.kind == "hoe" and tool.spare for tool in config.tools)
         self.restart()
 
     def restart(self) -> None:
@@ -77,8 +79,9 @@ class CropWatch:
         new_mm = min(max(abs(advance_mm), _STANDSTILL_MM if self._why_closed(index) else 0.0), length_mm)
         cover, seen_share = _far_cover(plants, max(new_mm, _FAR_SHARE * view.length_mm) / length_mm)
         if new_mm := new_mm * seen_share:
-            camera.share.add(cover, new_mm)
-            self._together.add(cover, new_mm / self._count)
+            is_over_a_row = camera.share.usual_cover > _OVER_A_ROW * self._together.usual_cover
+            camera.share.add(cover, new_mm, self._has_hoe and is_over_a_row)
+            self._together.add(cover, new_mm / self._count, self._has_hoe)
         camera.trusted_mm = 0.0 if self._why_closed(index) else max(0.0, camera.trusted_mm + advance_mm)
         if camera.trusted_mm > view.length_mm:
             camera.trusted_mm = math.inf
@@ -108,6 +111,8 @@ class CropWatch:
         for share in (self._together, self._cameras[index].share):
             if share.is_scarce:
                 return Cause(Reason.CROP_SCARCE, f"{share.expected:.0%}")
+            if share.is_missing:
+                return Cause(Reason.CROP_MISSING)
         return None
 
 

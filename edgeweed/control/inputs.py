@@ -6,6 +6,7 @@ from typing import Any
 
 from edgeweed.config.robot import Config
 from edgeweed.config.tuning import Knob, knobs
+from edgeweed.control.reasons import Cause
 from edgeweed.core.orders import BoardReport
 from edgeweed.core.vision.plants import Role
 from edgeweed.odometry.fusion.report import NOT_CHECKED, RigReport
@@ -28,6 +29,7 @@ class Equipment:
     speed_from_board: bool = False  # the speed comes only once a board has started
     recorded_source: bool = False  # a camera is a video or a folder of photos
     role_error: str | None = None  # a class is not known to be crop, weed or neither
+    unsafe_wiring: Cause | None = None  # of the devices that the run opens
     roles: Mapping[str, Role] = field(default_factory=dict)  # of each of the model's classes
 
     def knobs(self, config: Config) -> list[Knob]:

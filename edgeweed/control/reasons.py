@@ -14,6 +14,7 @@ class Reason(str, Enum):
     TOO_SLOW = "too slow"
     WAITING_FOR_CROP = "waiting for crop"
     CROP_SCARCE = "too little crop"
+    CROP_MISSING = "crop missing"
     OUT_OF_VIEW = "out of view"
     CAMERA_LOST = "camera lost"
     UNSEEN = "unseen"
@@ -52,6 +53,8 @@ class Reason(str, Enum):
     FOLLOWS = "follows"
     NO_ROLE = "no role"
     MOTION_ASSUMED = "motion assumed"
+    HOE_ON_RELAYS = "hoe on relays"
+    CAMERAS_UNNAMED = "cameras unnamed"
     TESTING = "testing"
     NOT_DISARMED = "not disarmed"
     BOARD_NOT_READY = "board not ready"
@@ -77,6 +80,10 @@ WORDS = {
         "crop is far less of the plants than the {} expected, so it may be taken for weed; nothing is treated until "
         "it returns; if crop stands here, check the lens, the light and that the model is for this crop; "
         "if it is found, and the field is just weedier than that, set [perception] crop_share lower"
+    ),
+    Reason.CROP_MISSING: (
+        "far less crop is found than before, so a hoe may cut what the model misses; nothing is treated until it "
+        "returns; check the lens and the light, and if the crop is just smaller here, disarm and arm again"
     ),
     Reason.OUT_OF_VIEW: "no camera sees the whole of the lane, and of the crop buffer beside it",
     Reason.CAMERA_LOST: "the lane's camera gives no usable frames",
@@ -127,6 +134,14 @@ WORDS = {
     Reason.MOTION_ASSUMED: (
         "will not arm a real board on {}, which cannot tell whether the robot moves; "
         "for a test with water, set bench_test = true under [safety]"
+    ),
+    Reason.HOE_ON_RELAYS: (
+        "will not arm the hoe {} on relays, which hold a blade in the row if the computer or a cable fails; "
+        'use [board] kind = "edgeweed", or for a test away from crop, set bench_test = true under [safety]'
+    ),
+    Reason.CAMERAS_UNNAMED: (
+        "will not arm with {}, whose numbers can swap at any start, so that each side is treated for the other's "
+        "weeds; give each camera's link in /dev/v4l/by-path/ as its source"
     ),
     Reason.TESTING: "the lane test or priming is under way; wait for it, or disarm to stop it",
     Reason.NOT_DISARMED: "this needs a disarmed robot; disarm it first",

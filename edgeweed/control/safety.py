@@ -37,6 +37,8 @@ def arming_bar(equipment: Equipment, bench_test: bool) -> Cause | None:
         return Cause(Reason.NO_ROLE, equipment.role_error)
     if equipment.dry_run or bench_test:
         return None
+    if equipment.unsafe_wiring:
+        return equipment.unsafe_wiring
     if not equipment.measures_speed:
         return Cause(Reason.MOTION_ASSUMED, "fixed odometry")
     return Cause(Reason.MOTION_ASSUMED, "a recorded source") if equipment.recorded_source else None

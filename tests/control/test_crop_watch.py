@@ -38,9 +38,10 @@ def turn_crop_to(label, field, from_m, to_m=30):
 
 
 class Robot:
-    def __init__(self, *fields, equipment=PEANUT, perception=MODEL, view_mm=700):
+    def __init__(self, *fields, equipment=PEANUT, perception=MODEL, view_mm=700, kind="spray"):
         """Each field has a camera, and 8 lanes."""
-        tables = robot_tables(perception=perception, camera={"view_width_mm": view_mm}, tool={"lanes": 8 * len(fields)})
+        tool = {"kind": kind, "lanes": 8 * len(fields)}
+        tables = robot_tables(perception=perception, camera={"view_width_mm": view_mm}, tool=tool)
         places_mm = 320 * (len(fields) - 1) - 640 * np.arange(len(fields))
         tables["camera"] = [tables["camera"][0] | {"left_mm": float(left_mm)} for left_mm in places_mm]
         self.weeder = Weeder(validate(Config, tables), FixedOdometer(1, 0), equipment)
@@ -176,3 +177,23 @@ def test_treating_the_models_own_crop_is_said_loudly(caplog):
     RunLog()(robot.weeder.status())
     (warning,) = (record.message for record in caplog.records if record.levelno == logging.WARNING)
     assert "CROP WILL BE TREATED: 'soy'" in warning
+
+
+def test_a_hoe_is_lifted_before_it_reaches_crop_that_the_model_takes_for_soil():
+    field = rows_of_crop()
+    field[300:500] = 0
+    status = (robot := Robot(field, kind="hoe")).drive_to(4)
+    assert (status["held"], "a hoe may cut" in status["troubles"]["crop"]) == ("crop missing", True)
+    assert robot.drive_to(7)["held"] is None
+    shots_m = robot.shots_m(ROW_LANE)
+    assert shots_m.min() < 2
+    assert not ((shots_m > 3.05) & (shots_m < 5)).any()
+    assert shots_m.max() > 6
+
+
+def test_a_hoe_works_on_past_one_missing_plant_and_beside_a_camera_between_the_rows():
+    between = np.zeros_like(row := turn_crop_to(0, rows_of_crop(), 3, 3.25))
+    between[100:104, 2:6] = CROP
+    (robot := Robot(row, between, kind="hoe")).drive_to(1.5)
+    for metres in np.arange(1.7, 5, 0.2):
+        assert "crop missing" not in {lane["closed_by"] for lane in robot.drive_to(metres)["lanes"]}

@@ -6,6 +6,7 @@ from dataclasses import replace
 from edgeweed.cameras.camera import Camera
 from edgeweed.config.robot import Config
 from edgeweed.control.inputs import Equipment
+from edgeweed.control.reasons import Cause, Reason
 from edgeweed.core.errors import InputError
 from edgeweed.odometry.sources.source import SpeedSource
 from edgeweed.perception.perceiver import Perceiver
@@ -42,10 +43,19 @@ def describe_model(perceiver: Perceiver) -> Equipment:
 def describe_equipment(
     config: Config, perceiver: Perceiver, source: SpeedSource, cameras: Sequence[Camera] = ()
 ) -> Equipment:
+    """Without `cameras`, the caller has its own devices, and those that the config names are not opened."""
     return replace(
         describe_model(perceiver),
         dry_run=config.board.kind == "none" and all(tool.kind != "point" for tool in config.tools),
         measures_speed=source.knows_motion,
         speed_from_board=source.needs_counts,
         recorded_source=any(camera.recorded for camera in cameras),
+        unsafe_wiring=_unsafe_wiring(config) if cameras else None,
     )
+
+
+def _unsafe_wiring(config: Config) -> Cause | None:
+    if config.link().is_relay and (hoes := [tool.name for tool in config.tools if tool.kind == "hoe"]):
+        return Cause(Reason.HOE_ON_RELAYS, repr(hoes[0]))
+    numbered = [camera.source for camera in config.camera if camera.source.startswith("/dev/video")]
+    return Cause(Reason.CAMERAS_UNNAMED, " and ".join(numbered)) if len(numbered) > 1 else None
