@@ -6,7 +6,7 @@ import signal
 import tempfile
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from edgeweed.config.robot import Config
-from edgeweed.control.commands import Arm
+from edgeweed.control.commands import Arm, Disarm
 from edgeweed.core.clock import now_s
 from edgeweed.core.orders import Pulse
 from edgeweed.core.settings import validate
@@ -81,7 +81,7 @@ def write_fragile_model(path: Path) -> Path:
     return path
 
 
-def _tables(folder: Path, tables: dict[str, Any]) -> dict[str, Any]:
+def fragile_tables(folder: Path, tables: dict[str, Any]) -> dict[str, Any]:
     model = str(write_fragile_model(folder / "fragile.onnx"))
     # Beside the strip of weed, crop is very little of this field's plants.
     perception = {"mode": "model", "model": model, "backend": "onnxruntime", "threads": 1, "crop_share": 0.05}
@@ -93,6 +93,7 @@ class VirtualRobot:
 
     def __init__(self, run: VirtualRun) -> None:
         self.run, self.world = run, run.world
+        self._run_until: Callable[[float], object] = run.run_until
         self._troubles: set[str] = set()
         self._events_forgotten = 0
         self._pulses: deque[Pulse] = deque(maxlen=1000)
@@ -104,7 +105,7 @@ class VirtualRobot:
     def wait(self, seconds: float) -> None:
         run, end_s = self.run, self.run.now_s + seconds
         while run.now_s < end_s:
-            run.run_until(min(end_s, run.now_s + 0.05))
+            self._run_until(min(end_s, run.now_s + 0.05))
             self._troubles |= {f"{subject}: {words}" for subject, words in run.status.troubles.items()}
 
     def log(self) -> list[str]:
@@ -139,6 +140,9 @@ class VirtualRobot:
 
     def arm(self) -> None:
         self.run.cycle.submit(Arm())
+
+    def disarm(self) -> None:
+        self.run.cycle.submit(Disarm())
 
 
 class RealRobot:
@@ -182,6 +186,9 @@ class RealRobot:
     def arm(self) -> None:
         self.outside.process.send_signal(signal.SIGUSR1)
 
+    def disarm(self) -> None:
+        self.outside.process.send_signal(signal.SIGUSR2)
+
 
 Robot = VirtualRobot | RealRobot
 
@@ -190,7 +197,7 @@ Robot = VirtualRobot | RealRobot
 def virtual_robot(prepare: Any, stepping_clock: bool, preset: str | None = None, **tables: Any) -> Iterator[Robot]:
     """`prepare` is handed the world before anything runs."""
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
-        tables = _tables(Path(folder), tables)
+        tables = fragile_tables(Path(folder), tables)
         if preset:
             tables["odometry"] = {"port": "receiver"} | tables.get("odometry", {})
         config = validate(Config, preset_tables(preset, **tables)) if preset else robot_config(**tables)
@@ -216,6 +223,6 @@ def real_robot(
         environment = os.environ | {"STALL_FILE": str(stall_file)} | (stepping_wall_clock() if stepping_clock else {})
         tables = {"record": {"frames_per_s": 0}} | tables
         with running_robot(
-            make_world, "edgeweed.rigs.stalling", environment, preset=preset, **_tables(Path(folder), tables)
+            make_world, "edgeweed.rigs.stalling", environment, preset=preset, **fragile_tables(Path(folder), tables)
         ) as outside:
             yield RealRobot(outside, stall_file)

@@ -162,11 +162,11 @@ def no_effect(case: Case, robot: Robot) -> Outcome:
 
 
 def _on_the_board(name: str, *arguments: object) -> Action:
-    return lambda robot: getattr(robot.world.board, name)(*arguments, robot.now_s())
+    return lambda robot: [getattr(board, name)(*arguments, robot.now_s()) for board in robot.world.board.each]
 
 
 def _unplug(unplugged: bool) -> Action:
-    return lambda robot: setattr(robot.world.board, "unplugged", unplugged)
+    return lambda robot: [setattr(board, "unplugged", unplugged) for board in robot.world.board.each]
 
 
 def _glare(frames: float) -> Action:

@@ -10,7 +10,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from subprocess import PIPE
@@ -133,16 +133,25 @@ def preset_tables(preset: str, **changes: dict[str, Any]) -> dict[str, Any]:
 
 @contextlib.contextmanager
 def wired_robot(
-    make_world: Callable[[Config], World], preset: str | None = None, **changes: dict[str, Any]
+    make_world: Callable[[Config], World],
+    preset: str | None = None,
+    tools: Sequence[dict[str, Any]] = (),
+    **changes: dict[str, Any],
 ) -> Iterator[Outside]:
     """The devices and the config file, with no process yet. `changes` are to the usual tables, or a preset's."""
-    tables = preset_tables(preset, **changes) if preset else robot_tables(**changes)
+    tables = preset_tables(preset, **changes) if preset else robot_tables(tools, **changes)
     with contextlib.ExitStack() as stack:
         receiver, board = (stack.enter_context(contextlib.closing(Pty())) for _ in range(2))
         for table, pty in (("odometry", receiver), ("board", board)):
             if "port" not in changes.get(table, {}) and tables[table].get("kind") != "gpio":
                 tables[table]["port"] = pty.path
-        rig = stack.enter_context(Rig(make_world(config := validate(Config, tables)), receiver, board))
+        boards = [
+            board,
+            *(stack.enter_context(contextlib.closing(Pty())) for _ in tables["board"].get("ports", ())[1:]),
+        ]
+        if len(boards) > 1:
+            tables["board"] |= {"port": "", "ports": [pty.path for pty in boards]}
+        rig = stack.enter_context(Rig(make_world(config := validate(Config, tables)), receiver, *boards))
         robot = Outside(rig, receiver, board, Path(stack.enter_context(tempfile.TemporaryDirectory())) / "robot.toml")
         if not preset:
             camera = {"source": stack.enter_context(mjpeg_server(robot.jpegs)), "latency_ms": LATENCY_MS}
@@ -169,10 +178,11 @@ def running_robot(
     arm: bool = True,
     seconds: float = 200,
     preset: str | None = None,
+    tools: Sequence[dict[str, Any]] = (),
     **changes: dict[str, Any],
 ) -> Iterator[Outside]:
     """The drive begins once the process says that it is armed."""
-    with wired_robot(make_world, preset, **changes) as robot:
+    with wired_robot(make_world, preset, tools, **changes) as robot:
         robot.start("--seconds", seconds, *["--arm"] * arm, module=module, env=environment)
         if arm and wait_until_armed:
             robot.wait_until_said("armed")

@@ -62,6 +62,11 @@ class Board:
         self.shown: Callable[[frozenset[int], float], None] = lambda open_lanes, at_s: None
         self.parts: list[Board] = []
 
+    @property
+    def each(self) -> list["Board"]:
+        """The boards that have a wire: its parts, or else itself."""
+        return self.parts or [self]
+
     def write(self, data: bytes, at_s: float) -> None:
         if data and not (self.unplugged or self.loses()):
             self.received += data

@@ -69,7 +69,7 @@ def nmea_sentence(body: str) -> bytes:
 
 
 class SimulatedReceiver:
-    """Call `read` at `next_s`."""
+    """Call `read` at `next_s`. Its `flaws` may be replaced on the way."""
 
     def __init__(
         self,
@@ -88,7 +88,7 @@ class SimulatedReceiver:
         self._globe = globe or Globe()
         self._antenna_mm = drive.course.axle_ahead_mm if antenna_mm is None else antenna_mm
         self._wander_random, self._wander = np.random.default_rng([seed, 5]), dict[str | None, complex]()
-        self._drive, self._flaws, self._byte_s = drive, flaws, 10 / baud
+        self._drive, self.flaws, self._byte_s = drive, flaws, 10 / baud
         self._late_s = latency_s + flaws.late_s
         self._random = np.random.default_rng([seed, 3])
         self._fixes = -round(flaws.on_before_s * flaws.hz)
@@ -99,11 +99,11 @@ class SimulatedReceiver:
 
     @property
     def next_s(self) -> float:
-        return min(self._fixes / self._flaws.hz, self._on_the_way[0][0] if self._on_the_way else math.inf)
+        return min(self._fixes / self.flaws.hz, self._on_the_way[0][0] if self._on_the_way else math.inf)
 
     def read(self, at_s: float) -> bytes:
         """What has reached the host since the last call."""
-        while (due_s := self._fixes / self._flaws.hz) <= at_s:
+        while (due_s := self._fixes / self.flaws.hz) <= at_s:
             self._send(self.sentences(due_s), due_s)
             self._fixes += 1
         data = b""
@@ -116,7 +116,7 @@ class SimulatedReceiver:
 
         `clock_s` is its own time, where that runs on while the drive's waits to start.
         """
-        flaws, path, held_s = self._flaws, self._drive.course, at_s - self._late_s
+        flaws, path, held_s = self.flaws, self._drive.course, at_s - self._late_s
         is_estimated = bool(flaws.estimated_s and flaws.estimated_s[0] <= held_s < flaws.estimated_s[1])
         measured_s = flaws.estimated_s[0] if flaws.estimated_s and is_estimated else held_s
         at_mm = self._drive.x_mm(measured_s)
@@ -154,13 +154,13 @@ class SimulatedReceiver:
         if not (quality := QUALITIES[kind]).sigma_mm:
             return 0j
         fresh, scatter = (complex(*pair) for pair in self._wander_random.normal(0, 1, (2, 2)).tolist())
-        kept = math.exp(-1 / self._flaws.hz / quality.wander_s) if kind in self._wander else 0.0
+        kept = math.exp(-1 / self.flaws.hz / quality.wander_s) if kind in self._wander else 0.0
         self._wander[kind] = wander = kept * self._wander.get(kind, 0j) + math.sqrt(1 - kept**2) * fresh
         wander_mm = math.sqrt(quality.sigma_mm**2 - quality.scatter_mm**2) * wander
-        return self._flaws.understates * (wander_mm + quality.scatter_mm * scatter)
+        return self.flaws.understates * (wander_mm + quality.scatter_mm * scatter)
 
     def _speed_m_s(self, at_s: float) -> float:
-        if not (span_s := self._flaws.smoothing_s):
+        if not (span_s := self.flaws.smoothing_s):
             return self._drive.speed_m_s(at_s)
         return float(np.mean([self._drive.speed_m_s(at_s - ago_s) for ago_s in np.linspace(0, span_s, 11)]))
 
@@ -168,18 +168,18 @@ class SimulatedReceiver:
         return complex(*self._random.normal(0, sigma, 2)) if sigma else 0j
 
     def _course(self, velocity: complex, heading_rad: float) -> str:
-        kind, course_rad = self._flaws.course, cmath.phase(velocity)
+        kind, course_rad = self.flaws.course, cmath.phase(velocity)
         if kind == "empty":
             return ""
         if kind == "smoothed" and abs(velocity) > _COURSE_HELD_M_S:
-            share = 1 - math.exp(-1 / self._flaws.hz / _COURSE_SMOOTHING_S)
+            share = 1 - math.exp(-1 / self.flaws.hz / _COURSE_SMOOTHING_S)
             self._smoothed_rad += share * math.remainder(course_rad - self._smoothed_rad, math.tau)
         course_rad = {"true": course_rad, "smoothed": self._smoothed_rad, "heading": heading_rad}[kind]
         return f"{round(self._globe.heading_deg - math.degrees(course_rad), 2) % 360:.2f}"
 
     def _send(self, data: bytes, at_s: float) -> None:
         """The host reads each sentence in two pieces: its first byte, which it stamps, and then the rest."""
-        if (self._line_free_s - at_s) / self._byte_s + len(data) > self._flaws.buffer_bytes:
+        if (self._line_free_s - at_s) / self._byte_s + len(data) > self.flaws.buffer_bytes:
             return
         for sentence in data.splitlines(keepends=True):
             start_s = max(self._line_free_s, at_s)

@@ -42,9 +42,9 @@ class Pty:
 class LiveBoard:
     """A simulated board on a pty, in the host's time. Hold `lock` to touch the board while it is entered."""
 
-    def __init__(self, board: Board, pty: Pty) -> None:
+    def __init__(self, board: Board, pty: Pty, lock: "threading.Lock | None" = None) -> None:
         self.board, self._pty = board, pty
-        self.lock = threading.Lock()
+        self.lock = lock or threading.Lock()
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._serve, daemon=True)
 
@@ -69,14 +69,15 @@ class LiveBoard:
 
 
 class Rig:
-    """The valves' board on one pty, and a receiver or an encoder's own board on another.
+    """Each board of valves on a pty, and a receiver or an encoder's own board on another.
 
-    The robot stands still until `go`.
+    The robot stands still until `go`. The boards share the lock of the first, which is `valves`.
     """
 
-    def __init__(self, world: World, receiver: Pty, board: Pty) -> None:
-        self.world, self._receiver = world, receiver
-        self.valves = LiveBoard(world.board, board)
+    def __init__(self, world: World, receiver: Pty, *boards: Pty) -> None:
+        self.world, self._receiver, lock = world, receiver, threading.Lock()
+        self._boards = [LiveBoard(*wired, lock) for wired in zip(world.board.each, boards, strict=True)]
+        self.valves = self._boards[0]
         self.receiver_silent = False
         self.last_fix_host_s = -math.inf
         world.zero_s = math.inf
@@ -84,8 +85,9 @@ class Rig:
 
     def __enter__(self) -> "Rig":
         self._stack = contextlib.ExitStack()
-        self._stack.enter_context(self.valves)
-        if self.world.counter is not self.world.board:
+        for board in self._boards:
+            self._stack.enter_context(board)
+        if self.world.counter is not self.valves.board:
             self._stack.enter_context(LiveBoard(self.world.counter, self._receiver))
         elif self.world.config.odometry.source == "nmea":
             thread = threading.Thread(target=self._send_fixes, daemon=True)

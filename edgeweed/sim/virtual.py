@@ -106,7 +106,7 @@ class VirtualRun:
     def kill_pipeline(self) -> None:
         """The bridge, if it runs, finds that its input has ended."""
         self.pipeline_ended = True
-        for bridge in self._bridges[: len(self.world.board.parts) or 1]:
+        for bridge in self._bridges[: len(self.world.board.each)]:
             bridge.stop()
 
     def _assemble(self, see: Callable[[np.ndarray], Plants] | StandIn) -> None:

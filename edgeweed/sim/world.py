@@ -91,7 +91,7 @@ class World:
             complex(antenna_mm, odometry.antenna_left_mm) + flaws.antenna_error_mm,
         )
         link, right_link = counter_link(odometry, config.board), right_counter_link(odometry)
-        self.counter = make_board(link) if link else (*self.board.parts, self.board)[0]  # the encoder is wired to it
+        self.counter = make_board(link) if link else self.board.each[0]  # the encoder is wired to it
         self.right_counter = make_board(right_link) if right_link else None
         self._wire_encoder(self.counter, 0, odometry.counts_per_m, (odometry.track_mm or 0) / 2)
         self._wire_encoder(self.right_counter, 1, odometry.right_counts_per_m, -(odometry.track_mm or 0) / 2)
