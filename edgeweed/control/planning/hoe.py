@@ -11,12 +11,13 @@ from dataclasses import replace
 
 from edgeweed.config.tool import ToolSettings
 from edgeweed.control.planning.scheduler import GUARD_MM, EdgeWindow, LaneState, Scheduler
-from edgeweed.control.planning.spans import Room, lane_rooms, runs
+from edgeweed.control.planning.spans import Room, lane_rooms
 from edgeweed.control.planning.timetable import EdgeTimetable
 from edgeweed.core.motion import Motion
 from edgeweed.core.orders import TICK_S, LinkTiming, Pulse
 from edgeweed.core.placement import EXACT, ErrorBound
 from edgeweed.ground.lookahead import LaneLookahead
+from edgeweed.ground.runs import runs
 from edgeweed.link.boards import BoardLink
 
 # A blade takes far longer to move than a valve, so it is planned for harder changes of speed than steady work has.

@@ -13,12 +13,13 @@ from typing import NamedTuple
 
 from edgeweed.config.tool import ToolSettings
 from edgeweed.control.planning.duty import Dose, DutyLimits
-from edgeweed.control.planning.spans import Span, lane_spans, runs
+from edgeweed.control.planning.spans import Span, lane_spans
 from edgeweed.control.planning.timetable import EdgeTimetable
 from edgeweed.core.motion import Motion
 from edgeweed.core.orders import LinkTiming, Pulse
 from edgeweed.core.placement import EXACT, ErrorBound
 from edgeweed.ground.lookahead import LaneLookahead
+from edgeweed.ground.runs import runs
 from edgeweed.link.boards import BoardLink
 
 _NOTICE_S = 0.04  # a pulse is sent this long before it is due, so that a late control step does not trim it

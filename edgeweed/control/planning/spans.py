@@ -3,9 +3,8 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
 from edgeweed.ground.lookahead import LaneLookahead
+from edgeweed.ground.runs import runs, runs_within
 
 
 class Span(NamedTuple):
@@ -22,18 +21,12 @@ def lane_spans(lookahead: LaneLookahead, margins_mm: tuple[float, float], least_
 
     `margins_mm` are before a weed and after it.
     """
-    free, paces = lookahead.free, lookahead.pace.tolist()
-    spans: list[list[Span]] = [[] for _ in range(free.shape[1])]
-    if not (weeds := runs(lookahead.weed & free)):
-        return spans
-    rooms = iter(runs(free))
-    room = next(rooms)
-    for lane, first, after in weeds:
+    paces = lookahead.pace.tolist()
+    spans: list[list[Span]] = [[] for _ in paces]
+    for lane, first, after, room_first, room_after in runs_within(lookahead.weed, lookahead.free):
         if paces[lane] < least_pace:
             continue
-        while (room[0], room[2]) < (lane, after):
-            room = next(rooms)
-        low_mm, high_mm = lookahead.at_mm(room[1]), lookahead.at_mm(room[2])
+        low_mm, high_mm = lookahead.at_mm(room_first), lookahead.at_mm(room_after)
         start_mm, end_mm = (
             max(lookahead.at_mm(first) - margins_mm[0] / paces[lane], low_mm),
             min(lookahead.at_mm(after) + margins_mm[1] / paces[lane], high_mm),
@@ -62,11 +55,3 @@ def lane_rooms(lookahead: LaneLookahead, least_pace: float) -> list[list[Room]]:
         if paces[lane] >= least_pace:
             rooms[lane].append(Room(lookahead.at_mm(first), lookahead.at_mm(after), buffers_mm.get((lane, first), 0.0)))
     return rooms
-
-
-def runs(marked: np.ndarray) -> list[tuple[int, int, int]]:
-    """(lane, first row, row after the last) of each run in [row, lane], by lane and then by row."""
-    padded = np.zeros((marked.shape[1], marked.shape[0] + 2), bool)
-    padded[:, 1:-1] = marked.T
-    lanes, rows = np.divmod(np.flatnonzero(padded[:, 1:] != padded[:, :-1]), marked.shape[0] + 1)
-    return list(zip(lanes[::2].tolist(), rows[::2].tolist(), rows[1::2].tolist(), strict=True))
