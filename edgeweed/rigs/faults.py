@@ -166,7 +166,11 @@ def _on_the_board(name: str, *arguments: object) -> Action:
 
 
 def _unplug(unplugged: bool) -> Action:
-    return lambda robot: [setattr(board, "unplugged", unplugged) for board in robot.world.board.each]
+    def unplug(robot: Robot) -> None:
+        for board in robot.world.board.each:
+            board.unplugged = unplugged
+
+    return unplug
 
 
 def _glare(frames: float) -> Action:

@@ -10,7 +10,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from subprocess import PIPE
@@ -133,12 +133,13 @@ def preset_tables(preset: str, **changes: dict[str, Any]) -> dict[str, Any]:
 
 @contextlib.contextmanager
 def wired_robot(
-    make_world: Callable[[Config], World],
-    preset: str | None = None,
-    tools: Sequence[dict[str, Any]] = (),
-    **changes: dict[str, Any],
+    make_world: Callable[[Config], World], preset: str | None = None, **changes: dict[str, Any]
 ) -> Iterator[Outside]:
-    """The devices and the config file, with no process yet. `changes` are to the usual tables, or a preset's."""
+    """The devices and the config file, with no process yet. `changes` are to the usual tables, or a preset's.
+
+    For several tools, `changes` has `tools`, with each one's keys under its name.
+    """
+    tools = [{"name": name} | keys for name, keys in changes.pop("tools", {}).items()]
     tables = preset_tables(preset, **changes) if preset else robot_tables(tools, **changes)
     with contextlib.ExitStack() as stack:
         receiver, board = (stack.enter_context(contextlib.closing(Pty())) for _ in range(2))
@@ -178,11 +179,10 @@ def running_robot(
     arm: bool = True,
     seconds: float = 200,
     preset: str | None = None,
-    tools: Sequence[dict[str, Any]] = (),
     **changes: dict[str, Any],
 ) -> Iterator[Outside]:
     """The drive begins once the process says that it is armed."""
-    with wired_robot(make_world, preset, tools, **changes) as robot:
+    with wired_robot(make_world, preset, **changes) as robot:
         robot.start("--seconds", seconds, *["--arm"] * arm, module=module, env=environment)
         if arm and wait_until_armed:
             robot.wait_until_said("armed")

@@ -118,8 +118,11 @@ def real_soak_robot() -> Iterator[RealRobot]:
     """With its recorder and its dashboard."""
     address, stop = free_address(), threading.Event()
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
-        tables = _tables(folder, "{}:{}".format(*address)) | {"web": {"port": 0}, "record": {}, "seconds": 1e6}
-        robot = stack.enter_context(real_robot(lambda world: None, False, SoakWorld, tools=_TOOLS, **tables))
+        tables = _tables(folder, "{}:{}".format(*address))
+        tables |= {"web": {"port": 0}, "record": {}, "seconds": 1e6}
+        robot = stack.enter_context(
+            real_robot(lambda world: None, False, SoakWorld, tools={each["name"]: each for each in _TOOLS}, **tables)
+        )
         assert isinstance(robot, RealRobot)
         thread = threading.Thread(target=_guide, args=(robot, address, stop), daemon=True)
         thread.start()
