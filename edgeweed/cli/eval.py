@@ -71,7 +71,7 @@ def evaluate(
     folder = open_folder(out) if out else None
     with folder.held() if folder else contextlib.nullcontext():
         log.info("%s: %s", data, dataset.format)
-        study = make_study([examiner.examine(sample) for sample in progress(dataset.samples, "scoring")], examiner)
+        study = make_study(examiner.examine_all(progress(dataset.samples, "scoring")), examiner)
         record = {"data": str(data), "format": dataset.format, **as_json(study)}
         relit = study_light(examiner, progress(dataset.samples, "relighting"), conditions) if conditions else None
         record["light"] = asdict(relit) if relit else None

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -46,6 +46,13 @@ class Source(Protocol):
         """The plants, and the class map if there can be one."""
 
 
+@runtime_checkable
+class ClassMapSource(Protocol):
+    """A source that holds a class map as such, and has to search it for its plants."""
+
+    def class_map(self, codes: np.ndarray) -> np.ndarray: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Sample:
     photo: Path
@@ -64,6 +71,10 @@ class Sample:
     def plants(self) -> tuple[list[Plant], np.ndarray | None]:
         """Every object with its whole mask, ignored ones too, and the class map."""
         return self.source.read(self.size, self.codes)
+
+    def areas(self) -> tuple[list[Plant], np.ndarray | None]:
+        """As `plants`, for a caller that needs them only where there is no class map."""
+        return ([], self.source.class_map(self.codes)) if isinstance(self.source, ClassMapSource) else self.plants()
 
     def labels(self) -> Labels:
         """Made on each call, so that a large set fits in memory."""

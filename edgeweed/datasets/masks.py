@@ -1,11 +1,12 @@
 """Index and colour masks. Each connected region of a class is a plant."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
 
 import cv2
 import numpy as np
+import zstandard
 
 from edgeweed.cameras.files import open_picture
 from edgeweed.core.errors import InputError
@@ -13,7 +14,7 @@ from edgeweed.core.masks.patch import Patch
 from edgeweed.datasets.dataset import IGNORED, SOIL, Plant
 from edgeweed.datasets.layout import MASKS
 from edgeweed.datasets.legend import find_legend
-from edgeweed.datasets.legend_files import Legend
+from edgeweed.datasets.legend_files import Colour, Legend
 from edgeweed.datasets.pairing import Pairing
 from edgeweed.datasets.palette import palette_colours, reads_by_colour
 from edgeweed.datasets.photos import photo_size
@@ -23,33 +24,29 @@ from edgeweed.datasets.tree import Tree
 
 MIN_REGION_PX = 16  # a smaller speck stays in the class map, but gets no box
 _UNKNOWN = 255
+_KEPT_BYTES = 128 << 20  # of a whole set's masks, compressed, so that each file is decoded only once
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class MaskFile:
     path: Path
     legend: Legend
     by_colour: bool  # how the set's palette PNGs are read
+    room_bytes: int = 0  # its share of the memory in which decoded masks are kept
+    _kept: tuple[bytes, tuple[int, ...]] | None = field(default=None, init=False, repr=False)
     has_masks = True
 
     def numbers(self) -> np.ndarray:
         """Each pixel's index into the legend's names."""
-        pixels = self._pixels()
-        if pixels.ndim == 2:
-            table = np.array([self.legend.numbers.get((n, n, n), _UNKNOWN) for n in range(256)], np.uint8)
-            numbers = cv2.LUT(pixels, table)
-        else:
-            numbers = np.full(pixels.shape[:2], _UNKNOWN, np.uint8)
-            for colour, number in self.legend.numbers.items():
-                numbers -= np.bitwise_and(cv2.inRange(pixels, np.array(colour), np.array(colour)), _UNKNOWN - number)
-        if numbers.max() == _UNKNOWN:
-            y, x = np.unravel_index(numbers.argmax(), numbers.shape)
-            value = pixels[y, x] if pixels.ndim == 2 else f"#{pixels[y, x].tobytes().hex()}"
-            raise InputError(
-                f"{self.path}: the pixel at x {x}, y {y} is {value}, which is no class ({self.legend.origin}); "
-                + self.legend.mend
-            )
+        if self._kept:
+            return np.frombuffer(zstandard.decompress(self._kept[0]), np.uint8).reshape(self._kept[1])
+        numbers = self._decode()
+        if self.room_bytes and len(packed := zstandard.compress(numbers.data, 1)) <= self.room_bytes:
+            self._kept = bytes(memoryview(packed)), numbers.shape  # a copy, without the room that the library set aside
         return numbers
+
+    def class_map(self, codes: np.ndarray) -> np.ndarray:
+        return to_codes(self.numbers(), codes)
 
     def read(self, size: tuple[int, int], codes: np.ndarray) -> tuple[list[Plant], np.ndarray]:
         numbers = self.numbers()
@@ -62,17 +59,50 @@ class MaskFile:
             plants = sorted(plants, key=lambda plant: -plant.mask.area_px if plant.mask else 0)[:MAX_PLANTS]
         return plants, to_codes(numbers, codes)
 
+    def _decode(self) -> np.ndarray:
+        pixels = self._pixels()
+        if pixels.dtype == np.uint8:
+            table = np.array([self.legend.numbers.get((n, n, n), _UNKNOWN) for n in range(256)], np.uint8)
+            numbers = cv2.LUT(pixels, table)
+        else:
+            numbers = self._look_up(pixels.ravel()).reshape(pixels.shape)
+        if numbers.max() == _UNKNOWN:
+            y, x = np.unravel_index(numbers.argmax(), numbers.shape)
+            value = pixels[y, x] if pixels.dtype == np.uint8 else f"#{pixels[y, x].tobytes()[:3].hex()}"
+            raise InputError(
+                f"{self.path}: the pixel at x {x}, y {y} is {value}, which is no class ({self.legend.origin}); "
+                + self.legend.mend
+            )
+        return numbers
+
+    def _look_up(self, colours: np.ndarray) -> np.ndarray:
+        """A mask is made of long runs of one colour, so only the first pixel of each is looked up."""
+        starts = np.concatenate([[0], np.flatnonzero(colours[1:] != colours[:-1]) + 1])
+        firsts, numbers = colours[starts] & _packed((255, 255, 255)), np.full(len(starts), _UNKNOWN, np.uint8)
+        for colour, number in self.legend.numbers.items():
+            numbers[firsts == _packed(colour)] = number
+        return np.repeat(numbers, np.diff(starts, append=len(colours)))
+
     def _pixels(self) -> np.ndarray:
+        """An index is one byte. A colour is one number of four bytes: red, green, blue and a spare one."""
         with open_picture(self.path) as picture:
             if picture.mode == "P":
                 indices = np.asarray(picture)
-                return palette_colours(picture)[indices] if self.by_colour else indices
+                colours = np.pad(palette_colours(picture), ((0, 0), (0, 1))).view(np.uint32).ravel()
+                return colours[indices] if self.by_colour else indices
             if picture.mode.startswith("I"):
                 wide = np.asarray(picture)
                 if wide.min() < 0 or wide.max() > 255:
                     raise InputError(f"{self.path} holds values outside 0 to 255; number its classes from 0")
                 return wide.astype(np.uint8)
-            return np.asarray(picture.convert("L" if picture.mode in ("1", "L", "LA") else "RGB"))
+            if picture.mode in ("1", "L", "LA"):
+                return np.asarray(picture.convert("L"))
+            padded = (picture if picture.mode == "RGB" else picture.convert("RGB")).tobytes("raw", "RGBX")
+            return np.frombuffer(padded, np.uint32).reshape(picture.height, picture.width)
+
+
+def _packed(colour: Colour) -> np.ndarray:
+    return np.array([*colour, 0], np.uint8).view(np.uint32)
 
 
 def offers(tree: Tree) -> Richness:
@@ -88,7 +118,7 @@ def read(tree: Tree, faults: Faults) -> Listing:
     for layer in zip_longest(*map(pairing.candidates, photos)):  # each photo's first mask, then any second ones
         paths = list(filter(None, layer))
         by_colour = reads_by_colour(paths, legend)
-        files |= {path: MaskFile(path, legend, by_colour) for path in paths}
+        files |= {path: MaskFile(path, legend, by_colour, _KEPT_BYTES // len(photos)) for path in paths}
 
     def entry(photo: Path) -> Entry:
         found = [files[path] for path in pairing.candidates(photo)]

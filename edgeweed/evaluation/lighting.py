@@ -1,11 +1,12 @@
 """Scores on labelled photos whose light has been changed to each of the named conditions."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from edgeweed.core.errors import ModelOutputError
+from edgeweed.core.prefetch import prefetch
 from edgeweed.core.vision.light import CONDITIONS, GROUPS, Relighter
 from edgeweed.core.vision.plants import Plants
 from edgeweed.datasets.dataset import Sample
@@ -36,46 +37,58 @@ class LightStudy:
     conditions: dict[str, LightScores]
 
 
-@dataclass
-class _Tally:
-    cells: list[Cells] = field(default_factory=list)
-    crop_called_weed_px: int = 0
-    unseen_px: int = 0
+@dataclass(frozen=True)
+class _Result:
+    """Of one photo in one light."""
 
-    def add(self, plants: Plants, crop: np.ndarray, ignored: np.ndarray) -> None:
-        self.cells.append(judge(plants, ignored if ignored.any() else None))
-        self.crop_called_weed_px += int(np.count_nonzero(plants.weed_mask & crop))
-        self.unseen_px += crop.size - int(np.count_nonzero(plants.seen_mask))
+    labelled: np.ndarray
+    cells: Cells
+    crop_px: int
+    crop_called_weed_px: int
+    all_px: int
+    unseen_px: int
 
 
 def study_light(examiner: Examiner, samples: Iterable[Sample], names: Sequence[str]) -> LightStudy:
     """The photos as they are come first, for comparison. Each photo has its own shadow and dirt, the same every run."""
     view_width_mm = examiner.see.settings.view_width_mm or ASSUMED_VIEW_WIDTH_MM
-    tallies = {name: _Tally() for name in ("clean", *names)}
-    labelled, crop_px, all_px = [], 0, 0
-    for seed, sample in enumerate(samples):
-        image = sample.image()
-        weed, crop, ignored = examiner.truth(sample, *sample.plants())
-        labelled.append(cover(weed, crop))
-        crop_px, all_px = crop_px + int(np.count_nonzero(crop)), all_px + crop.size
-        for name, tally in tallies.items():
+    names = list(dict.fromkeys(("clean", *names)))
+
+    def in_each_light(numbered: tuple[int, Sample]) -> dict[str, _Result]:
+        seed, sample = numbered
+        image, results = sample.image(), {}
+        weed, crop, ignored = examiner.truth(sample, *sample.areas())
+        labelled = cover(weed, crop)
+        for name in names:
             relit = Relighter(CONDITIONS[name], view_width_mm / sample.size[0], seed)(image)
             try:
-                tally.add(examiner.see.survey(relit).plants(examiner.conf), crop, ignored)
+                results[name] = _result(examiner.see.survey(relit).plants(examiner.conf), labelled, crop, ignored)
             except ModelOutputError as error:
                 raise ModelOutputError(f"{sample.photo}, under {name}: {error}") from None
+        return results
 
-    conditions = {}
-    for name, tally in tallies.items():
-        cells = score_cells(tally.cells, labelled)
-        conditions[name] = LightScores(
-            next((group for group in ("ordinary", "harsh") if name in GROUPS[group]), "clean"),
-            cells.weed_f1,
-            cells.crop_f1,
-            cells.vegetation_f1,
-            cells.weed_hit,
-            cells.crop_hit,
-            tally.crop_called_weed_px / crop_px if crop_px else None,
-            tally.unseen_px / all_px,
-        )
-    return LightStudy(view_width_mm, conditions)
+    photos = [results.result() for _, results in prefetch(in_each_light, enumerate(samples))]
+    return LightStudy(view_width_mm, {name: _scores(name, [photo[name] for photo in photos]) for name in names})
+
+
+def _result(plants: Plants, labelled: np.ndarray, crop: np.ndarray, ignored: np.ndarray) -> _Result:
+    crop_px, called_weed_px, seen_px = (
+        int(np.count_nonzero(mask)) for mask in (crop, plants.weed_mask & crop, plants.seen_mask)
+    )
+    cells = judge(plants, ignored if ignored.any() else None)
+    return _Result(labelled, cells, crop_px, called_weed_px, crop.size, crop.size - seen_px)
+
+
+def _scores(name: str, results: Sequence[_Result]) -> LightScores:
+    cells = score_cells([each.cells for each in results], [each.labelled for each in results])
+    crop_px = sum(each.crop_px for each in results)
+    return LightScores(
+        next((group for group in ("ordinary", "harsh") if name in GROUPS[group]), "clean"),
+        cells.weed_f1,
+        cells.crop_f1,
+        cells.vegetation_f1,
+        cells.weed_hit,
+        cells.crop_hit,
+        sum(each.crop_called_weed_px for each in results) / crop_px if crop_px else None,
+        sum(each.unseen_px for each in results) / sum(each.all_px for each in results),
+    )

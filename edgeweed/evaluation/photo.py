@@ -1,6 +1,6 @@
 """One photo's result beside its labels, kept small enough to hold for a whole data set."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -8,6 +8,7 @@ import numpy as np
 
 from edgeweed.core.errors import ModelOutputError
 from edgeweed.core.masks.patch import Patch
+from edgeweed.core.prefetch import prefetch
 from edgeweed.datasets.dataset import IGNORED, SOIL, Dataset, Plant, Sample
 from edgeweed.evaluation.classes import by_role, data_roles, match_classes
 from edgeweed.evaluation.objects import Pairing, as_boxes, as_masks, pair
@@ -43,12 +44,16 @@ class Examiner:
             if roles.get(name) in self._having:
                 self._having[roles[name]][code] = True
 
+    def examine_all(self, samples: Iterable[Sample]) -> list[Outcome]:
+        """Several at a time. They take turns at the model, and each is read and scored on a thread of its own."""
+        return [outcome.result() for _, outcome in prefetch(self.examine, samples)]
+
     def examine(self, sample: Sample) -> Outcome:
         try:
             survey = self.see.survey(sample.image())
         except ModelOutputError as error:
             raise ModelOutputError(f"{sample.photo}: {error}") from None
-        plants, class_map = sample.plants()
+        plants, class_map = sample.plants() if isinstance(survey.findings, Instances) else sample.areas()
         weed, crop, ignored = self.truth(sample, plants, class_map)
         boxes = masks = pixels = None
         if isinstance(survey.findings, Instances) and self.objects.names:

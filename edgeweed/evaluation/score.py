@@ -29,7 +29,7 @@ class Report:
 def score(see: Perceiver, dataset: Dataset, conf: float = ROBOT_CONF) -> Report:
     """mAP takes all that `see` detects, so load it with `conf=MAP_CONF`. Every other figure is taken at `conf`."""
     examiner = Examiner(see, dataset, conf)
-    return summarise([examiner.examine(sample) for sample in dataset.samples], examiner)
+    return summarise(examiner.examine_all(dataset.samples), examiner)
 
 
 def summarise(outcomes: Sequence[Outcome], examiner: Examiner) -> Report:
