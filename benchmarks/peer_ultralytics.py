@@ -14,6 +14,7 @@ def main() -> None:
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # the libraries print
 
+    import cv2
     import numpy as np
     from ultralytics import YOLO
 
@@ -27,6 +28,12 @@ def main() -> None:
             results = model(request["stream"]).predict(request["folder"], stream=True, conf=0.25, iou=0.7, **options)
             times_s = [time.perf_counter() for _ in results]
             reply = (len(times_s) - 1) / (times_s[-1] - times_s[0])
+        elif "jpegs" in request:
+            reply = []
+            for data in [np.fromfile(path, np.uint8) for path in request["jpegs"]]:
+                started_s = time.perf_counter()
+                model(request["time"]).predict(cv2.imdecode(data, cv2.IMREAD_COLOR), conf=0.25, iou=0.7, **options)
+                reply.append(time.perf_counter() - started_s)
         else:
             reply = []
             for frame in np.load(request["frames"]):

@@ -1,18 +1,17 @@
 """The seam between the pipeline and anything that gives frames."""
 
 from dataclasses import dataclass
-from typing import Protocol
-
-import numpy as np
+from typing import Protocol, runtime_checkable
 
 from edgeweed.core.errors import InputError
+from edgeweed.core.vision.frame import HasPixels
 
 CHECK_THE_CAMERA = "check its cable, its power and [[camera]] source"
+DAMAGED = "its JPEG frames are damaged; check its cable, or give it a USB port of its own"
 
 
 @dataclass(frozen=True)
-class Picture:
-    image: np.ndarray
+class Picture(HasPixels):
     exposed_host_s: float
     skipped: int = 0  # frames that the camera gave since the last picture, and that were dropped unread
     stamped: bool = True  # or else the time of exposure is only worked out from the arrival
@@ -33,6 +32,14 @@ class Camera(Protocol):
         """Wait for the next picture. None at the end of a recording. Raises CameraLost."""
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class Shrinkable(Protocol):
+    """A camera for which smaller frames are cheaper."""
+
+    def shrink_to_fit(self, width_px: int, height_px: int) -> None:
+        """Before it is opened: its frames will be scaled to fit an input of this size, and nothing needs more."""
 
 
 def check_opens(camera: Camera) -> None:

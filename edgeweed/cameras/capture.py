@@ -7,8 +7,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from edgeweed.cameras.camera import Camera, CameraLost, Picture
+from edgeweed.cameras.camera import DAMAGED, Camera, CameraLost, Picture
 from edgeweed.cameras.controlled import ControlledCamera
+from edgeweed.cameras.pacer import WholeFramePacer
 from edgeweed.core.clock import now_s
 from edgeweed.core.mailbox import LatestMailbox
 from edgeweed.core.vision.frame import Frame
@@ -17,6 +18,7 @@ _RETRY_S = 0.25
 _FROZEN_AFTER_S = 1.0
 _MOVING_MM_S = 100.0
 _BLACK_LEVEL = 20  # video black is 16
+_BLACK = "its frames are black; check the lens cap, the light and the cable"
 _SPARSE = np.s_[::16, ::16]
 
 
@@ -24,6 +26,7 @@ class Capture:
     """Several cameras share `frames`, each by its `index`.
 
     `speed_mm_s` gives None where it is unknown. It tells a frozen camera from a still scene, and bounds the exposure.
+    Without a `pacer`, every JPEG is decoded whole before it is handed over.
     """
 
     def __init__(
@@ -32,8 +35,9 @@ class Capture:
         speed_mm_s: Callable[[], float | None],
         frames: LatestMailbox[Frame] | None = None,
         index: int = 0,
+        pacer: WholeFramePacer | None = None,
     ) -> None:
-        self.camera, self._speed_mm_s, self.index = camera, speed_mm_s, index
+        self.camera, self._speed_mm_s, self.index, self._pacer = camera, speed_mm_s, index, pacer
         if isinstance(camera, ControlledCamera):
             camera.speed_mm_s = speed_mm_s
         self.frames: LatestMailbox[Frame] = frames or LatestMailbox()
@@ -71,9 +75,9 @@ class Capture:
         if last:
             self._gaps_s.append((picture.exposed_host_s - last.exposed_host_s) / (1 + picture.skipped))
         may_repeat = self.camera.recorded or (self._wants_another and not self._is_moving())
-        if picture.image[_SPARSE].max() <= _BLACK_LEVEL and picture.image.max() <= _BLACK_LEVEL:
-            self.trouble = "its frames are black; check the lens cap, the light and the cable"
-        elif last and not may_repeat and _same(last.image, picture.image):
+        if self._decodes_whole(picture) and _is_black(picture.image):
+            self.trouble = DAMAGED if picture.jpeg and picture.jpeg.is_damaged else _BLACK
+        elif last and not may_repeat and _same(last, picture):
             # A repeat shows the ground of an earlier moment, so it is never handed over.
             if not self._is_moving():
                 self._changed_host_s, self.trouble = arrived_host_s, None
@@ -82,12 +86,23 @@ class Capture:
         else:
             self._changed_host_s, self.trouble, self._wants_another = arrived_host_s, None, False
             times_s = picture.exposed_host_s, arrived_host_s
-            frame = Frame(picture.image, self.count - 1, *times_s, self.index, picture.stamped)
+            frame = Frame(picture.pixels, self.count - 1, *times_s, self.index, picture.stamped)
             self.frames.put(frame, self.index)
+
+    def _decodes_whole(self, picture: Picture) -> bool:
+        if picture.is_decoded or not self._pacer:
+            return True
+        return self._pacer.wants_whole(picture, self.period_s(), self._speed_mm_s()) or self.trouble is not None
 
     def _is_moving(self) -> bool:
         return abs(self._speed_mm_s() or 0.0) > _MOVING_MM_S
 
 
-def _same(a: np.ndarray, b: np.ndarray) -> bool:
-    return np.array_equal(a[_SPARSE], b[_SPARSE]) and np.array_equal(a, b)
+def _is_black(image: np.ndarray) -> bool:
+    return bool(image[_SPARSE].max() <= _BLACK_LEVEL and image.max() <= _BLACK_LEVEL)
+
+
+def _same(a: Picture, b: Picture) -> bool:
+    if a.jpeg and b.jpeg:
+        return a.jpeg.scan == b.jpeg.scan
+    return np.array_equal(a.image[_SPARSE], b.image[_SPARSE]) and np.array_equal(a.image, b.image)

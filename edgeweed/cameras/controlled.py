@@ -40,7 +40,7 @@ class Controls(ABC):
         light = self._auto.out_of_range if self._auto else None
         return [*self._faults.copy().values(), *([_OUT_OF_RANGE[light]] if light else [])]
 
-    def adjust(self, image: np.ndarray, speed_mm_s: float | None) -> None:
+    def adjust(self, image: np.ndarray | None, speed_mm_s: float | None) -> None:
         if self._auto:
             before, exposure = self._auto.exposure, self._auto.update(image, speed_mm_s)
             if exposure != before:
@@ -67,21 +67,20 @@ class Controls(ABC):
 
 
 class ControlledCamera(ABC):
-    """`open` must set `_last_image` to None."""
+    """`open` must set `_last` to None."""
 
     controls: Controls
-    _last_image: np.ndarray | None = None
+    _last: Picture | None = None
     speed_mm_s: Callable[[], float | None] = staticmethod(lambda: 0.0)  # what the exposure must be short enough for
 
     def read(self) -> Picture:
         """The first pictures are held back until the exposure has settled, as they may be many stops out."""
-        frames = math.ceil(_MOST_SETTLING_S * self.controls.fps) if self._last_image is None else 1
-        for _ in range(frames):
+        is_settling = self._last is None
+        for _ in range(math.ceil(_MOST_SETTLING_S * self.controls.fps) if is_settling else 1):
             # A control is slow to write over USB, so that waits until the last picture has been handed over.
-            if self._last_image is not None:
-                self.controls.adjust(self._last_image, self.speed_mm_s())
-            picture = self._next()
-            self._last_image = picture.image
+            if last := self._last:
+                self.controls.adjust(last.image if is_settling or last.is_decoded else None, self.speed_mm_s())
+            self._last = picture = self._next()
             if self.controls.is_settled:
                 break
         return picture

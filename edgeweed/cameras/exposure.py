@@ -66,13 +66,16 @@ class AutoExposure:
         self._stops_for_leaves = self._last_error_stops = 0.0
         self._damping = 1.0
 
-    def update(self, image: np.ndarray, speed_mm_s: float | None) -> Exposure:
-        """Call it for each frame. A rise in speed is answered at once, and a change of light when it can be judged."""
+    def update(self, image: np.ndarray | None, speed_mm_s: float | None) -> Exposure:
+        """Call it for each frame, with None for one that was not decoded.
+
+        A rise in speed is answered at once, and a change of light when it can be judged.
+        """
         stops = math.log2(self.exposure.ms) + GAIN_STOPS * self.exposure.gain_share
         if self._follow_speed(speed_mm_s):
             self.exposure = self._share_out(stops)
-        if self._frames_to_wait:
-            self._frames_to_wait -= 1
+        if self._frames_to_wait or image is None:
+            self._frames_to_wait = max(0, self._frames_to_wait - 1)
             return self.exposure
         error_stops = self._error_stops(image)
         step_stops = self._step_stops(error_stops)

@@ -21,12 +21,14 @@ log = logging.getLogger(__name__)
 PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"})
 _UNREADABLE_PHOTO_SUFFIXES = frozenset({".heic", ".heif", ".dng"})  # listed so that they are reported, not passed over
 _FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
-_READ_FLAGS = {
+READ_FLAGS = {
     1: cv2.IMREAD_COLOR,
     2: cv2.IMREAD_REDUCED_COLOR_2,
     4: cv2.IMREAD_REDUCED_COLOR_4,
     8: cv2.IMREAD_REDUCED_COLOR_8,
 }
+# The least share of a network's input that a reduced JPEG may fill. A quarter of 1920 pixels scores as 512 do.
+LEAST_DETAIL = 0.9
 MAX_MEGAPIXELS = 80
 _MAX_PHOTO_BYTES = 512 << 20
 _FALLBACK_FPS = 30.0
@@ -67,9 +69,9 @@ def decode_reduced(data: bytes, name: object, least_px: float | None) -> tuple[n
     with open_picture(io.BytesIO(data), name) as header, contextlib.suppress(cv2.error):
         divisor = 1
         if least_px and header.format in ("JPEG", "MPO"):
-            divisor = max((n for n in _READ_FLAGS if max(header.size) / n >= least_px), default=1)
+            divisor = max((n for n in READ_FLAGS if max(header.size) / n >= least_px), default=1)
         # OpenCV 4 would fill the rest of a cut JPEG with grey.
-        image = None if is_cut_short(data) else cv2.imdecode(np.frombuffer(data, np.uint8), _READ_FLAGS[divisor])
+        image = None if is_cut_short(data) else cv2.imdecode(np.frombuffer(data, np.uint8), READ_FLAGS[divisor])
         if image is not None:
             is_turned = image.shape[1] != -(-header.width // divisor)
             return image, (header.height, header.width) if is_turned else header.size

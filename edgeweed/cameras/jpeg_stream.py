@@ -10,7 +10,7 @@ from edgeweed.cameras.camera import CameraLost
 
 MAX_JPEG_BYTES = 32 << 20
 _START = b"\xff\xd8\xff"
-_START_CODE, _END_CODE = 0xD8, 0xD9
+_START_CODE, _END_CODE, _SCAN_CODE = 0xD8, 0xD9, 0xDA
 _MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")  # not a stuffed byte, a restart marker or padding
 
 
@@ -22,6 +22,16 @@ def is_cut_short(data: bytes) -> bool:
         return not JpegSplitter().feed(data, 0.0)
     except CameraLost:
         return True
+
+
+def header_segments(data: bytes) -> dict[int, int]:
+    """Where the first segment with each code begins, up to and with that of the first scan."""
+    segments: dict[int, int] = {}
+    at = 2
+    while _SCAN_CODE not in segments and (marker := _MARKER.search(data, at)):
+        segments.setdefault(marker[0][1], marker.start())
+        at = marker.end() + int.from_bytes(data[marker.end() : marker.end() + 2], "big")
+    return segments
 
 
 class JpegSplitter:

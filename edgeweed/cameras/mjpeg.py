@@ -7,7 +7,7 @@ import urllib.parse
 import urllib.request
 
 from edgeweed.cameras.camera import CameraLost, Picture
-from edgeweed.cameras.files import decode_photo
+from edgeweed.cameras.jpeg import read_jpeg
 from edgeweed.cameras.jpeg_stream import JpegSplitter
 from edgeweed.config.camera import CameraSettings
 from edgeweed.core.clock import now_s
@@ -34,6 +34,10 @@ class MjpegCamera:
             user, password = (urllib.parse.unquote(text or "") for text in (parts.username, parts.password))
             self._passwords.add_password(None, self._url, user, password)
         self._closed = threading.Event()
+        self._fill_px: tuple[int, int] | None = None
+
+    def shrink_to_fit(self, width_px: int, height_px: int) -> None:
+        self._fill_px = width_px, height_px
 
     def open(self) -> None:
         opener = urllib.request.build_opener(
@@ -58,9 +62,9 @@ class MjpegCamera:
                 raise arrival
             data, arrived_host_s, number = arrival
             with contextlib.suppress(InputError):
-                image = decode_photo(data, self.name)
+                pixels = read_jpeg(data, self.name, self._fill_px)
                 skipped, self._number = number - self._number - 1, number
-                return Picture(image, arrived_host_s - self._latency_s, skipped, stamped=False)
+                return Picture(pixels, arrived_host_s - self._latency_s, skipped, stamped=False)
         raise CameraLost("it sends no JPEG frames")
 
     def close(self) -> None:

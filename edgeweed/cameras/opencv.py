@@ -5,10 +5,12 @@ import os
 from dataclasses import replace
 
 import cv2
+import numpy as np
 
 from edgeweed.cameras.camera import CHECK_THE_CAMERA, CameraLost, Picture
 from edgeweed.config.camera import CameraSettings
 from edgeweed.core.clock import now_s
+from edgeweed.core.vision.frame import Compressed
 
 _TIMEOUTS = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, 5000, cv2.CAP_PROP_READ_TIMEOUT_MSEC, 2000]
 # Debian 12's OpenCV, the easy way to GStreamer there, is 4.6. It refuses to open with a setting that it does not know.
@@ -46,10 +48,13 @@ class OpenCvCamera:
         good, image = self._capture.retrieve() if grabbed else (False, None)
         if not good or image is None:
             raise CameraLost(f"it stopped sending frames; {CHECK_THE_CAMERA}")
-        image = cv2.cvtColor(image, cv2.COLOR_GRAY2BGR) if image.ndim == 2 else image
+        pixels = self._pixels_of(image)
         if stamp_s is None:
-            return Picture(image, arrived_host_s - self._settings.latency_s, stamped=False)
-        return Picture(image, stamp_s)
+            return Picture(pixels, arrived_host_s - self._settings.latency_s, stamped=False)
+        return Picture(pixels, stamp_s)
+
+    def _pixels_of(self, retrieved: np.ndarray) -> np.ndarray | Compressed:
+        return cv2.cvtColor(retrieved, cv2.COLOR_GRAY2BGR) if retrieved.ndim == 2 else retrieved
 
     def _true_stamp_s(self, arrived_host_s: float) -> float | None:
         return None

@@ -49,7 +49,7 @@ class PiCamera(ControlledCamera):
         self._half_readout_s = 0.0
 
     def open(self) -> None:
-        self._last_image = self._last_stamp_s = None
+        self._last = self._last_stamp_s = None
         try:
             # picamera2 leaks a pipe at each refusal, and this is tried four times a second.
             if self._number >= len(self._picamera2.global_camera_info()):

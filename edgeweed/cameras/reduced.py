@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import cv2
 
-from edgeweed.cameras.camera import Camera, Picture
+from edgeweed.cameras.camera import Camera, Picture, Shrinkable
 from edgeweed.config.camera import CameraSettings
 
 _RATE_FRAMES = 30
@@ -21,6 +21,10 @@ class ReducedCamera:
         self._camera, self._settings = camera, settings
         self._gaps_s: deque[float] = deque(maxlen=_RATE_FRAMES)
         self._last_host_s: float | None = None
+
+    def shrink_to_fit(self, width_px: int, height_px: int) -> None:
+        if isinstance(self._camera, Shrinkable):
+            self._camera.shrink_to_fit(width_px, height_px)
 
     def open(self) -> None:
         self._camera.open()
@@ -46,9 +50,9 @@ class ReducedCamera:
         return max(1, math.floor(_RATE_LEEWAY * _RATE_FRAMES / span_s / self._settings.fps))
 
     def _shrunk(self, picture: Picture) -> Picture:
-        settings, (height, width) = self._settings, picture.image.shape[:2]
+        settings, (height, width) = self._settings, picture.pixels.shape[:2]
         scale = min((settings.width_px or width) / width, (settings.height_px or height) / height)
         if scale >= 1 or settings.calibration:  # a calibration is for one mode, and the view refuses any other
             return picture
         size = max(1, round(width * scale)), max(1, round(height * scale))
-        return replace(picture, image=cv2.resize(picture.image, size, interpolation=cv2.INTER_AREA))
+        return replace(picture, pixels=cv2.resize(picture.image, size, interpolation=cv2.INTER_AREA))

@@ -1,16 +1,25 @@
 """A V4L2 camera, such as one on USB."""
 
+import contextlib
 import os
+from dataclasses import replace
 
 import cv2
+import numpy as np
 
-from edgeweed.cameras.camera import CameraLost
+from edgeweed.cameras.camera import DAMAGED, CameraLost, Picture
 from edgeweed.cameras.controlled import ControlledCamera
+from edgeweed.cameras.jpeg import read_jpeg
 from edgeweed.cameras.opencv import OpenCvCamera
 from edgeweed.cameras.v4l2_controls import V4l2Controls
 from edgeweed.config.camera import CameraSettings
+from edgeweed.core.errors import InputError
+from edgeweed.core.vision.frame import Compressed
 
 _MAX_STAMP_AGE_S = 2.0
+_MJPG, _JPEG = cv2.VideoWriter.fourcc(*"MJPG"), cv2.VideoWriter.fourcc(*"JPEG")
+_END_OF_IMAGE = b"\xff\xd9"
+_MOST_DAMAGED = 10  # frames in a row. The first after a start is often one
 
 
 class V4l2Camera(OpenCvCamera, ControlledCamera):
@@ -23,7 +32,11 @@ class V4l2Camera(OpenCvCamera, ControlledCamera):
     def __init__(self, name: str, address: str, settings: CameraSettings) -> None:
         super().__init__(name, address, settings)
         self.controls = V4l2Controls(name, settings)
-        self._has_controls = False
+        self._has_controls = self._gives_jpeg = False
+        self._fill_px: tuple[int, int] | None = None
+
+    def shrink_to_fit(self, width_px: int, height_px: int) -> None:
+        self._fill_px = width_px, height_px
 
     def open(self) -> None:
         if not os.path.exists(self._address):
@@ -32,7 +45,10 @@ class V4l2Camera(OpenCvCamera, ControlledCamera):
             raise CameraLost("there is no permission to open it; add this user to the video group")
         super().open()
         self._set_mode()
-        self._has_controls, self._last_image = True, None
+        # With its conversion off, OpenCV hands over the driver's own bytes, as one row.
+        is_jpeg = self._capture.get(cv2.CAP_PROP_FOURCC) in (_MJPG, _JPEG)
+        self._gives_jpeg = is_jpeg and self._capture.set(cv2.CAP_PROP_CONVERT_RGB, 0)
+        self._has_controls, self._last = True, None
         self.controls.take(self._capture)
 
     def close(self) -> None:
@@ -41,11 +57,24 @@ class V4l2Camera(OpenCvCamera, ControlledCamera):
             self.controls.give_back()
         super().close()
 
+    def _next(self) -> Picture:
+        for skipped in range(_MOST_DAMAGED):
+            with contextlib.suppress(InputError):
+                return replace(super()._next(), skipped=skipped)
+        raise CameraLost(DAMAGED)
+
+    def _pixels_of(self, retrieved: np.ndarray) -> np.ndarray | Compressed:
+        if not self._gives_jpeg:
+            return super()._pixels_of(retrieved)
+        # A driver gives whole frames, but some cameras pad them, or leave the end marker out.
+        data = retrieved.tobytes().rstrip(b"\0").removesuffix(_END_OF_IMAGE) + _END_OF_IMAGE
+        return read_jpeg(data, self.name, self._fill_px)
+
     def _set_mode(self) -> None:
         width_px, height_px = self._settings.width_px, self._settings.height_px
         shape = self._size_px()
         wanted = {
-            cv2.CAP_PROP_FOURCC: cv2.VideoWriter.fourcc(*"MJPG") if width_px or height_px else None,
+            cv2.CAP_PROP_FOURCC: _MJPG if width_px or height_px else None,
             # OpenCV changes the size only once it has both sides.
             cv2.CAP_PROP_FRAME_WIDTH: width_px or (height_px and height_px * shape[0] / shape[1]),
             cv2.CAP_PROP_FRAME_HEIGHT: height_px or (width_px and width_px * shape[1] / shape[0]),

@@ -55,7 +55,7 @@ def _robots_findings(path: Path, speed_m_s: float, exposure_ms: float | None) ->
     from edgeweed.config.file import load_config
     from edgeweed.doctor import machine, network, pins, sight
     from edgeweed.perception.perceiver import Perceiver
-    from edgeweed.runtime.pipeline import scale_in_hardware
+    from edgeweed.runtime.pipeline import shrink_frames
 
     config = load_config(path)
     yield from (sight.gstreamer(config), sight.coverage(config))
@@ -63,7 +63,7 @@ def _robots_findings(path: Path, speed_m_s: float, exposure_ms: float | None) ->
 
     def adjust(source: Camera) -> None:
         if isinstance(see, Perceiver):
-            scale_in_hardware(source, config, see)
+            shrink_frames(source, config, see)
 
     samples: list[sight.CameraSample] = []
     for number, camera in enumerate(config.camera, 1):

@@ -25,6 +25,7 @@ from edgeweed.config.robot import Config
 from edgeweed.control.band_hints import VOTES
 from edgeweed.core.clock import now_s
 from edgeweed.core.errors import EdgeweedError
+from edgeweed.core.vision.frame import Frame
 from edgeweed.doctor.finding import Finding
 from edgeweed.ground.view import make_view
 from edgeweed.perception.perceiver import Perceiver, make_perceiver
@@ -91,15 +92,15 @@ def camera(
         ):  # the robot stands, but the picture should be as it will be on the move
             source.speed_mm_s = lambda: 1000 * drive.speed_m_s
         check_opens(source)
-        images, fps = _watch(capture)
-        if not images:
+        frames, fps = _watch(capture)
+        if not frames:
             yield Finding.of_error(name, Exception(capture.trouble), CHECK_THE_CAMERA)
             return
-        view = make_view(settings, images[0].shape[1], images[0].shape[0])
+        view = make_view(settings, *frames[0].size_px)
     except EdgeweedError as error:
         yield Finding.of_error(name, error)
         return
-    samples.append(CameraSample(name, settings.view_width_mm, images))
+    samples.append(CameraSample(name, settings.view_width_mm, [frame.image for frame in frames]))
     yield Finding(name, "ok", f"{source.name} gives {view.width_px}x{view.height_px}")
     yield _frame_rate(f"{name} rate", fps, settings.fps, 1000 * drive.speed_m_s / view.length_mm, drive.speed_m_s)
     yield _blur(f"{name} blur", source, settings, drive)
@@ -107,19 +108,19 @@ def camera(
         yield replace(Finding.of_error(f"{name} controls", Exception(shortcoming)), level="warning")
 
 
-def _watch(capture: Capture) -> tuple[list[np.ndarray], float]:
+def _watch(capture: Capture) -> tuple[list[Frame], float]:
     """A few of its frames, and its rate."""
     stop = threading.Event()
     (thread := threading.Thread(target=capture.run, args=(stop,), daemon=True)).start()
     try:
         if not (frame := capture.frames.take(_FIRST_FRAME_S)):
             return [], 0.0
-        images, counted, started_s = [frame.image], capture.count, now_s()
+        frames, counted, started_s = [frame], capture.count, now_s()
         while now_s() - started_s < _MEASURE_S and not capture.ended:
             time.sleep(0.05)
-            if now_s() - started_s > len(images) * _SAMPLE_EVERY_S and (frame := capture.frames.take(0)):
-                images.append(frame.image)
-        return images, (capture.count - counted) / max(now_s() - started_s, 1e-3)
+            if now_s() - started_s > len(frames) * _SAMPLE_EVERY_S and (frame := capture.frames.take(0)):
+                frames.append(frame)
+        return frames, (capture.count - counted) / max(now_s() - started_s, 1e-3)
     finally:
         stop.set()
         thread.join(_FIRST_FRAME_S)

@@ -55,12 +55,13 @@ class PerceiverDetector:
         self._by_camera[frame.camera].launch(frame.image, band)
 
     def detect(self, frame: Frame, band: Band | None) -> Plants:
-        plants = self._by_camera[frame.camera](frame.image, band)
+        see = self._by_camera[frame.camera]
+        plants = see.in_jpeg(frame.jpeg, band) if frame.jpeg else see(frame.image, band)
         if self._add_stems:
             started_s = now_s()
             plants = self._add_stems(plants, frame.image)
             plants.stages_s["rasterise"] += now_s() - started_s
-        return plants
+        return plants.at_size(*frame.size_px)
 
     def tune(self, settings: PerceptionSettings) -> None:
         for each in self._by_camera:
@@ -140,7 +141,9 @@ class LivePerception:
             return self._detector.detect(frame, band)
         # The watch goes first, so that the detector's own checks find the same pixels and code in the caches.
         watch, started_s = self._stuck_watches[frame.camera], now_s()
-        watch.observe(frame.image, hint.travelled_mm(frame.exposed_host_s), hint.view.length_mm)
+        at_mm, length_mm = hint.travelled_mm(frame.exposed_host_s), hint.view.length_mm
+        if frame.is_decoded or watch.is_overdue(at_mm, length_mm):  # a slow model may miss every whole frame
+            watch.observe(frame.image, at_mm, length_mm)
         watched_s = now_s() - started_s
         plants = watch.doubting(self._detector.detect(frame, band))
         plants.stages_s["checks"] += watched_s
@@ -148,10 +151,10 @@ class LivePerception:
 
     def _kind(self, frame: Frame) -> object:
         """Cameras that look straight down can share what has been prepared for their size of frame."""
-        return frame.image.shape, frame.camera if self._cameras[frame.camera].calibration else None
+        return frame.pixels.shape, frame.camera if self._cameras[frame.camera].calibration else None
 
     def _view(self, frame: Frame) -> View:
-        return make_view(self._cameras[frame.camera], frame.image.shape[1], frame.image.shape[0])
+        return make_view(self._cameras[frame.camera], *frame.size_px)
 
     def _make_table(self, frame: Frame, plants: Plants) -> None:
         """A calibrated view makes a table for each shape of result, which would be too slow in a control step."""

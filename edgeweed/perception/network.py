@@ -12,7 +12,7 @@ from edgeweed.config.perception import SEMANTIC_WEED_CONF, PerceptionSettings
 from edgeweed.core.errors import EdgeweedError, InputError, ModelOutputError
 from edgeweed.core.folders import engines_folder
 from edgeweed.core.latency import Stopwatch
-from edgeweed.core.vision.band import WRONG_BAND, Band, make_bands
+from edgeweed.core.vision.band import WIDE_FRAME, WRONG_BAND, Band, make_bands
 from edgeweed.graphs.health import add_health
 from edgeweed.graphs.height import with_height
 from edgeweed.graphs.sparse_boxes import cut_boxes
@@ -24,7 +24,7 @@ from edgeweed.perception.rasters import class_map, frame_part, paint_classes
 
 log = logging.getLogger(__name__)
 
-_SIZES_KEPT = 4  # a graph is compiled for each input size, since fixed shapes run faster
+_SIZES_KEPT = 5  # a graph is compiled for each input size, since fixed shapes run faster
 
 Plan = tuple[Letterbox, Compiled]
 
@@ -56,7 +56,9 @@ class Network:
 
     def compile_bands(self) -> None:
         """All of `prepare_bands` that takes long, which needs no frame."""
-        self._plan_bands(*self.file.size[::-1], self._bands_in(self.file.size[0]))
+        input_px, width = self.file.size
+        for height in (input_px, int(WIDE_FRAME * input_px)):
+            self._plan_bands(width, height, self._bands_in(height))
 
     def prepare_bands(self, width: int, height: int) -> tuple[Band, ...]:
         """Compile for whole frames of this size, and for their bands if the model allows any."""

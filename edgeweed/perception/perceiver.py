@@ -1,6 +1,7 @@
 """The three modes of perception. Each is a function from a frame to Plants."""
 
 import copy
+import math
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -9,23 +10,24 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from edgeweed.cameras.files import LEAST_DETAIL
 from edgeweed.config.perception import PerceptionSettings, is_starter
 from edgeweed.core.errors import InputError
 from edgeweed.core.latency import Stopwatch
 from edgeweed.core.vision.band import WRONG_BAND, Band
 from edgeweed.core.vision.doubt import Doubt
+from edgeweed.core.vision.frame import Compressed
 from edgeweed.core.vision.manifest import Manifest
 from edgeweed.core.vision.plants import Plants, Role
 from edgeweed.perception.decode import Boxes, decode_boxes
 from edgeweed.perception.findings import ClassMap, Findings, Instances
 from edgeweed.perception.painting import paint_findings, paint_spared, without_unlikely_weed
-from edgeweed.perception.picture_checks import Fault, check_picture
+from edgeweed.perception.picture_checks import Fault, check_picture, is_plainly_sound
 
 if TYPE_CHECKING:
     from edgeweed.perception.model_file import ModelFile
 
 _FOR_MORE_ROWS = {"final": "export it with a higher max_det", "candidates": "build it with a higher --top-k"}
-_SPARE_DETAIL = 1.5
 _FAINTEST_PLANT = 0.05  # scoring looks far below any threshold that a robot uses, and full rows there lose no plant
 
 Rows = tuple[float, float]
@@ -66,9 +68,25 @@ class Perceiver(ABC):
         with self._turn:
             watch = Stopwatch()
             faults = check_picture(frame, self.picture_checks)
-            watch.lap("checks")
-            plants = self._find_in(band, frame, watch) if band else self._find(frame, watch)
-            return replace(self._doubting(plants, faults), stages_s=watch.stages_s)
+            return self._after_checks(frame, band, faults, watch)
+
+    def in_jpeg(self, jpeg: Compressed, band: Band | None) -> Plants:
+        """As a call. The rows below a band are decoded only if the band's own are not plainly sound."""
+        with self._turn:
+            watch = Stopwatch()
+            if band and not jpeg.is_decoded:
+                frame = jpeg.top(rows := math.ceil(jpeg.shape[0] * band.height_px / band.whole_px))
+                watch.lap("jpeg")
+                if is_plainly_sound(frame[:rows], self.picture_checks):
+                    return self._after_checks(frame, band, [], watch)
+            frame = jpeg.whole()
+            watch.lap("jpeg")
+            return self._after_checks(frame, band, check_picture(frame, self.picture_checks), watch)
+
+    def _after_checks(self, frame: np.ndarray, band: Band | None, faults: list[Fault], watch: Stopwatch) -> Plants:
+        watch.lap("checks")
+        plants = self._find_in(band, frame, watch) if band else self._find(frame, watch)
+        return replace(self._doubting(plants, faults), stages_s=watch.stages_s)
 
     @property
     def picture_checks(self) -> str:
@@ -166,7 +184,7 @@ class ModelPerceiver(Perceiver):
         self.classes, self.roles = self._network.file.manifest.classes, self._network.file.roles.by_class
         # A float model must match its trainer's results to the digit. INT8 rounds more than a smaller frame does.
         if settings.mode == "model" and (build := self._network.file.manifest.build) and build.precision == "int8":
-            self.enough_px = _SPARE_DETAIL * max(self._network.file.size)
+            self.enough_px = LEAST_DETAIL * max(self._network.file.size)
         self.manifest, self.unstated_classes = self._network.file.manifest, self._network.file.roles.unstated
         knows_daylight = is_starter(settings.model) or self._network.file.manifest.balanced
         self._usual_checks = "lenient" if knows_daylight else "strict"

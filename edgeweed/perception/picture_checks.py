@@ -81,9 +81,18 @@ class Fault(NamedTuple):
 
 def check_picture(frame: np.ndarray, checks: str) -> list[Fault]:
     """`checks` is a name in LIMITS, or "off". The first fault is the one to tell the user."""
+    return [] if checks == "off" else _faults(frame, Picture(thumbnail(frame)), LIMITS[checks])
+
+
+def is_plainly_sound(part: np.ndarray, checks: str) -> bool:
+    """For some rows of a frame. Where they have no texture, only the rest can tell bare ground from a covered lens."""
     if checks == "off":
-        return []
-    picture, limits = Picture(thumbnail(frame)), LIMITS[checks]
+        return True
+    picture = Picture(thumbnail(part))
+    return bool(picture.is_textured) and not _faults(part, picture, LIMITS[checks])
+
+
+def _faults(frame: np.ndarray, picture: Picture, limits: Limits) -> list[Fault]:
     # Compression spreads an edge over two pixels. Where each pixel is a sample, that looks like blur.
     least_edge_sharpness = _LEAST_EDGE_SHARPNESS if max(frame.shape) >= 2 * LONG_SIDE else 0.0
     if cause := _fault_of_whole(picture, limits, least_edge_sharpness):

@@ -24,6 +24,7 @@ from edgeweed.perception.thumbnail import (
 
 _TILE = 4  # samples along a side
 _STEP_SHARE = 1 / 16  # of the view's length; after this much travel a tile shows other ground
+_OVERDUE_SHARE = 0.5
 _STEPS = 6  # for which a tile must stay as it is
 _STEPS_LOST = 3  # for a change. As many are kept in hand, so one odd frame does not end the doubt
 # A tile has changed if the variance of its change is more than these can explain together.
@@ -70,6 +71,12 @@ class StuckWatch:
             elif self._before_mm is not None:
                 self._stuck = self._proven_patches() if _count(self._steps, planes, self._before) else None
             self._before, self._before_mm = planes, travelled_mm
+
+    def is_overdue(self, travelled_mm: float | None, view_length_mm: float) -> bool:
+        """Whether a frame is worth decoding for the watch alone."""
+        if travelled_mm is None or self._before_mm is None:
+            return travelled_mm is not None
+        return abs(travelled_mm - self._before_mm) >= _OVERDUE_SHARE * view_length_mm
 
     def doubting(self, plants: Plants) -> Plants:
         """`plants`, of the whole image or of a band, with the stuck part unseen."""

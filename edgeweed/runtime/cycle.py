@@ -16,6 +16,8 @@ from edgeweed.boom.leader import Leader
 from edgeweed.boom.member import Member
 from edgeweed.cameras.camera import Camera
 from edgeweed.cameras.capture import Capture
+from edgeweed.cameras.pacer import WholeFramePacer
+from edgeweed.config.robot import Config
 from edgeweed.control.commands import Command, Latch, OpeningCommand
 from edgeweed.control.inputs import CameraReport, Inputs
 from edgeweed.control.reasons import Cause, Reason
@@ -65,7 +67,10 @@ class ControlCycle:
         self.field, self.sections = _add_field(weeder), _add_sections(weeder)
         self.boom = _join_boom(weeder, speed)
         self.frames = SharedFrames(speed.source, self.self_check)
-        self.captures = [Capture(camera, self._speed_mm_s, self.frames, index) for index, camera in enumerate(cameras)]
+        self.captures = [
+            Capture(camera, self._speed_mm_s, self.frames, index, _pacer(weeder.config, index))
+            for index, camera in enumerate(cameras)
+        ]
         self.perception = PerceptionLoop(
             LivePerception(detector, weeder.config),
             self._guidance(),
@@ -184,6 +189,11 @@ class ControlCycle:
         tool = self.weeder.tools[index]
         own = replace(sighting, plants=tool.classes.select(sighting.plants))
         return CameraView.of(own, tool.map.views[sighting.frame.camera], tool.motion, tool.map.ground)
+
+
+def _pacer(config: Config, camera: int) -> WholeFramePacer | None:
+    """Without the picture checks, only a whole frame shows that a camera has gone black."""
+    return None if config.perception.picture_checks == "off" else WholeFramePacer(config.camera[camera].view_width_mm)
 
 
 def _add_field(weeder: Weeder) -> "FieldInput | None":

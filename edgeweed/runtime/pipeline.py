@@ -12,8 +12,7 @@ from pathlib import Path
 from edgeweed.actuation.bridge.group import BoardGroup, Boards
 from edgeweed.actuation.bridge.process import start_boards, start_bridge
 from edgeweed.boom.zenoh_link import ZenohLink
-from edgeweed.cameras.camera import Camera
-from edgeweed.cameras.csi import CsiCamera
+from edgeweed.cameras.camera import Camera, Shrinkable
 from edgeweed.config.robot import Config
 from edgeweed.control.commands import Arm
 from edgeweed.control.weeder import Weeder
@@ -33,15 +32,16 @@ from edgeweed.runtime.inputs.speed import SpeedInput
 
 _SWITCH_INTERVAL_S = 0.0005  # how long one thread may keep Python's lock from another; the default is 5 ms
 _JOIN_S = 3.0
+_LEAST_PX = (512, 384)  # for the picture checks and the flow of the ground, however small the network is
 
 
-def scale_in_hardware(camera: Camera, config: Config, perceiver: Perceiver) -> None:
-    """Have a CSI camera's frames shrunk to the network's input before the CPU sees them, if nothing needs more."""
+def shrink_frames(camera: Camera, config: Config, perceiver: Perceiver) -> None:
+    """Have a CSI camera's frames scaled, or a JPEG decoded, at about the network's input, if nothing needs more."""
     perception = config.perception
     reads_colour = perception.mode != "model" or perception.exg_threshold is not None
-    needs_detail = reads_colour or config.odometry.source == "visual"
-    if isinstance(camera, CsiCamera) and perceiver.manifest and not needs_detail:
-        camera.shrink_to_fit(perceiver.manifest.width_px, perceiver.manifest.height_px)
+    finds_stems = any(tool.kind == "point" for tool in config.tools)
+    if isinstance(camera, Shrinkable) and (manifest := perceiver.manifest) and not (reads_colour or finds_stems):
+        camera.shrink_to_fit(max(manifest.width_px, _LEAST_PX[0]), max(manifest.height_px, _LEAST_PX[1]))
 
 
 class Pipeline:
@@ -64,7 +64,7 @@ class Pipeline:
         self.cycle = ControlCycle(self.weeder, cameras, PerceiverDetector(perceiver, config), speed, now_s)
         perceiver.prepare_live(len(cameras))
         for camera in cameras:
-            scale_in_hardware(camera, config, perceiver)
+            shrink_frames(camera, config, perceiver)
         self.stopping = threading.Event()  # setting it closes the valves, and ends every thread
         self.crash: BaseException | None = None
 

@@ -19,11 +19,11 @@ def scaled(width, height):
 @pytest.mark.parametrize(
     ("changes", "converter"),
     [
-        ({}, scaled(64, 36)),
+        ({}, scaled(512, 288)),
         ({"camera": {"width_px": 1640, "height_px": 1232}}, WHOLE),
         ({"camera": {"calibration": calibration(0)}}, WHOLE),
         ({"perception": {"mode": "indirect"}}, WHOLE),
-        ({"odometry": {"source": "visual", "port": ""}}, WHOLE),
+        ({"odometry": {"source": "visual", "port": ""}}, scaled(512, 288)),
     ],
 )
 def test_the_hardware_shrinks_frames_where_nothing_needs_more(tmp_path, monkeypatch, changes, converter):

@@ -7,6 +7,8 @@ import numpy as np
 WRONG_BAND = "that band does not fit this model and frame; take one from prepare_bands(frame)"
 CONTEXT_PX = 16  # rows that are inferred on either side of those that are trusted
 _TRUSTED_SHARES = (0.25, 0.4, 0.6)  # of the network's usual input
+WIDE_FRAME = 0.75  # a frame that fills only so much of the input's height, as 16:9 does, has a lower band too
+_LOWER_SHARE = 1 / 6
 
 
 @dataclass(frozen=True)
@@ -28,11 +30,12 @@ class Band:
 
 
 def make_bands(input_px: int, stride_px: int, whole_px: int | None = None) -> tuple[Band, ...]:
-    """Up to three, the lowest first, for a network that takes any height that is a multiple of `stride_px`.
+    """Up to four, the lowest first, for a network that takes any height that is a multiple of `stride_px`.
 
-    `whole_px` is the frame's part of the network's usual `input_px`, if not all. Their heights do not depend on it, so
-    they can be compiled before there is a frame.
+    `whole_px` is the frame's part of the network's usual `input_px`, if not all. It decides only which of the four
+    heights are offered, so they can be compiled before there is a frame.
     """
     whole_px = whole_px or input_px
-    heights_px = {round((share * input_px + 2 * CONTEXT_PX) / stride_px) * stride_px for share in _TRUSTED_SHARES}
+    shares = (_LOWER_SHARE, *_TRUSTED_SHARES) if whole_px <= WIDE_FRAME * input_px else _TRUSTED_SHARES
+    heights_px = {round((share * input_px + 2 * CONTEXT_PX) / stride_px) * stride_px for share in shares}
     return tuple(Band(height_px, whole_px) for height_px in sorted(heights_px) if 2 * CONTEXT_PX < height_px < whole_px)

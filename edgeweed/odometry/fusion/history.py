@@ -72,7 +72,7 @@ class TravelHistory:
         `counted_mm_s` is an encoder's speed, if there is one. It shows a brisk change where the stamps jitter.
         """
         exposed_s = stamp_s if periods is None else self._exposure_s(stamp_s, step_mm, periods)
-        self._note_stamp(stamp_s)
+        self._note_stamp(stamp_s, periods or 1)
         self.held_up_s, self.newest_s = stamp_s - exposed_s, max(exposed_s, self.newest_s + 1e-4)
         if self._count == 2 * _KEPT:
             self._table[:, :_KEPT], self._count = self._table[:, _KEPT:], _KEPT
@@ -95,9 +95,9 @@ class TravelHistory:
             self.scatter_mm += (trend.scatter_mm - self.scatter_mm) / 15
         self.trend = trend if math.isfinite(trend.speed_mm_s) else None
 
-    def _note_stamp(self, stamp_s: float) -> None:
+    def _note_stamp(self, stamp_s: float, periods: int = 1) -> None:
         if 0 <= (gap_s := stamp_s - self._stamp_s) < _OLDEST_TREND_S:
-            self._gaps_s.append(gap_s)
+            self._gaps_s.append(gap_s / periods)
         self._stamp_s = stamp_s
 
     def _exposure_s(self, stamp_s: float, step_mm: float, periods: int) -> float:

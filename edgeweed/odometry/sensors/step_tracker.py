@@ -53,8 +53,8 @@ class StepTracker:
         self._last_step = _STILL  # from the frame before that to the last
 
     def track(self, frame: Frame) -> FrameFlow:
-        if self._sampler is None or self._sampler.shape != frame.image.shape:
-            self._sampler, self._anchor = _Sampler(self._camera, frame.image.shape), None
+        if self._sampler is None or self._sampler.frame_px != frame.size_px:
+            self._sampler, self._anchor = _Sampler(self._camera, frame.size_px), None
         sampler, texture, step = self._sampler, self._sampler.texture(frame.image), None
         if self._anchor and not texture.bare and (match := self._match(self._anchor, texture)):
             step = sampler.step(self._warp, match.warp, match.zoom_noise)
@@ -100,10 +100,10 @@ def _is_spent(match: Match, texture: Texture) -> bool:
 
 
 class _Sampler:
-    """From frames of one shape to small pictures of the ground from straight above."""
+    """From frames of one size to small pictures of the ground from straight above."""
 
-    def __init__(self, camera: Mounting, shape: tuple[int, ...]) -> None:
-        self.shape, self.view = shape, (view := make_view(camera, shape[1], shape[0]))
+    def __init__(self, camera: Mounting, frame_px: tuple[int, int]) -> None:
+        self.frame_px, self.view = frame_px, (view := make_view(camera, *frame_px))
         self._size_px = small_size(view.width_px, view.height_px)
         self.mm_per_px = view.width_mm / self._size_px[0]
         self._along_mm_per_px = view.length_mm / self._size_px[1]

@@ -44,15 +44,18 @@ class SpeedInput:
 
 
 class SharedFrames(LatestMailbox[Frame]):
-    """The cameras' hand-over. The self-check and the speed source are shown even a frame that perception skips."""
+    """The cameras' hand-over. The self-check and the speed source are shown each frame that has been decoded whole,
+    even one that perception skips.
+    """
 
     def __init__(self, source: SpeedSource, self_check: SelfCheck | None) -> None:
         super().__init__()
         self._source, self._self_check = source, self_check
 
     def put(self, value: Frame, sender: int = 0) -> None:
-        if sender == 0:
+        is_whole = value.is_decoded
+        if is_whole and sender == 0:
             self._source.push_frame(value)
         super().put(value, sender)
-        if self._self_check:
+        if is_whole and self._self_check:
             self._self_check.track(value)
