@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edgeweed.control.planning.duty import rate_speed_m_s
+from edgeweed.control.planning.duty import dose_trouble, rate_speed_m_s
 from edgeweed.control.planning.weed_middles import WeedMiddles
 from edgeweed.core.motion import Motion, Pose
 from edgeweed.ground.map import WEED, GroundMap
@@ -64,6 +64,23 @@ def test_where_the_rate_cannot_be_held_the_true_dose_is_given(m_s, keys):
     run = spray(m_s, **keys)
     dose = run.scheduler.dose(run.motion, run.ground)
     assert (dose.rate_held, dose.l_ha) == (False, pytest.approx(dose_l_ha(run, 0, m_s), rel=0.1))
+
+
+@pytest.mark.parametrize(
+    ("m_s", "keys", "l_ha"), [(1, {}, 625), (2, {}, 312), (3, {}, 208), (1, {"nozzle_length_mm": 100}, 200)]
+)
+def test_the_status_has_the_dose_that_lone_seedlings_get(m_s, keys, l_ha):
+    run = spray(m_s, [(lane, at_mm, at_mm + 12) for lane in range(8) for at_mm in range(300, 3000, 400)], **keys)
+    dose = run.scheduler.dose(run.motion, run.ground)
+    assert (dose.l_ha, dose.rate_held) == (pytest.approx(l_ha, rel=0.05), l_ha < 230)
+    assert dose.rate_held or "the dose on small weeds" in dose_trouble(run.tool, dose)
+
+
+def test_a_lone_seedling_gets_no_more_than_the_rate_from_a_pattern_that_is_as_long_as_a_cycle():
+    run = spray(1, [(0, 500, 512)], nozzle_length_mm=40, lanes=2)
+    (pulse_mm,) = wet_mm(run, 0)
+    assert pulse_mm[0] <= 506 <= pulse_mm[1]
+    assert 625 * np.ptp(pulse_mm) / 40 < 230
 
 
 def test_a_flow_without_a_rate_only_tells_the_dose():

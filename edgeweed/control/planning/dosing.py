@@ -2,14 +2,17 @@
 
 Each lane keeps account of the ground that its liquid has paid for at the rate, and its next pulse follows from that. So
 whatever a weed, a crop buffer or a busy wire does to one pulse is made up in the gap after it.
+
+No gap thins the one pulse that a small weed gets. So the dose on each stretch is noted, and the status has that.
 """
 
 import math
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from edgeweed.config.tool import ToolSettings
-from edgeweed.control.planning.duty import LONGEST_DRY_MM, Cycle
+from edgeweed.control.planning.duty import LONGEST_DRY_MM, Cycle, Dose, open_dose_l_ha
 from edgeweed.control.planning.scheduler import SLIVER_MM, LaneState, Scheduler
 from edgeweed.control.planning.spans import Span
 from edgeweed.control.planning.timetable import EdgeTimetable
@@ -24,20 +27,47 @@ _MAKE_UP = 1.2  # a gap may be this many times its length, to make up for a puls
 _MOST_CREDIT_MM = 300.0  # of ground ahead that earlier pulses may have paid for
 _MOST_DOUBT_MM = 50.0  # on each side of a small weed; a longer pulse would be an overdose for a guess
 _MOST_PULSES = 8  # of one stretch in one step
+_JUDGED_OVER_MM, _MOST_JUDGED = 5000.0, 64  # of the stretches that were last treated
+_OVERDOSED_SHARE = 0.25  # of those; with fewer over the rate, it counts as held
 
 Stretch = tuple[float, float]
+
+
+@dataclass
+class _Dosed:
+    """A stretch of weeds, from the start of its first pulse to the end of its last."""
+
+    start_mm: float
+    end_mm: float = 0.0
+    judged_from_mm: float = 0.0  # no more of it can come once the tool is here
+    open_l_ha_mm: float = 0.0  # each pulse's length, times the dose of an open nozzle
 
 
 @dataclass
 class _Account:
     paid_mm: float = -math.inf
     pulse_mm: Stretch = (-math.inf, -math.inf)  # the last one's ground, of which only a piece may have been sent
+    dosed: _Dosed | None = None
 
 
 class DosingScheduler(Scheduler):
     def __init__(self, tool: ToolSettings, link: BoardLink, timetable: EdgeTimetable) -> None:
         super().__init__(tool, link, timetable)
         self._accounts = [_Account() for _ in range(tool.lanes)]
+        self._dosed: deque[_Dosed] = deque(maxlen=_MOST_JUDGED)
+
+    def dose(self, motion: Motion, lookahead: LaneLookahead) -> Dose | None:
+        dose, at_mm, rate_l_ha = super().dose(motion, lookahead), motion.travelled_mm, self._tool.rate_l_ha
+        # A pattern that is longer than the pulses spreads their liquid over its own length.
+        least_mm = max(self._tool.nozzle_length_mm, SLIVER_MM)
+        doses_l_ha = sorted(
+            each.open_l_ha_mm / max(each.end_mm - each.start_mm, least_mm)
+            for each in self._dosed
+            if 0 < at_mm - each.judged_from_mm < _JUDGED_OVER_MM
+        )
+        if not (dose and doses_l_ha and rate_l_ha):
+            return dose
+        return dose.or_on_small_weeds(doses_l_ha[-math.ceil(_OVERDOSED_SHARE * len(doses_l_ha))], rate_l_ha)
 
     def beyond_horizon_mm(self, motion: Motion, bound: ErrorBound) -> float:
         """A pulse is placed with the gap after it in view."""
@@ -54,7 +84,7 @@ class DosingScheduler(Scheduler):
             if cycle:
                 middles_mm = lookahead.weed_middles_mm.get(index, ())
                 weeds_mm = self._must_wet_mm(span, middles_mm, sum(cycle) * motion.speed_mm_s, pace, bound)
-                pulses += self._cut(index, span, weeds_mm, cycle, motion)
+                pulses += self._cut(index, span, weeds_mm, cycle, motion, pace)
                 if self._can_wait(span._replace(start_mm=span.end_mm), motion):  # it may have a pulse to come
                     break
             elif edges := self._place(lane, span, motion, self.margin_mm / motion.speed_mm_s):
@@ -70,7 +100,7 @@ class DosingScheduler(Scheduler):
     def _must_wet_mm(
         self, span: Span, middles_mm: Iterable[float], cycle_mm: float, pace: float, bound: ErrorBound
     ) -> list[Stretch]:
-        """The middle of each weed, with its margins.
+        """The middle of each weed, with as much of its margins as the spray's own pattern does not reach.
 
         They grow by `bound` only for a small weed that stands alone. Among others, that would overdose them all.
         """
@@ -80,10 +110,13 @@ class DosingScheduler(Scheduler):
             within = within or [(span.start_mm + span.end_mm) / 2]  # the map could not tell it apart
         else:
             margins_mm = self.margins_mm(EXACT)
-        before_mm, after_mm = (min(mm, max(self.margin_mm, _MOST_DOUBT_MM)) / pace for mm in margins_mm)
+        most_mm, pattern_mm = max(self.margin_mm, _MOST_DOUBT_MM), self._tool.nozzle_length_mm
+        before_mm, after_mm = (max(0.0, min(mm, most_mm) - pattern_mm / 2) / pace for mm in margins_mm)
         return [(at_mm - before_mm, min(at_mm + after_mm, span.end_mm)) for at_mm in within]
 
-    def _cut(self, index: int, span: Span, weeds_mm: list[Stretch], cycle: Cycle, motion: Motion) -> list[Pulse]:
+    def _cut(
+        self, index: int, span: Span, weeds_mm: list[Stretch], cycle: Cycle, motion: Motion, pace: float
+    ) -> list[Pulse]:
         """The span's pulses that are due. None of `weeds_mm` may fall in a gap."""
         lane, account, speed_mm_s, pulses = self._lanes[index], self._accounts[index], motion.speed_mm_s, []
         for _ in range(_MOST_PULSES):
@@ -109,6 +142,11 @@ class DosingScheduler(Scheduler):
             account.paid_mm, account.pulse_mm = paid_mm + wet_s / cycle.duty * speed_mm_s, pulse_mm
             dosed_until_mm = max(lane.done_mm, min(account.paid_mm, span.end_mm))
             _add_stretch(lane, min(paid_mm, lane.treated_mm[-1][0]), dosed_until_mm)
+            if not (is_begun and account.dosed):
+                account.dosed = _Dosed(lane.treated_mm[-1][0])
+                self._dosed.append(account.dosed)
+            account.dosed.end_mm, account.dosed.judged_from_mm = lane.done_mm, span.end_mm
+            account.dosed.open_l_ha_mm += open_dose_l_ha(self._tool, pace * speed_mm_s) * wet_s * speed_mm_s
         return pulses
 
     def _next_pulse_mm(

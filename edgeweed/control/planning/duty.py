@@ -24,10 +24,15 @@ class Cycle(NamedTuple):
 
 @dataclass(frozen=True)
 class Dose:
-    """What a stretch of weeds would get at the present speed."""
+    """What a stretch of weeds would get at the present speed, or what the last small weeds got if that is worse."""
 
     l_ha: float  # in the working lane that is farthest from the rate
     rate_held: bool | None  # None where no rate is set
+    on_small_weeds: bool = False
+
+    def or_on_small_weeds(self, l_ha: float, rate_l_ha: float) -> "Dose":
+        is_worse = l_ha - rate_l_ha > max(_HELD_WITHIN * rate_l_ha, abs(self.l_ha - rate_l_ha))
+        return Dose(l_ha, False, self.rate_held is True) if is_worse else self
 
 
 def open_dose_l_ha(tool: ToolSettings, speed_mm_s: float) -> float:
@@ -46,8 +51,9 @@ def dose_trouble(tool: ToolSettings, dose: Dose) -> str | None:
     if dose.rate_held or not tool.rate_l_ha:
         return None
     side, parts = ("under", "larger nozzles") if dose.l_ha < tool.rate_l_ha else ("over", "smaller nozzles")
+    subject = "the dose on small weeds, which take only a pulse or two," if dose.on_small_weeds else "the dose"
     return (
-        f"at this speed the dose is well {side} the rate of {tool.rate_l_ha:g} L/ha; "
+        f"at this speed {subject} is well {side} the rate of {tool.rate_l_ha:g} L/ha; "
         f"drive at {rate_speed_m_s(tool):.2g} m/s ({3.6 * rate_speed_m_s(tool):.1f} km/h), or fit {parts}"
     )
 
