@@ -4,6 +4,7 @@ A few dozen taps cannot measure an error of 2%, and a teacher shares its student
 the two: the teacher's estimate over whole photos counts for as much as some taps, and the real taps are added to those.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -21,6 +22,7 @@ _TEACHER_AS_TAPS = 40
 _UNSEEN_MISTAKES = 0.5  # taps' worth of sprayed crop that is taken for granted, since finding none proves little
 _BORDER_PX = 4  # where crop meets weed, the teacher's border is no better than this
 _FINGER_PX = 3  # a weed is found if it is marked this near to its tap
+_ONE_IN_20 = 1.645  # standard errors
 _WORST = 4
 _FOLDS = 5
 _MISSED_WEED_WEIGHT = 0.2  # beside sprayed crop, in choosing the worst pictures
@@ -42,6 +44,13 @@ class Check(Settings):
     weeds_found: float | None
     unseen: float  # the share of the photos that it does not trust, and would not spray
     worst: list[Worst]
+
+    @property
+    def least_weeds_found(self) -> float | None:
+        """`weeds_found` rests on few taps. The true share is over this in 19 of 20 such checks, if those are fair."""
+        if (share := self.weeds_found) is None:
+            return None
+        return share - _ONE_IN_20 * math.sqrt(share * (1 - share) / (_TEACHER_AS_TAPS + self.weed_taps))
 
 
 @dataclass(frozen=True, eq=False)

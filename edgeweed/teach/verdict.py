@@ -53,6 +53,11 @@ def faults(check: Check, lacks: list[str], undertrained: str | None) -> list[str
         )
     elif check.weeds_found is not None and check.weeds_found < LEAST_WEEDS_FOUND:
         found.append("It misses most weeds. Tap those that are blue or have no colour, of every kind and size.")
+    elif check.least_weeds_found is not None and check.least_weeds_found < LEAST_WEEDS_FOUND:
+        found.append(
+            "It may miss most weeds; the check is too close to call. Tap more weeds, of every kind and size, "
+            "above all those that are blue or have no colour."
+        )
     return found
 
 

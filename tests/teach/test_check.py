@@ -3,7 +3,7 @@ import pytest
 
 from edgeweed.core.vision.doubt import Doubt
 from edgeweed.core.vision.plants import Plants
-from edgeweed.teach.check import check_model, teacher_recall
+from edgeweed.teach.check import Check, check_model, teacher_recall
 from edgeweed.teach.taps import parse_taps
 from edgeweed.teach.verdict import faults
 
@@ -66,3 +66,10 @@ def test_the_teachers_recall_is_of_weeds_that_it_was_not_told_of(plot, begin):
         if tap.name != "weed"
     ]
     assert teacher_recall(taps.model_copy(update={"taps": odd}), views) == 0
+
+
+@pytest.mark.parametrize(("weeds_found", "is_fit"), [(0.52, False), (0.6, False), (0.66, True)])
+def test_a_share_of_weeds_that_chance_may_have_lifted_over_a_half_is_not_fit(weeds_found, is_fit):
+    taps = {"crop_taps": 10, "crop_taps_sprayed": 0, "weed_taps": 12, "weed_taps_found": 6}
+    checked = Check(photos=14, **taps, crop_at_risk=0.018, weeds_found=weeds_found, unseen=0, worst=[])
+    assert ["too close to call" in words for words in faults(checked, [], None)] == [True] * (not is_fit)
