@@ -17,7 +17,7 @@ from edgeweed.control.records import Journal
 from edgeweed.control.status import ToolStatus, ToolTotals
 from edgeweed.control.tool_control import ToolControl
 from edgeweed.control.top_speed import TopSpeed, valve_top_speed
-from edgeweed.core.gate import Gate, Stretch
+from edgeweed.core.gate import Gate
 from edgeweed.core.motion import Motion
 from edgeweed.core.orders import BoardReport, LinkTiming, Pulse
 from edgeweed.core.targets import Target
@@ -118,7 +118,3 @@ class LaneTool(ToolControl):
         if self._liquid and self.motion and self._workable and not self.held:
             return status._replace(dose=self.scheduler.dose(self.motion, self._workable))
         return status
-
-    def _tell_gates(self, motion: Motion, stretches: Sequence[Stretch]) -> None:
-        for gate in self._gates:
-            gate.note_treated(self.index, motion, stretches)

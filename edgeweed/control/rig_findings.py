@@ -31,6 +31,10 @@ _UNKNOWN_DELAY = (
     "its delay is not known, so the last {:.0f} ms of travel before each crop plant is spared too, and each shot is "
     "that much longer; measure it with edgeweed calibrate delay, or set latency_ms"
 )
+_UNKNOWN_DELAY_OF_POINTS = (
+    "its delay is not known, so each target may be out by {:.0f} ms of travel, and many plants are not offered at all; "
+    "measure it with edgeweed calibrate delay, or set latency_ms"
+)
 _AT_AN_ANGLE = (
     "the ground flows through its picture at an angle, so the crop buffer is wider; "
     "unless the robot is slipping sideways, turn the camera until the top of the picture is forward"
@@ -68,16 +72,17 @@ def doubts_the_speed(rig: RigReport) -> bool:
 
 def rig_troubles(rig: RigReport, config: Config) -> dict[str, str | None]:
     found: dict[str, str | None] = {}
+    has_points = any(tool.kind == "point" for tool in config.tools)
     for index, check in enumerate(rig.cameras):
         whose = f", camera {index + 1}" if len(rig.cameras) > 1 else ""
         if check.flaw:
             found[f"self-check{whose}"] = str(Cause(_REASONS[check.flaw]))
-        elif config.perception.mode != "green":  # which spares no crop, and so has no buffer to widen
+        elif has_points or config.perception.mode != "green":  # whose lanes spare no crop, so no buffer widens
             is_turned = abs(check.angle_rad or 0.0) > _NOTABLE_RAD
             found[f"self-check{whose}"] = _UNTRACKED if check.untracked_mm > _UNTRACKED_MM else _AT_AN_ANGLE * is_turned
-            found[f"delay{whose}"] = _UNKNOWN_DELAY.format(round(check.unknown_delay_s * 1000, -1)) * bool(
-                check.unknown_delay_s
-            )
+            if check.unknown_delay_s:
+                words = _UNKNOWN_DELAY_OF_POINTS if has_points else _UNKNOWN_DELAY
+                found[f"delay{whose}"] = words.format(round(check.unknown_delay_s * 1000, -1))
     return found | {"view": _narrow_view(rig, config)}
 
 

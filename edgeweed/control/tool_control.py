@@ -14,7 +14,7 @@ from edgeweed.control.reasons import Cause, Reason
 from edgeweed.control.records import Journal
 from edgeweed.control.status import ToolStatus, ToolTotals
 from edgeweed.control.top_speed import TopSpeed, camera_top_speed, spare_s
-from edgeweed.core.gate import Closure, Gate
+from edgeweed.core.gate import Closure, Gate, Stretch
 from edgeweed.core.motion import Motion
 from edgeweed.core.orders import BoardReport, Pulse
 from edgeweed.core.placement import ErrorBound, Placement
@@ -156,5 +156,12 @@ class ToolControl(ABC):
         if self._gates:
             ends_mm = lookahead.at_mm(0), lookahead.at_mm(len(lookahead.weed))
             self.closures = tuple(each for gate in self._gates for each in gate.closures(self.index, motion, *ends_mm))
-            self.map.lookahead = lookahead = lookahead.closing(self.closures)
+            self.map.lookahead = lookahead = lookahead.closing(self._of_whole_lanes(self.closures))
         return lookahead
+
+    def _of_whole_lanes(self, closures: Sequence[Closure]) -> Sequence[Closure]:
+        return closures
+
+    def _tell_gates(self, motion: Motion, stretches: Sequence[Stretch]) -> None:
+        for gate in self._gates:
+            gate.note_treated(self.index, motion, stretches)

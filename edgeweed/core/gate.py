@@ -17,6 +17,9 @@ ClosedFor = Literal[
     "treated earlier",
 ]
 Stretch = tuple[int, float, float]  # a lane, and the distances travelled at which it begins and ends
+# One lane may be the whole of a point tool. So the ground that it has treated goes by strips of this width, counted
+# from its left end: they stand for the lanes in its `Stretch`es, and in its closures that are "treated earlier".
+STRIP_MM = 50.0
 
 
 class Closure(NamedTuple):

@@ -34,7 +34,7 @@ class FieldGate:
     def __init__(
         self, config: Config, settings: FieldSettings, windows: Mapping[str, TreatedWindow], late_doubt_s: float
     ) -> None:
-        """`windows` is for the tools of lanes in a job. A position may be `late_doubt_s` older than stated."""
+        """`windows` has each tool's, in a job. A position may be `late_doubt_s` older than stated."""
         odometry, self.limits, self._margin_mm = config.odometry, FieldLimits(settings), settings.margin_mm
         self._min_speed_mm_s = min(tool.min_speed_m_s for tool in config.tools) * 1000
         self._latency_s, self._late_doubt_s = odometry.latency_ms / 1000, late_doubt_s

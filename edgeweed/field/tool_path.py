@@ -10,7 +10,7 @@ import numpy as np
 
 from edgeweed.config.tool import ToolSettings
 from edgeweed.core.compiled import compiled
-from edgeweed.core.gate import ClosedFor, Closure, Stretch
+from edgeweed.core.gate import STRIP_MM, ClosedFor, Closure, Stretch
 from edgeweed.core.motion import Motion
 from edgeweed.field.anchor import UNNOTICED_PER_MM, Location
 from edgeweed.field.outline import CLEAR, CLOSE, Outline
@@ -39,6 +39,10 @@ class ToolPath:
         self._lefts_mm = np.array([tool.lane_left_mm(lane) for lane in range(tool.lanes)])
         self._nozzle_mm = complex(tool.nozzle_length_mm, tool.footprint_mm) / 2
         self._own_mm = min(tool.footprint_mm, tool.lane_width_mm) / 2  # nozzles that overlap are meant to
+        self._strip_lefts_mm: np.ndarray | None = None
+        if tool.kind == "point":
+            self._strip_lefts_mm = tool.width_mm / 2 - STRIP_MM * (np.arange(tool.width_mm // STRIP_MM + 1) + 0.5)
+            self._own_mm = STRIP_MM / 2 + _PAD_MM
         self.all_closed = (Closure("no position", 0, tool.lanes - 1, -math.inf, math.inf),)
         self.closures: tuple[Closure, ...] = ()
         self.forget()
@@ -80,12 +84,17 @@ class ToolPath:
         spots, halves, reach_mm = _lay_out(self._lefts_mm, *arc, float(motion.axle_ahead_mm), *sizes)
         self.margin_mm = float(halves[:, 0].imag.max()) - self._nozzle_mm.imag
         why = np.zeros(spots.shape, np.uint8)  # one more than the index into _WHY
+        by_strip = np.zeros((0, 0), np.uint8)
         if self.window:
             # The outermost half cell of a lane is left out, or a pass would close the edge of the next.
-            half_mm = max(0.0, self._own_mm - CELL_MM / 2)
-            if (treated := self.window.treated(where.antenna, where.forward, spots, half_mm)) is None:
+            marks, places, half_mm = why, spots, max(0.0, self._own_mm - CELL_MM / 2)
+            if self._strip_lefts_mm is not None:
+                places = _lay_out(self._strip_lefts_mm, *arc, float(motion.axle_ahead_mm), *sizes)[0]
+                marks = by_strip = np.zeros(places.shape, np.uint8)
+                half_mm = 0.0
+            if (treated := self.window.treated(where.antenna, where.forward, places, half_mm)) is None:
                 return False
-            why[treated] = len(_WHY)
+            marks[treated] = len(_WHY)
         was_open, is_open = self._open_before(rows), np.ones(spots.shape, np.bool_)
         for number, outline in reversed(list(enumerate(outlines, 1))):
             if outline and (found := outline.touches(where, spots, halves, reach_mm)) is not None:
@@ -95,7 +104,7 @@ class ToolPath:
         self._looked_at, self._rows, self._was_open = motion, rows, is_open
         self.closures = tuple(
             Closure(_WHY[number - 1], first, last, (rows.start + start) * ROW_MM, (rows.start + end) * ROW_MM)
-            for number, first, last, start, end in _runs(why).tolist()
+            for number, first, last, start, end in _runs(why).tolist() + _runs(by_strip).tolist()
         )
         return True
 
@@ -105,7 +114,8 @@ class ToolPath:
         arc = float(motion.travelled_mm), float(motion.curvature_per_mm), float(motion.axle_ahead_mm)
         pad = complex(self._nozzle_mm.real + _PAD_MM, max(self._own_mm, _NARROWEST_MM / 2))
         origin = where.antenna - where.forward * self.antenna_mm
-        return _patches(pieces, self._lefts_mm, *arc, origin, where.forward, pad)
+        lefts_mm = self._lefts_mm if self._strip_lefts_mm is None else self._strip_lefts_mm
+        return _patches(pieces, lefts_mm, *arc, origin, where.forward, pad)
 
     def _open_before(self, rows: range) -> np.ndarray:
         was_open, old = np.zeros((len(self._lefts_mm), len(rows)), np.bool_), self._rows

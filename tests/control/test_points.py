@@ -9,11 +9,14 @@ import pytest
 
 from edgeweed.control.commands import Arm, Disarm
 from edgeweed.control.points import clearance, composite, tracker
+from edgeweed.control.rig_findings import rig_troubles
 from edgeweed.core.gate import Closure
 from edgeweed.core.masks import midribs, stems
 from edgeweed.core.vision.doubt import Doubt
 from edgeweed.core.vision.plants import Detection
+from edgeweed.odometry.fusion.report import NOT_CHECKED, CameraCheck
 from edgeweed.rigs.point_drive import PointDrive, Seedling, scatter
+from edgeweed.sim.robot import robot_config
 
 FIELD = scatter(800, 400, 80, seed=0, forms=("rosette", "lopsided", "cotyledons", "grass"))
 PAST_S = 1.7  # at 1 m/s
@@ -110,6 +113,9 @@ def test_a_closed_stretch_of_one_lane_is_left():
     class Ditch:
         def closures(self, tool, motion, near_mm, far_mm):
             return [Closure("no-spray zone", 0, 0, 1000, 1300)] if far_mm > 500 else []
+
+        def note_treated(self, tool, motion, stretches):
+            """A ditch remembers nothing."""
 
     drive = PointDrive(FIELD, lanes=2, lane_width_mm=200)
     drive.weeder.gates.append(Ditch())
@@ -219,3 +225,9 @@ def test_a_detectors_plants_are_its_boxes_even_where_they_overlap(has_stems):
     assert [(t.name, t.stem_from) for t in drive.offered] == [("grass", "keypoint" if has_stems else "box")] * 2
     for target, each in zip(drive.offered, pair, strict=True):
         assert abs(drive.aim(target) - each.stem) <= (0.1 if has_stems else target.error_mm)
+
+
+def test_an_unknown_delay_is_named_for_what_it_does_to_targets_in_any_mode():
+    rig = replace(NOT_CHECKED, cameras=(CameraCheck(unknown_delay_s=0.1),))
+    assert "many plants are not offered" in rig_troubles(rig, robot_config([{"kind": "point"}]))["delay"]
+    assert not any(rig_troubles(rig, robot_config()).values())

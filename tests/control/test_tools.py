@@ -3,6 +3,7 @@
 import cmath
 import json
 import math
+import random
 from collections import defaultdict
 from dataclasses import replace
 
@@ -240,6 +241,22 @@ def test_a_tool_that_is_stopped_alone_costs_the_other_only_a_moment():
     assert [tool["held"] for tool in robot.drive_to(2)["tools"]] == ["too slow", None]
     assert (robot.cancels, robot.open_mm(0, 1)) == (1, 0)
     assert robot.open_mm(8, 1, 2) > 930
+
+
+@pytest.mark.parametrize("board", ["edgeweed", "lcus"])
+def test_cancels_for_one_tool_never_put_another_on_crop_or_twice_on_one_weed(board):
+    sprayer, hoe = {"treat": ["grass"]}, {"kind": "hoe", "open_ms": 30, "close_ms": 30}
+    robot = Robot([*SOY, *GRASS], BLIND, sprayer, hoe, board=board)
+    look, chance = robot.weeder.tools[0].look, random.Random(0)
+    robot.weeder.tools[0].look = lambda *given: look(*given) or chance.random() < 0.1
+    robot.drive_to(3.2)
+    assert robot.cancels > 10
+    for _, centre, radius_mm in SOY:
+        at_m, half_m = centre.real / 1000, radius_mm / 1000
+        assert robot.open_mm(8 + 1, at_m - half_m, at_m + half_m) == 0
+        assert robot.open_mm(16 + 1, at_m - half_m - 0.03, at_m + half_m) == 0
+    assert robot.open_mm(16 + 1, 1, 3) > 200
+    assert 0 < robot.open_mm(8 + 4, 1, 3.2) <= 4 * 60
 
 
 def test_a_class_that_the_model_lacks_is_refused_at_the_start():

@@ -18,7 +18,7 @@ def test_each_tool_is_shown_tested_and_tuned_by_its_own_name(operate, phone):
     robot, group = operator.robot, "#tool-orders details:nth-child(2)"
     expect(phone.locator(".tool h2")).to_have_text(["grassspray", f"{DOCK}spray", "bladeshoe", "laserpoint tool"])
     expect(phone.locator("#field-key")).to_contain_text("treated: blades")
-    expect(phone.locator("#field-key")).not_to_contain_text("laser")  # a job does not remember a point tool's targets
+    expect(phone.locator("#field-key")).to_contain_text("treated: laser")
     robot.waits_for_commands = True
     operator.tap(f"{group} summary", f"{group} .test")
     operator.sees("#question", f"Open every valve of {DOCK} in turn?")

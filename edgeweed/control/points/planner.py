@@ -16,7 +16,7 @@ from edgeweed.control.points.clearance import UNSEEN, why_not_clear
 from edgeweed.control.points.sightings import RecentSightings, bound_mm
 from edgeweed.control.points.tracker import Track, Tracker, ahead_of
 from edgeweed.control.reasons import Reason
-from edgeweed.core.gate import Closure
+from edgeweed.core.gate import STRIP_MM, Closure, Stretch
 from edgeweed.core.motion import Motion, Pose
 from edgeweed.core.orders import TICK_S
 from edgeweed.core.placement import ErrorBound, Placement
@@ -28,10 +28,12 @@ from edgeweed.ground.view import View
 
 OFFERED, CANCELLED = "offered", "cancelled"
 TOO_LATE, TOO_SMALL, OUT_OF_REACH = "too late", "too small", "out of reach"
+TREATED_EARLIER = Reason.TREATED_EARLIER.value
 _NOTICE_S = 0.04  # a target is offered this much early, so that a late control step does not lose it
 _JUDGING_S = 3 * TICK_S
 _LEAST_LEEWAY_MM, _UNFORESEEN_MM_S2 = 1.0, 200.0  # for what the robot does between an offer and its arrival
 _UNCHECKED_SHARE = 0.01  # of the way from the camera, for a pose that comes with no bound
+_STRUCK_WITHIN_S = 0.1
 _MOST_WAITING = 4096
 _LEFT_BEHIND_MM = 2000.0  # beyond the view, after reversing or turning away
 
@@ -52,6 +54,7 @@ class PointPlanner:
         self._tracker = Tracker(self._sightings, self._counts)
         self._waiting: list[Track] = []
         self._offers: list[_Offer] = []  # that have not arrived
+        self._arrived: list[Target] = []  # with no cancel, since `take_struck`
         _compile()
 
     @property
@@ -71,8 +74,17 @@ class PointPlanner:
 
     def has_offers(self, now_s: float) -> bool:
         """Whether any target that was given has yet to arrive."""
+        self._arrived += [offer.target for offer in self._offers if offer.target.arrives_host_s <= now_s]
         self._offers = [offer for offer in self._offers if offer.target.arrives_host_s > now_s]
         return bool(self._offers)
+
+    def take_struck(self, motion: Motion) -> list[Stretch]:
+        """The places of the targets that have arrived since the last call."""
+        arrived, self._arrived = self._arrived, []
+        # After a break in the motion, a target's place in the odometer's frame means nothing.
+        recent = (each for each in arrived if motion.host_s - each.arrives_host_s < _STRUCK_WITHIN_S)
+        crossings = filter(None, (_crossing(motion, complex(each.x_mm, each.y_mm)) for each in recent))
+        return [(self._strip(left_mm), at_mm, at_mm) for at_mm, left_mm in crossings]
 
     def forget(self) -> None:
         """The map has been wiped. Plants that were offered stay known, so that none is offered again."""
@@ -161,6 +173,8 @@ class PointPlanner:
             return TOO_SMALL
         if in_s < lead_s(self.tool):
             return TOO_LATE
+        if self._was_treated(at_mm, left_mm, closures):
+            return TREATED_EARLIER
         place_mm = max(track.place_error_mm, bound_mm(bound)) or _UNCHECKED_SHARE * self._far_mm
         place_mm += self._tracker.drift_mm(track)
         leeway_mm = _LEAST_LEEWAY_MM + _UNFORESEEN_MM_S2 * in_s**2 / 2
@@ -198,12 +212,24 @@ class PointPlanner:
         first, last = ((tool.width_mm / 2 - left_mm + mm) // tool.lane_width_mm for mm in (-reach_mm, reach_mm))
         for each in closures:
             if (
-                each.first_lane <= last
+                each.why != TREATED_EARLIER
+                and each.first_lane <= last
                 and each.last_lane >= first
                 and each.start_mm - reach_mm <= at_mm <= each.end_mm + reach_mm
             ):
                 return each.why
         return why_not_clear(ground, stem, reach_mm + beside_mm(tool, self._mode))
+
+    def _was_treated(self, at_mm: float, left_mm: float, closures: Sequence[Closure]) -> bool:
+        strip = self._strip(left_mm)
+        return any(
+            why == TREATED_EARLIER and first <= strip <= last and start_mm <= at_mm <= end_mm
+            for why, first, last, start_mm, end_mm in closures
+        )
+
+    def _strip(self, left_mm: float) -> int:
+        width_mm = self.tool.width_mm
+        return int(min(max(width_mm / 2 - left_mm, 0.0), width_mm) // STRIP_MM)
 
     def _leave(self, track: Track, why: str) -> None:
         self._counts[why] += 1

@@ -7,12 +7,12 @@ from edgeweed.config.robot import Config
 from edgeweed.control.inputs import Equipment, Inputs
 from edgeweed.control.lane_reasons import Reasons
 from edgeweed.control.planning.tool_map import ToolMap
-from edgeweed.control.points.planner import PointPlanner
+from edgeweed.control.points.planner import TREATED_EARLIER, PointPlanner
 from edgeweed.control.records import Journal, PlantCounts
 from edgeweed.control.status import ToolStatus, ToolTotals
 from edgeweed.control.tool_control import ToolControl
 from edgeweed.control.top_speed import TopSpeed
-from edgeweed.core.gate import Gate
+from edgeweed.core.gate import Closure, Gate
 from edgeweed.core.motion import Motion
 from edgeweed.core.orders import Pulse
 from edgeweed.core.placement import EXACT, Placement
@@ -60,6 +60,8 @@ class PointTool(ToolControl):
 
     def plan(self, motion: Motion, journal: Journal) -> tuple[Sequence[Pulse], Sequence[Target]]:
         targets = self.planner.plan(motion, self.map.ground, self.held, self._bound, self.closures)
+        if struck := self.planner.take_struck(motion):
+            self._tell_gates(motion, struck)
         if new := Counter(self.planner.counts) - self._journalled:
             self._journalled += new
             journal(PlantCounts(motion.host_s, self.index, new))
@@ -67,6 +69,9 @@ class PointTool(ToolControl):
 
     def status(self, closed_by: Reasons, top_speed: TopSpeed | None) -> ToolStatus:
         return self._status(closed_by, top_speed, ToolTotals(plants=self.planner.counts), 0, None)
+
+    def _of_whole_lanes(self, closures: Sequence[Closure]) -> Sequence[Closure]:
+        return [each for each in closures if each.why != TREATED_EARLIER]
 
     def _add(self, plants: Plants, motion: Motion, placement: Placement, camera: int) -> None:
         super()._add(plants, motion, placement, camera)

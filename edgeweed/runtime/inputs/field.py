@@ -44,7 +44,7 @@ class FieldInput:
     def __init__(self, config: Config, settings: FieldSettings) -> None:
         """Raises InputError for a boundary or a zone that cannot be used."""
         self._settings, odometry = settings, config.odometry
-        self.store = JobStore([tool.name for tool in config.tools if tool.outputs]) if settings.job else None
+        self.store = JobStore([tool.name for tool in config.tools]) if settings.job else None
         late_s = 0.0 if odometry.source == "fixed" else latency_doubt_s(odometry)  # a program stamps its own positions
         self.gate = FieldGate(config, settings, self.store.windows if self.store else {}, late_s)
         self.map = LiveMap(config, self.gate, self.store)
