@@ -1,7 +1,7 @@
 """The host's side of the edgeweed protocol: greet the board, fit its clock, and keep it fed."""
 
 import math
-import secrets
+import os
 
 from edgeweed.actuation.drivers.clock_fit import ClockFit
 from edgeweed.actuation.drivers.driver import HEARTBEAT_TIMEOUT_S, STOP_PRESSED, TIMEOUT_TEXT, Driver
@@ -75,7 +75,7 @@ class EdgeweedDriver(Driver):
 
     def _restart(self, fault: str | None = None) -> None:
         """A new session, whose greeting closes every lane."""
-        self._session = secrets.randbits(32)
+        self._session = int.from_bytes(os.urandom(4), "big")
         self._clock = ClockFit()
         self._outbox: Outbox | None = None  # once the board has answered
         self._sent: dict[int, tuple[int, float, Piece | None]] = {}
