@@ -184,7 +184,10 @@ def _follow_patches(before: np.ndarray, after: np.ndarray, guess: np.ndarray) ->
                 int(left + (right - left) * column / (_PATCH_COLUMNS - 1)),
                 int(top + (bottom - top) * row / (rows - 1)),
             )
-            off_x, off_y, likeness = _follow_patch(before, after, guess, x, y)
+            # Interpolation moves fine texture too little beside a whole pixel, and too much halfway between two, which
+            # would put a gentle bend out by a tenth. The patches of a row start at all fractions, so that this cancels.
+            aside_px = ((2 * column + row) % _PATCH_COLUMNS + 0.5) / _PATCH_COLUMNS - 0.5
+            off_x, off_y, likeness = _follow_patch(before, after, guess, x + aside_px, y)
             if likeness >= _MIN_LIKENESS:
                 half = (_PATCH_PX - 1) / 2
                 for part, value in enumerate((x + half - middle_x, y + half - middle_y, off_x, off_y, likeness)):
@@ -194,24 +197,30 @@ def _follow_patches(before: np.ndarray, after: np.ndarray, guess: np.ndarray) ->
 
 
 @compiled
-def _follow_patch(before: np.ndarray, after: np.ndarray, guess: np.ndarray, left: int, top: int) -> tuple[float, ...]:
+def _follow_patch(before: np.ndarray, after: np.ndarray, guess: np.ndarray, left: float, top: int) -> tuple[float, ...]:
     """Lucas and Kanade's steps, for the patch with this corner."""
     height, width = before.shape
     middle_x, middle_y = (width - 1) / 2, (height - 1) / 2
+    patch = np.empty((_PATCH_PX + 2, _PATCH_PX + 2))  # with a border, for the gradients
+    for y in range(_PATCH_PX + 2):
+        line = before[top + y - 1, int(left) - 1 :]
+        for x in range(_PATCH_PX + 2):
+            patch[y, x] = line[x] + (left - int(left)) * (line[x + 1] - line[x])
     off_x = off_y = likeness = 0.0
     for _ in range(6):
         xx = xy = yy = pull_x = pull_y = old_old = old_new = new_new = 0.0
-        for y in range(top, top + _PATCH_PX):
-            u = guess[0, 0] * (left - middle_x) + guess[0, 1] * (y - middle_y) + guess[0, 2] + middle_x + off_x
-            v = guess[1, 0] * (left - middle_x) + guess[1, 1] * (y - middle_y) + guess[1, 2] + middle_y + off_y
-            for x in range(left, left + _PATCH_PX):
+        for y in range(1, _PATCH_PX + 1):
+            from_x, from_y = left - middle_x, top + y - 1 - middle_y
+            u = guess[0, 0] * from_x + guess[0, 1] * from_y + guess[0, 2] + middle_x + off_x
+            v = guess[1, 0] * from_x + guess[1, 1] * from_y + guess[1, 2] + middle_y + off_y
+            for x in range(1, _PATCH_PX + 1):
                 if not (0 <= u < width - 1 and 0 <= v < height - 1):
                     return 0.0, 0.0, 0.0
                 column, row = int(u), int(v)
                 upper = after[row, column] + (u - column) * (after[row, column + 1] - after[row, column])
                 lower = after[row + 1, column] + (u - column) * (after[row + 1, column + 1] - after[row + 1, column])
-                old, new = before[y, x], upper + (v - row) * (lower - upper)
-                dx, dy = (before[y, x + 1] - before[y, x - 1]) / 2, (before[y + 1, x] - before[y - 1, x]) / 2
+                old, new = patch[y, x], upper + (v - row) * (lower - upper)
+                dx, dy = (patch[y, x + 1] - patch[y, x - 1]) / 2, (patch[y + 1, x] - patch[y - 1, x]) / 2
                 xx, xy, yy = xx + dx * dx, xy + dx * dy, yy + dy * dy
                 pull_x, pull_y = pull_x + dx * (old - new), pull_y + dy * (old - new)
                 old_old, old_new, new_new = old_old + old * old, old_new + old * new, new_new + new * new
