@@ -53,7 +53,7 @@ def _robots_findings(path: Path, speed_m_s: float, exposure_ms: float | None) ->
     from edgeweed.backends.host import ROOT
     from edgeweed.cameras.camera import Camera
     from edgeweed.config.file import load_config
-    from edgeweed.doctor import machine, network, pins, sight
+    from edgeweed.doctor import boom, machine, network, pins, sight
     from edgeweed.perception.perceiver import Perceiver
     from edgeweed.runtime.pipeline import shrink_frames
 
@@ -72,6 +72,7 @@ def _robots_findings(path: Path, speed_m_s: float, exposure_ms: float | None) ->
     yield from sight.model(see, samples, ROOT)
     yield from machine.ports(config)
     yield from network.check(config)
+    yield from boom.check(config.boom)
     yield from pins.check(config.board, ROOT)
     yield from (machine.brltty(ROOT), machine.priority(), machine.power(ROOT), machine.temperature(ROOT))
     yield machine.disk(config, path.absolute().parent)

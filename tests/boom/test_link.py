@@ -15,6 +15,7 @@ from edgeweed.config.robot import Config
 from edgeweed.core.errors import InputError
 from edgeweed.core.outputs import create_file
 from edgeweed.core.settings import validate
+from edgeweed.doctor import boom as doctor
 from edgeweed.odometry.sources.kinds import speed_source
 from edgeweed.rigs.live_boom import HOST, Cable, free_port
 from edgeweed.rigs.outside import wait_for
@@ -30,12 +31,19 @@ class Bench:
         self.folder, self.stack, self.port, self.keys = folder, stack, free_port(), make_keys(3, 2, HOST)
         self.links = {}
 
-    def join(self, section, key=None, port=None):
-        create_file(path := self.folder / f"{len(self.links)}.key", key or self.keys[section - 1], 0o600)
+    def config(self, section, key=None, port=None):
+        create_file(
+            path := self.folder / f"{len(list(self.folder.iterdir()))}.key", key or self.keys[section - 1], 0o600
+        )
         tables = section_tables(description(3, boom={"address": f"{HOST}:{port or self.port}"}))[section - 1]
         tables["boom"]["key"] = str(path)
-        config = validate(Config, tables)
-        source = speed_source(config, 0.0)
+        return validate(Config, tables)
+
+    def examine(self, section, key=None, port=None):
+        return [(each.level, each.found) for each in doctor.check(self.config(section, key, port).boom, answer_s=120)]
+
+    def join(self, section, key=None, port=None):
+        source = speed_source(config := self.config(section, key, port), 0.0)
         member = Leader(config, source, "run", source.odometer) if section == 2 else Follower(config, source, "run")
         self.links[member] = self.stack.enter_context(ZenohLink(member))
         return member
@@ -98,6 +106,29 @@ def test_a_followers_key_cannot_lead(bench):
     follower = bench.join(1, port=(cable := bench.cable()).port)
     wait_for(lambda: bench.exchange(pretender, follower) or cable.connections >= 3)
     assert not follower.inbox
+
+
+def test_doctor_tells_a_leader_that_is_off_from_one_that_runs_and_from_another_booms(bench):
+    assert [level for level, _ in bench.examine(2) + bench.examine(1)] == ["ok", "ok", "ok", "warning"]
+    leader, follower = bench.join(2), bench.join(1)
+    assert [level for level, _ in bench.examine(3) + bench.examine(2)] == ["ok", "ok", "ok", "warning"]
+    level, found = bench.examine(1, make_keys(3, 2, HOST)[0])[1]
+    assert (level, "another boom's key" in found) == ("failed", True)
+    wait_for(lambda: bench.exchange(leader, follower))
+
+
+def test_doctor_names_a_key_that_is_on_the_wrong_computer_or_damaged(bench):
+    first, leaders, _ = bench.keys
+    for section, key, level, words in (
+        (3, first, "warning", "section 1 as a follower"),
+        (2, first, "failed", "section 1 as a follower"),
+        (1, leaders, "failed", "section 2 as the leader"),
+        (2, make_keys(3, 2, "127.0.0.2")[1], "failed", "leader at 127.0.0.2"),
+        (1, first.replace(b"\nMI", b"\nAA"), "failed", "damaged"),
+        (1, first[:700], "failed", "not a whole"),
+    ):
+        finding = bench.examine(section, key)[0]
+        assert (finding[0], words in finding[1]) == (level, True)
 
 
 def test_a_port_that_is_taken_is_explained(bench):
