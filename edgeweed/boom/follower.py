@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from edgeweed.actuation.drivers.clock_fit import ClockFit
 from edgeweed.boom.member import Member, Obey
-from edgeweed.boom.messages import LEASE_S, UNREADABLE, Beat, Ping, SectionReport, decode
+from edgeweed.boom.messages import LEASE_S, MOST_TURNS, UNREADABLE, Beat, Ping, SectionReport, decode
 from edgeweed.config.robot import Config
 from edgeweed.control.commands import Arm, Command, Disarm, Tune
 from edgeweed.control.reasons import Cause, Reason
@@ -74,12 +74,13 @@ class Follower(Member):
         if reports := now_s - self._reported_host_s >= _REPORT_EVERY_S:
             self._reported_host_s = now_s
         ping = Ping(
-            version=1,
+            version=2,
             section=self.settings.section,
             run=self.run,
             sent_follower_s=now_s,
             stops=status.stops,
             stop_pressed=status.board.stop_pressed,
+            turns=status.rig.turns[:MOST_TURNS],
             report=SectionReport.of(status) if reports else None,
         )
         self.outbox.append((self.settings.leader, ping.encode()))

@@ -7,6 +7,7 @@ from typing import Any
 
 from edgeweed.boom.member import Member, Obey
 from edgeweed.boom.messages import LEASE_S, UNREADABLE, Beat, Grant, Ping, SectionReport, decode
+from edgeweed.boom.vehicle import VehiclePath
 from edgeweed.config.robot import Config
 from edgeweed.control.commands import Arm, Command, Latch
 from edgeweed.control.reasons import Cause, Reason
@@ -19,7 +20,7 @@ from edgeweed.odometry.sources.kinds import latency_doubt_s
 from edgeweed.odometry.sources.source import SpeedSource
 
 _GRANT_LASTS_S = 0.5  # for the follower to take it up
-_SETTLED_S = 0.15  # by when a receiver's course has come too
+_CLOCK_DRIFT = 200e-6  # the most by which two computers' clocks differ in rate
 _REVIEW_EVERY_S = 0.1
 _SHOWN_S = 2.0  # a trouble that is over in an instant
 _SLIVER_MM = 5.0
@@ -34,6 +35,7 @@ _OVERLAPS = "its tool overlaps that of section {}, so it is not armed; check [bo
 class _Follower:
     ping: Ping
     heard_host_s: float
+    offset_s: float  # to add to its time; it is taken from the quickest ping of late
     report: SectionReport | None = None
     asked_at_stops: int | None = None  # the operator has armed, and the leader itself has yet to
     grant: Grant | None = None
@@ -42,11 +44,10 @@ class _Follower:
 
 class Leader(Member):
     def __init__(self, config: Config, source: SpeedSource, run: str, odometer: Odometer) -> None:
-        """`odometer` is the one that this section steers its own shots by. Its pictures show a turn sooner and more
-        smoothly than a receiver's course, whose noise the length of the boom would multiply.
-        """
+        """`odometer` is the one that this section steers its own shots by."""
         super().__init__(config, source, run)
         self._vehicle = SectionOdometer(odometer, -self.settings.left_mm)
+        self._path = VehiclePath(self._section.vehicle, self._vehicle)
         self._odometry = config.odometry
         self._followers: dict[int, _Follower] = {}  # those that are heard
         self._overlaps: dict[int, int] = {}
@@ -79,22 +80,26 @@ class Leader(Member):
         return any(each.ping.stop_pressed for each in self._followers.values())
 
     def _hear(self, ping: Ping, arrived_host_s: float) -> None:
+        offset_s = arrived_host_s - ping.sent_follower_s
         if ping.section == self.settings.section:
             self._unreadable_host_s = arrived_host_s
         elif (known := self._followers.get(ping.section)) is None:
-            self._followers[ping.section] = _Follower(ping, arrived_host_s, ping.report)
+            self._followers[ping.section] = _Follower(ping, arrived_host_s, offset_s, ping.report)
         elif ping.run != known.ping.run:
             known.twin_host_s = arrived_host_s
         elif ping.sent_follower_s > known.ping.sent_follower_s:
+            known.offset_s = min(offset_s, known.offset_s + _CLOCK_DRIFT * (arrived_host_s - known.heard_host_s))
             known.ping, known.heard_host_s, known.report = ping, arrived_host_s, ping.report or known.report
+            self._path.turns.add(ping.section, ping.run, ping.turns, known.offset_s)
 
     def _send(self, now_s: float, status: Status) -> None:
         vehicle, equipment = self._vehicle, status.equipment
         trouble = vehicle.trouble(now_s)
-        motion = None if trouble else vehicle.motion_at(now_s)
-        measured = motion and vehicle.motion_at(now_s - max(_SETTLED_S, motion.predicted_s + 0.001))
+        self._path.turns.add(self.settings.section, self.run, status.rig.turns, 0.0)
+        motion = None if trouble else self._path.follow(now_s, status.rig)
+        checked_per_mm = self._path.doubt_per_mm
         shared: dict[str, Any] = {
-            "version": 1,
+            "version": 2,
             "run": self.run,
             "sent_leader_s": now_s,
             "stops": status.stops,
@@ -102,8 +107,8 @@ class Leader(Member):
             "tuning": {knob.key: knob.value for knob in status.knobs},
             "epoch": vehicle.epoch,
             "motion": motion,
-            "measured": measured,
-            "curvature_doubt_per_mm": self._own_doubt_per_mm,
+            "measured": motion and self._path.measured,
+            "curvature_doubt_per_mm": self._own_doubt_per_mm if checked_per_mm is None else checked_per_mm,
             "speed_trouble": trouble,
             "late_doubt_s": self._source.late_doubt_s,
             "position": self._position(),

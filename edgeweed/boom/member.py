@@ -22,6 +22,7 @@ Obey = Callable[[Command], Cause | None]
 _WAITING_EACH = 8  # messages, for each section
 _COMPARED_MM, _SAMPLE_MM = 5000.0, 100.0
 _LONGEST_TRANSIT_S = 2.0
+_ONE_CAMERA_PER_MM = 1e-6  # the false curvature that a sound camera may show
 
 
 class Member(ABC):
@@ -73,7 +74,10 @@ class Member(ABC):
         # A clock that is out shifts the sighting and the shot alike, so only a change of speed between them counts.
         late_mm = (self._max_accel_mm_s2 + abs(motion.accel_mm_s2)) * (age_s**2 / 2 + clock_doubt_s * transit_s)
         self._own_doubt_per_mm = self._curvature_doubt_per_mm(rig, status)
-        turn_mm = abs(self.settings.left_mm) * max(self._own_doubt_per_mm, self._leaders_doubt_per_mm) * self._ahead_mm
+        own_per_mm = self._own_doubt_per_mm
+        if rig.follows_picture and not self.settings.leads:  # the leader's turn is surer than this one camera's
+            own_per_mm -= _ONE_CAMERA_PER_MM
+        turn_mm = abs(self.settings.left_mm) * max(own_per_mm, self._leaders_doubt_per_mm) * self._ahead_mm
         early_mm, later_mm = (round(math.hypot(mm, late_mm, turn_mm), 1) for mm in rig.bound[:2])
         return replace(rig, bound=ErrorBound(early_mm, later_mm, rig.bound.across_mm))
 

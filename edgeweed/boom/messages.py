@@ -13,10 +13,12 @@ from edgeweed.control.safety import State
 from edgeweed.control.status import Status
 from edgeweed.core.motion import Motion
 from edgeweed.link.nmea import Position
+from edgeweed.odometry.fusion.report import CameraTurn
 
 PERIOD_S = 0.02
 LEASE_S = 0.25  # from when a ping left, for as long as a beat that answers it counts
 MAX_BYTES = 32_768
+MOST_TURNS = 4  # cameras of one section whose turns are sent; more would cost the leader time, and add little
 _MOST_TROUBLES, _MOST_LETTERS = 12, 400
 
 Seconds = Annotated[float, Field(ge=-1e10, le=1e10)]
@@ -27,7 +29,7 @@ class _Part(BaseModel):
 
 
 class _Message(_Part):
-    version: Literal[1]
+    version: Literal[2]
 
     def encode(self) -> bytes:
         return self.model_dump_json().encode()
@@ -67,6 +69,7 @@ class Ping(_Message):
     sent_follower_s: Seconds
     stops: int  # the follower's disarms and faults so far
     stop_pressed: bool  # its board's emergency stop
+    turns: Annotated[tuple[CameraTurn | None, ...], Field(max_length=MOST_TURNS)]  # by the follower's clock
     report: SectionReport | None  # only now and then
 
 
@@ -91,7 +94,7 @@ class Beat(_Message):
     epoch: int
     motion: Motion | None  # of the vehicle's middle line, by the leader's clock
     measured: Motion | None  # the same a moment earlier, when it is no longer a forecast
-    curvature_doubt_per_mm: float  # how far the leader's picture and its speed source differ on the turn
+    curvature_doubt_per_mm: float  # a bound on how far the turn of late may be out
     speed_trouble: str | None
     late_doubt_s: Seconds
     position: Position | None  # stamped when it held, by the leader's clock

@@ -135,7 +135,7 @@ def test_a_damaged_message_or_another_version_is_reported_and_changes_nothing():
     for section, data in heard.copy():
         kind, keys = Ping if section == 1 else Beat, json.loads(data)
         assert decode(kind, data).encode() == data
-        wrong = [keys | {"version": 2}, *(keys | {key: [float("nan")]} for key in keys), keys | {"held_s": 1e999}]
+        wrong = [keys | {"version": 1}, *(keys | {key: [float("nan")]} for key in keys), keys | {"held_s": 1e999}]
         for bad in [
             *(json.dumps(each).encode() for each in wrong),
             data[: chance.randrange(len(data))],

@@ -8,6 +8,7 @@ from edgeweed.odometry.fusion.camera_track import CameraTrack
 
 _SIGMAS = 3.0
 _UNSEEN_ACCEL_MM_S2 = 200.0  # a standard deviation, of what the last readings did not show
+_UNSEEN_TURN_RAD_S = 0.012  # the same for a vehicle's rate of turn, which one frame shows about this well
 _PLANNED_AHEAD_S = 0.1  # about how long before it lands an edge is fixed
 _GENTLE_MM_S2, _TREND_LAG_S = 1000.0, 0.4
 _STEADY_MM_S2, _HARDEST_MM_S2, _GROWS_TIMES = 600.0, 5000.0, 5.0
@@ -18,12 +19,19 @@ _CURVE_LASTS_MM = 3000.0
 
 
 def forecast(
-    knot: Motion, offset_mm: float, track: CameraTrack, source: Motion, gain: float, agreed: Motion | None
+    knot: Motion,
+    offset_mm: float,
+    track: CameraTrack,
+    source: Motion,
+    gain: float,
+    agreed: Motion | None,
+    left_mm: float,
 ) -> tuple[Motion, float]:
     """The motion at the source's moment, and a bound on the error of a shot that is planned from it.
 
     The picture's trend and the source's speed are weighed by how noisy and how old each is. `agreed` is the source
-    at the knot's moment, if it counts distance and has counted what the last frames showed.
+    at the knot's moment, if it counts distance and has counted what the last frames showed. A section of a boom is
+    `left_mm` from the vehicle's middle.
     """
     after_s, trend = source.host_s - knot.host_s, track.history.trend
     seen_mm_s = knot.speed_mm_s + knot.accel_mm_s2 * after_s
@@ -33,7 +41,7 @@ def forecast(
     told_mm_s, told_mm_s2 = sign * gain * source.speed_mm_s, sign * gain * source.accel_mm_s2
     told_age_s = source.predicted_s + track.delays.source_s
     told_var = track.source_noise_mm_s**2 + source.speed_step_mm_s**2 + (_UNSEEN_ACCEL_MM_S2 * told_age_s) ** 2
-    told_var += (told_mm_s2 * track.delays.source_s) ** 2
+    told_var += (told_mm_s2 * track.delays.source_s) ** 2 + (left_mm * _UNSEEN_TURN_RAD_S) ** 2
     weight, told_noise_mm_s = 1.0, math.sqrt(told_var)
     if trend:
         seen_var = trend.speed_error_mm_s**2 + (_UNSEEN_ACCEL_MM_S2 * after_s) ** 2 + 1.0

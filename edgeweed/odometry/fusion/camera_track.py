@@ -14,8 +14,8 @@ from edgeweed.odometry.fusion import chords
 from edgeweed.odometry.fusion.delays import MEASURED_WITHIN_S, UNMEASURED_DELAY_S, Delays, share_out
 from edgeweed.odometry.fusion.history import TravelHistory
 from edgeweed.odometry.fusion.mounting import MountingCheck
-from edgeweed.odometry.fusion.report import CameraCheck, CameraFlaw
-from edgeweed.odometry.fusion.scale_and_delay import LATEST_S, WINDOW_S, Comparison, ScaleAndDelay
+from edgeweed.odometry.fusion.report import CameraCheck, CameraFlaw, CameraTurn
+from edgeweed.odometry.fusion.scale_and_delay import LATEST_S, STATED_WITHIN_S, WINDOW_S, Comparison, ScaleAndDelay
 from edgeweed.odometry.sensors.step_tracker import CameraStep, FrameFlow
 
 _SIGMAS = 3.0
@@ -31,6 +31,7 @@ _KNOWN_SCALE_SD = 0.01
 _GAP_S, _SPARE_S = 0.25, 0.03
 _DRIFTED_SHARE, _DRIFTED_WINDOWS = 0.05, 6  # one wild reading from a slow source can spoil four
 _OLDEST_WINDOW_S = 3.0
+_PREVIEW_MM = 600.0
 
 
 class ToolStep(NamedTuple):
@@ -60,6 +61,7 @@ class CameraTrack:
         self._corrected = 0.0  # in the logarithm of the scale, since the picture was found again
         self._step_share = 0.0  # of the source's speed, that it rounds to
         self._untracked_mm = 0.0
+        self._turned_rad, self._turn_breaks = 0.0, 0
 
     @property
     def is_tracked(self) -> bool:
@@ -111,6 +113,12 @@ class CameraTrack:
     def speed_mm_s(self) -> float:
         return abs(self.history.trend.speed_mm_s) * self.scale if self.history.trend else 0.0
 
+    @property
+    def turn(self) -> CameraTurn | None:
+        if not self.is_tracked or self.flaw:
+            return None
+        return CameraTurn(self.history.newest_s - self.delays.camera_s, self._turned_rad, self._turn_breaks)
+
     def add(self, flow: FrameFlow, source: Motion | None, source_epoch: int) -> ToolStep | None:
         gap_s, last = flow.exposed_host_s - self.history.newest_s - self.history.held_up_s, self.flow
         if source and gap_s > _GAP_S and abs(source.speed_mm_s) * gap_s > flow.view.length_mm:
@@ -120,9 +128,11 @@ class CameraTrack:
         self._untracked_mm = 0.0 if flow.step else self._untracked_mm + driven_mm
         if (step := flow.step) is None:
             self.history.restart(flow.exposed_host_s)
+            self._turn_breaks += 1
             if was_tracked and self._windows:
                 self._start_again(self.usual_log_scale)
             return None
+        self._turned_rad += step.turn_rad
         foot_ahead_mm, foot_left_mm = flow.view.foot_mm
         scale = math.exp(self._fit.log_scale + step.zoom / 2)
         middle_mm = step.ahead_mm + step.turn_rad * foot_left_mm / scale
@@ -158,9 +168,12 @@ class CameraTrack:
                 self._compared_s = end_s
                 if end and (start := source.motion_at(end_s - WINDOW_S)):
                     self._compare(start, end)
+            if self._fit.delays_are_stated and self._run_windows > _SETTLING_WINDOWS:
+                self._preview(source)
         stated_s = None if self._camera.latency_ms is None else self._camera.latency_s
         if self.flow is None or self.flow.stamped:
             stated_s = 0.0
+        self._fit.delays_are_stated = stated_s is not None and source_doubt_s <= STATED_WITHIN_S
         if self.knows_delay or not self.delays.camera_s:
             self.delays = share_out(self._fit.delay_s, self._fit.delay_sd_s, stated_s, source_doubt_s)
         else:  # a delay that was found stays corrected while it is in doubt again
@@ -198,6 +211,19 @@ class CameraTrack:
         if self.knows_delay:
             return min(max(0.0, self._fit.delay_s + 6 * self._fit.delay_sd_s) + _SPARE_S, LATEST_S)
         return LATEST_S if self._is_changing() else _SPARE_S
+
+    def _preview(self, source: Odometer) -> None:
+        """A fast robot goes metres while windows wait for a camera that may be late, and its scale may drift."""
+        if self.speed_mm_s * self._wait_s() < _PREVIEW_MM:
+            return
+        windows, end_s = [], self._compared_s
+        while (end_s := end_s + WINDOW_S) + _SPARE_S <= self.history.newest_s:
+            start, end = source.motion_at(end_s - WINDOW_S), source.motion_at(end_s)
+            if not (start and end) or end.predicted_s:
+                break
+            windows.append((end_s, abs(end.travelled_mm - start.travelled_mm), end.speed_step_mm_s * WINDOW_S))
+        if windows:
+            self._fit.preview(self.history, windows, self._is_changing())
 
     def _compare(self, start: Motion, end: Motion) -> None:
         if self.history.trend:

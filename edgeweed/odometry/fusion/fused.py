@@ -39,6 +39,7 @@ class FusedOdometer:
     def __init__(self, config: Config, source: Odometer) -> None:
         self._source, self._odometry = source, config.odometry
         self._tracks = [CameraTrack(camera, config.odometry) for camera in config.camera]
+        self._boom = config.boom
         self._overlaps = overlap_checks(config.camera)
         self._frames: list[deque[tuple[float, float, Placement]]] = [deque(maxlen=_FRAMES_KEPT) for _ in config.camera]
         self._trajectory = Trajectory()
@@ -87,7 +88,8 @@ class FusedOdometer:
             return None
         if self._lead:
             agreed = self._source.motion_at(knots[-1].host_s) if self._wheel_grips else None
-            motion, self._error_mm = forecast(knots[-1], self._offset_mm, self._lead, source, self._gain, agreed)
+            given = source, self._gain, agreed, self._boom.left_mm if self._boom else 0.0
+            motion, self._error_mm = forecast(knots[-1], self._offset_mm, self._lead, *given)
             if source.speed_mm_s < -_MOVING_MM_S < 0 < motion.speed_mm_s and self._odometry.source != "nmea":
                 motion = replace(motion, speed_mm_s=source.speed_mm_s)  # a sensor that says reverse is believed
             self._forecast = motion
@@ -171,6 +173,8 @@ class FusedOdometer:
             speed_late_s=lead.delays.source_s if lead.knows_delay else None,
             axle_ahead_mm=self._trajectory.knots[-1].axle_ahead_mm if mounting.knows_lever and is_led else None,
             side_slip_rad=mounting.side_slip_rad if mounting.knows_angle and is_led else None,
+            source_gain=self._gain,
+            turns=tuple(track.turn for track in self._tracks) if self._boom else (),
         )
         return self._report
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum
+from typing import NamedTuple
 
 from edgeweed.core.placement import EXACT, ErrorBound
 
@@ -31,6 +32,14 @@ class CameraCheck:
     angle_rad: float | None = None  # of the ground's usual flow: a turned camera, or steady side slip
 
 
+class CameraTurn(NamedTuple):
+    """How far one camera has seen the ground turn, up to its newest frame."""
+
+    exposed_host_s: float
+    turned_rad: float
+    breaks: int  # two with different counts cannot be compared, since the picture was lost between them
+
+
 @dataclass(frozen=True)
 class RigReport:
     cameras: tuple[CameraCheck, ...] = ()  # empty where nothing is checked
@@ -39,6 +48,8 @@ class RigReport:
     speed_late_s: float | None = None  # beyond what the config states
     axle_ahead_mm: float | None = None
     side_slip_rad: float | None = None  # to the left
+    source_gain: float = 1.0  # the true distance over the speed source's
+    turns: tuple[CameraTurn | None, ...] = ()  # by camera, on a boom of several computers
 
 
 NOT_CHECKED = RigReport()

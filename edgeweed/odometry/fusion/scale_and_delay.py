@@ -5,8 +5,10 @@ the newest frame; the false zoom that a camera with a slight tilt sees for each 
 error of a source that rounds its speed, which stays the same for as long as the speed does.
 """
 
+import copy
 import math
 from collections import deque
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +23,8 @@ _DELAYS_A_WINDOW = 10
 _EDGES_S = np.arange(-1.3 - WINDOW_S, LATEST_S + 1e-6, WINDOW_S / _DELAYS_A_WINDOW)
 DELAYS_S = _EDGES_S[_DELAYS_A_WINDOW:]  # of the camera, less that of the speed source
 _PRIOR = -np.abs(DELAYS_S) / 0.25
+STATED_WITHIN_S = 0.025
+_STATED_ODDS = np.where(np.abs(DELAYS_S) <= STATED_WITHIN_S, 1000.0, 1.0)  # so 99 stated delays in 100 are right
 _SCALE, _TILT, _ROUNDING = range(3)
 _FIRST_SCALE_SD, _NEW_RUN_SD, _JUMP_SD = 0.06, 0.1, 0.3
 _TILT_SD_PER_MM = 2.5e-5  # that of 1 degree at a height of 700 mm
@@ -59,6 +63,8 @@ class ScaleAndDelay:
         self.noise, self._source_mm = SourceNoise(), math.nan
         self._zoom = self._moved_mm = self._zoom_var = 0.0  # since the filters were brought up to date
         self._log_speeds: deque[float] = deque(maxlen=_STEADY_WINDOWS)  # by the picture alone
+        self.delays_are_stated = False  # the camera's and the source's
+        self._log_scale = self._tilt = self.scale_sd = 0.0
         self._sum_up()
 
     @property
@@ -117,6 +123,20 @@ class ScaleAndDelay:
         self._sum_up()
         return found
 
+    def preview(self, history: TravelHistory, windows: Sequence[tuple[float, float, float]], changing: bool) -> None:
+        """Take the scale from windows that are still waiting to be compared, and learn nothing else from them yet.
+
+        Each is the `end_s`, `source_mm` and `step_mm` of `compare`.
+        """
+        self._catch_up()
+        ahead = copy.copy(self)
+        ahead._states, ahead._covariances = self._states.copy(), self._covariances.copy()
+        ahead._log_speeds, ahead.noise = self._log_speeds.copy(), self.noise.copy()
+        ahead._sum_up()
+        for window in windows:
+            ahead.compare(history, *window, changing)
+        self._log_scale, self._tilt, self.scale_sd = ahead._log_scale, ahead._tilt, ahead.scale_sd
+
     def correct_scale(self, error: float, sd: float) -> None:
         """Take a direct measure of how much the logarithm of the scale is too small."""
         self._catch_up()
@@ -138,12 +158,16 @@ class ScaleAndDelay:
     def _sum_up(self) -> None:
         weights = np.exp(self._log_likelihoods + _PRIOR)
         weights /= weights.sum()
+        self.delay_s = float(DELAYS_S @ weights)
+        self.delay_sd_s = math.sqrt((DELAYS_S - self.delay_s) ** 2 @ weights + _LEAST_DELAY_SD_S**2)
+        # Shots are timed by stated delays until the picture disproves them, and the scale is found by the same rule.
+        # Otherwise a fast robot would doubt its scale for all the metres that a very late source had yet to tell of.
+        if self.delays_are_stated:
+            weights *= _STATED_ODDS / (_STATED_ODDS @ weights)
         self._log_scale, self._tilt, _ = (weights @ self._states).tolist()
         self.scale_sd = math.sqrt(
             (self._covariances[:, _SCALE, _SCALE] + (self._states[:, _SCALE] - self._log_scale) ** 2) @ weights
         )
-        self.delay_s = float(DELAYS_S @ weights)
-        self.delay_sd_s = math.sqrt((DELAYS_S - self.delay_s) ** 2 @ weights + _LEAST_DELAY_SD_S**2)
 
 
 def _windows(rows: np.ndarray, end_s: float) -> tuple[np.ndarray, int, int]:

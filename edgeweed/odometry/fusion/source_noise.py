@@ -1,5 +1,6 @@
 """How much the distance that a speed source gives for one window scatters."""
 
+import copy
 import statistics
 from collections import deque
 
@@ -28,6 +29,11 @@ class SourceNoise:
     @property
     def sd_mm(self) -> float:
         return max(self.rough_mm, self._off_mm)
+
+    def copy(self) -> "SourceNoise":
+        twin = SourceNoise()
+        vars(twin).update({name: copy.copy(value) for name, value in vars(self).items()})
+        return twin
 
     def add_distance(self, source_mm: float) -> None:
         self._distances_mm.append(source_mm)

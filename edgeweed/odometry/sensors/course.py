@@ -3,6 +3,7 @@
 import math
 import statistics
 from collections import deque
+from typing import NamedTuple
 
 from edgeweed.core.motion import Motion
 from edgeweed.link.nmea import Fix
@@ -20,6 +21,14 @@ _SETTLED_FIXES, _SETTLED_RAD = 6, math.radians(0.5)
 _SILENT = "no course from the receiver on [odometry] heading_port; check its cable, heading_baud and rate"
 
 
+class CourseReading(NamedTuple):
+    """As the receiver gave it, with all its noise."""
+
+    held_host_s: float
+    heading_rad: float  # to the left; it may be half a turn out
+    sd_rad: float
+
+
 class CourseOdometer:
     """An `Odometer`. The heading follows the course only beyond its noise, so that a straight run stays straight."""
 
@@ -32,6 +41,7 @@ class CourseOdometer:
         self._courses_rad: deque[float] = deque(maxlen=4)  # of the last fixes in a row, without wraps
         self._jerks_m_s: deque[float] = deque(maxlen=51)
         self._heard_host_s, self._curvature_per_mm = -math.inf, 0.0
+        self.reading: CourseReading | None = None  # the last that was followed
         self._base_epoch, self._breaks = base.epoch, 0
         self._lately: deque[tuple[float, float]] = deque(maxlen=_SETTLED_FIXES)  # host_s and course_rad, since a stop
         self._set_off_host_s = self._swings_until_host_s = -math.inf
@@ -109,6 +119,7 @@ class CourseOdometer:
             self._restart(True)  # it turned while it was too slow to show a course
             heading_rad = course_rad
         courses.append(course_rad)
+        self.reading = CourseReading(motion.host_s, course_rad, band_rad / _SIGMAS)
         if len(courses) == 4:
             self._jerks_m_s.append(abs(courses[3] - 3 * courses[2] + 3 * courses[1] - courses[0]) * speed_m_s)
         heading_rad = min(max(heading_rad, course_rad - band_rad), course_rad + band_rad)
