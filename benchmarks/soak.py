@@ -6,6 +6,7 @@ python -m benchmarks.soak virtual [HOURS]  the same logic in virtual time
 SIGTERM ends it after the fault that is under way, and it is judged on what it has driven.
 """
 
+import gc
 import itertools
 import os
 import random
@@ -18,7 +19,7 @@ from collections.abc import Callable
 from benchmarks.daemon import usage
 from benchmarks.report import report
 from edgeweed.core.orders import Pulse
-from edgeweed.rigs.breakable import Robot
+from edgeweed.rigs.breakable import RealRobot, Robot
 from edgeweed.rigs.endless import EndlessWorld, see_the_strip  # noqa: F401
 from edgeweed.rigs.outside import dashboard_address
 from edgeweed.rigs.recorded import pulses_of
@@ -72,23 +73,31 @@ class Tally:
             self.faults[fault.name] += 1
             if misses := fault.run(robot):
                 self.mishandled += 1
-                print(f"{fault.name} at {robot.now_s() - began_s:.0f} s, not so: {misses}; {robot.log()}", flush=True)
+                at_s = robot.now_s() - began_s
+                print(f"{fault.name} at {at_s:.0f} s, not so: {misses}; {self._evidence()}", flush=True)
                 rearm(robot)
             robot.forget_log()
             robot.wait(dice.uniform(_LEAST_PAUSE_S, pause_s))
             each()
             if not is_at_work(robot):
                 self.unprovoked += 1
-                print(f"it stopped with no fault at {robot.now_s() - began_s:.0f} s; {robot.log()}", flush=True)
+                print(f"it stopped with no fault at {robot.now_s() - began_s:.0f} s; {self._evidence()}", flush=True)
                 rearm(robot)
             levels_mb.append(memory_mb())
             if self._is_ending or robot.now_s() >= began_s + seconds:
                 break
+        print("memory along the way, MB:", *(f"{mb:.0f}" for mb in levels_mb[:: len(levels_mb) // 60 + 1]))
         del levels_mb[: int(_WARM_SHARE * len(levels_mb))]
         driven_s = robot.now_s() - began_s
         print(f"{driven_s / 60:.0f} minutes and {robot.world.drive.x_mm(driven_s) / 1e6:.1f} km: {dict(self.faults)}")
         print(f"memory: {levels_mb[0]:.1f} MB after the warm-up, {levels_mb[-1]:.1f} MB at the end")
         return max(levels_mb) - levels_mb[0]
+
+    def _evidence(self) -> str:
+        if not isinstance(robot := self.robot, RealRobot):
+            return str(robot.log())
+        overslept_s, robot.outside.rig.valves.overslept_s = robot.outside.rig.valves.overslept_s, 0.0
+        return f"the simulated board itself has been held up by {1000 * overslept_s:.0f} ms at most; {robot.log()}"
 
     def verdict(self, rise_mb: float) -> bool:
         handled = f"{self.faults.total() - self.mishandled} of {self.faults.total()}"
@@ -114,6 +123,7 @@ def virtual(hours: float = 3) -> bool:
 def live(minutes: float = 30) -> bool:
     with real_soak_robot() as robot:
         tally, address = Tally(robot), dashboard_address(robot.outside)
+        gc.freeze()  # the boards are threads of this process, and a full collection would keep them from answering
 
         def look() -> None:
             for path in ("api/status", "api/preview/1.jpg", "metrics") * 5:

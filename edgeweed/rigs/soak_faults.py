@@ -131,7 +131,7 @@ def _one_board(name: str, index: int, closes: int) -> Fault:
     return Fault(name, "is left out", *unplug, 0.5, frozenset({closes}), _BOTH - {closes}, "when armed anew")
 
 
-# For each case of the fault matrix that can be mended: when its lanes must be closed, or None if they need not be.
+# For each case of the fault matrix that can be mended: when its lanes must be closed.
 _CLOSED_AFTER_S = {
     "pipeline frozen": 0.5,
     "cable pulled": 0.5,
@@ -141,7 +141,6 @@ _CLOSED_AFTER_S = {
     "model keeps giving NaN": _IN_VIEW_S,
     "camera lost": _IN_VIEW_S,
     "odometry lost": 0.7,
-    "one slow inference": None,
 }
 _NOTHING = frozenset[int]()
 FAULTS = [
@@ -151,14 +150,14 @@ FAULTS = [
             case.reason,
             case.inject,
             case.mend or (lambda robot: None),
-            after_s or 0.6,
-            _BOTH if after_s else _NOTHING,
+            after_s,
             ends="latched" if case.judge is latches else "by itself",
         )
         for case in CASES
         for name, after_s in _CLOSED_AFTER_S.items()
         if (case.board, case.name) == ("edgeweed", name)
     ),
+    Fault("one slow inference", "slow", lambda robot: robot.stall(2.0), lambda robot: None, closes=_NOTHING),
     # Not just one, which a busy model may never be given.
     Fault("a few NaN frames", "NaN", *_setting(lambda world: world, "white_frames", 4, 0), closes=_NOTHING),
     _in_light("dark", "too dark", "dusk"),

@@ -6,17 +6,16 @@ import time
 from pathlib import Path
 from unittest import mock
 
-import numpy as np
-
 from edgeweed.cli.main import main
 from edgeweed.core.vision.band import Band
+from edgeweed.core.vision.frame import Frame
 from edgeweed.core.vision.plants import Plants
-from edgeweed.perception.perceiver import Perceiver
+from edgeweed.perception.live import PerceiverDetector
 
-_see, _stall_file = Perceiver.__call__, Path(os.environ["STALL_FILE"])
+_see, _stall_file = PerceiverDetector.detect, Path(os.environ["STALL_FILE"])
 
 
-def _stall_and_see(self: Perceiver, frame: np.ndarray, band: Band | None = None) -> Plants:
+def _stall_and_see(self: PerceiverDetector, frame: Frame, band: Band | None) -> Plants:
     with contextlib.suppress(FileNotFoundError, ValueError):
         stall_s = float(_stall_file.read_text())
         _stall_file.unlink()
@@ -25,5 +24,5 @@ def _stall_and_see(self: Perceiver, frame: np.ndarray, band: Band | None = None)
 
 
 if __name__ == "__main__":
-    with mock.patch.object(Perceiver, "__call__", _stall_and_see):
+    with mock.patch.object(PerceiverDetector, "detect", _stall_and_see):
         main()

@@ -45,6 +45,7 @@ class LiveBoard:
     def __init__(self, board: Board, pty: Pty, lock: "threading.Lock | None" = None) -> None:
         self.board, self._pty = board, pty
         self.lock = lock or threading.Lock()
+        self.overslept_s = 0.0  # the longest that this computer has kept it waiting; it may be set back
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._serve, daemon=True)
 
@@ -58,10 +59,11 @@ class LiveBoard:
 
     def _serve(self) -> None:
         raise_priority(BRIDGE_PRIORITY)  # a real board does not wait for the host's processor
-        wake_s = 0.0
+        wake_s, at_s = 0.0, now_s()
         while (data := self._pty.read(min(max(wake_s - now_s(), 0.0), _IDLE_S))) or not self._stop.is_set():
             with self.lock:
-                at_s = now_s()
+                last_s, at_s = at_s, now_s()
+                self.overslept_s = max(self.overslept_s, at_s - last_s - _IDLE_S)
                 self.board.write(data, at_s)
                 if reply := self.board.read(at_s):
                     self._pty.write(reply)
