@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests start hundreds of processes, and without stored bytecode each would compile every library again.
+unexport PYTHONDONTWRITEBYTECODE
 # A Jetson's OpenCV and TensorRT come from the system.
 IS_JETSON := $(findstring tegra,$(shell uname -r))
 VENV_FLAGS := $(if $(IS_JETSON),--system-site-packages)
@@ -10,7 +12,7 @@ JETPACK6_TESTS := tests/core tests/config tests/link tests/doctor tests/control/
 	tests/perception/test_layouts.py tests/perception/test_engine_check.py tests/gpu/test_long_builds.py \
 	tests/gpu/test_tensorrt_names.py tests/gpu/test_runner.py
 
-BENCHMARKS := speed bands colour from_boxes commands daemon wide_boom accuracy live main_job field calibration faults link \
+BENCHMARKS := speed jpeg bands colour from_boxes commands daemon wide_boom accuracy live main_job field calibration faults link \
 	kills visual_odometry picture_checks int8 season stems big_field starter_forms agopengps \
 	boom_live boom_bend boom_cost
 
@@ -39,10 +41,10 @@ test-slow: .venv/.installed-dev
 test-jetpack6: .venv-jetpack6/.installed
 	PYTHONPATH=$(CURDIR) OMP_NUM_THREADS=1 .venv-jetpack6/bin/python -m pytest --numprocesses 2 --dist loadfile $(JETPACK6_TESTS)
 
-# Each runs, even after one has missed its target.
+# Each runs, even after one has failed.
 bench: .venv/.installed-dev .venv-peer/.installed
 	missed=; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || missed="$$missed $$name"; done; \
-	test -z "$$missed" || { echo "Missed a target:$$missed"; exit 1; }
+	test -z "$$missed" || { echo "Worse than a floor or a target:$$missed"; exit 1; }
 
 soak: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.soak live

@@ -17,6 +17,7 @@ from edgeweed.sim.world import FRAME_PX
 
 _MAX_IMAGES_BYTES = 512 << 20
 _SPEED_M_S = 1.5
+_MOST_WAIT_S = 30.0
 
 
 def bench_images(folder: Path | None) -> list[np.ndarray]:
@@ -44,6 +45,8 @@ def run_bench(
     pipeline.arm_at_start()
     with pipeline:
         watch(pipeline, seconds, keep_going=keep_going)
+        cycle = pipeline.cycle  # a slow model may not have answered yet
+        watch(pipeline, _MOST_WAIT_S, keep_going=lambda: keep_going() and not cycle.status.cameras[0].frames.used)
     result = summarise(pipeline.cycle.status)
     keys = ("backend", "seconds", "fault", "frames", "frames_in_bands", "frames_dropped", "latency_ms")
     return {"width": images[0].shape[1], "height": images[0].shape[0], "fps": fps} | {key: result[key] for key in keys}

@@ -16,16 +16,20 @@ def saved_tool(operator):
     return tomlkit.parse(operator.robot.path.read_text())["tool"]
 
 
-def test_no_scroll_and_no_double_tap_changes_the_robot(operate, phone, finger):
+def test_no_scroll_and_no_double_tap_changes_the_robot(operate, phone, finger, link):
     operator = operate(tool={"crop_buffer_mm": 45})
     scroller = phone.locator("#scroller")  # the page may still be settling, so its place is read at the touch
     scroller.evaluate("(it) => it.addEventListener('touchstart', () => (it.topAtTouch = it.scrollTop))")
+
+    def a_swipe_scrolls():
+        finger.swipe(f"{BUFFER} .change", right_px=-30, down_px=100)
+        phone.evaluate("new Promise(requestAnimationFrame)")
+        return scroller.evaluate("(it) => it.scrollTop < it.topAtTouch")
+
     for size in (SIDEWAYS, UPRIGHT):
         phone.set_viewport_size(size)
         expect(phone.locator("#video")).to_be_visible()
-        phone.evaluate("new Promise(requestAnimationFrame)")
-        finger.swipe(f"{BUFFER} .change", right_px=-30, down_px=100)
-        assert scroller.evaluate("(it) => it.scrollTop < it.topAtTouch")
+        link.wait_for(a_swipe_scrolls)  # the page may grow under the first swipe, as it takes its new size
         finger.swipe(BUFFER, right_px=-120, down_px=-20)
         operator.sees_no("#sure")
 
