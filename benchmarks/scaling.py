@@ -18,7 +18,6 @@ import cv2
 import numpy as np
 
 import edgeweed
-from benchmarks.soak import EndlessWorld, see_the_strip
 from edgeweed.control.commands import Arm
 from edgeweed.control.inputs import CameraReport, Equipment, Inputs, ModelReport
 from edgeweed.control.weeder import Weeder
@@ -28,6 +27,7 @@ from edgeweed.odometry.estimation.odometer import FixedOdometer
 from edgeweed.perception.instances import describe
 from edgeweed.perception.overlay import draw_overlay
 from edgeweed.rigs.constant_model import constant_model
+from edgeweed.rigs.endless import EndlessWorld, see_the_strip
 from edgeweed.rigs.photos import BEET, MODELS, PEANUT, PEANUT_TRAIN, require_shared
 from edgeweed.rigs.recorded import RecordedDrive
 from edgeweed.sim.robot import robot_config

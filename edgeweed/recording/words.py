@@ -17,6 +17,7 @@ _REASONS = {
     "too slow": "Driving too slowly to {verb}",
     "waiting for crop": "No crop found yet",
     "too little crop": "Too little crop among the plants to trust the model",
+    "crop missing": "Far less crop found than before, so the hoe was lifted",
     "treated earlier": "Treated earlier in the job",
     "section off": "Section switched off",
     "cancelled": "Offered, and then cancelled",
