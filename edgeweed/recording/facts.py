@@ -50,6 +50,7 @@ class Facts:
         self.faults: list[tuple[float, str]] = []
         self.profile, self.latency_ms = Profile(), array.array("f")  # in pairs: seconds into the run, and the total
         self.positions = array.array("d")  # in threes: host_s, latitude, longitude
+        self.position_errors_m = array.array("f")  # earlier releases recorded none
         self.poses = array.array("d")  # in fours: unix_s, x_m, y_m, heading_rad
         self._zone: tzinfo | None = None
         self._state: Values = {"armed": False, "held": "", "fault": ""}
@@ -83,6 +84,12 @@ class Facts:
     @property
     def seconds(self) -> float:
         return 0.0 if math.isnan(self.first_unix_s) else self.last_unix_s - self.first_unix_s
+
+    @property
+    def position_error_m(self) -> float | None:
+        """What 19 fixes in 20 were within, by their quality."""
+        errors_m = self.position_errors_m
+        return round(float(np.percentile(errors_m, 95, method="higher")), 2) if errors_m else None
 
     def local_time(self, unix_s: float) -> datetime:
         """In the robot's time zone. A robot is often left on UTC, and then this computer's zone is nearer the truth."""
@@ -155,6 +162,8 @@ class Facts:
             self._take_pose(item.unix_s, values["pose"]["position"], values["pose"]["orientation"])
         elif topic == topics.GNSS:
             self.positions.extend((values["host_s"], values["latitude"], values["longitude"]))
+            if "error_m" in values:
+                self.position_errors_m.append(values["error_m"])
             self._unix_from_fix_s = item.unix_s - values["host_s"]
         elif topic == topics.BOARD:
             self.late_pulses = int(values["dropped"])

@@ -35,6 +35,16 @@ def notices(facts: Facts) -> Iterator[str]:
         yield "Part of the recording is missing, so the robot may have covered more ground than is shown."
 
 
+def doubtful_passes(coverages: Sequence[Coverage]) -> Iterator[str]:
+    """A fix that may be out by half of a tool can lay a pass on the one beside it."""
+    error_m = coverages[0].facts.position_error_m or 0.0
+    if any(each.totals.passed_again_m2 and error_m > each.tool.settings.width_mm / 2000 for each in coverages):
+        yield (
+            f"Positions may be out by {error_m:g}\N{NO-BREAK SPACE}m, so ground that is shown as passed twice may lie "
+            "beside the earlier pass, and more ground may have been covered. An RTK fix would tell them apart."
+        )
+
+
 def lead(work: ToolWork) -> str:
     """A tool's run in a sentence or two."""
     coverage, targets = work.coverage, work.targets

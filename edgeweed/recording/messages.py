@@ -54,6 +54,7 @@ _MOTION = operator.itemgetter(
     "curvature_per_mm",
     "axle_ahead_mm",
 )
+_FOXGLOVE_APPROXIMATED = 1
 _FOXGLOVE_LEVELS = {logging.INFO: 2, logging.WARNING: 3, logging.ERROR: 4}
 
 
@@ -89,13 +90,10 @@ class Encoder:
             case CommandRecord(command, reason):
                 yield topics.COMMAND, {"command": command, "reason": reason}
             case Frame():
-                jpeg = cv2.imencode(".jpg", entry.image, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].tobytes()
                 header = self._header(entry.exposed_host_s, f"camera{entry.camera + 1}")
-                yield f"{topics.IMAGE}/{entry.camera + 1}", header | {"format": "jpeg", "data": _text(jpeg)}
-            case Position(at_s, latitude, longitude):
-                place = {"latitude": latitude, "longitude": longitude, "altitude": 0, "host_s": at_s}
-                unknown = {"position_covariance": [0] * 9, "position_covariance_type": 0}
-                yield topics.GNSS, self._header(at_s, "antenna") | place | unknown
+                yield f"{topics.IMAGE}/{entry.camera + 1}", header | {"format": "jpeg", "data": _text(_as_jpeg(entry))}
+            case Position():
+                yield topics.GNSS, self._header(entry.host_s, "antenna") | _of_position(entry)
             case LogLine(level, text):
                 line = {"level": _FOXGLOVE_LEVELS.get(level, 0), "message": text, "name": "", "file": "", "line": 0}
                 yield topics.LOG, {"timestamp": self._stamp(host_s), **line}
@@ -240,6 +238,28 @@ def _of_motion(motion: Motion | None) -> Values:
     if motion is None:
         return {}
     return {"motion": {key: value for key, value in vars(motion).items() if key not in _LEFT_OUT} | vars(motion.pose)}
+
+
+def _as_jpeg(frame: Frame) -> bytes:
+    """A camera's own JPEG is kept as it came, at its full size."""
+    if frame.jpeg:
+        return frame.jpeg.data
+    return cv2.imencode(".jpg", frame.image, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].tobytes()
+
+
+def _of_position(position: Position) -> Values:
+    """Foxglove draws a covariance. The error is three standard deviations of the north and east errors together."""
+    variance_m2 = (position.error_m / 3) ** 2 / 2
+    return {
+        "latitude": position.latitude_deg,
+        "longitude": position.longitude_deg,
+        "altitude": 0,
+        "host_s": position.host_s,
+        "quality": position.quality.value,
+        "error_m": round(position.error_m, 3),
+        "position_covariance": [variance_m2, 0, 0, 0, variance_m2, 0, 0, 0, 0],
+        "position_covariance_type": _FOXGLOVE_APPROXIMATED,
+    }
 
 
 def _of_bound(bound: ErrorBound) -> Values:

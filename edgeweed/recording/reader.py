@@ -82,7 +82,7 @@ class Recording:
             yield
         except InputError:
             raise
-        except (KeyError, TypeError, ValueError, IndexError, AttributeError, zlib.error) as error:
+        except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError, zlib.error) as error:
             cause = f"{type(error).__name__}: {first_line(error)}"
             raise InputError(f"{self.name} holds a message that edgeweed did not write ({cause})") from None
 

@@ -117,7 +117,7 @@ class Recorder(logging.Handler):
         if isinstance(entry, Frame):
             if not self._wants(entry):
                 return
-            size_bytes += entry.image.nbytes
+            size_bytes += entry.size_bytes
         elif isinstance(entry, SightingRecord):
             size_bytes += (2 + len(entry.plants.by_class)) * entry.plants.weed.nbytes
         with self._noting:

@@ -22,7 +22,8 @@ def page(title: str, notice: str, works: Sequence[ToolWork], litres_ha: float | 
     facts = works[0].coverage.facts
     name = "Spraying report" if all(tool.kind == "spray" for tool in facts.config.tools) else "Weeding report"
     parts = [HEAD, tag("title", title), tag("h1", name), tag("small", words.when(facts))]
-    parts += [tag("p", text, "notice") for text in (notice, *headline.notices(facts)) if text]
+    notices = notice, *headline.notices(facts), *headline.doubtful_passes([work.coverage for work in works])
+    parts += [tag("p", text, "notice") for text in notices if text]
     parts += [tag("p", text, "lead") for text in headline.leads(works)]
     about, moved = [tag("p", words.model(facts)), *_field(facts)], [w for w in works if w.coverage.totals.covered_m2]
     if len(works) == 1 and moved:
@@ -40,8 +41,9 @@ def page(title: str, notice: str, works: Sequence[ToolWork], litres_ha: float | 
 
 
 def _field(facts: Facts) -> list[str]:
-    field = facts.config.field
-    return [tag("p", f"Job: {field.job}. This page shows this run alone.")] if field and field.job else []
+    field, error_m = facts.config.field, facts.position_error_m
+    job = [tag("p", f"Job: {field.job}. This page shows this run alone.")] if field and field.job else []
+    return job + ([tag("p", f"Places on the maps may be out by {error_m:g}\N{NO-BREAK SPACE}m.")] if error_m else [])
 
 
 def _tool(work: ToolWork, litres_ha: float | None, about: list[str], heading: str) -> list[str]:

@@ -128,7 +128,8 @@ _SCHEMAS: dict[str, tuple[str, Schema]] = {
         _table(
             timestamp=_STAMP,
             frame_id=_TEXT,
-            **_numbers("latitude longitude altitude host_s"),
+            **_numbers("latitude longitude altitude host_s error_m"),
+            quality=_TEXT,
             position_covariance=_list(_NUMBER),
             position_covariance_type=_INTEGER,
         ),

@@ -36,6 +36,7 @@ def figures(works: Sequence[ToolWork], litres_ha: float | None) -> dict[str, Any
         "protected": facts.spared_by_all,
         **first,
         "speed_unknown_s": round(facts.speed_unknown_s, 1),
+        "position_error_m": facts.position_error_m,
         "faults": [fault for _, fault in facts.faults],
         "pulses_dropped": facts.late_pulses,
         "gaps": facts.gaps,

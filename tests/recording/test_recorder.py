@@ -1,12 +1,17 @@
+import base64
 import errno
 import json
 import os
 import shutil
 
+import cv2
+import numpy as np
 import pytest
 from mcap.reader import make_reader
 
+from edgeweed.cameras.jpeg import read_jpeg
 from edgeweed.config.services import RecordSettings
+from edgeweed.core.vision.frame import Frame
 from edgeweed.recording import recorder
 from edgeweed.recording.folder import parts_in
 from edgeweed.recording.reader import Recording
@@ -106,3 +111,13 @@ def test_a_bad_disk_costs_recording_and_no_shot(tmp_path, monkeypatch, trouble):
     result = Replay(Recording(tmp_path / "b")).run()
     assert (result["gaps"], result["exact"], result["cut_short"]) == (1, True, False)
     assert result["replayed"]["pulses"] > 20
+
+
+def test_a_cameras_own_jpeg_is_recorded_whole_and_is_never_decoded(tmp_path):
+    data = cv2.imencode(".jpg", np.full((720, 1280, 3), 90, np.uint8))[1].tobytes()
+    frame, drive = Frame(read_jpeg(data, "a camera", (320, 180)), 0, 0.0, 0.0), recorded_drive(tmp_path)
+    drive.recorder.note(frame)
+    drive.recorder.catch_up(last=True)
+    assert not frame.is_decoded
+    assert [base64.b64decode(item.values["data"]) for item in Recording(tmp_path).items(["/image"])] == [data]
+    assert [image.shape for image in Recording(tmp_path).images()] == [(720, 1280, 3)]

@@ -75,6 +75,24 @@ def test_ground_that_was_backed_over_counts_once(tables, tmp_path):
     assert "passed twice" in report.top
 
 
+def test_the_recording_keeps_how_far_out_its_positions_may_be(tmp_path):
+    for fix in ("rtk", "plain"):
+        record(tmp_path / fix, metres=1, start="52,5", fix=fix)
+    rtk, plain = (read(tmp_path / fix).position_error_m for fix in ("rtk", "plain"))
+    assert 0.03 <= rtk < 0.2
+    assert plain >= 3
+
+
+@pytest.mark.parametrize(("error_m", "is_warned"), [(0.05, False), (8, True)])
+def test_an_overlap_that_a_rough_fix_shows_comes_with_a_warning(error_m, is_warned):
+    facts = made_up((0, 3, None, SPRAYING), (3, 0, None, SPRAYING))
+    facts.position_errors_m.append(error_m)
+    report = Report(facts)
+    assert report.figures["position_error_m"] == error_m
+    assert f"may be out by {error_m:g} m" in report.top
+    assert ("beside the earlier pass" in report.top) == is_warned
+
+
 @pytest.mark.parametrize(("aside_m", "share_again"), [(0, 1), (0.32, 0.5), (0.64, 0), (-0.64, 0)])
 @pytest.mark.parametrize("heading", [1, np.exp(0.6j)])
 def test_a_second_pass_shows_and_one_alongside_does_not(aside_m, share_again, heading):
