@@ -20,7 +20,6 @@ from benchmarks.daemon import usage
 from benchmarks.report import report
 from edgeweed.core.orders import Pulse
 from edgeweed.rigs.breakable import RealRobot, Robot
-from edgeweed.rigs.endless import EndlessWorld, see_the_strip  # noqa: F401
 from edgeweed.rigs.outside import dashboard_address
 from edgeweed.rigs.recorded import pulses_of
 from edgeweed.rigs.soak_faults import FAULTS, is_at_work, rearm
@@ -121,13 +120,16 @@ def virtual(hours: float = 3) -> bool:
 
 
 def live(minutes: float = 30) -> bool:
+    # The boards are threads of this process. Making an opener, or a full collection, would keep them from answering.
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    sys.setswitchinterval(0.0005)
     with real_soak_robot() as robot:
         tally, address = Tally(robot), dashboard_address(robot.outside)
-        gc.freeze()  # the boards are threads of this process, and a full collection would keep them from answering
+        gc.freeze()
 
         def look() -> None:
             for path in ("api/status", "api/preview/1.jpg", "metrics") * 5:
-                urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address + path).read()
+                opener.open(address + path).read()
 
         rise_mb = tally.soak(60 * minutes, 8, lambda: usage(robot.outside.process.pid)["data_mb"], look)
         for pulse in robot.ordered_pulses():
