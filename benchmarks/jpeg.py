@@ -31,6 +31,7 @@ from edgeweed.evaluation.cells import GRID
 from edgeweed.ground.view import make_view
 from edgeweed.perception.live import LivePerception, PerceiverDetector
 from edgeweed.rigs.photos import require_shared
+from edgeweed.runtime.pipeline import shrink_frames
 
 SPEED_MM_S, VIEW_LENGTH_MM = 2000, 480
 VIEW_WIDTH_MM = VIEW_LENGTH_MM * WIDTH_PX / HEIGHT_PX
@@ -44,15 +45,15 @@ def jpegs_at(fps: int) -> list[bytes]:
 def drive(jpegs: list[bytes], fps: int) -> Iterator[float]:
     """The seconds that each frame takes."""
     config, see = boom("starter", ["http://camera.invalid"], VIEW_WIDTH_MM), edgeweed.load("starter")
-    assert see.manifest
-    settings, fill_px = config.camera[0], (see.manifest.width_px, see.manifest.height_px)
+    settings = config.camera[0]
     perception, history = LivePerception(PerceiverDetector(see, config), config), BandHistory()
     camera, view = MjpegCamera("camera", settings.source, settings), make_view(settings, WIDTH_PX, HEIGHT_PX)
+    shrink_frames(camera, config, see)
     capture = Capture(camera, lambda: SPEED_MM_S, pacer=WholeFramePacer(VIEW_WIDTH_MM))
     for at_s, data in zip(itertools.count(0, 1 / fps), itertools.cycle(jpegs)):
         motion = Motion(at_s, Pose(SPEED_MM_S * at_s), SPEED_MM_S * at_s, SPEED_MM_S)
         hint, started_s = history.hint(view, motion, spare_s=math.inf), time.perf_counter()
-        capture.accept(Picture(read_jpeg(data, camera.name, fill_px), at_s, stamped=False), at_s)
+        capture.accept(Picture(read_jpeg(data, camera.name, camera.fill_px), at_s, stamped=False), at_s)
         frame = capture.frames.take(0)
         assert frame
         if not perception.is_prepared(frame):

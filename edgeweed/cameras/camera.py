@@ -35,11 +35,11 @@ class Camera(Protocol):
 
 
 @runtime_checkable
-class Shrinkable(Protocol):
-    """A camera for which smaller frames are cheaper."""
+class JpegCamera(Protocol):
+    """A camera that may send JPEGs, which are cheaper to decode at a smaller size."""
 
-    def shrink_to_fit(self, width_px: int, height_px: int) -> None:
-        """Before it is opened: its frames will be scaled to fit an input of this size, and nothing needs more."""
+    def decode_to_fill(self, width_px: int, height_px: int) -> None:
+        """Before it is opened: a frame that fills this width or this height has detail enough."""
 
 
 def check_opens(camera: Camera) -> None:

@@ -27,8 +27,6 @@ READ_FLAGS = {
     4: cv2.IMREAD_REDUCED_COLOR_4,
     8: cv2.IMREAD_REDUCED_COLOR_8,
 }
-# The least share of a network's input that a reduced JPEG may fill. A quarter of 1920 pixels scores as 512 do.
-LEAST_DETAIL = 0.9
 MAX_MEGAPIXELS = 80
 _MAX_PHOTO_BYTES = 512 << 20
 _FALLBACK_FPS = 30.0

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image
 
-from edgeweed.cameras.files import LEAST_DETAIL, READ_FLAGS, decode_photo, open_picture
+from edgeweed.cameras.files import READ_FLAGS, decode_photo, open_picture
 from edgeweed.cameras.jpeg_stream import header_segments, is_cut_short
 
 _SEQUENTIAL_FRAME, _SCAN = 0xC0, 0xDA
@@ -20,7 +20,7 @@ _CHANNELS_AT = 4  # bytes from the scan's marker
 
 
 def read_jpeg(data: bytes, name: str, fill_px: tuple[int, int] | None) -> "Jpeg | np.ndarray":
-    """`fill_px` is the width and height that it will be scaled to fit, or None if every pixel is needed.
+    """It is reduced only as far as it still fills the width or the height of `fill_px`. None keeps every pixel.
 
     A rare kind, whose first data is not its top rows, is decoded at once. Raises InputError if it is no picture.
     """
@@ -32,7 +32,7 @@ def read_jpeg(data: bytes, name: str, fill_px: tuple[int, int] | None) -> "Jpeg 
     if not (is_one_pass and is_upright and is_colour) or is_cut_short(data):
         return decode_photo(data, name)
     spare = max(size_px[0] / fill_px[0], size_px[1] / fill_px[1]) if fill_px else 1.0
-    divisor = max((each for each in READ_FLAGS if spare / each >= LEAST_DETAIL), default=1)
+    divisor = max((each for each in READ_FLAGS if each <= spare), default=1)
     return Jpeg(data, size_px, divisor, segments)
 
 

@@ -34,10 +34,10 @@ class MjpegCamera:
             user, password = (urllib.parse.unquote(text or "") for text in (parts.username, parts.password))
             self._passwords.add_password(None, self._url, user, password)
         self._closed = threading.Event()
-        self._fill_px: tuple[int, int] | None = None
+        self.fill_px: tuple[int, int] | None = None
 
-    def shrink_to_fit(self, width_px: int, height_px: int) -> None:
-        self._fill_px = width_px, height_px
+    def decode_to_fill(self, width_px: int, height_px: int) -> None:
+        self.fill_px = width_px, height_px
 
     def open(self) -> None:
         opener = urllib.request.build_opener(
@@ -62,7 +62,7 @@ class MjpegCamera:
                 raise arrival
             data, arrived_host_s, number = arrival
             with contextlib.suppress(InputError):
-                pixels = read_jpeg(data, self.name, self._fill_px)
+                pixels = read_jpeg(data, self.name, self.fill_px)
                 skipped, self._number = number - self._number - 1, number
                 return Picture(pixels, arrived_host_s - self._latency_s, skipped, stamped=False)
         raise CameraLost("it sends no JPEG frames")

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import cv2
 
-from edgeweed.cameras.camera import Camera, Picture, Shrinkable
+from edgeweed.cameras.camera import Camera, JpegCamera, Picture
 from edgeweed.config.camera import CameraSettings
 
 _RATE_FRAMES = 30
@@ -22,9 +22,9 @@ class ReducedCamera:
         self._gaps_s: deque[float] = deque(maxlen=_RATE_FRAMES)
         self._last_host_s: float | None = None
 
-    def shrink_to_fit(self, width_px: int, height_px: int) -> None:
-        if isinstance(self._camera, Shrinkable):
-            self._camera.shrink_to_fit(width_px, height_px)
+    def decode_to_fill(self, width_px: int, height_px: int) -> None:
+        if isinstance(self._camera, JpegCamera):
+            self._camera.decode_to_fill(width_px, height_px)
 
     def open(self) -> None:
         self._camera.open()

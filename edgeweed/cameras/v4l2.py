@@ -35,7 +35,7 @@ class V4l2Camera(OpenCvCamera, ControlledCamera):
         self._has_controls = self._gives_jpeg = False
         self._fill_px: tuple[int, int] | None = None
 
-    def shrink_to_fit(self, width_px: int, height_px: int) -> None:
+    def decode_to_fill(self, width_px: int, height_px: int) -> None:
         self._fill_px = width_px, height_px
 
     def open(self) -> None:

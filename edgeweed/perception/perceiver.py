@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from edgeweed.cameras.files import LEAST_DETAIL
 from edgeweed.config.perception import PerceptionSettings, is_starter
 from edgeweed.core.errors import InputError
 from edgeweed.core.latency import Stopwatch
@@ -28,6 +27,9 @@ if TYPE_CHECKING:
     from edgeweed.perception.model_file import ModelFile
 
 _FOR_MORE_ROWS = {"final": "export it with a higher max_det", "candidates": "build it with a higher --top-k"}
+# The least size at which a JPEG is decoded, as a share of the network's input. A network that learnt under changes of
+# light and blur loses nothing by a quarter of 1920 pixels, where YOLO11n loses 0.02 of weed cell F1.
+_HARDY_DETAIL, _SPARE_DETAIL = 0.9, 1.5
 _FAINTEST_PLANT = 0.05  # scoring looks far below any threshold that a robot uses, and full rows there lose no plant
 
 Rows = tuple[float, float]
@@ -49,6 +51,7 @@ class Perceiver(ABC):
     on_gpu = False
     gives_scores = False  # boxes with a confidence, where others give only pixels
     weighs_crop = False  # a semantic model that gives crop's probability, for `weed_conf`
+    least_detail = _SPARE_DETAIL
     enough_px: float | None = None  # on a frame's long side, where more would add nothing
     classes: tuple[str, ...] = ()
     roles: tuple[Role, ...] = ()  # of each class
@@ -182,11 +185,12 @@ class ModelPerceiver(Perceiver):
         self.weighs_crop, self.on_gpu = self._network.weighs_crop, self._network.on_gpu
         self.precision = self._network.file.precision
         self.classes, self.roles = self._network.file.manifest.classes, self._network.file.roles.by_class
+        knows_daylight = is_starter(settings.model) or self._network.file.manifest.balanced
+        self.least_detail = _HARDY_DETAIL if knows_daylight else _SPARE_DETAIL
         # A float model must match its trainer's results to the digit. INT8 rounds more than a smaller frame does.
         if settings.mode == "model" and (build := self._network.file.manifest.build) and build.precision == "int8":
-            self.enough_px = LEAST_DETAIL * max(self._network.file.size)
+            self.enough_px = self.least_detail * max(self._network.file.size)
         self.manifest, self.unstated_classes = self._network.file.manifest, self._network.file.roles.unstated
-        knows_daylight = is_starter(settings.model) or self._network.file.manifest.balanced
         self._usual_checks = "lenient" if knows_daylight else "strict"
         if settings.mode == "model" and settings.exg_threshold:
             blank = np.zeros((8, 8, 3), np.uint8)  # to compile now, and not on the first frame

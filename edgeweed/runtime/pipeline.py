@@ -12,8 +12,9 @@ from pathlib import Path
 from edgeweed.actuation.bridge.group import BoardGroup, Boards
 from edgeweed.actuation.bridge.process import start_boards, start_bridge
 from edgeweed.boom.zenoh_link import ZenohLink
-from edgeweed.cameras.camera import Camera, Shrinkable
+from edgeweed.cameras.camera import Camera, JpegCamera
 from edgeweed.cameras.capture import Capture
+from edgeweed.cameras.csi import CsiCamera
 from edgeweed.config.robot import Config
 from edgeweed.control.commands import Arm
 from edgeweed.control.weeder import Weeder
@@ -43,8 +44,13 @@ def shrink_frames(camera: Camera, config: Config, perceiver: Perceiver) -> None:
     perception = config.perception
     reads_colour = perception.mode != "model" or perception.exg_threshold is not None
     finds_stems = any(tool.kind == "point" for tool in config.tools)
-    if isinstance(camera, Shrinkable) and (manifest := perceiver.manifest) and not (reads_colour or finds_stems):
-        camera.shrink_to_fit(max(manifest.width_px, _LEAST_PX[0]), max(manifest.height_px, _LEAST_PX[1]))
+    if (manifest := perceiver.manifest) is None or reads_colour or finds_stems:
+        return
+    width_px, height_px = max(manifest.width_px, _LEAST_PX[0]), max(manifest.height_px, _LEAST_PX[1])
+    if isinstance(camera, CsiCamera):
+        camera.shrink_to_fit(width_px, height_px)
+    elif isinstance(camera, JpegCamera):
+        camera.decode_to_fill(round(perceiver.least_detail * width_px), round(perceiver.least_detail * height_px))
 
 
 class Pipeline:

@@ -38,7 +38,7 @@ def decoded(data):
     [((1920, 1080), (270, 480)), ((1280, 720), (360, 640)), ((640, 480), (480, 640)), ((1081, 1921), (481, 271))],
 )
 def test_it_is_decoded_at_the_least_scale_that_fills_the_network(size, shape):
-    picture = Picture(read_jpeg(encoded(ground(0, *size)), "camera", (512, 384)), 0.0)
+    picture = Picture(read_jpeg(encoded(ground(0, *size)), "camera", (461, 346)), 0.0)
     assert (picture.size_px, picture.is_decoded) == (size, False)
     assert picture.image.shape == picture.pixels.shape == (*shape, 3)
 
