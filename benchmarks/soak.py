@@ -65,7 +65,7 @@ class Tally:
             del spans_s[:-3]
 
     def soak(self, seconds: float, pause_s: float, memory_mb: Callable[[], float], each: Callable[[], None]) -> float:
-        """Returns how far memory rose above its level after the warm-up."""
+        """Returns how far memory rose above its level after the warm-up, in which each fault comes at least once."""
         robot, dice, began_s, levels_mb = self.robot, random.Random(0), self.robot.now_s(), []
         robot.wait(4)
         for fault in (fault for _ in itertools.count() for fault in dice.sample(FAULTS, len(FAULTS))):
@@ -82,11 +82,12 @@ class Tally:
                 self.unprovoked += 1
                 print(f"it stopped with no fault at {robot.now_s() - began_s:.0f} s; {self._evidence()}", flush=True)
                 rearm(robot)
+                robot.wait(_LEAST_PAUSE_S)
             levels_mb.append(memory_mb())
             if self._is_ending or robot.now_s() >= began_s + seconds:
                 break
         print("memory along the way, MB:", *(f"{mb:.0f}" for mb in levels_mb[:: len(levels_mb) // 60 + 1]))
-        del levels_mb[: int(_WARM_SHARE * len(levels_mb))]
+        del levels_mb[: min(max(len(FAULTS), int(_WARM_SHARE * len(levels_mb))), len(levels_mb) - 1)]
         driven_s = robot.now_s() - began_s
         print(f"{driven_s / 60:.0f} minutes and {robot.world.drive.x_mm(driven_s) / 1e6:.1f} km: {dict(self.faults)}")
         print(f"memory: {levels_mb[0]:.1f} MB after the warm-up, {levels_mb[-1]:.1f} MB at the end")

@@ -53,12 +53,14 @@ class CropShare:
         """`stated` is the share to expect at the least, whatever it has been."""
         self._stated = stated
         self._recent, self._usual = _FadingMean(_RECENT_MM, _RECENT_MM), _FadingMean(_USUAL_MM, _KNOWN_MM)
+        # It settles sooner than `_usual`, which would follow a loss in the first metre down.
+        self._usual_cover = _FadingMean(_USUAL_MM, _RECENT_MM)
         self.is_scarce = stated > 0
         self.is_missing = False  # crop covers far less of the ground than it did
 
     @property
     def usual_cover(self) -> float:
-        return self._usual.cover.crop
+        return self._usual_cover.cover.crop
 
     @property
     def expected(self) -> float:
@@ -74,6 +76,7 @@ class CropShare:
         else:
             self.is_scarce = recent.crop_share < _CLOSE_BELOW * self.expected and not crop_stands
         least = _OPEN_ABOVE if self.is_missing else _CLOSE_BELOW
-        self.is_missing = watches_cover and recent.crop < least * usual.crop
+        self.is_missing = watches_cover and recent.crop < least * self.usual_cover
         if not (self.is_scarce or self.is_missing):
             self._usual.add(cover, length_mm)
+            self._usual_cover.add(cover, length_mm)

@@ -191,6 +191,13 @@ def test_a_hoe_is_lifted_before_it_reaches_crop_that_the_model_takes_for_soil():
     assert shots_m.max() > 6
 
 
+def test_a_hoe_is_lifted_in_time_when_the_crop_is_lost_just_after_arming():
+    field = rows_of_crop()
+    field[120:] = 0
+    assert (robot := Robot(field, kind="hoe")).drive_to(3)["held"] == "crop missing"
+    assert robot.shots_m(ROW_LANE).max() < 1.25
+
+
 def test_a_hoe_works_on_past_one_missing_plant_and_beside_a_camera_between_the_rows():
     between = np.zeros_like(row := turn_crop_to(0, rows_of_crop(), 3, 3.25))
     between[100:104, 2:6] = CROP
