@@ -86,6 +86,9 @@ class JobFile:
             for *key, count, thumbnail in self._database.execute(
                 "SELECT tool, east, north, count, thumbnail FROM tiles"
             ):
+                # Ground under a spoilt key would never be found again, and so would be dosed twice.
+                if list(map(type, (*key, count))) != [str, int, int, int] or not 0 <= count <= TILE_CELLS**2:
+                    raise ValueError("a tile is damaged")
                 yield TileKey(*key), count, thumbnail
 
     def load(self, key: TileKey) -> StoredTile | None:
@@ -141,7 +144,10 @@ class JobFile:
         if version > VERSION:
             raise InputError(f"the job {self.path} is from a later release of edgeweed; upgrade, or name another job")
         if tables:
-            self.meridian_deg = int(database.execute("SELECT meridian_deg FROM job").fetchone()[0])
+            (meridian_deg,) = database.execute("SELECT meridian_deg FROM job").fetchone()
+            if meridian_deg not in range(-180, 181):
+                raise ValueError("its meridian is damaged")
+            self.meridian_deg = int(meridian_deg)
         if self.writes:
             database.execute("PRAGMA journal_mode = PERSIST")  # or each save would make a file and delete it
             self._stack.callback(_drop_journal, database)

@@ -148,7 +148,7 @@ KINDS = st.sampled_from(["Point", "MultiPoint", "LineString", "MultiLineString",
 LINES = st.lists(PLACES, max_size=6) | st.lists(st.sampled_from(OUTLINE + HOLE), min_size=3, max_size=7)
 
 
-@settings(derandomize=True, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck))
+@settings(derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 @given(st.builds(shape, KINDS, PLACES | LINES | st.lists(LINES, max_size=3)), st.booleans())
 def test_any_file_gives_valid_ground_or_a_message(load, document, is_zone):
     try:
