@@ -16,7 +16,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from edgeweed.config.robot import Config
 from edgeweed.control.commands import Arm, Disarm
-from edgeweed.core.clock import now_s
+from edgeweed.core.clock import now_s, sleep_until
 from edgeweed.core.orders import Pulse
 from edgeweed.core.settings import validate
 from edgeweed.perception.perceiver import make_perceiver
@@ -146,12 +146,15 @@ class VirtualRobot:
 
 
 class RealRobot:
-    now_s, wait = staticmethod(now_s), staticmethod(time.sleep)
+    now_s = staticmethod(now_s)
 
     def __init__(self, outside: Outside, stall_file: Path) -> None:
         self.outside, self._stall_file = outside, stall_file
         self.world, self.lock = outside.rig.world, outside.rig.valves.lock
         self._pids = {"pipeline": outside.process.pid, "bridge": bridge_pid(outside.process)}
+
+    def wait(self, seconds: float) -> None:
+        sleep_until(now_s() + seconds)
 
     def log(self) -> list[str]:
         return list(self.outside.log)
