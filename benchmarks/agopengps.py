@@ -1,7 +1,7 @@
 """A real `edgeweed run` gated by AgOpenGPS's stand-in over UDP on loopback, with each kind of board named.
 
 Every lane is full of weed, so each valve shows when its lane may work. It exits with 1 if a target is missed.
-The speed is fixed and unseen ground is sprayed, so that nothing but the sections closes a lane.
+The robot has its usual settings, and measures a speed that swings. `slow` or `slow=TIMES` slows all clocks.
 """
 
 import contextlib
@@ -10,7 +10,6 @@ import random
 import sys
 import tempfile
 import threading
-import time
 import urllib.request
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,7 +17,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.report import report
-from edgeweed.core.clock import now_s
+from edgeweed.core.clock import now_s, sleep_until
+from edgeweed.evaluation.shots import lane_of
 from edgeweed.recording.reader import Recording
 from edgeweed.recording.replay import Replay
 from edgeweed.recording.schemas import STEP
@@ -32,17 +32,13 @@ from edgeweed.rigs.agopengps import (
     noise,
     weed_in_every_lane,
 )
+from edgeweed.rigs.clock_settings import paced
 from edgeweed.rigs.outside import Outside, dashboard_address, running_robot, wait_for
 from edgeweed.sim.field import Field
-from edgeweed.sim.world import Drive, World
+from edgeweed.sim.world import Drive, World, swinging
 
-DRIVE = Drive(lambda at_s: np.full_like(at_s, 0.8), 150)
+DRIVE = Drive(swinging(0.7, 1.1, period_s=8, rest_s=0.5), 150)
 BUTTONS, THEIR_LANES, SILENCES = 0b1011, {0, 1, 2, 3, 6, 7}, 6
-BENCH = {
-    "odometry": {"source": "fixed", "speed_m_s": 0.8},
-    "tool": {"when_blind": "open", "spare": []},
-    "safety": {"bench_test": True},
-}
 WATCH_S = 4
 FLOOD_FRAMES = 200  # at each fix
 Address = tuple[str, int]
@@ -60,7 +56,8 @@ class Cab:
         chance = random.Random(0)
         with loopback_socket(OURS) as agio, loopback_socket(STRANGER) as stranger:
             agio.setblocking(False)
-            while not stop.wait(0.1):
+            while not stop.is_set():
+                sleep_until(now_s() + 0.1)
                 at_s = self._robot.rig.drive_s()
                 if frames := self.guidance.at_fix(at_s, DRIVE.x_mm(at_s), DRIVE.speed_m_s(at_s)):
                     self.last_sent_host_s = now_s()
@@ -82,7 +79,6 @@ def guided_robot(kind: str, folder: Path) -> Iterator[tuple[Outside, Cab]]:
         sections=sections,
         web={"port": 0},
         record={"folder": str(folder)},
-        **BENCH,
     ) as robot:
         robot.wait_until_said("warning: sections: nothing is heard")
         cab = Cab(robot, address)
@@ -107,7 +103,7 @@ def silence_ms(robot: Outside, cab: Cab) -> float:
         cab.guidance.agio_runs = True
         wait_for(lambda: set(board.open_lanes) >= THEIR_LANES, 20)
         cab.guidance.agio_runs = False
-        time.sleep(1)
+        sleep_until(now_s() + 1)
         if board.open_lanes:
             break
         if (took_ms := (board.switches[-1][0] - cab.last_sent_host_s) * 1000) > 300:
@@ -117,13 +113,20 @@ def silence_ms(robot: Outside, cab: Cab) -> float:
 
 def wrong_reasons(robot: Outside) -> int:
     """Of many looks at the status, those at which other lanes than section 3's were closed for a section's sake."""
-    time.sleep(0.2)  # a valve is switched a little before its lane reaches the open ground
+    sleep_until(now_s() + 0.2)  # a valve is switched a little before its lane reaches the open ground
     wrong, until_host_s = 0, now_s() + WATCH_S
     while now_s() < until_host_s:
         reasons = [lane["closed_by"] for lane in status(robot)["lanes"]]
         wrong += {lane for lane, why in enumerate(reasons) if "section" in (why or "")} != {4, 5}
-        time.sleep(0.1)
+        sleep_until(now_s() + 0.1)
     return wrong
+
+
+def weeds_hit(world: World, from_host_s: float, until_host_s: float) -> tuple[int, int]:
+    """In the sections that are on: how many were hit between those moments, and how many there were."""
+    score = world.score(until_host_s - world.zero_s, DRIVE.x_mm(from_host_s - world.zero_s))
+    theirs = score.of_weeds(lambda weed: lane_of(weed.y_mm, world.config.tool) in THEIR_LANES)
+    return len(theirs.hit), len(theirs.hit) + len(theirs.missed)
 
 
 def steps_per_s(recording: Recording, *starts_host_s: float) -> list[float]:
@@ -148,7 +151,10 @@ def measure(kind: str, folder: Path) -> list[bool]:
     answers = [reply for reply in cab.replies if reply[3] == 123 and len(reply) == 11]
     calm, flooding = steps_per_s(Recording(folder), calm_host_s, flood_host_s)
     replay = Replay(Recording(folder)).run()
+    watched = (weeds_hit(robot.rig.world, at_s, at_s + WATCH_S) for at_s in (calm_host_s, flood_host_s))
+    hit, weeds = map(sum, zip(*watched, strict=True))
     lines = [
+        ("weeds hit in open sections", f"{hit} of {weeds}", "98%", hit >= 0.98 * weeds > 0),
         ("lanes that fired", sorted(fired), "sections 1, 2, 4", fired == THEIR_LANES),
         ("wrong reasons in noise, and a flood", f"{wrong}, {wrong_flooded}", "0", wrong + wrong_flooded == 0),
         ("closed after silence", f"{min(took_ms):.0f} to {max(took_ms):.0f} ms", "500 ms", max(took_ms) <= 500),
@@ -160,7 +166,6 @@ def measure(kind: str, folder: Path) -> list[bool]:
 
 
 if __name__ == "__main__":
-    kinds = sys.argv[1:] or ["edgeweed", "lcus"]
-    with tempfile.TemporaryDirectory() as parent:
-        results = [met for kind in kinds for met in measure(kind, Path(parent, kind))]
+    with paced(sys.argv[1:]) as kinds, tempfile.TemporaryDirectory() as parent:
+        results = [met for kind in kinds or ["edgeweed", "lcus"] for met in measure(kind, Path(parent, kind))]
     sys.exit(0 if all(results) else 1)

@@ -1,10 +1,10 @@
 """Three `edgeweed run` processes, joined by Zenoh on loopback, spray one simulated field. Then parts of it are broken.
 
 Their clocks are hours apart. Each link delays by 1 to 15 ms, and loses one message in twenty.
-Usage: python -m benchmarks.boom_live [slow]; with `slow`, all clocks run four times slower, for a busy machine.
+Usage: python -m benchmarks.boom_live [slow[=TIMES]]; with `slow`, all clocks run four times slower, for a busy machine.
+Or: python -m benchmarks.boom_live virtual JITTER_MS, for the same field in virtual time, with frames up to that late.
 """
 
-import contextlib
 import json
 import sys
 import urllib.request
@@ -14,13 +14,17 @@ import numpy as np
 
 from benchmarks.report import report
 from edgeweed.core.clock import now_s, sleep_until
+from edgeweed.evaluation.shots import ShotScore
 from edgeweed.evaluation.truth import TruePlant
-from edgeweed.rigs.clock_settings import slow_clock
-from edgeweed.rigs.live_boom import live_boom
-from edgeweed.rigs.outside import Outside, dashboard_address, wait_for
-from edgeweed.rigs.virtual_boom import description, score_boom, section_world
+from edgeweed.recording.recorder import SYNC_S
+from edgeweed.rigs.clock_settings import paced
+from edgeweed.rigs.live_boom import CLOCKS_APART_S, live_boom
+from edgeweed.rigs.live_misses import LiveMisses
+from edgeweed.rigs.outside import LATENCY_MS, Outside, dashboard_address, wait_for
+from edgeweed.rigs.virtual_boom import JOINED_S, VirtualBoom, description, score_boom, section_world
 from edgeweed.sim.drive import Drive, swinging
 from edgeweed.sim.field import Field, ellipse, rosette
+from edgeweed.sim.world import CameraFlaws, SensorErrors
 
 SECONDS, SEEDLINGS_S, SCORED_FROM_S = 120.0, 18.0, 3.0
 SECTION_MM, LANE_MM = 1000.0, 250.0
@@ -91,18 +95,25 @@ def spray(boom: Boom) -> list[bool]:
     worlds, zero_s = [robot.rig.world for robot in boom.robots.values()], now_s() + 1.5
     for world in worlds:
         world.zero_s = zero_s
-    sleep_until(zero_s + SEEDLINGS_S + 0.5)
+    sleep_until(zero_s + SEEDLINGS_S + SYNC_S + 0.5)
     score = score_boom(worlds, SCORED_FROM_S, SEEDLINGS_S)
+    for section, robot in boom.robots.items():
+        status = boom.ask("status", section=section)
+        late = f"{status['pulses_dropped']} pulses late, p99 {status['latency_ms']['total']['p99']} ms"
+        misses = LiveMisses(robot.path.with_name("recordings"), robot.rig.world, section * CLOCKS_APART_S)
+        print(f"section {section}: {late}, frames up to {1000 * misses.jitter_s:.0f} ms late")
+        for weed in score.missed:
+            index, lane = divmod(int((1.5 * SECTION_MM - weed.y_mm) // LANE_MM), 4)
+            if index + 1 == section:
+                print(f"    missed {weed.x_mm:.0f} mm along and {weed.y_mm:.0f} mm left: {misses.why(weed, lane)}")
+    return judged(score)
+
+
+def judged(score: ShotScore) -> list[bool]:
     hit, missed, twice = (
         sum(abs(abs(weed.y_mm) - SECTION_MM / 2) < 30 for weed in weeds)
         for weeds in (score.hit, score.missed, score.hit_twice)
     )
-    for section in boom.robots:
-        status = boom.ask("status", section=section)
-        late = f"{status['pulses_dropped']} pulses late, p99 {status['latency_ms']['total']['p99']} ms"
-        print(f"section {section}: {late}, ground {status['ground_m2']}, self-check {status['self_check']}")
-    for weed in score.missed:
-        print(f"missed a weed {weed.x_mm:.0f} mm along and {weed.y_mm:.0f} mm left")
     weeds = len(score.hit) + len(score.missed)
     seams = f"{missed} missed and {twice} shot twice, of {hit + missed}"
     return [
@@ -111,14 +122,24 @@ def spray(boom: Boom) -> list[bool]:
     ]
 
 
-def main(pace: str = "") -> bool:
+def in_virtual_time(jitter_ms: str) -> bool:
+    """A stream's frames are stamped as they arrive, so a busy computer puts them out by this much."""
+    drive = Drive(swinging(0.8, 1.2, 8.0, JOINED_S + 0.5), SEEDLINGS_S + 1)
+    stream = {"source": "http://camera.invalid/stream", "latency_ms": LATENCY_MS}  # the simulator opens no camera
+    tables = description(3, odometry={"latency_ms": 0}, camera=stream) | {"perception": {"mode": "green"}}
+    flaws = SensorErrors(camera=CameraFlaws(jitter_s=float(jitter_ms) / 1000))
+    boom = VirtualBoom(tables, Field(sow(drive)), drive, flaws)
+    boom.run_for(JOINED_S)
+    boom.arm()
+    boom.run_for(SEEDLINGS_S + 0.5 - JOINED_S)
+    return all(judged(boom.score(SCORED_FROM_S)))
+
+
+def main() -> bool:
     drive = Drive(swinging(0.8, 1.2, 8.0, 1.0), SECONDS)
-    tables = description(3, odometry={"latency_ms": 0}, web={"port": 0})
+    tables = description(3, odometry={"latency_ms": 0}, web={"port": 0}, record={"frames_per_s": 0})
     tables["perception"], field = {"mode": "green"}, Field(sow(drive))
-    with (
-        slow_clock() if pace == "slow" else contextlib.nullcontext(),
-        live_boom(tables, lambda config: section_world(config, field, drive), (0.001, 0.015)) as (robots, cables),
-    ):
+    with live_boom(tables, lambda config: section_world(config, field, drive), (0.001, 0.015)) as (robots, cables):
         try:
             met = spray(boom := Boom(robots))
             met.append(boom.closes("a cut link", lambda: setattr(cables[1], "is_cut", True), [1], [2, 3]))
@@ -137,4 +158,5 @@ def main(pace: str = "") -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main(*sys.argv[1:]) else 1)
+    with paced(sys.argv[1:]) as words:
+        sys.exit(0 if (in_virtual_time(words[1]) if words[:1] == ["virtual"] else main()) else 1)

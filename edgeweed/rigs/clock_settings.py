@@ -3,7 +3,7 @@
 import contextlib
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from unittest import mock
 
@@ -23,15 +23,29 @@ def offset_clock(offset_s: float) -> dict[str, str]:
 
 
 @contextlib.contextmanager
-def slow_clock() -> Iterator[None]:
-    """Run edgeweed's clock at a quarter of its rate, here and in every process that is started meanwhile.
+def slow_clock(slower: float = _SLOWER) -> Iterator[None]:
+    """Run edgeweed's clock so many times slower, here and in every process that is started meanwhile.
 
     A test of real processes checks what happens and in what order, so a busy machine must not trip a 200 ms cut-off.
     """
-    slow = {"monotonic": lambda: time.monotonic() / _SLOWER, "sleep": lambda seconds: time.sleep(seconds * _SLOWER)}
-    environment = _with_our_clocks() | {"RIG_CLOCK_SLOWER": str(_SLOWER)}
+    slow = {"monotonic": lambda: time.monotonic() / slower, "sleep": lambda seconds: time.sleep(seconds * slower)}
+    environment = _with_our_clocks() | {"RIG_CLOCK_SLOWER": str(slower)}
     with mock.patch.dict(vars(clock), slow), mock.patch.dict(os.environ, environment):
         yield
+
+
+@contextlib.contextmanager
+def paced(arguments: Sequence[str]) -> Iterator[list[str]]:
+    """For a benchmark, whose other arguments this yields. `slow` or `slow=8` among them slows the clocks for it.
+
+    The control thread's wait is slowed too, so that it steps as often in a slowed second as it does in a true one.
+    """
+    words = [word for word in arguments if word.partition("=")[0] == "slow"]
+    with contextlib.ExitStack() as stack:
+        for word in words[:1]:
+            stack.enter_context(slow_clock(float(word.partition("=")[2] or _SLOWER)))
+            stack.enter_context(mock.patch.dict(os.environ, RIG_CLOCK_SLOWS_WAITS="1"))
+        yield [word for word in arguments if word not in words]
 
 
 def _with_our_clocks() -> dict[str, str]:

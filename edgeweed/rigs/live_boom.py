@@ -25,7 +25,7 @@ from edgeweed.sim.world import World
 
 HOST = "127.0.0.1"
 DROPPED = 0.05
-_CLOCKS_APART_S = 12_345.678
+CLOCKS_APART_S = 12_345.678
 
 
 def free_port() -> int:
@@ -103,7 +103,7 @@ def live_boom(
                 wired[name] = {key: value for key, value in tables[name].items() if key != "port"}
             robots[number] = robot = stack.enter_context(wired_robot(make_world, None, **tables | wired))
             create_file(robot.path.with_name(KEY_NAME), key, 0o600)
-            robot.environment = offset_clock(number * _CLOCKS_APART_S)
+            robot.environment = offset_clock(number * CLOCKS_APART_S)
             robot.start(module=__name__)
         yield robots, cables
 

@@ -31,3 +31,8 @@ if os.environ.get("RIG_CLOCK_STEPS"):
 if _SLOWER != 1 or _OFFSET_S:
     vars(time).update(monotonic=_SlowMonotonic(), sleep=lambda s: _true_sleep(s * _SLOWER))
     vars(select).update(select=_slow_select)
+if os.environ.get("RIG_CLOCK_SLOWS_WAITS"):
+    import threading  # only now, since it keeps the clock that it finds
+
+    _true_wait = threading.Event.wait
+    threading.Event.wait = lambda self, timeout=None: _true_wait(self, timeout and timeout * _SLOWER)  # type: ignore[method-assign]
