@@ -80,7 +80,7 @@ def _one_computers_tools(description: Mapping[str, Any], plan: Computers) -> lis
 
 
 def _is_length(value: object) -> bool:
-    return type(value) in (int, float) and 0 < value < math.inf  # type: ignore[operator]
+    return type(value) in (int, float) and 0 < value < 1e9  # type: ignore[operator]
 
 
 def _cameras(description: Mapping[str, Any]) -> list[Tables]:

@@ -19,6 +19,9 @@ PERIOD_S = 0.02
 LEASE_S = 0.25  # from when a ping left, for as long as a beat that answers it counts
 MAX_BYTES = 32_768
 MOST_TURNS = 4  # cameras of one section whose turns are sent; more would cost the leader time, and add little
+# Far beyond any vehicle's motion, and short of what would keep a follower's control step busy for ever.
+_MOST = {"speed_mm_s": 1e5, "speed_step_mm_s": 1e4, "accel_mm_s2": 1e5, "curvature_per_mm": 1.0, "predicted_s": 60.0}
+_MOST_OTHERWISE, _MOST_FORECAST_S = 1e12, 5.0
 _MOST_TROUBLES, _MOST_LETTERS = 12, 400
 
 Seconds = Annotated[float, Field(ge=-1e10, le=1e10)]
@@ -107,6 +110,17 @@ UNREADABLE = "a message could not be read; install the same release of edgeweed 
 def decode(kind: type[M], data: bytes) -> M | None:
     """None for anything but a whole message of this version."""
     try:
-        return kind.model_validate_json(data) if len(data) <= MAX_BYTES else None
+        message = kind.model_validate_json(data) if len(data) <= MAX_BYTES else None
     except ValidationError:
         return None
+    return None if isinstance(message, Beat) and not _is_possible(message) else message
+
+
+def _is_possible(beat: Beat) -> bool:
+    """A follower reads as much ground as the motion and its doubt call for, so absurd ones would hang it."""
+    if beat.motion and abs(beat.motion.host_s - beat.sent_leader_s) > _MOST_FORECAST_S:
+        return False
+    motions = (vars(each) | vars(each.pose) for each in (beat.motion, beat.measured) if each)
+    numbers = [(key, value) for motion in motions for key, value in motion.items() if key != "pose"]
+    numbers.append(("curvature_per_mm", beat.curvature_doubt_per_mm))
+    return all(abs(value) <= _MOST.get(key, _MOST_OTHERWISE) for key, value in numbers)

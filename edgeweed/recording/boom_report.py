@@ -9,7 +9,7 @@ from edgeweed.core.errors import InputError
 from edgeweed.recording import words
 from edgeweed.recording.coverage import Coverage
 from edgeweed.recording.facts import Facts
-from edgeweed.recording.headline import notices
+from edgeweed.recording.headline import doubtful_passes, notices
 from edgeweed.recording.markup import HEAD, table, tag
 from edgeweed.recording.reader import Recording
 from edgeweed.recording.replay import first_config
@@ -58,7 +58,8 @@ class BoomReport:
                     f"{words.duration(usual_s)}. Either this is another run, or it was off for a time, and the ground "
                     "that it passed then is unworked and not counted."
                 )
-            yield from (f"Section {section}: {text}" for text in notices(facts))
+            passes = doubtful_passes([coverages[section] for coverages in self._tools.values()])
+            yield from (f"Section {section}: {text}" for text in (*notices(facts), *passes))
 
     def figures(self) -> dict[str, Any]:
         tools = [
