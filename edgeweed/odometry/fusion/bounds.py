@@ -10,7 +10,7 @@ _SIGMAS = 3.0
 _UNSEEN_ACCEL_MM_S2 = 200.0  # a standard deviation, of what the last readings did not show
 _UNSEEN_TURN_RAD_S = 0.012  # the same for a vehicle's rate of turn, which one frame shows about this well
 _PLANNED_AHEAD_S = 0.1  # about how long before it lands an edge is fixed
-_GENTLE_MM_S2, _TREND_LAG_S = 1000.0, 0.4
+_GENTLE_MM_S2, _TREND_LAG_S, _SHORT_FIT_LAG_S = 1000.0, 0.4, 0.06
 _STEADY_MM_S2, _HARDEST_MM_S2, _GROWS_TIMES = 600.0, 5000.0, 5.0
 _MOST_OUTVOTED_MM_S = 300.0  # a wild reading must not close more ground than this does
 _STILL_MM_S = 15.0
@@ -46,7 +46,9 @@ def forecast(
     if trend:
         seen_var = trend.speed_error_mm_s**2 + (_UNSEEN_ACCEL_MM_S2 * after_s) ** 2 + 1.0
         # The picture's trend is a parabola, which lags the start and the end of hard braking, and then overshoots.
-        seen_var += (_TREND_LAG_S * max(0.0, abs(knot.accel_mm_s2) - _GENTLE_MM_S2)) ** 2
+        # With true stamps its fit is short by then, and a source that has not counted the same is later still.
+        lag_s = _SHORT_FIT_LAG_S if track.flow and track.flow.stamped and not agreed else _TREND_LAG_S
+        seen_var += (lag_s * max(0.0, abs(knot.accel_mm_s2) - _GENTLE_MM_S2)) ** 2
         if agreed:  # so where the two now differ, the speed has changed in a way that the parabola does not show
             missed_var = max(0.0, (told_mm_s - seen_mm_s) ** 2 - 4 * (seen_var + told_var))
             offset_mm *= seen_var / (seen_var + missed_var)
