@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from edgeweed.actuation.drivers.clock_fit import ClockFit
 from edgeweed.boom.member import Member, Obey
-from edgeweed.boom.messages import LEASE_S, MOST_TURNS, UNREADABLE, Beat, Ping, SectionReport, decode
+from edgeweed.boom.messages import LAPSED, LEASE_S, MOST_TURNS, UNREADABLE, Beat, Ping, SectionReport, decode
 from edgeweed.config.robot import Config
 from edgeweed.control.commands import Arm, Command, Disarm, Tune
 from edgeweed.control.reasons import Cause, Reason
@@ -22,7 +22,6 @@ _REPORT_EVERY_S = 0.2
 _AGREE_S = 0.005  # a network's delays scatter more than a serial line's
 _SLEW_S = 0.00002  # at each beat; a step in the offset would show as a jump over the ground
 _FITTING = "the leader's clock is being measured; if this lasts, the network's delay is too uneven"
-_LAPSED = "the leader was not heard in time, so this section disarmed; arm again on the leader"
 _TRIAL = "the leader has no board, or does not measure its speed, so it may not arm real valves"
 
 
@@ -46,7 +45,7 @@ class Follower(Member):
         # This comes first, so that a lease which ran out while this thread was held up is not renewed unnoticed.
         has_lapsed = before is None or now_s > before.ping_follower_s + LEASE_S
         if is_armed and has_lapsed:
-            self.troubles["leader"] = _LAPSED
+            self.troubles["leader"] = LAPSED
         for data, arrived_host_s in self._arrivals():
             heard = decode(Beat, data)
             self.troubles["boom"] = None if heard else UNREADABLE

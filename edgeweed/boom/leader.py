@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from edgeweed.boom.member import Member, Obey
-from edgeweed.boom.messages import LEASE_S, UNREADABLE, Beat, Grant, Ping, SectionReport, decode
+from edgeweed.boom.messages import LAPSED, LEASE_S, UNREADABLE, Beat, Grant, Ping, SectionReport, decode
 from edgeweed.boom.vehicle import VehiclePath
 from edgeweed.config.robot import Config
 from edgeweed.control.commands import Arm, Command, Latch
@@ -26,6 +26,7 @@ _SHOWN_S = 2.0  # a trouble that is over in an instant
 _SLIVER_MM = 5.0
 _SILENT = "it is not heard, and so is not working; check that it runs, its cable, and its [boom] address and key"
 _LEFT_OUT = "it is disarmed while the boom is armed; arm again to take it in"
+_WAS_LOST = "its link failed for a moment, so it disarmed; arm again to take it in"
 _TESTING = "its valves are opening, for a lane test or priming; disarm to stop that"
 _TWICE = "two computers have this number; give each the config that was written for it"
 _OVERLAPS = "its tool overlaps that of section {}, so it is not armed; check [boom] left_mm on both"
@@ -166,6 +167,8 @@ class Leader(Member):
             grant and follower.ping.sent_follower_s < grant.expires_follower_s
         )
         is_left_out = state == State.ARMED and report.state == State.DISARMED and not is_joining
+        if is_left_out and report.troubles == {"leader": LAPSED}:
+            return _WAS_LOST
         return ". Also, ".join([_LEFT_OUT] * is_left_out + words) or None
 
 

@@ -104,6 +104,7 @@ class Beat(_Message):
 
 
 M = TypeVar("M", Ping, Beat)
+LAPSED = "the leader was not heard in time, so this section disarmed; arm again on the leader"
 UNREADABLE = "a message could not be read; install the same release of edgeweed on every computer"
 
 

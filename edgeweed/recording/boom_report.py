@@ -1,5 +1,6 @@
 """The recordings of a wide boom's sections, joined in one page."""
 
+import copy
 import statistics
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -22,6 +23,7 @@ _AREAS = {
     "excluded_m2": "Left on purpose",
 }
 _UNLIKE_SHARE = 0.1  # of the usual length of a section's run
+_LEAST_LOST_S = 0.5
 
 
 class BoomReport:
@@ -40,7 +42,7 @@ class BoomReport:
             if len(booms) > 1:
                 raise InputError(f"{path} is from another boom than {paths[0]}; give the sections of one")
             self._sections[boom.section] = path, Facts(config).read(run)
-        self._count, _, names = booms.pop()
+        self._count, self._leader, names = booms.pop()
         self._facts = {section: facts for section, (_, facts) in sorted(self._sections.items())}
         self._tools = {
             name: {section: Coverage(facts, facts.tools[index]) for section, facts in self._facts.items()}
@@ -59,7 +61,23 @@ class BoomReport:
                     "that it passed then is unworked and not counted."
                 )
             passes = doubtful_passes([coverages[section] for coverages in self._tools.values()])
-            yield from (f"Section {section}: {text}" for text in (*notices(facts), *passes))
+            yield from (f"Section {section}: {text}" for text in (*self._own_notices(section), *passes))
+
+    def _own_notices(self, section: int) -> Iterator[str]:
+        """A follower that has lost the leader cannot measure the ground that it passes, but the leader can."""
+        facts, leaders = self._facts[section], self._facts.get(self._leader)
+        if leaders and facts is not leaders:
+            if (lost_s := facts.speed_unknown_s - leaders.speed_unknown_s) > _LEAST_LOST_S:
+                coverages = next(iter(self._tools.values()))
+                whole_m2, own_m2 = (coverages[each].totals.covered_m2 for each in (self._leader, section))
+                yield (
+                    f"It did not hear the leader's speed for {words.duration(lost_s)}, and could not spray. By the "
+                    f"leader's distance, about {words.area(max(0.0, whole_m2 - own_m2), whole_m2)} more are unworked "
+                    "than the table shows."
+                )
+            facts = copy.copy(facts)  # a loss of speed that all shared is told once, for the leader
+            facts.speed_unknown_s = 0.0
+        yield from notices(facts)
 
     def figures(self) -> dict[str, Any]:
         tools = [
@@ -74,21 +92,26 @@ class BoomReport:
         parts += [tag("p", text, "notice") for text in self.notices()]
         for name, coverages in self._tools.items():
             whole = _sums(list(coverages.values()))
-            sums = {"All": whole} | {str(section): _sums([each]) for section, each in coverages.items()}
+            sums = {"All": whole} | {self._name(section): _sums([each]) for section, each in coverages.items()}
             rows = [(who, *(words.area(m2, whole["covered_m2"]) for m2 in own.values())) for who, own in sums.items()]
+            by_reason_m2 = {section: each.unworked_by_reason_m2() for section, each in coverages.items()}
+            reasons = list(dict.fromkeys(why for each in by_reason_m2.values() for why in each))
             unworked = [
-                (f"Section {section}: {why}", words.amount(m2, "m²"))
-                for section, each in coverages.items()
-                for why, m2 in each.unworked_by_reason_m2().items()
+                (self._name(section), *(words.area(each.get(why, 0.0), whole["covered_m2"]) for why in reasons))
+                for section, each in by_reason_m2.items()
+                if each
             ]
             parts += [tag("h2", f"Ground of {name}" if len(self._tools) > 1 else "Ground")]
             parts += [table(("Section", *_AREAS.values()), rows), tag("h3", "Why ground was unworked")]
-            parts += [table(("Reason", "Area"), unworked)]
+            parts += [table(("Section", *map(str.capitalize, reasons)), unworked)]
         for section, facts in self._facts.items():
             events = [(words.time_of_day(facts, unix_s), text) for unix_s, text in sorted(facts.events)]
             parts += ["<details>", tag("summary", f"Diary of section {section}"), tag("small", words.when(facts))]
             parts += [table(("Time", "Event"), events), "</details>"]
         return "\n".join(parts) + "\n"
+
+    def _name(self, section: int) -> str:
+        return f"{section} (leader)" if section == self._leader else str(section)
 
 
 def _sums(coverages: Sequence[Coverage]) -> dict[str, float]:

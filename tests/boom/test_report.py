@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -25,7 +26,10 @@ def test_one_report_joins_the_sections_and_says_what_is_missing(tmp_path, capsys
         recorder.catch_up(last=True)
 
     report(folders, tmp_path / "boom.html", json=True)
-    (tool,) = json.loads(capsys.readouterr().out)["tools"]
+    figures = json.loads(capsys.readouterr().out)
+    (tool,) = figures["tools"]
+    (notice,) = figures["notices"]
+    assert re.match(r"Section 2: It did not hear the leader's speed for 1\.\d\ss.* about 1\.[01]\d\sm² more", notice)
     left, right = tool["sections"]
     assert tool["sprayed_m2"] == left["sprayed_m2"] > right["sprayed_m2"] == 0
     assert tool["covered_m2"] == pytest.approx(3.8 + 3.0, abs=0.5)  # the follower knows no speed for the first second

@@ -17,15 +17,17 @@ export const hasSectionLeftOut = (status) => status.armed && sections(status).so
 
 export const armsElsewhere = ({ boom }) => boom && boom.section !== boom.leader && `arm on section ${boom.leader}`;
 
-function row({ section, state, closed_by: closedBy, shots, top_speed_m_s: topSpeed }, leader) {
+// The leader's top speed stands beside the speed, so a section's own is shown only where it is clearly lower.
+function row({ section, state, closed_by: closedBy, shots, top_speed_m_s: topSpeed }, status) {
+  const isSlower = topSpeed != null && topSpeed < 0.95 * (status.top_speed_m_s ?? Infinity);
   const look = (reason) => (state === "disarmed" ? "off" : reason ? "closed" : "ready");
   const lanes = (closedBy ?? [state]).map((reason) => make("div", { className: look(reason), title: reason ?? "ready" }));
-  const facts = [state, shots != null && `${shots} shots`, topSpeed != null && `top ${kmH(topSpeed)}`];
-  const words = `${section}${section === leader ? " (leader)" : ""}: ${facts.filter(Boolean).join(", ")}`;
+  const facts = [state, shots != null && `${shots} shots`, isSlower && `top ${kmH(topSpeed)}`];
+  const words = `${section}${section === status.boom.leader ? " (leader)" : ""}: ${facts.filter(Boolean).join(", ")}`;
   return make("div", {}, make("small", {}, words), make("div", { className: "lanes" }, ...lanes));
 }
 
 export function showBoom(status) {
   $("boom").hidden = !sections(status).length;
-  $("boom-sections").replaceChildren(...sections(status).map((each) => row(each, status.boom.leader)));
+  $("boom-sections").replaceChildren(...sections(status).map((each) => row(each, status)));
 }
