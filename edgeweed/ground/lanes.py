@@ -123,6 +123,7 @@ def _sample(
     high_x = high_y = -math.inf
     cos, sin = math.cos(heading), math.sin(heading)
     step_x, step_y = cos, sin
+    unseen_until = np.zeros(len(samples), np.int64)  # each row is marked once, however wide the error bound is
     for row in range(-spare, squares + spare):
         if curvature:
             cos, sin = math.cos(heading), math.sin(heading)
@@ -143,7 +144,8 @@ def _sample(
             if some & CROP:
                 _fill(layers, 1, lane, row, row)
             if not every:
-                _fill(layers, 2, lane, row - spread[0, lane], row + spread[1, lane])
+                _fill(layers, 2, lane, max(row - spread[0, lane], unseen_until[lane]), row + spread[1, lane])
+                unseen_until[lane] = row + spread[1, lane]
             if some & TREATED:
                 _fill(layers, 3, lane, row, row)
         x, y, heading = x + step_x, y + step_y, heading + curvature

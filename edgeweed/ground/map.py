@@ -28,7 +28,6 @@ _MOST_SIGHTINGS = 255
 # A sighting votes for the ground within a cell of its weeds too, since timing noise moves a weed from frame to frame.
 _NEAR = np.ones((2 * SQUARES_A_CELL + 1,) * 2, np.uint8)
 _TO_CENTRES = np.array([0, 0, 0.5])
-_CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
 class GroundMap:
@@ -151,7 +150,32 @@ def _outline(raster: np.ndarray) -> np.ndarray:
     """The flat indices of the pixels at the edge of a region."""
     if not raster.view(bool).any():
         return np.empty(0, np.intp)
-    return np.flatnonzero(raster > cv2.erode(raster, _CROSS, borderType=cv2.BORDER_CONSTANT, borderValue=(0,)))
+    fixed = raster.view()
+    fixed.flags.writeable = False  # or Numba would compile again, in a control step, for a caller's read-only mask
+    return _edge_pixels(fixed)
+
+
+@compiled
+def _edge_pixels(raster: np.ndarray) -> np.ndarray:
+    """One pass, in which bare ground goes by a word at a time. Eroding and comparing take three, a byte at a time."""
+    rows, columns = raster.shape
+    found, count = np.empty(raster.size, np.intp), 0  # only the pages that are written take memory
+    is_edge = np.zeros(-(-columns // 8) * 8, np.uint8)
+    eights, inner = is_edge.view(np.uint64), is_edge[1:]
+    for row in range(rows):
+        here, last = raster[row], columns - 1
+        if 0 < row < rows - 1:
+            above, middle, right, below = raster[row - 1, 1:], here[1:], here[2:], raster[row + 1, 1:]
+            for at in range(columns - 2):
+                inner[at] = middle[at] > min(min(above[at], below[at]), min(here[at], right[at]))
+            is_edge[0], is_edge[last] = here[0], here[last]
+        else:
+            is_edge[:columns] = here
+        for word in range(len(eights)):
+            for column in range(8 * word, 8 * word + 8 * (eights[word] != 0)):
+                if is_edge[column]:
+                    found[count], count = row * columns + column, count + 1
+    return found[:count]
 
 
 @compiled
