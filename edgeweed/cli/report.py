@@ -29,7 +29,7 @@ def report(
 ) -> None:
     """Write a recorded run's maps and figures as one page, and with GNSS as GeoJSON too."""
     from edgeweed.recording.facts import Facts
-    from edgeweed.recording.headline import leads, notices
+    from edgeweed.recording.headline import doubtful_passes, leads, notices
     from edgeweed.recording.reader import Recording
     from edgeweed.recording.replay import first_config
     from edgeweed.recording.work import figures, work_of
@@ -44,7 +44,8 @@ def report(
         print_json({"run": run.name, **figures(works, litres_ha), **written})
     else:
         beside = f" and {written['geojson']}" if written["geojson"] else "; with no GNSS, no GeoJSON"
-        print(*notices(facts), *leads(works), f"Wrote {written['page']}{beside}", sep="\n")
+        warnings = *notices(facts), *doubtful_passes([work.coverage for work in works])
+        print(*warnings, *leads(works), f"Wrote {written['page']}{beside}", sep="\n")
 
 
 def check_page_out(out: Path) -> None:
