@@ -48,7 +48,7 @@ def test_the_geojson_lies_on_the_true_course(drive, reported):
     left_mm = course.on_robot(mm.ravel(), course.crossings(mm.ravel())).imag.reshape(-1, 5)
     assert np.abs(left_mm - [-320, -320, 320, 320, -320]).max() < 15
     assert np.ptp(mm.imag) > 2000
-    assert {"weed while disarmed", ""} <= {why for f in features for why in f["properties"]["untreated"].split("; ")}
+    assert {"weed while disarmed" in f["properties"]["untreated"].split("; ") for f in features} == {True, False}
     treated_m2 = sum(
         f["properties"]["treated_percent"] / 100 * abs(ring[1] - ring[0]) * 0.64e-3
         for f, ring in zip(features, mm, strict=True)
