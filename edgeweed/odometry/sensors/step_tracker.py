@@ -16,6 +16,8 @@ from edgeweed.odometry.sensors.image_flow import Match, Texture, refine, search,
 _RENEW_SHARE, _RENEW_STRETCH, _RENEW_LIKENESS = 0.15, 0.02, 0.7
 _MOST_ZOOM = 0.04  # in one frame; more is a change of mode, or a false match
 _SURE_PX = 1.0  # a match this near its guess needs no second pass
+_DOUBTED_SHARE = 0.93  # of the last match's likeness
+_UNCOUNTED_TIMES = (2, 1 / 2, 3, 1 / 3)
 _STILL = np.eye(3)
 
 
@@ -51,12 +53,17 @@ class StepTracker:
         self._anchor: Texture | None = None
         self._warp = _STILL  # from the reference picture to the last frame
         self._last_step = _STILL  # from the frame before that to the last
+        self._sequence, self._periods = 0, 1  # the last frame's, and how many the camera gave during that step
+        self._likeness = 1.0  # of the last match
 
     def track(self, frame: Frame) -> FrameFlow:
         if self._sampler is None or self._sampler.frame_px != frame.size_px:
             self._sampler, self._anchor = _Sampler(self._camera, frame.size_px), None
         sampler, texture, step = self._sampler, self._sampler.texture(frame.image), None
-        if self._anchor and not texture.bare and (match := self._match(self._anchor, texture)):
+        periods = max(1, frame.sequence - self._sequence)
+        times_last, self._sequence, self._periods = periods / self._periods, frame.sequence, periods
+        if self._anchor and not texture.bare and (match := self._match(self._anchor, texture, times_last)):
+            self._likeness = match.likeness
             step = sampler.step(self._warp, match.warp, match.zoom_noise)
             self._last_step, self._warp = match.warp @ cv2.invert(self._warp)[1], match.warp
             if _is_spent(match, texture):
@@ -66,10 +73,17 @@ class StepTracker:
         times = frame.exposed_host_s, frame.arrived_host_s, frame.stamped
         return FrameFlow(frame.camera, frame.sequence, *times, step, texture, sampler.mm_per_px, sampler.view)
 
-    def _match(self, anchor: Texture, texture: Texture) -> Match | None:
-        """The last step is tried first, since a search of every shift costs as much again."""
-        guess = self._last_step @ self._warp
-        match = refine(anchor, texture, guess)
+    def _match(self, anchor: Texture, texture: Texture, times_last: float) -> Match | None:
+        """So many times the last step is tried first, since a search of every shift costs as much again.
+
+        Long leaves and rows fit a wrong guess too, though less well. So where the match is suddenly poorer, it is also
+        tried whether a frame was lost uncounted, in this step or the last.
+        """
+        match = refine(anchor, texture, guess := self._guess(times_last))
+        if match and match.likeness < _DOUBTED_SHARE * self._likeness:
+            for other in (self._guess(times_last * times) for times in _UNCOUNTED_TIMES):
+                if (found := refine(anchor, texture, other)) and _DOUBTED_SHARE * found.likeness > match.likeness:
+                    match, guess = found, other
         if match is None and (shift_px := search(anchor, texture)):
             guess = self._warp.copy()
             guess[:2, 2] = shift_px
@@ -77,6 +91,9 @@ class StepTracker:
         if match and _moved_px(match.warp - guess, texture) > _SURE_PX:
             return refine(anchor, texture, match.warp)
         return match
+
+    def _guess(self, times_last: float) -> np.ndarray:
+        return (_STILL + (self._last_step - _STILL) * times_last) @ self._warp
 
 
 def compile_tracker() -> None:
