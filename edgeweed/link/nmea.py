@@ -213,9 +213,10 @@ class NmeaParser:
 
 def _fields(sentence: bytes) -> dict[str, Any] | None:
     try:
-        return vars(NMEAReader.parse(sentence + b"\r\n"))  # this checks the checksum
+        message = NMEAReader.parse(sentence + b"\r\n")  # this checks the checksum
     except _BAD_SENTENCE:
         return None
+    return None if message is None else vars(message)  # it gives None for some noise, such as bytes that are not text
 
 
 def _checksum(body: bytes) -> bytes:

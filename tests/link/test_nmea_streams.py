@@ -1,7 +1,7 @@
 import math
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from edgeweed.link.nmea import NmeaParser
@@ -70,6 +70,7 @@ def test_a_makers_own_sentence_is_not_taken_for_rmc():
 
 
 @given(st.integers(0, 60), st.binary(max_size=40), st.integers(1, 90))
+@example(cut=7, binary=b"*\x80\x00", chunk=1)
 def test_cut_lines_and_binary_messages_cost_no_whole_sentence(cut, binary, chunk):
     parser, count = NmeaParser(), 0
     for n in range(3):
