@@ -112,7 +112,7 @@ def roots(tmp_path_factory):
     return {layout: make(tmp_path_factory.mktemp("set"), files) for layout, files in LAYOUTS.items()}
 
 
-@settings(max_examples=250)
+@settings(max_examples=settings().max_examples * 5 // 2)
 @given(st.sampled_from(TEXT_FILES), st.floats(0, 1), st.integers(0, 6), SCRAPS)
 def test_any_damage_to_a_text_file_is_refused_or_harmless(roots, file, share, removed, scrap):
     layout, name = file
