@@ -70,7 +70,7 @@ class Taps(Settings):
 
     def changed(self, classes: Mapping[str, Any], add: Iterable[Tap], remove: Iterable[Tap]) -> "Taps":
         """A change that is made twice has the effect of one, so a page may send it again when no answer comes."""
-        if taken := [name for name, role in classes.items() if self.classes.get(name, role) != role]:
+        if taken := [name for name, role in classes.items() if self.classes.get(name) not in (None, role)]:
             raise InputError(f"{taken[0]!r} is a {self.classes[taken[0]]} already; choose another name")
         removed = set(remove)
         taps = dict.fromkeys([*(tap for tap in self.taps if tap not in removed), *add])
