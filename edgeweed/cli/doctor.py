@@ -54,7 +54,9 @@ def _robots_findings(path: Path, speed_m_s: float, exposure_ms: float | None) ->
     from edgeweed.cameras.camera import Camera
     from edgeweed.config.file import load_config
     from edgeweed.doctor import boom, machine, network, pins, sight
+    from edgeweed.doctor.finding import Finding
     from edgeweed.perception.perceiver import Perceiver
+    from edgeweed.runtime.inputs.equipment import unsafe_wiring
     from edgeweed.runtime.pipeline import shrink_frames
 
     config = load_config(path)
@@ -71,6 +73,8 @@ def _robots_findings(path: Path, speed_m_s: float, exposure_ms: float | None) ->
         yield from sight.camera(name, camera, sight.PlannedDrive(speed_m_s, exposure_ms), samples, adjust)
     yield from sight.model(see, samples, ROOT)
     yield from machine.ports(config)
+    if (cause := unsafe_wiring(config)) and not (config.safety.bench_test or config.board.kind == "none"):
+        yield Finding.of_error("wiring", InputError(str(cause)))
     yield from network.check(config)
     yield from boom.check(config.boom)
     yield from pins.check(config.board, ROOT)

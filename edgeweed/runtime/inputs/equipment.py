@@ -50,11 +50,12 @@ def describe_equipment(
         measures_speed=source.knows_motion,
         speed_from_board=source.needs_counts,
         recorded_source=any(camera.recorded for camera in cameras),
-        unsafe_wiring=_unsafe_wiring(config) if cameras else None,
+        unsafe_wiring=unsafe_wiring(config) if cameras else None,
     )
 
 
-def _unsafe_wiring(config: Config) -> Cause | None:
+def unsafe_wiring(config: Config) -> Cause | None:
+    """Why these devices may be armed only in a dry run or a bench test, if that is so."""
     if config.link().is_relay and (hoes := [tool.name for tool in config.tools if tool.kind == "hoe"]):
         return Cause(Reason.HOE_ON_RELAYS, repr(hoes[0]))
     numbered = [camera.source for camera in config.camera if camera.source.startswith("/dev/video")]
