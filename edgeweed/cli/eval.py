@@ -47,7 +47,10 @@ def evaluate(
     json: options.Json = False,
 ) -> None:
     """Score a model, or a mode, on labelled photos."""
+    import cv2
+
     from edgeweed.compiler.progress import progress
+    from edgeweed.core.memory import keep_freed_memory
     from edgeweed.core.vision.light import condition_names
     from edgeweed.evaluation.lighting import study_light
     from edgeweed.evaluation.photo import Examiner
@@ -59,6 +62,8 @@ def evaluate(
     conf = ROBOT_CONF if conf is None else conf
     if not 0 < conf < 1:
         raise InputError(f"--conf {conf} is not a confidence; give one between 0 and 1")
+    keep_freed_memory(64 << 20)
+    cv2.setNumThreads(1)  # the photos are spread over the cores already
     keys = given(mode=mode, iou=iou, backend=backend, classes=classes, layout=layout, view_width_mm=view_width_mm)
     keys |= given(weed_conf=weed_conf)
     conditions = [] if light is None else condition_names(light)

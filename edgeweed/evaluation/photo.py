@@ -43,6 +43,7 @@ class Examiner:
         for code, name in enumerate(dataset.classes, 1):
             if roles.get(name) in self._having:
                 self._having[roles[name]][code] = True
+        self._kinds = np.argmax([np.zeros(256, bool), *self._having.values()], axis=0).astype(np.uint8)  # 0 for none
 
     def examine_all(self, samples: Iterable[Sample]) -> list[Outcome]:
         """Several at a time. They take turns at the model, and each is read and scored on a thread of its own."""
@@ -66,7 +67,8 @@ class Examiner:
     def truth(self, sample: Sample, plants: list[Plant], class_map: np.ndarray | None) -> list[np.ndarray]:
         """Where the labels have weed, crop, and what is ignored. Boxes stand in where there are no masks."""
         if class_map is not None:
-            return [cv2.LUT(class_map, having.view(np.uint8)).view(bool) for having in self._having.values()]
+            kinds = cv2.LUT(class_map, self._kinds)
+            return [kinds == kind for kind in range(1, len(self._having) + 1)]
         corners = np.array([plant.box for plant in plants]).reshape(-1, 4)
         codes = np.array([plant.code for plant in plants], int)
         weed, crop, ignored = (
