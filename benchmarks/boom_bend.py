@@ -67,7 +67,7 @@ class Aim:
             )
             spot = world.drive.course.place([world.drive.x_mm(exposed_s)], camera.ahead_mm + SEEN_AHEAD_MM, left_mm)
             planned_s = world.drive.course.crossings(spot)[0] / 1000 / SPEED_M_S - PLANNED_S
-            if not (place.motion and SCORED_FROM_S < planned_s < SECONDS):
+            if not (place.motion and SCORED_FROM_S < planned_s < SECONDS - 2 * PLANNED_S):
                 continue
             motion, bound = self._steps[bisect.bisect(self._steps, planned_s, key=lambda step: step[0].host_s) - 1]
             pose = place.motion.pose

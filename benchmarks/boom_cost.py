@@ -14,16 +14,20 @@ from pathlib import Path
 
 from benchmarks.report import report
 from edgeweed.boom.keys import make_keys
-from edgeweed.boom.messages import PERIOD_S
+from edgeweed.boom.messages import MOST_TURNS, PERIOD_S
+from edgeweed.boom.vehicle import VehiclePath
 from edgeweed.boom.zenoh_link import ZenohLink
 from edgeweed.config.boom import MAX_COMPUTERS
 from edgeweed.core.outputs import create_file
+from edgeweed.odometry.estimation.odometer import FixedOdometer
+from edgeweed.odometry.fusion.report import NOT_CHECKED, CameraTurn
 from edgeweed.rigs.live_boom import HOST, free_port
 from edgeweed.rigs.virtual_boom import VirtualBoom, description
 from edgeweed.sim.drive import Drive, cruising
 from edgeweed.sim.field import Field
 
 TURNS = 150
+_FRAME_S = 1 / 30
 
 
 def boom_of(computers: int, port: int, folder: str) -> VirtualBoom:
@@ -73,7 +77,21 @@ def cost_s(followers: int) -> tuple[float, float, float]:
             stop.set()
             others.join()
     control_s, whole_s, sent_bytes = map(statistics.median, zip(*turns, strict=True))
-    return control_s, whole_s, sent_bytes
+    pooled_s = pooling_s(followers)
+    return control_s + pooled_s, whole_s + pooled_s, sent_bytes
+
+
+def pooling_s(followers: int) -> float:
+    """The control thread's CPU time in each period to pool the cameras' turns, which these followers do not send."""
+    source = FixedOdometer(6.0, 0.0)
+    path, began_s = VehiclePath(source, source), time.thread_time()
+    for period in range(TURNS):
+        now_s = period * PERIOD_S
+        turns = [CameraTurn((now_s - 0.06) // _FRAME_S * _FRAME_S, 0.01 * now_s, 0)] * MOST_TURNS
+        for section in range(followers + 1):
+            path.turns.add(section, "run", turns, 0.0)
+        path.follow(now_s, NOT_CHECKED)
+    return (time.thread_time() - began_s) / TURNS
 
 
 def main() -> bool:
