@@ -14,7 +14,7 @@ JETPACK6_TESTS := tests/core tests/config tests/link tests/doctor tests/control/
 
 BENCHMARKS := speed jpeg bands colour from_boxes commands daemon wide_boom accuracy live main_job field calibration faults link \
 	kills visual_odometry picture_checks int8 season stems big_field starter_forms agopengps \
-	boom_live boom_bend boom_cost
+	boom_live boom_bend boom_cost installs
 
 .PHONY: install demo test lint test-quick test-slow test-jetpack6 bench soak firmware
 
@@ -56,7 +56,7 @@ firmware:
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV_FLAGS) .venv
 	$(if $(IS_JETSON),$(BIN)/pip install --quiet --upgrade pip)
-	$(BIN)/pip install --quiet -e .
+	$(BIN)/pip install --quiet --no-compile -e .
 	touch $@
 
 .venv/.installed-dev: .venv/.installed

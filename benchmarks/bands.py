@@ -15,7 +15,7 @@ import cv2
 import numpy as np
 
 import edgeweed
-from benchmarks.report import report
+from benchmarks.report import report_ratio
 from edgeweed.config.tool import ToolSettings
 from edgeweed.control.band_hints import BandHistory
 from edgeweed.core.motion import Motion, Pose
@@ -85,7 +85,7 @@ def main(model: str = "starter") -> bool:
     for way, bands in ways.items():
         print_accuracy(see, way, next(bands))
     gain = statistics.median(times_ms["whole frames"]) / statistics.median(times_ms["bands"])
-    return report("bands over whole frames", f"{gain:.2f} times", "1.8 times", gain >= 1.8)
+    return report_ratio("bands over whole frames", gain, 1.8)
 
 
 if __name__ == "__main__":

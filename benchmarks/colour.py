@@ -63,7 +63,7 @@ def main() -> bool:
     plain_ms, *ours_ms = (statistics.median(column) * 1000 for column in zip(*times_s, strict=True))
     print(f"plain NumPy: {plain_ms:.1f} ms, the median of {len(times_s)} photos")
     results = [
-        report(f"ExG stage, {rule}", f"{ms:.2f} ms, {plain_ms / ms:.1f} times", "12 times", plain_ms / ms >= 12)
+        report(f"ExG stage, {rule}", f"{plain_ms / ms:.1f} times, {ms:.2f} ms", "12 times", plain_ms / ms >= 12)
         for rule, ms in zip(("as published", "by default"), ours_ms, strict=True)
     ]
     same = report(

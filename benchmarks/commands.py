@@ -10,7 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.report import report
+from benchmarks.report import report, report_ratio
 from benchmarks.speed import MODEL, peer, peer_int8
 from edgeweed.rigs.course import SWING
 from edgeweed.rigs.outside import running_robot, wait_for
@@ -71,7 +71,7 @@ def main(scratch: Path) -> bool:
     peers, ours, starters = medians = [np.median(rate) for rate in rates.values()]
     print(*(f"{name}: {rate:.1f} photos a second" for name, rate in zip(rates, medians, strict=True)), sep="\n")
     for name, ratio, least in (("the same weights", ours / peers, 1.5), ("starter", starters / peers, 3)):
-        met.append(report(f"a folder of JPEGs, with {name}", f"{ratio:.2f} times", f"{least}", ratio >= least))
+        met.append(report_ratio(f"a folder of JPEGs, with {name}", ratio, least))
     return all(met)
 
 

@@ -1,5 +1,6 @@
-"""Frame to weed cells on 1920x1440 frames, side by side with Ultralytics. Exits with 1 if a target is missed."""
+"""Frame to weed cells on 1920x1440 frames, side by side with Ultralytics."""
 
+import itertools
 import json
 import shutil
 import subprocess
@@ -16,7 +17,9 @@ import cv2
 import numpy as np
 
 import edgeweed
-from benchmarks.report import report
+from benchmarks.bands import chosen
+from benchmarks.report import report, report_ratio
+from edgeweed.core.vision.band import Band
 from edgeweed.evaluation.score import score
 from edgeweed.perception.perceiver import Perceiver
 from edgeweed.rigs.photos import MODELS, PEANUT, PEANUT_TRAIN, build, labelled, photos, require_shared, weed_f1
@@ -55,11 +58,13 @@ def peer_int8(ask: Callable[..., str]) -> str:
     return str(exported)
 
 
-def time_ours(see: Perceiver, frames: np.ndarray, outside_shares: list[float]) -> list[float]:
+def time_ours(
+    see: Perceiver, frames: np.ndarray, outside_shares: list[float], bands: Iterator[Band | None] | None = None
+) -> list[float]:
     times_s = []
-    for frame in frames:
+    for frame, band in zip(frames, bands or itertools.repeat(None), strict=False):
         started_s = time.perf_counter()
-        plants = see(frame)
+        plants = see(frame, band)
         plants.weed_cells(6, 8)
         times_s.append(time.perf_counter() - started_s)
         outside_shares.append(1 - plants.stages_s["infer"] / times_s[-1])
@@ -72,13 +77,14 @@ def main(folder: Path) -> bool:
     with peer() as ask:
         exported, outside = peer_int8(ask), []
         as_given, int8 = edgeweed.load(MODEL), edgeweed.load(build(MODEL.stem, "int8", folder))
-        starter = edgeweed.load("starter")
+        bands = chosen((starter := edgeweed.load("starter")).prepare_bands(frames[0]))
         runs = {
             "Ultralytics, the ONNX file": lambda: ask(time=str(MODEL), frames=saved),
             f"edgeweed, the ONNX file, on {as_given.backend}": lambda: time_ours(as_given, frames, outside),
             "Ultralytics, its OpenVINO INT8": lambda: ask(time=exported, frames=saved),
             f"edgeweed, its INT8, on {int8.backend}": lambda: time_ours(int8, frames, []),
             f"edgeweed, starter, on {starter.backend}": lambda: time_ours(starter, frames, []),
+            "edgeweed, starter on bands": lambda: time_ours(starter, frames, [], bands),
         }
         times_s = defaultdict(list)
         for turn in range(ROUNDS + 1):  # by turns, so that a busy moment falls on all; the first only warms up
@@ -88,14 +94,15 @@ def main(folder: Path) -> bool:
     for name, samples in times_s.items():
         print(f"{name:<44} median {np.median(samples) * 1000:5.2f} ms, p95 {np.percentile(samples, 95) * 1000:5.1f} ms")
     print(f"weed cell F1: {weed_f1(as_given):.4f} as given, {weed_f1(int8):.4f} as INT8")
-    peer_s, ours_s, peer_int8_s, int8_s, starter_s = map(np.median, times_s.values())
+    peer_s, ours_s, peer_int8_s, int8_s, starter_s, bands_s = map(np.median, times_s.values())
     ratios = {
         "the file as given, against the peer on it": (peer_s / ours_s, 1.25),
         "INT8, against the peer on the ONNX file": (peer_s / int8_s, 2),
         "INT8, against the peer's INT8": (peer_int8_s / int8_s, 1.25),
-        "starter, against the peer's INT8": (peer_int8_s / starter_s, 8),
+        "starter, against the peer's INT8": (peer_int8_s / starter_s, 10),
+        "starter on bands, against the peer's INT8": (peer_int8_s / bands_s, 22),
     }
-    met = [report(name, f"{ratio:.2f} times", f"{least}", ratio >= least) for name, (ratio, least) in ratios.items()]
+    met = [report_ratio(name, ratio, least) for name, (ratio, least) in ratios.items()]
     cells = score(starter, labelled(PEANUT)).cells
     for role, f1, least in (("weed", cells.weed_f1, 0.81), ("crop", cells.crop_f1, 0.97)):
         met.append(report(f"starter's {role} cell F1", f"{f1:.4f}", f"{least}", f1 >= least))
