@@ -5,6 +5,7 @@ stand-in weights, and the same rewrites are made with no gate, since an untraine
 """
 
 import argparse
+import importlib.util
 import tempfile
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from edgeweed.config.perception import PerceptionSettings
 from edgeweed.core.errors import EdgeweedError
 from edgeweed.core.vision.manifest import Precision
 from edgeweed.graphs.lint import tensorrt_faults
+from edgeweed.graphs.metadata import read_manifest
 from edgeweed.graphs.select import DEFAULT_TOP_K
 from edgeweed.networks.checkpoint import load_checkpoint, save_checkpoint
 from edgeweed.perception.comparison import Comparison
@@ -68,21 +70,37 @@ def lower_with_no_gate(exported: Path, precision: Precision, target: Target) -> 
     return lowered, comparison
 
 
+def passed_gate(model: onnx.ModelProto) -> str:
+    build = read_manifest(model, (), None).build
+    assert build is not None
+    scores = ", ".join(f"{name} {value:.3f}" for name, value in build.gate.scores.items())
+    return f"passed the gate with {len(build.float_layers)} layers kept in float ({scores})"
+
+
+def check_engine(name: str, model: onnx.ModelProto) -> bool:
+    faults = tensorrt_faults(model)
+    clean = report(f"{name}: lint", "; ".join(faults) or "no fault", "no fault", not faults)
+    if not importlib.util.find_spec("tensorrt_rtx"):
+        return report(f"{name}: engine", "no tensorrt_rtx", "builds", False)
+    try:
+        engine = build_with_rtx(model.SerializeToString())
+    except EdgeweedError as error:
+        return report(f"{name}: engine", str(error), "builds", False)
+    return report(f"{name}: engine", f"{len(engine) / 1e6:.1f} MB", "builds", bool(engine)) and clean
+
+
 def check(exported: Path, precision: Precision, target: Target, photos: Path | None) -> bool:
     name, results = f"{exported.stem}, {precision} for a {target.upper()}", []
     try:
         if photos:
             model = onnx.load(build_export(exported, precision, target, photos))
-            results.append(report(f"{name}: accuracy gate", "passed", "passed", True))
+            print(f"{name}: {passed_gate(model)}", flush=True)
         else:
             model, comparison = lower_with_no_gate(exported, precision, target)
             fault = comparison.fault()
             results.append(report(f"{name}: off FP32", fault or "within limits", "within limits", not fault))
         if target == "gpu":
-            faults = tensorrt_faults(model)
-            results.append(report(f"{name}: lint", "; ".join(faults) or "no fault", "no fault", not faults))
-            engine = build_with_rtx(model.SerializeToString())
-            results.append(report(f"{name}: engine", f"{len(engine) / 1e6:.1f} MB", "builds", bool(engine)))
+            results.append(check_engine(name, model))
     except EdgeweedError as error:
         return report(name, str(error), "builds", False)
     return all(results)
@@ -92,13 +110,18 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkpoints", nargs="*", type=Path)
     parser.add_argument("--photos", type=Path, default=PEANUT / "images", help="field photos, for checkpoints")
+    parser.add_argument("--precision", choices=("fp16", "int8"), help="only this one")
     arguments, results = parser.parse_args(), []
+    photos = arguments.photos if arguments.checkpoints else None
+    forms = [(precision, target) for precision, target in FORMS if arguments.precision in (None, precision)]
     with tempfile.TemporaryDirectory() as folder:
         for path in arguments.checkpoints or [Path(folder, f"{name}.safetensors") for name in PUBLISHED]:
-            if not arguments.checkpoints:
+            if arguments.checkpoints:
+                print(path, flush=True)  # every run's checkpoints have the same names
+            else:
                 save_checkpoint(path, stand_in(path.stem, STAND_IN_SIZE))
             exported = export_to(path, Path(folder))
-            results += [check(exported, *form, arguments.photos if arguments.checkpoints else None) for form in FORMS]
+            results += [check(exported, *form, photos) for form in forms]
     return int(not all(results))
 
 

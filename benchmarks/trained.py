@@ -1,26 +1,23 @@
-"""Train each published network briefly on real photos, export it, score it, and run it in the daemon.
+"""Train each published network, its base and Furrow alike on the peanut photos, and deploy each.
 
-Usage: python -m benchmarks.trained FOLDER [NETWORK...]. A network that is already trained in FOLDER is only measured.
-Exits with 1 unless each beats the cell F1 of marking every cell by 0.2, for the kinds of plant that it detects.
+Each is exported, scored, run in the daemon, and taken through the accuracy gate and an engine build. A stopped run in
+FOLDER goes on, and a finished one is only measured. Exits with 1 unless each builds, and beats the cell F1 of marking
+every cell by 0.2 for the plants that it detects.
 """
 
-import sys
+import argparse
 from pathlib import Path
 
+from benchmarks.network_builds import FORMS, check
 from benchmarks.report import report
-from edgeweed.networks.checkpoint import load_checkpoint
-from edgeweed.rigs.photos import PEANUT, SOY, edgeweed_json, require_shared
+from edgeweed.networks.checkpoint import Checkpoint, load_checkpoint
+from edgeweed.rigs.photos import PEANUT, PEANUT_TRAIN, edgeweed_json, require_shared
 from edgeweed.training.folder import LAST
+from edgeweed.training.recipes import BASES
 
-# A few minutes on a CPU is a few epochs, which is too little for augmentation to pay.
-QUICK = "--optimiser muon --rate 0.003 --no-augment"
-RUNS = {
-    "cpd-weednet": (SOY, f"--size 160 --batch 8 --minutes 15 --crop soy_plant --weed caruru_weed,grassy_weed {QUICK}"),
-    "hdms-yolo": (PEANUT.parent, f"--size 192 --batch 4 --minutes 10 {QUICK}"),
-    "br-yolov9": (PEANUT.parent, f"--size 192 --batch 8 --minutes 20 {QUICK}"),
-    "rcw-yolov10": (PEANUT.parent, f"--size 160 --batch 4 --minutes 10 {QUICK}"),
-    "dsc-deeplabv3plus": (PEANUT.parent, "--size 256 --batch 4 --minutes 10 --pretrained"),
-}
+NETWORKS = (*(name for base, network in BASES.items() for name in (network, base)), "furrow")
+DATA = PEANUT.parent
+BUDGET = {"epochs": 100, "size": 384, "batch": 16, "seed": 0, "workers": 0}
 MARGIN = 0.2
 ROBOT = """
 [[camera]]
@@ -29,7 +26,7 @@ view_width_mm = 360
 ahead_mm = 700
 [perception]
 mode = "{mode}"
-model = "last.onnx"
+model = "{model}"
 [odometry]
 source = "fixed"
 speed_m_s = 0.5
@@ -43,32 +40,63 @@ kind = "none"
 """
 
 
-def measure(network: str, folder: Path) -> bool:
-    data, options = RUNS[network]
+def train(network: str, folder: Path, options: list[str]) -> Checkpoint:
+    """The last weights are taken, since the best were chosen on the photos that they would be scored on."""
     if not (folder / LAST).exists():
-        edgeweed_json("train", network, data, *options.split(), "--out", folder)
-    checkpoint, model = load_checkpoint(folder / LAST), edgeweed_json("export", folder / LAST)["out"]
-    last = checkpoint.training["progress"]["scores"][-1]
-    print(f"{network} at {checkpoint.height_px}x{checkpoint.width_px}:", {k: round(v, 3) for k, v in last.items()})
+        edgeweed_json("train", network, DATA, *options, "--out", folder)
+    elif not _progress(load_checkpoint(folder / LAST))["finished"]:
+        edgeweed_json("train", "--resume", folder)
+    checkpoint = load_checkpoint(folder / LAST)
+    scores = {name: round(value, 3) for name, value in _progress(checkpoint)["scores"][-1].items()}
+    print(f"{network} at {checkpoint.height_px}x{checkpoint.width_px}: {scores}", flush=True)
+    return checkpoint
 
-    mode, met = "model" if "weed" in checkpoint.roles.values() else "indirect", []
-    cells = edgeweed_json("eval", data, "--model", model, "--out", folder / "eval")["cells"]
-    for role in sorted({"weed", "crop"}.intersection(checkpoint.roles.values())):
+
+def finds_plants(model: Path, roles: set[str], mode: str) -> bool:
+    cells, met = edgeweed_json("eval", DATA, "--model", model)["cells"], []
+    for role in sorted(roles & {"weed", "crop"}):
         f1, least = cells[f"{role}_f1"], cells[f"{role}_f1_all_marked"] + MARGIN
         met.append(report(f"  {role} cell F1", f"{f1:.3f}", f"{least:.3f}", f1 >= least))
     if mode == "indirect":
-        cells = edgeweed_json("eval", data, "--model", model, "--mode", mode, "--view-width-mm", 320)["cells"]
-        print(f"  in mode indirect: weed cell F1 {cells['weed_f1']:.3f}, crop hit {cells['crop_hit']:.1%}")
+        cells = edgeweed_json("eval", DATA, "--model", model, "--mode", mode, "--view-width-mm", 320)["cells"]
+    print(f"  in mode {mode}: weed cell F1 {cells['weed_f1']:.3f}, crop hit {cells['crop_hit']:.1%}", flush=True)
+    return all(met)
 
-    photos = SOY / "valid" if data == SOY else PEANUT / "images"
-    (folder / "robot.toml").write_text(ROBOT.format(photos=photos, mode=mode))
-    run = edgeweed_json("run", folder / "robot.toml", "--arm", "--seconds", 4)
-    latency = f"{run['latency_ms']['infer']['p50']:.1f} ms on {run['backend']}"
-    print(f"  edgeweed run: {run['frames']} frames and {run['pulses']} pulses; inference takes {latency}")
-    return all(met) and run["frames"] > 0 and not run["fault"]
+
+def runs_in_the_daemon(model: Path, mode: str) -> bool:
+    config = model.with_name("robot.toml")
+    config.write_text(ROBOT.format(photos=PEANUT / "images", mode=mode, model=model.name))
+    run = edgeweed_json("run", config, "--arm", "--seconds", 4)
+    figure = f"{run['frames']} frames, {run['pulses']} pulses"
+    return report("  edgeweed run", run["fault"] or figure, "no fault", run["frames"] > 0 and not run["fault"])
+
+
+def _progress(checkpoint: Checkpoint) -> dict:
+    assert checkpoint.training is not None
+    return checkpoint.training["progress"]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("networks", nargs="*", default=NETWORKS)
+    for name, default in BUDGET.items():
+        parser.add_argument(f"--{name}", type=int, default=default, help=f"for `edgeweed train`; {default} by default")
+    parser.add_argument("--only-score", action="store_true", help="leave out the builds and the daemon")
+    asked, met = parser.parse_args(), []
+    require_shared()
+    for network in asked.networks:
+        folder = asked.folder / f"{network}-seed-{asked.seed}"
+        checkpoint = train(network, folder, [f"--{name}={getattr(asked, name)}" for name in BUDGET])
+        model = Path(edgeweed_json("export", folder / LAST, "--out", folder / f"{network}.onnx")["out"])
+        roles = set(checkpoint.roles.values())
+        mode = "model" if "weed" in roles else "indirect"
+        met.append(finds_plants(model, roles, mode))
+        if not asked.only_score:
+            met += [check(model, *form, PEANUT_TRAIN / "images") for form in FORMS]
+            met.append(runs_in_the_daemon(model, mode))
+    return int(not all(met))
 
 
 if __name__ == "__main__":
-    require_shared()
-    results = [measure(network, Path(sys.argv[1], network)) for network in sys.argv[2:] or RUNS]
-    sys.exit(0 if all(results) else 1)
+    raise SystemExit(main())

@@ -80,7 +80,7 @@ _RECIPES = {
     "furrow-large": replace(_FURROW, epochs=400),
 }
 # A base is trained as the network made from it is, so that comparing them tests the change of network alone.
-_BASES = {
+BASES = {
     "yolo11s-seg": "cpd-weednet",
     "yolo11n": "hdms-yolo",
     "yolov9s": "br-yolov9",
@@ -90,4 +90,4 @@ _BASES = {
 
 
 def recipe_for(network: str) -> Recipe:
-    return _RECIPES.get(_BASES.get(network, network), _YOLO)
+    return _RECIPES.get(BASES.get(network, network), _YOLO)
