@@ -1,8 +1,6 @@
 """The device, the precision, and this process's place among those that `torchrun` started."""
 
-import ctypes
 import os
-import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,11 +11,10 @@ import torch
 from torch import distributed
 
 from edgeweed.core.errors import InputError
+from edgeweed.core.memory import keep_freed_memory
 
 _TYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 _WAIT = timedelta(hours=2)  # the others wait while the first process validates
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 T = TypeVar("T")
 
@@ -58,14 +55,6 @@ class Machine:
         return values[0]
 
 
-def _keep_freed_memory() -> None:
-    """glibc gives each step's tensors back to the kernel, and faulting them in again takes a sixth of the step."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # the most that it allows
-        mallopt(_M_TRIM_THRESHOLD, 1 << 30)
-
-
 @contextmanager
 def join_machine() -> Iterator[Machine]:
     device = torch.device("cpu")
@@ -74,7 +63,7 @@ def join_machine() -> Iterator[Machine]:
         torch.cuda.set_device(device)
         torch.backends.cudnn.benchmark = True
     else:
-        _keep_freed_memory()
+        keep_freed_memory(1 << 30)  # faulting each step's tensors in again would take a sixth of the step
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield Machine(device)
         return
