@@ -16,6 +16,7 @@ from edgeweed.core.vision.frame import Frame
 
 _RETRY_S = 0.25
 _FROZEN_AFTER_S = 1.0
+_LONGEST_WAIT_S = 0.12
 _MOVING_MM_S = 100.0
 _BLACK_LEVEL = 20  # video black is 16
 _BLACK = "its frames are black; check the lens cap, the light and the cable"
@@ -43,6 +44,7 @@ class Capture:
         self.frames: LatestMailbox[Frame] = frames or LatestMailbox()
         self.trouble: str | None = "no frame yet"
         self.ended = False
+        self.sheds = False  # whether a JPEG is dropped undecoded while the last frame still waits for the model
         self.count = 0  # frames that the camera gave
         self._gaps_s: deque[float] = deque(maxlen=31)
         self._last: Picture | None = None
@@ -74,6 +76,8 @@ class Capture:
         self.count += 1 + picture.skipped
         if last:
             self._gaps_s.append((picture.exposed_host_s - last.exposed_host_s) / (1 + picture.skipped))
+        if self._is_shed(picture, arrived_host_s):
+            return
         may_repeat = self.camera.recorded or (self._wants_another and not self._is_moving())
         if self._decodes_whole(picture) and _is_black(picture.image):
             self.trouble = DAMAGED if picture.jpeg and picture.jpeg.is_damaged else _BLACK
@@ -88,6 +92,10 @@ class Capture:
             times_s = picture.exposed_host_s, arrived_host_s
             frame = Frame(picture.pixels, self.count - 1, *times_s, self.index, picture.stamped)
             self.frames.put(frame, self.index)
+
+    def _is_shed(self, picture: Picture, arrived_host_s: float) -> bool:
+        waiting = self.frames.peek(self.index) if self.sheds and not picture.is_decoded else None
+        return waiting is not None and arrived_host_s - waiting.arrived_host_s < _LONGEST_WAIT_S
 
     def _decodes_whole(self, picture: Picture) -> bool:
         if picture.is_decoded or not self._pacer:

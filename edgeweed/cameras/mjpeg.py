@@ -13,6 +13,7 @@ from edgeweed.config.camera import CameraSettings
 from edgeweed.core.clock import now_s
 from edgeweed.core.errors import InputError, first_line
 from edgeweed.core.mailbox import LatestMailbox
+from edgeweed.core.priority import STAMPING_PRIORITY, raise_priority
 
 _TIMEOUT_S = 2.0
 _NETWORK_ERRORS = (OSError, http.client.HTTPException, ValueError)
@@ -72,6 +73,7 @@ class MjpegCamera:
 
 
 def _receive(response: http.client.HTTPResponse, newest: LatestMailbox[Arrival], closed: threading.Event) -> None:
+    raise_priority(STAMPING_PRIORITY)  # a frame that waits for the processor is stamped late, and so misplaced
     splitter, number = JpegSplitter(), 0
     try:
         with response:

@@ -5,7 +5,7 @@ import math
 from edgeweed.cameras.camera import Picture
 
 _EVERY_S = 0.055  # every second frame at 30 a second, and every fourth at 60
-_MOST_VIEW_SHARE = 0.3  # of the view's length, so that one whole frame can still be matched to the next
+_MOST_VIEW_SHARE = 0.4  # of the view's length, so that one whole frame can still be matched to the next
 _STEADY_MM_S, _AFTER_A_CHANGE_S = 80.0, 0.5
 _ON_TIME_S, _AFTER_JITTER_S = 0.004, 1.2
 

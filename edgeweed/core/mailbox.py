@@ -18,6 +18,10 @@ class LatestMailbox(Generic[T]):
             self._values[sender] = value
             self._changed.notify()
 
+    def peek(self, sender: int = 0) -> T | None:
+        """That sender's value, if it is still waiting."""
+        return self._values.get(sender)
+
     def take(self, timeout_s: float) -> T | None:
         """From the sender that has waited longest, so that a fast one cannot crowd a slow one out."""
         with self._changed:

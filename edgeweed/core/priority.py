@@ -1,13 +1,11 @@
 """Real-time priority, so that a busy computer does not hold up the threads that switch valves."""
 
 import contextlib
-import math
 import os
 
-# Both are under the kernel's interrupt threads, which run at 50 and carry the serial ports' bytes.
-BRIDGE_PRIORITY, CONTROL_PRIORITY = 20, 10
+# All are under the kernel's interrupt threads, which run at 50 and carry the serial ports' bytes.
+BRIDGE_PRIORITY, STAMPING_PRIORITY, CONTROL_PRIORITY = 20, 15, 10
 _NICENESS = -15
-_WEIGHT_A_STEP = 1.25  # of niceness, in Linux's scheduler
 
 
 def raise_priority(priority: int) -> bool:
@@ -19,10 +17,3 @@ def raise_priority(priority: int) -> bool:
             os.setpriority(os.PRIO_PROCESS, 0, _NICENESS)
         return False
     return True
-
-
-def lower_priority(share: float) -> None:
-    """When the processor is short, give the calling thread only this share of what an ordinary one gets."""
-    if share < 1:
-        with contextlib.suppress(OSError):
-            os.nice(round(-math.log(share, _WEIGHT_A_STEP)))

@@ -13,7 +13,6 @@ from edgeweed.actuation.bridge.group import BoardGroup, Boards
 from edgeweed.actuation.bridge.process import start_boards, start_bridge
 from edgeweed.boom.zenoh_link import ZenohLink
 from edgeweed.cameras.camera import Camera, JpegCamera
-from edgeweed.cameras.capture import Capture
 from edgeweed.cameras.csi import CsiCamera
 from edgeweed.config.robot import Config
 from edgeweed.control.commands import Arm
@@ -22,7 +21,7 @@ from edgeweed.core.clock import now_s
 from edgeweed.core.errors import EdgeweedError, InputError
 from edgeweed.core.orders import TICK_S
 from edgeweed.core.prefetch import cores
-from edgeweed.core.priority import CONTROL_PRIORITY, lower_priority, raise_priority
+from edgeweed.core.priority import CONTROL_PRIORITY, raise_priority
 from edgeweed.odometry.sources.kinds import speed_source
 from edgeweed.odometry.sources.source import Loop
 from edgeweed.perception.live import PerceiverDetector
@@ -35,7 +34,7 @@ from edgeweed.runtime.inputs.speed import SpeedInput
 
 _SWITCH_INTERVAL_S = 0.0005  # how long one thread may keep Python's lock from another; the default is 5 ms
 _JOIN_S = 3.0
-_CAMERAS_A_CORE = 2  # at full priority. Decoding a frame takes about twice as long as inferring on it
+_CAMERAS_A_CORE = 2  # with more, the cores may be too few to decode every frame
 _LEAST_PX = (512, 384)  # for the picture checks and the flow of the ground, however small the network is
 
 
@@ -72,8 +71,9 @@ class Pipeline:
         speed = SpeedInput(source, config.odometry, config.board)
         self.cycle = ControlCycle(self.weeder, cameras, PerceiverDetector(perceiver, config), speed, now_s)
         perceiver.prepare_live(len(cameras))
-        for camera in cameras:
-            shrink_frames(camera, config, perceiver)
+        for capture in self.cycle.captures:
+            shrink_frames(capture.camera, config, perceiver)
+            capture.sheds = len(cameras) > _CAMERAS_A_CORE * cores()
         self.stopping = threading.Event()  # setting it closes the valves, and ends every thread
         self.crash: BaseException | None = None
 
@@ -109,9 +109,7 @@ class Pipeline:
             valves = start_boards(config.link(), config.shortest_pulse_s, unattended=True, latch=self._latch)
             if isinstance(valves, BoardGroup):
                 self.weeder.gates.append(BoardGate(valves, config.tools))
-            loops = cycle.speed.source.loops | {
-                f"capture {each.index + 1}": functools.partial(self._capture, each) for each in cycle.captures
-            }
+            loops = cycle.speed.source.loops | {f"capture {each.index + 1}": each.run for each in cycle.captures}
             if cycle.sections:
                 loops["sections"] = cycle.sections.run
             if boom_link:
@@ -137,11 +135,6 @@ class Pipeline:
         except BaseException as error:
             self.crash = self.crash or error
             self.stopping.set()
-
-    def _capture(self, capture: Capture, stop: threading.Event) -> None:
-        """Many cameras on few cores would starve the model, and decode frames that it never takes."""
-        lower_priority(_CAMERAS_A_CORE * cores() / len(self.cycle.captures))
-        capture.run(stop)
 
     def _control(self, valves: Boards, switch: CabSwitch | None, stop: threading.Event) -> None:
         raise_priority(CONTROL_PRIORITY)
