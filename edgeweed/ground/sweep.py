@@ -93,12 +93,25 @@ def _mark_buffers(edges: np.ndarray, sweep: Sweep, near_crop: np.ndarray, exact:
     """Call it first for what each square surely blocks, and then `exact`: few squares need their dots looked at."""
     lanes, rows = near_crop.shape
     radius_mm = sweep.buffer_mm + (_CORNER if exact else -_CORNER) * sweep.square_mm
+    runs = np.zeros((lanes, 2), np.uint64)  # of blocked rows, about where each lane's last edge lay
     for edge in edges:
+        widest = _blocked_rows(sweep, edge, (-radius_mm, radius_mm), rows)
+        if widest[0] >= widest[1]:
+            continue
         slide = sweep.curvature_per_mm * sweep.axle_ahead_mm / edge["pace"]
         half_mm = (sweep.footprint_mm + abs(slide) * sweep.footprint_length_mm) / 2
         middle = (lanes - 1) / 2 - edge["left_mm"] / sweep.lane_width_mm
         reach = (half_mm + radius_mm * (1 + abs(slide))) / sweep.lane_width_mm
         for lane in range(max(0, math.ceil(middle - reach)), min(lanes, math.floor(middle + reach) + 1)):
+            low, high = runs[lane, 0], runs[lane, 1]
+            if not (low <= widest[0] and widest[1] <= high):
+                if not low <= widest[0] <= high:
+                    low = high = widest[0]
+                while high < rows and near_crop[lane, high]:
+                    high += np.uint64(1)
+                runs[lane, 0], runs[lane, 1] = low, high
+            if widest[1] <= high:  # as it is for most edges of a dense crop
+                continue
             off_mm = (lane - middle) * sweep.lane_width_mm
             first, last = _blocked_rows(sweep, edge, _within(off_mm, slide, half_mm, radius_mm), rows)
             blocked = True
