@@ -1,7 +1,7 @@
-"""Six 1920x1080 MJPEG cameras at 30 fps and 48 lanes, live at 2 m/s, on one core. Fails if any ground goes unseen.
+"""How many 1920x1080 MJPEG cameras at 30 fps, with eight lanes each, one core serves at 2 m/s with no ground unseen.
 
 The cameras and a GNSS receiver are another process, on the other cores. The bridge runs, with no board.
-Usage: python -m benchmarks.wide_boom [MODEL [SECONDS [CORES]]]
+Usage: python -m benchmarks.wide_boom [MODEL [SECONDS]]
 """
 
 import itertools
@@ -55,9 +55,9 @@ def stream(jpegs: list[bytes]) -> Iterator[bytes]:
         yield jpegs[number % len(jpegs)]
 
 
-def be_the_devices(daemon: Connection, receiver_port: int) -> None:
+def be_the_devices(daemon: Connection, cameras: int, receiver_port: int) -> None:
     step_px, spacing_px = round(1000 * SPEED_M_S / FPS * PX_A_MM), round(LANES_EACH * LANE_MM * PX_A_MM)
-    loops = camera_jpegs(FPS, step_px, CAMERAS, spacing_px)
+    loops = camera_jpegs(FPS, step_px, cameras, spacing_px)
     with ExitStack() as stack, socket.socket(type=socket.SOCK_DGRAM) as receiver:
         daemon.send([stack.enter_context(mjpeg_server(lambda loop=loop: stream(loop))) for loop in loops])
         sentence = nmea_sentence(f"GPVTG,0.0,T,,M,{SPEED_M_S * KNOTS_A_M_S:.3f},N,{SPEED_M_S * 3.6:.3f},K,A")
@@ -93,21 +93,30 @@ def drive(config: Config, model: str, seconds: float) -> bool:
     print("ground, m2:", ", ".join(f"{outcome} {m2:.2f}" for outcome, m2 in ground_m2.items() if m2))
     print(f"{cores:.2f} cores on {summary['backend']}; {summary['pulses']} pulses; fault: {summary['fault']}")
     unseen_m2 = sum(m2 for outcome, m2 in ground_m2.items() if outcome.startswith("unseen"))
-    met = summary["armed"] and summary["pulses"] > 0 and unseen_m2 == 0
-    return report("six JPEG cameras: ground unseen", f"{unseen_m2:.3f} of {sum(ground_m2.values()):.0f} m2", "0", met)
+    closed = [lane for lane, state in enumerate(status.as_json()["lanes"]) if state["closed_by"]]
+    print(f"{len(config.camera)} cameras: {unseen_m2:.2f} of {sum(ground_m2.values()):.0f} m2 unseen")
+    print(f"at the end: {status.rig.bound}; closed lanes: {closed}\n")
+    return summary["armed"] and summary["pulses"] > 0 and unseen_m2 == 0
 
 
-def main(model: str = "starter", seconds: str = "30", cores: str = "1") -> bool:
-    require_shared()
-    (ours, theirs), port, everywhere = multiprocessing.Pipe(), free_port(), sorted(os.sched_getaffinity(0))
-    devices = multiprocessing.get_context("spawn").Process(target=be_the_devices, args=(theirs, port), daemon=True)
+def sees_all(model: str, seconds: float, cameras: int, other_cores: Sequence[int]) -> bool:
+    (ours, theirs), port = multiprocessing.Pipe(), free_port()
+    devices = multiprocessing.get_context("spawn").Process(target=be_the_devices, args=(theirs, cameras, port))
     devices.start()
-    os.sched_setaffinity(devices.pid or 0, everywhere[int(cores) :] or everywhere)
-    os.sched_setaffinity(0, everywhere[: int(cores)])
+    os.sched_setaffinity(devices.pid or 0, other_cores)
     try:
-        return drive(boom(model, ours.recv(), VIEW_WIDTH_MM, port), model, float(seconds))
+        return drive(boom(model, ours.recv(), VIEW_WIDTH_MM, port), model, seconds)
     finally:
         ours.send("stop")
+        devices.join()
+
+
+def main(model: str = "starter", seconds: str = "20") -> bool:
+    require_shared()
+    first, *others = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, [first])
+    most = next((n for n in range(CAMERAS, 0, -1) if sees_all(model, float(seconds), n, others or [first])), 0)
+    return report("JPEG cameras on one core with no ground unseen", f"{most}", f"{CAMERAS}", most == CAMERAS)
 
 
 if __name__ == "__main__":
