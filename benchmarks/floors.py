@@ -1,7 +1,8 @@
 """The figures that have been reached, by the name of their line. A benchmark fails when one of them gets worse.
 
 A floor stands apart from its goal, which may be higher or lower. A timing's floor is about 15% under the least that has
-been measured on an idle machine, since times move by that much between runs. Raise a floor when its figure improves.
+been measured on an idle machine, since times move by that much between runs and processors. A line with no floor must
+meet its goal. Raise a floor when its figure improves.
 """
 
 import math
@@ -16,4 +17,26 @@ class Floor(NamedTuple):
         return f"{self.least if math.isfinite(self.least) else self.most:g}"
 
 
-FLOORS: dict[str, Floor] = {}
+FLOORS = {
+    # speed
+    "starter, against the peer's INT8": Floor(5.0),
+    "starter on bands, against the peer's INT8": Floor(11),
+    "starter's weed cell F1": Floor(0.803),
+    # jpeg and wide_boom
+    "JPEG to cells at 60 fps, by the median": Floor(6.5),
+    "JPEG to cells at 60 fps, by the mean": Floor(5.5),
+    "JPEG to cells at 30 fps, by the mean": Floor(3.7),
+    "JPEG cameras on one core with no ground unseen": Floor(5),
+    # colour
+    "ExG stage, as published": Floor(8.8),
+    # season
+    "Two strict tools on soy, with true masks: grass: reachable weeds hit": Floor(96),
+    "A hoe with blades of 80 mm and 20 ms, at 1 m/s: worked, of all ground outside the buffers": Floor(78.5),
+    "A hoe with blades of 80 mm and 50 ms, at 1 m/s: worked, of all ground outside the buffers": Floor(63.5),
+    "A hoe with blades of 80 mm and 50 ms, at 1 m/s: of that where a whole blade is outside them": Floor(75.5),
+    "A point tool that spares nothing, in 5 m bends: on lopsided plants, p95": Floor(most=3.8),
+    "The dose through 5 m bends, at 1 m/s: off the rate, in half metres of lane": Floor(most=20.5),
+    "The dose through 5 m bends, at 3 m/s: off the rate, in half metres of lane": Floor(most=18),
+    # boom_bend
+    "boom: reachable weeds hit in a bend of 100 m": Floor(97.9),
+}

@@ -5,13 +5,13 @@ import re
 from benchmarks.floors import FLOORS
 
 
-def report(name: str, figure: str, target: str, met: bool) -> bool:
+def report(name: str, figure: str, target: str, met: bool, under: str = "") -> bool:
     """Returns whether the figure holds its floor or, if it has none, meets its target.
 
-    A floor is compared with the first number in `figure`.
+    A floor is compared with the first number in `figure`. `under` is the heading of a line whose name recurs.
     """
     verdict, holds = "" if met else "MISSED", bool(met)
-    if floor := FLOORS.get(name.strip()):
+    if floor := FLOORS.get(f"{under}: {name.strip()}" if under else name.strip()):
         number = re.search(r"-?\d+\.?\d*", figure)
         holds = number is not None and floor.least <= float(number[0]) <= floor.most
         verdict = f"{'' if met else 'missed; '}{'holds' if holds else 'WORSE THAN'} its floor of {floor}"

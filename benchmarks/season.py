@@ -42,7 +42,7 @@ RATE_L_HA, RING_M = 200, 8
 class Season:
     def __init__(self, model: Path | None, pictures: Path | None, seed: int) -> None:
         self._model, self._pictures, self._seed = model, pictures, seed
-        self.met = True
+        self.met, self._driving = True, ""
 
     def model(self) -> None:
         if self._model:
@@ -133,8 +133,8 @@ class Season:
             (score,) = run["tools"]
             patches = score["patch_dose_l_ha"] or {"min": math.nan, "max": math.nan}
             low, high = (patches[key] / RATE_L_HA - 1 for key in ("min", "max"))
-            name = f"off the rate, in {score['patches']} half metres of lane"
-            self._check(name, f"{low:+.1%} to {high:+.1%}", "15%", low >= -0.15 and high <= 0.15)
+            figure = f"{max(-low, high):.1%} ({low:+.1%} to {high:+.1%}) in {score['patches']}"
+            self._check("off the rate, in half metres of lane", figure, "15%", low >= -0.15 and high <= 0.15)
             _note("off the rate, in all", f"{(score['dose_l_ha'] or math.nan) / RATE_L_HA - 1:+.1%}")
             _note("of the ground was dosed", f"{score['dosed_m2'] / run['metres'] / 2.4:.1%}")
 
@@ -180,7 +180,7 @@ class Season:
         self, name: str, config: Config, photos: Dataset | None = None, see: Perceiver | None = None, **options: Any
     ) -> dict[str, Any]:
         trial = Trial(config, make_scenario(seed=self._seed, **options), see, photos).drive()
-        run = trial.summary()
+        run, self._driving = trial.summary(), name
         print(f"{name}, over {run['metres']:g} m")
         for subject, words in run["troubles"].items():
             print(f"  the robot said of {subject}: {words}")
@@ -194,7 +194,7 @@ class Season:
         return run
 
     def _check(self, name: str, figure: str, target: str, met: bool) -> None:
-        self.met &= report(f"  {name}", figure, target, met)
+        self.met &= report(f"  {name}", figure, target, met, under=self._driving)
 
     def _none(self, name: str, count: int, of: int) -> None:
         self._check(name, f"{count} of {of}", "0", of > count == 0)

@@ -32,7 +32,10 @@ CROP, WEED = (20, 20, 120, 120), (200, 100, 240, 140)
 
 
 class Scripted(Perceiver):
-    """Gives each photo in turn its rows of (class, score, box), with the ellipse in each box as its mask."""
+    """Gives each photo its rows of (class, score, box), with the ellipse in each box as its mask.
+
+    Photos are scored side by side, so it knows each by the number in its first pixel.
+    """
 
     def __init__(self, photos, classes=("crop", "weed"), roles=("crop", "weed"), masks=False):
         super().__init__(PerceptionSettings(mode="model", model=Path("scripted")))
@@ -42,8 +45,7 @@ class Scripted(Perceiver):
         raise AssertionError("scoring needs only a survey")
 
     def _survey(self, frame):
-        self._photos.append(self._photos.pop(0))
-        rows = sorted(self._photos[-1], key=lambda row: -row[1])
+        rows = sorted(self._photos[int(frame[0, 0, 0]) % len(self._photos)], key=lambda row: -row[1])
         classes, scores, corners = (np.array([row[column] for row in rows]) for column in range(3))
         x1, y1, x2, y2 = corners.reshape(-1, 4).T
         x, y, a, b = (x1 + x2) / 2, (y1 + y2) / 2, 4 / (x2 - x1) ** 2, 4 / (y2 - y1) ** 2
@@ -65,6 +67,8 @@ def labelled(root, photos, names=("crop", "weed"), choice=ClassChoice(), shape=o
     images = [{"id": image, "file_name": f"{image}.png"} for image in range(len(photos))]
     categories = [{"id": index, "name": name} for index, name in enumerate(names)]
     files = {image["file_name"]: soil(HEIGHT, WIDTH) for image in images}
+    for number, pixels in enumerate(files.values()):
+        pixels[0, 0] = number
     make(root, files | {"a.json": {"images": images, "categories": categories, "annotations": annotations}})
     return open_dataset(root, choice)
 

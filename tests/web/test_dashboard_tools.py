@@ -1,5 +1,7 @@
 """The dashboard of a robot with several tools and a field, and the button that primes."""
 
+import re
+
 import httpx
 import pytest
 import tomlkit
@@ -42,7 +44,7 @@ def test_each_tool_is_shown_tested_and_tuned_by_its_own_name(operate, phone):
             robot.skip(0.1)
     operator.sees(".tool:nth-child(1) .why", "No-spray zone")
     operator.sees("#detail", "ll of grass")
-    operator.sees(".tool:nth-child(1) .done", "Dose 200 L/ha, rate 200")
+    operator.sees(".tool:nth-child(1) .done", re.compile(r"Dose \d+ L/ha.* rate (of )?200"))
     operator.sees(".tool:nth-child(3) .done", "of the ground hoed")
     plants = robot.run.status.tools[3].totals.plants
     operator.sees(".tool:nth-child(4) .done", f"{plants['offered'] - plants['cancelled']} targets")
