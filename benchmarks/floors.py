@@ -19,6 +19,9 @@ class Floor(NamedTuple):
 
 FLOORS = {
     # speed
+    "the file as given, against the peer on it": Floor(1.2),
+    "INT8, against the peer on the ONNX file": Floor(1.95),
+    "INT8, against the peer's INT8": Floor(1.2),
     "starter, against the peer's INT8": Floor(5.0),
     "starter on bands, against the peer's INT8": Floor(11),
     "starter's weed cell F1": Floor(0.803),
@@ -27,6 +30,12 @@ FLOORS = {
     "JPEG to cells at 60 fps, by the mean": Floor(5.5),
     "JPEG to cells at 30 fps, by the mean": Floor(3.7),
     "JPEG cameras on one core with no ground unseen": Floor(5),
+    # commands
+    "run, until it is armed": Floor(most=3.5),
+    "a folder of JPEGs, with the same weights": Floor(1.3),
+    "a folder of JPEGs, with starter": Floor(2.6),
+    # daemon
+    "rise in p99 when watched": Floor(most=1.5),
     # colour
     "ExG stage, as published": Floor(8.8),
     # season
