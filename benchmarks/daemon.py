@@ -130,9 +130,9 @@ def one_run(strip_file: Path, folder: Path | None) -> dict:
 
 
 def main(folder: Path, rounds: int) -> bool:
-    from benchmarks.strips import photo_strips
+    from benchmarks.strips import photo_strip
 
-    np.save(strip_file := folder / "strip.npy", photo_strips(1, 3)[0])
+    np.save(strip_file := folder / "strip.npy", photo_strip(3))
     sides: dict[str, list[dict]] = {"alone": [], "watched": []}
     for _ in range(rounds):  # by turns, so that a busy moment falls on both
         for name, runs in sides.items():

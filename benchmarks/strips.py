@@ -9,12 +9,12 @@ import numpy as np
 WIDTH_PX, HEIGHT_PX = 1280, 720
 
 
-def photo_strips(count: int, photos_each: int) -> list[np.ndarray]:
+def photo_strip(count: int) -> np.ndarray:
     from edgeweed.rigs.photos import PEANUT, photos, require_shared
 
     require_shared()
     tiles = (cv2.resize(image, (WIDTH_PX, WIDTH_PX * 3 // 4)) for _, image in photos(PEANUT))
-    return [np.vstack(list(itertools.islice(tiles, photos_each))) for _ in range(count)]
+    return np.vstack(list(itertools.islice(tiles, count)))
 
 
 def moving_frames(

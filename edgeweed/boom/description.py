@@ -8,9 +8,9 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
-from edgeweed.config.boom import MAX_COMPUTERS, leader_address
+from edgeweed.config.boom import MAX_COMPUTERS, LeaderAddress
 from edgeweed.config.coverage import beside_mm
 from edgeweed.config.robot import Config
 from edgeweed.config.tool_checks import as_tables
@@ -26,13 +26,8 @@ Tables = dict[str, Any]
 
 class Computers(Settings):
     computers: int = Field(ge=2, le=MAX_COMPUTERS, description="how many share the boom")
-    address: str = Field(description='where the leader listens, such as "192.168.5.10:7447"')
+    address: LeaderAddress = Field(description='where the leader listens, such as "192.168.5.10:7447"')
     leader: int | None = Field(None, ge=1, le=MAX_COMPUTERS)
-
-    @field_validator("address")
-    @classmethod
-    def _is_private(cls, text: str) -> str:
-        return str(leader_address(text))
 
     @model_validator(mode="after")
     def _has_its_leader(self) -> "Computers":

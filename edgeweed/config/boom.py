@@ -1,8 +1,9 @@
 """The `[boom]` table, which makes a computer one section of a wide boom."""
 
 import ipaddress
+from typing import Annotated
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from edgeweed.config.field import FieldSettings
 from edgeweed.config.odometry import OdometrySettings
@@ -22,18 +23,16 @@ def leader_address(text: str) -> Address:
     return address
 
 
+LeaderAddress = Annotated[str, AfterValidator(lambda text: str(leader_address(text)))]
+
+
 class BoomSettings(Settings):
     section: int = Field(ge=1, le=MAX_COMPUTERS, description="this computer's place, counted from the left")
     sections: int = Field(ge=2, le=MAX_COMPUTERS, description="the number of computers")
     leader: int = Field(ge=1, le=MAX_COMPUTERS, description="the section that has the speed source")
-    address: str = Field(description="where the leader listens")
+    address: LeaderAddress = Field(description="where the leader listens")
     left_mm: float = Field(ge=-50_000, le=50_000, description="from the vehicle's middle left to this tool's middle")
     key: str = Field(min_length=1, description="the file that edgeweed boom write made for this section")
-
-    @field_validator("address")
-    @classmethod
-    def _is_private(cls, text: str) -> str:
-        return str(leader_address(text))
 
     @model_validator(mode="after")
     def _are_on_the_boom(self) -> "BoomSettings":
