@@ -14,11 +14,12 @@ from edgeweed.cameras.opencv import OpenCvCamera
 from edgeweed.cameras.v4l2_controls import V4l2Controls
 from edgeweed.config.camera import CameraSettings
 from edgeweed.core.errors import InputError
-from edgeweed.core.vision.frame import Compressed
+from edgeweed.core.vision.frame import Compressed, HasPixels
 
 _MAX_STAMP_AGE_S = 2.0
 _MJPG, _JPEG = cv2.VideoWriter.fourcc(*"MJPG"), cv2.VideoWriter.fourcc(*"JPEG")
 _END_OF_IMAGE = b"\xff\xd9"
+_NO_DATA_GREY = 128  # what the decoder gives for blocks that it has no data for
 _MOST_DAMAGED = 10  # frames in a row. The first after a start is often one
 
 
@@ -66,9 +67,14 @@ class V4l2Camera(OpenCvCamera, ControlledCamera):
     def _pixels_of(self, retrieved: np.ndarray) -> np.ndarray | Compressed:
         if not self._gives_jpeg:
             return super()._pixels_of(retrieved)
-        # A driver gives whole frames, but some cameras pad them, or leave the end marker out.
-        data = retrieved.tobytes().rstrip(b"\0").removesuffix(_END_OF_IMAGE) + _END_OF_IMAGE
-        return read_jpeg(data, self.name, self._fill_px)
+        data = retrieved.tobytes().rstrip(b"\0")  # some cameras pad their frames
+        if data.endswith(_END_OF_IMAGE):
+            return read_jpeg(data, self.name, self._fill_px)
+        # Some leave the end marker out. A frame that lost its last packets has none either, and only decoding tells.
+        pixels = read_jpeg(data + _END_OF_IMAGE, self.name, self._fill_px)
+        if (HasPixels(pixels).image[-1, -1] == _NO_DATA_GREY).all():
+            raise InputError(f"{self.name} sent a frame that is cut short")
+        return pixels
 
     def _set_mode(self) -> None:
         width_px, height_px = self._settings.width_px, self._settings.height_px

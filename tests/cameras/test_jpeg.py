@@ -179,9 +179,10 @@ def test_a_usb_camera_hands_over_its_own_bytes_and_its_exposure_follows_the_ligh
     assert drive.run(40, light=4 * CLOUD).level[-1] == pytest.approx(drive.run(40, light=CLOUD).level[-1], rel=0.15)
 
 
-def test_a_usb_camera_that_sends_only_damaged_frames_is_lost(monkeypatch):
+@pytest.mark.parametrize("kept", [np.s_[50:], np.s_[:-300]], ids=["no start", "cut short"])
+def test_a_usb_camera_that_sends_only_damaged_frames_is_lost(monkeypatch, kept):
     sensor = MjpegSensor()
-    sensor.mishap = lambda data, _: data[50:]
+    sensor.mishap = lambda data, _: data[kept]
     with pytest.raises(CameraLost, match="damaged"):
         Drive(monkeypatch, sensor).camera.read()
 
