@@ -39,6 +39,7 @@ install_service() {
     cat <<NEXT
 Installed. The service is not running. Next:
   sudoedit $home/robot.toml
+  sudo -u edgeweed edgeweed calibrate $home/robot.toml
   sudo -u edgeweed edgeweed doctor $home/robot.toml    # on a GPU, this also builds the engines
   sudo systemctl enable --now edgeweed
 NEXT

@@ -10,7 +10,7 @@ from edgeweed.calibrate.shoot import fresh_picture, live_camera
 from edgeweed.calibrate.valves import Valves
 from edgeweed.cameras.camera import Camera, CameraLost
 from edgeweed.config.camera import CameraSettings
-from edgeweed.config.editing import ConfigFile
+from edgeweed.config.editing import Change, ConfigFile
 from edgeweed.config.tool import ToolSettings
 from edgeweed.control.commands import Click
 from edgeweed.core.errors import EdgeweedError, InputError
@@ -26,7 +26,7 @@ _IN_ORDER = "Did every valve open once, strictly in order, from the robot's left
 def check_lanes(config: ConfigFile) -> dict[str, Any]:
     if not on_terminal():
         raise InputError("this check needs someone to lay a card and watch the nozzles; run it on a terminal")
-    tools = config.tools()
+    tools, was_needed = config.tools(), config.needs_lane_check
     settings = [config.settings(CameraSettings, "camera", config.keys("camera", n)) for n in range(config.cameras)]
     valves = Valves(config) if config.keys("board").get("kind") != "none" else None
     say(_INTRO)
@@ -38,7 +38,11 @@ def check_lanes(config: ConfigFile) -> dict[str, Any]:
             whose = f" of {tool.name}" if len(tools) > 1 else ""
             by_tool[tool.name] = nozzles = _check_valves(valves, tool.outputs, whose)
             faults += _wiring_faults(nozzles, tool.first_output, whose)
-    return {"cameras": cameras, "nozzles": by_tool.get(tools[0].name), "nozzles_by_tool": by_tool, "faults": faults}
+    valves_are_left = valves is None and any(tool.outputs for tool in tools)
+    if (is_needed := bool(faults) or (was_needed and valves_are_left)) != was_needed:
+        config.apply([Change("safety", "needs_lane_check", is_needed)])
+    found = {"cameras": cameras, "nozzles": by_tool.get(tools[0].name), "nozzles_by_tool": by_tool}
+    return found | {"faults": faults, "needs_lane_check": is_needed}
 
 
 def _check_cameras(settings: list[CameraSettings], tool: ToolSettings) -> list[dict[str, Any]]:

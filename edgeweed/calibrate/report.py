@@ -50,7 +50,10 @@ def lanes_text(result: Result) -> str:
         lines.append("The config has no board, so the valves were not checked.")
     elif all(nozzles == list(range(1, len(nozzles) + 1)) for nozzles in by_tool.values()):
         lines.append("The valves are wired in order.")
-    return "\n".join([*lines, *(f"WRONG: {fault}" for fault in result["faults"])])
+    lines += [f"WRONG: {fault}" for fault in result["faults"]]
+    if result["needs_lane_check"]:
+        lines.append("The robot will not arm with a real board until this check has passed in full.")
+    return "\n".join(lines)
 
 
 def timing_text(result: Result) -> str:

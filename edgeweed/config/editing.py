@@ -16,7 +16,7 @@ from edgeweed.config.camera import CameraSettings
 from edgeweed.config.file import read_tables
 from edgeweed.config.odometry import OdometrySettings
 from edgeweed.config.perception import PerceptionSettings
-from edgeweed.config.robot import Config
+from edgeweed.config.robot import Config, SafetySettings
 from edgeweed.config.tool import ToolSettings
 from edgeweed.config.tool_checks import as_tables, in_order
 from edgeweed.core.errors import InputError
@@ -33,6 +33,7 @@ _KINDS: dict[str, type[Settings]] = {
     "perception": PerceptionSettings,
     "odometry": OdometrySettings,
     "tool": ToolSettings,
+    "safety": SafetySettings,
 }
 
 
@@ -57,6 +58,10 @@ class ConfigFile:
     def cameras(self) -> int:
         self.keys("camera")
         return len(self._tables["camera"])
+
+    @property
+    def needs_lane_check(self) -> bool:
+        return self.settings(SafetySettings, "safety", self._tables.get("safety", {})).needs_lane_check
 
     def keys(self, name: str, index: int = 0) -> dict[str, Any]:
         tables = self._tables.get(name)
@@ -107,11 +112,12 @@ class ConfigFile:
 
     def _apply(self, changes: list[Change]) -> list[dict[str, Any]]:
         self._tables = read_tables(self.path)
+        self._tables.setdefault("safety", {})  # the one table here that a config may leave out
         self._check(changes)
         data = self.path.read_bytes()
         document, done = tomlkit.parse(data.decode("utf-8-sig").replace("\r\n", "\n")), []
         for change in changes:
-            table: Any = document[change.table]
+            table: Any = document.setdefault(change.table, tomlkit.table())
             table = table[change.index] if isinstance(table, list) else table
             was = table.unwrap().get(change.key)
             if was != change.value:

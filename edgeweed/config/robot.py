@@ -28,6 +28,7 @@ B = TypeVar("B", bound="_ToolsOnABoard")
 class SafetySettings(Settings):
     bench_test: bool = False
     arm_on_start: bool = False
+    needs_lane_check: bool = False
 
 
 class _ToolsOnABoard(Settings, Generic[V]):

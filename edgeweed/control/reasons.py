@@ -55,6 +55,7 @@ class Reason(str, Enum):
     MOTION_ASSUMED = "motion assumed"
     HOE_ON_RELAYS = "hoe on relays"
     CAMERAS_UNNAMED = "cameras unnamed"
+    LANES_UNCHECKED = "lanes unchecked"
     TESTING = "testing"
     NOT_DISARMED = "not disarmed"
     BOARD_NOT_READY = "board not ready"
@@ -142,6 +143,10 @@ WORDS = {
     Reason.CAMERAS_UNNAMED: (
         "will not arm with {}, whose numbers can swap at any start, so that each side is treated for the other's "
         "weeds; give each camera's link in /dev/v4l/by-path/ as its source"
+    ),
+    Reason.LANES_UNCHECKED: (
+        "will not arm until the cameras and valves have been checked, since a mirrored picture or swapped wires would "
+        "spray the crop; stop edgeweed, and run edgeweed calibrate lanes on this config"
     ),
     Reason.TESTING: "the lane test or priming is under way; wait for it, or disarm to stop it",
     Reason.NOT_DISARMED: "this needs a disarmed robot; disarm it first",

@@ -124,9 +124,9 @@ class Outside:
 
 
 def preset_tables(preset: str, **changes: dict[str, Any]) -> dict[str, Any]:
-    """What `edgeweed init --preset` writes, with some keys changed, and with the dashboard on any free port."""
+    """What `edgeweed init --preset` writes, with its lanes checked, some keys changed, and any free web port."""
     tables = tomlkit.parse(template(preset)).unwrap()
-    tables |= {"camera": tables["camera"][0], "web": {"port": 0}}
+    tables |= {"camera": tables["camera"][0], "web": {"port": 0}, "safety": {}}
     tables = {name: table | changes.get(name, {}) for name, table in tables.items() if name != "version"}
     return changes | tables | {"camera": [tables["camera"]]}
 

@@ -13,7 +13,9 @@ from edgeweed.actuation.bridge.link import BridgeLink
 from edgeweed.calibrate import shoot
 from edgeweed.cameras.camera import Picture
 from edgeweed.config.file import load_config
+from edgeweed.control.reasons import Cause, Reason
 from edgeweed.control.safety import SafetyMachine, State
+from edgeweed.runtime.inputs.equipment import unsafe_wiring
 from edgeweed.runtime.standalone import lane_test, standstill
 from edgeweed.sim.boards import BoardFlaws, make_board
 from edgeweed.sim.bridge import InMemoryBridge
@@ -219,14 +221,15 @@ def card(monkeypatch, config, calibrate, capsys):
         assert bench.states == {State.TESTING}
         faults = json.loads(out)["faults"]
         assert status == bool(faults)
+        assert unsafe_wiring(load_config(config)) == (Cause(Reason.LANES_UNCHECKED) if faults else None)
         return faults
 
     return run
 
 
 @pytest.mark.parametrize(("cameras", "truths"), [(ONE, [(700, 0)]), (TWO, [(400, 160), (400, -160)])])
-def test_a_sound_robot_passes(card, cameras, truths):
-    assert card(cameras, *truths) == []
+def test_a_sound_robot_passes_and_may_then_arm(card, cameras, truths):
+    assert card(cameras + "[safety]\nneeds_lane_check = true\n", *truths) == []
 
 
 @pytest.mark.parametrize(

@@ -82,7 +82,8 @@ def test_init_writes_a_safe_config_that_doctor_walks_through(tmp_path):
         assert board.read(0) == b""
     found = {finding["check"]: finding for finding in json.loads(result.stdout)}
     assert result.returncode == 1
-    assert {name for name in found if found[name]["level"] == "failed"} == {"back end", "odometry port"}
+    assert {name for name in found if found[name]["level"] == "failed"} == {"back end", "odometry port", "wiring"}
+    assert "calibrate lanes" in found["wiring"]["mend"]
     assert [found[name]["level"] for name in ("camera", "camera rate", "board port")] == ["ok", "warning", "ok"]
     assert found["camera blur"]["found"].startswith("12.0 mm")
     assert all(finding["mend"] for finding in found.values() if finding["level"] in ("failed", "warning"))

@@ -59,4 +59,6 @@ def unsafe_wiring(config: Config) -> Cause | None:
     if config.link().is_relay and (hoes := [tool.name for tool in config.tools if tool.kind == "hoe"]):
         return Cause(Reason.HOE_ON_RELAYS, repr(hoes[0]))
     numbered = [camera.source for camera in config.camera if camera.source.startswith("/dev/video")]
-    return Cause(Reason.CAMERAS_UNNAMED, " and ".join(numbered)) if len(numbered) > 1 else None
+    if len(numbered) > 1:
+        return Cause(Reason.CAMERAS_UNNAMED, " and ".join(numbered))
+    return Cause(Reason.LANES_UNCHECKED) if config.safety.needs_lane_check else None
