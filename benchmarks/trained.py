@@ -82,12 +82,14 @@ def main() -> int:
     parser.add_argument("networks", nargs="*", default=NETWORKS)
     for name, default in BUDGET.items():
         parser.add_argument(f"--{name}", type=int, default=default, help=f"for `edgeweed train`; {default} by default")
+    parser.add_argument("--no-augment", action="store_true", help="for `edgeweed train`; a short run learns more so")
     parser.add_argument("--only-score", action="store_true", help="leave out the builds and the daemon")
     asked, met = parser.parse_args(), []
     require_shared()
+    options = [f"--{name}={getattr(asked, name)}" for name in BUDGET] + ["--no-augment"] * asked.no_augment
     for network in asked.networks:
         folder = asked.folder / f"{network}-seed-{asked.seed}"
-        checkpoint = train(network, folder, [f"--{name}={getattr(asked, name)}" for name in BUDGET])
+        checkpoint = train(network, folder, options)
         model = Path(edgeweed_json("export", folder / LAST, "--out", folder / f"{network}.onnx")["out"])
         roles = set(checkpoint.roles.values())
         mode = "model" if "weed" in roles else "indirect"

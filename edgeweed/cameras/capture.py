@@ -16,7 +16,9 @@ from edgeweed.core.vision.frame import Frame
 
 _RETRY_S = 0.25
 _FROZEN_AFTER_S = 1.0
-_LONGEST_WAIT_S = 0.12
+# A frame that has waited this long is replaced. Much less, and a brief stall would waste so many decodings that the
+# model could never catch up.
+_LONGEST_WAIT_S = 0.22
 _MOVING_MM_S = 100.0
 _BLACK_LEVEL = 20  # video black is 16
 _BLACK = "its frames are black; check the lens cap, the light and the cable"

@@ -1,6 +1,8 @@
 """A model on a back end, ready to take frames of any size."""
 
 import logging
+import math
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 
@@ -24,7 +26,7 @@ from edgeweed.perception.rasters import class_map, frame_part, paint_classes
 
 log = logging.getLogger(__name__)
 
-_SIZES_KEPT = 5  # a graph is compiled for each input size, since fixed shapes run faster
+_SIZES_KEPT = 6  # a graph is compiled for each input size, since fixed shapes run faster
 
 Plan = tuple[Letterbox, Compiled]
 
@@ -58,6 +60,7 @@ class Network:
         """All of `prepare_bands` that takes long, which needs no frame."""
         input_px, width = self.file.size
         for height in (input_px, int(WIDE_FRAME * input_px)):
+            self._plan(width, height, None)
             self._plan_bands(width, height, self._bands_in(height))
 
     def prepare_bands(self, width: int, height: int) -> tuple[Band, ...]:
@@ -127,6 +130,13 @@ class Network:
         # Each height takes minutes to build, and the middle one serves wherever the lowest would.
         return tuple(band for band in bands if band.height_px == heights_px[len(heights_px) // 2])
 
+    def _wide_input_px(self) -> int:
+        """The input height that holds a 16:9 frame. Only a model that runs on bands on a CPU can take fewer rows."""
+        (input_px, _), stride_px = self.file.size, self.file.manifest.band_stride_px
+        if self.on_gpu or not (stride_px and self._bands_in(input_px)):
+            return input_px
+        return math.ceil(WIDE_FRAME * input_px / stride_px) * stride_px
+
     def _plan_bands(self, width: int, height: int, bands: tuple[Band, ...]) -> tuple[Band, ...]:
         try:
             for key in [(width, height, band) for band in bands if (width, height, band) not in self._prepared]:
@@ -147,6 +157,9 @@ class Network:
             if band not in self._bands_in(letterbox.height):
                 raise InputError(WRONG_BAND)
             letterbox = letterbox.top_rows(band.height_px)
+        elif letterbox.height <= (wide_px := self._wide_input_px()) < letterbox.input_height:
+            with suppress(EdgeweedError):  # a graph that takes no other height is given the padding
+                return replace(letterbox, input_height=wide_px), self._for_input((wide_px, letterbox.input_width))
         with naming(self.file.path):
             return letterbox, self._for_input(letterbox.input_size)
 

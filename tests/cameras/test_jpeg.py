@@ -187,10 +187,10 @@ def test_a_usb_camera_that_sends_only_damaged_frames_is_lost(monkeypatch, kept):
         Drive(monkeypatch, sensor).camera.read()
 
 
-@pytest.mark.parametrize(("sheds", "sequences"), [(False, [0, 1, 2, 3, 4, 5]), (True, [0, 0, 0, 0, 4, 4])])
+@pytest.mark.parametrize(("sheds", "sequences"), [(False, list(range(9))), (True, [0] * 7 + [7, 7])])
 def test_with_many_cameras_a_jpeg_is_dropped_undecoded_while_the_last_one_waits(sheds, sequences):
     capture, waiting = Capture(SimpleNamespace(recorded=False), lambda: 1000), []
-    capture.sheds, pictures = sheds, [Picture(read_jpeg(encoded(ground(n)), "camera", None), n / 30) for n in range(6)]
+    capture.sheds, pictures = sheds, [Picture(read_jpeg(encoded(ground(n)), "camera", None), n / 30) for n in range(9)]
     for picture in pictures:
         capture.accept(picture, picture.exposed_host_s)
         waiting.append(capture.frames.peek().sequence)

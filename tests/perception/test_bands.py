@@ -11,6 +11,7 @@ from edgeweed.backends.choose import CPU_BACKENDS
 from edgeweed.compiler.build import BuildOptions, build_model
 from edgeweed.config.perception import PerceptionSettings
 from edgeweed.core.errors import InputError
+from edgeweed.core.latency import Stopwatch
 from edgeweed.core.vision.band import Band
 from edgeweed.core.vision.manifest import Manifest
 from edgeweed.core.vision.plants import Plants
@@ -103,6 +104,16 @@ def test_cameras_of_many_shapes_compile_nothing_more_and_share_no_padding(tmp_pa
     first = [see(*case).weed for case in cases]
     again = [see(*case).weed for case in reversed(cases)]
     assert all(map(np.array_equal, first, reversed(again)))
+
+
+def test_a_wide_frame_is_inferred_without_its_padding(tmp_path):
+    rows, masks, frame = [], [], blots(640, 360)
+    for stride_px in (16, None):
+        see = edgeweed.load(local_model(tmp_path / "m.onnx", stride_px), backend="onnxruntime", threads=1)
+        rows.append(see._network.infer(frame, Stopwatch())[1].input_height)
+        masks.append(see(frame).weed_mask)
+    assert rows == [144, HEIGHT]
+    assert (masks[0] != masks[1]).mean() < 0.01 < masks[0].mean()
 
 
 @pytest.mark.parametrize(("stride_px", "mode"), [(None, "model"), (16, "indirect")])
