@@ -8,7 +8,9 @@ import json
 import math
 import shutil
 import sqlite3
+from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
 import tomlkit
@@ -22,6 +24,7 @@ from edgeweed.config.file import load_bridge_config, load_config, load_library_c
 from edgeweed.config.robot import Config
 from edgeweed.core.errors import InputError
 from edgeweed.core.latch import read_latch
+from edgeweed.core.seal import is_sealed, sealed
 from edgeweed.core.settings import validate
 from edgeweed.field.job_file import JobFile, StoredTile
 from edgeweed.field.job_store import JobStore
@@ -42,6 +45,8 @@ from edgeweed.sim.drive import Drive, cruising
 from edgeweed.sim.field import Field
 from edgeweed.sim.receiver import nmea_sentence
 from edgeweed.teach.album import ALBUM_FILE, Album
+from edgeweed.teach.lesson import TAPS_FILE
+from edgeweed.teach.maker import RESULT_FILE, Maker, TeachSettings
 from edgeweed.teach.taps import Taps, parse_taps
 from tests.damage import NTH, ODD, damaged, spoilt, with_nth
 
@@ -271,6 +276,37 @@ def test_a_lessons_album_with_any_values(folder, values):
     (folder / ALBUM_FILE).write_text(json.dumps(values))
     album = refusal_or(Album, folder, folder)
     assert not album or all(album.path(photo).parent == folder / "photos" for photo in album.photos)
+
+
+CHECK = {"photos": 4, "crop_taps": 5, "crop_taps_sprayed": 0, "weed_taps": 6, "weed_taps_found": 5, "unseen": 0.0}
+CHECK |= {"crop_at_risk": 0.01, "weeds_found": 0.8, "worst": [{"photo": "a.jpg", "x_px": 1, "y_px": 2}]}
+RESULT = dict.fromkeys(("precision", "mode", "checkpoint", "labels", "basis", "built", "config"), "a")
+RESULT |= {"version": 1, "model": "/bin/sh", "fit": True, "advice": ["a"], "check": CHECK, "before": CHECK}
+
+
+def reopened_result(folder, data):
+    (model := folder / "model-1").mkdir(exist_ok=True)
+    (model / RESULT_FILE).write_bytes(data)
+    (model / TAPS_FILE).write_text(json.dumps({"version": 1, "classes": {}, "taps": []}))
+    return Maker(SimpleNamespace(folder=folder), TeachSettings(), folder, lambda: True).result
+
+
+@given(spoilt(RESULT).map(lambda each: json.dumps(each).encode()) | damaged(json.dumps(RESULT).encode()))
+def test_a_lessons_last_check_is_shown_with_true_shares_or_not_at_all(folder, data):
+    assert reopened_result(folder, json.dumps(RESULT).encode()).check.weeds_found == 0.8
+    if result := reopened_result(folder, data):
+        assert 0 <= (result.check.crop_at_risk or 0) < 2
+        assert (result.check.least_weeds_found or 0) <= (result.check.weeds_found or 0) <= 1
+
+
+SEALED = [sealed(cv2.imencode(kind, np.zeros((8, 8, 3), np.uint8))[1].tobytes()) for kind in (".png", ".jpg")]
+SEALED.append(sealed(b"%PDF-1.4\nstartxref\n9\n%%EOF\n"))
+
+
+@given(st.one_of(map(damaged, SEALED)) | st.sampled_from(SEALED))
+def test_any_change_to_a_picture_breaks_its_seal(folder, data):
+    (path := folder / "picture").write_bytes(data)
+    assert is_sealed(path) == (data in SEALED)
 
 
 @FEWER

@@ -9,12 +9,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from pydantic import Field
 
 from edgeweed.core.settings import Settings
 from edgeweed.core.vision.plants import Plants, grow_mask
 from edgeweed.evaluation.cells import CellScore
 from edgeweed.teach.pictures import mistakes
-from edgeweed.teach.taps import Taps
+from edgeweed.teach.taps import MAX_TAPS, Taps
 from edgeweed.teach.teacher import Teacher
 from edgeweed.teach.view import View
 
@@ -38,10 +39,10 @@ class Check(Settings):
     photos: int
     crop_taps: int
     crop_taps_sprayed: int
-    weed_taps: int
+    weed_taps: int = Field(ge=0, le=MAX_TAPS)
     weed_taps_found: int
-    crop_at_risk: float | None  # the share of the crop's area that it would call weed
-    weeds_found: float | None
+    crop_at_risk: float | None = Field(ge=0, lt=2)  # the share of the crop's area that it would call weed
+    weeds_found: float | None = Field(ge=0, le=1)
     unseen: float  # the share of the photos that it does not trust, and would not spray
     worst: list[Worst]
 
