@@ -1,8 +1,9 @@
 """Each feature's time and memory on small and large inputs. It has no targets; it shows what grows.
 
-Usage: python -m benchmarks.scaling [frames] [plants] [photos] [recordings] [loader]
+Usage: python -m benchmarks.scaling [frames] [plants] [photos] [recordings] [fields] [loader]
 """
 
+import functools
 import itertools
 import os
 import re
@@ -16,8 +17,10 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import tomlkit
 
 import edgeweed
+from benchmarks.big_field import make_field
 from edgeweed.control.commands import Arm
 from edgeweed.control.inputs import CameraReport, Equipment, Inputs, ModelReport
 from edgeweed.control.weeder import Weeder
@@ -28,13 +31,16 @@ from edgeweed.perception.instances import describe
 from edgeweed.perception.overlay import draw_overlay
 from edgeweed.rigs.constant_model import constant_model
 from edgeweed.rigs.endless import EndlessWorld, see_the_strip
+from edgeweed.rigs.mixed_robot import mixed_tables
 from edgeweed.rigs.photos import BEET, MODELS, PEANUT, PEANUT_TRAIN, require_shared
 from edgeweed.rigs.recorded import RecordedDrive
+from edgeweed.rigs.virtual_dashboard import served_robot
 from edgeweed.sim.robot import robot_config
 from edgeweed.sim.virtual import VirtualRun
 
 SIZES = ((320, 240), (1280, 720), (3840, 2160))
 COMMAND = [sys.executable, "-m", "edgeweed"]
+_OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def median_ms(work: Callable[[], object], runs: int = 15) -> float:
@@ -44,6 +50,10 @@ def median_ms(work: Callable[[], object], runs: int = 15) -> float:
         work()
         times_s.append(time.perf_counter() - started_s)
     return 1000 * float(np.median(times_s[1:]))
+
+
+def fetch(address: str, body: bytes | None = None) -> bytes:
+    return _OPENER.open(address, body).read()
 
 
 def control_ms(plants: Plants) -> float:
@@ -82,11 +92,8 @@ def frames(folder: Path) -> None:
     options = ["serve", "--model", "starter", "--port", "0", "--history", folder / "history.sqlite"]
     with subprocess.Popen([*COMMAND, *options], stderr=subprocess.PIPE, text=True) as server:
         address = next(found[0] for line in server.stderr if (found := re.search(r"http://\S+/", line)))
-        post = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
         jpegs = [cv2.imencode(".jpg", image)[1].tobytes() for image in images]
-        print(
-            "  serve, starter:", [round(median_ms(lambda j=j: post(address + "api/photos", j).read())) for j in jpegs]
-        )
+        print("  serve, starter:", [round(median_ms(lambda j=j: fetch(address + "api/photos", j))) for j in jpegs])
         server.terminate()
 
 
@@ -147,6 +154,24 @@ def recordings(folder: Path) -> None:
         print(f"{minutes} min recorded, {mb:.0f} MB: report {report}; replay {replay}")
 
 
+def fields(folder: Path) -> None:
+    """A robot with every kind of tool, on a plot with a new job, and on 100 ha with nine tenths of its job done."""
+    make_field(folder)
+    large = {"boundary": str(folder / "field.geojson"), "job": "big", "jobs_folder": str(folder)}
+
+    def in_large_field(tables: dict) -> None:
+        tables["field"], tables["tool"][0]["name"] = large, "tool"  # the name that the job has
+
+    for name, edit in (("a plot", lambda tables: None), ("100 ha", in_large_field)):
+        edit(tables := mixed_tables(folder))
+        (path := folder / "robot.toml").write_text(tomlkit.dumps(tables))
+        print(f"{name}: job {command('job', path)}; sim {command('sim', path, '--true-masks', '--metres', 5)}")
+        with served_robot(edit, mixed=True) as robot:
+            for page in ("api/status", "metrics", "api/field", "api/field?close_up=1"):
+                get = functools.partial(fetch, robot.address + page)
+                print(f"  {page}: {median_ms(get):.1f} ms, {len(get()) / 1000:.0f} kB")
+
+
 def loader(_: Path) -> None:
     from edgeweed.datasets.open import open_dataset
     from edgeweed.networks.registry import find_network
@@ -170,7 +195,7 @@ def loader(_: Path) -> None:
 
 if __name__ == "__main__":
     require_shared()
-    for part in (frames, plants, photos, recordings, loader):
+    for part in (frames, plants, photos, recordings, fields, loader):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with tempfile.TemporaryDirectory() as scratch:
                 part(Path(scratch))
