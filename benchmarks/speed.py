@@ -1,4 +1,7 @@
-"""Frame to weed cells on 1920x1440 frames, side by side with Ultralytics."""
+"""Frame to weed cells on 1920x1440 frames, side by side with Ultralytics.
+
+Usage: python -m benchmarks.speed [MODEL], where MODEL is a Furrow that stands in for `starter`.
+"""
 
 import itertools
 import json
@@ -71,13 +74,13 @@ def time_ours(
     return times_s
 
 
-def main(folder: Path) -> bool:
+def main(folder: Path, furrow: str = "starter") -> bool:
     frames = np.stack([cv2.resize(image, (1920, 1440)) for _, image in photos(PEANUT)])
     np.save(saved := str(folder / "frames.npy"), frames)
     with peer() as ask:
         exported, outside = peer_int8(ask), []
         as_given, int8 = edgeweed.load(MODEL), edgeweed.load(build(MODEL.stem, "int8", folder))
-        bands = chosen((starter := edgeweed.load("starter")).prepare_bands(frames[0]))
+        bands = chosen((starter := edgeweed.load(furrow)).prepare_bands(frames[0]))
         runs = {
             "Ultralytics, the ONNX file": lambda: ask(time=str(MODEL), frames=saved),
             f"edgeweed, the ONNX file, on {as_given.backend}": lambda: time_ours(as_given, frames, outside),
@@ -113,4 +116,4 @@ def main(folder: Path) -> bool:
 if __name__ == "__main__":
     require_shared()
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(0 if main(Path(scratch)) else 1)
+        sys.exit(0 if main(Path(scratch), *sys.argv[1:]) else 1)
