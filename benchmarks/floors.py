@@ -38,6 +38,8 @@ FLOORS = {
     "rise in p99 when watched": Floor(most=1.5),
     # colour
     "ExG stage, as published": Floor(8.8),
+    # int8
+    "yolo11n-peanut: medium crop found": Floor(0.9),
     # season
     "Two strict tools on soy, with true masks: grass: reachable weeds hit": Floor(96),
     "A hoe with blades of 80 mm and 20 ms, at 1 m/s: worked, of all ground outside the buffers": Floor(78.5),

@@ -42,7 +42,7 @@ def check(name: str, target: Target, folder: Path) -> bool:
     fp32 = edgeweed.load(SOURCES[name], backend="onnxruntime", picture_checks="off")
     int8 = edgeweed.load(built, backend=manifest.build.gate.backend, picture_checks="off")
     for score in Gate(Photos(PEANUT, [], images, paths, ""), fp32, "int8").score(int8, "scoring"):
-        met.append(report(f"  {score.name}", f"{score.value:.4f}", f"{score.limit}", not score.shortfall))
+        met.append(report(f"  {score.name}", f"{score.value:.4f}", f"{score.limit}", not score.shortfall, name))
     return all(met)
 
 
