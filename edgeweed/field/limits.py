@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import shapely
+from numpy.typing import ArrayLike
 from shapely.geometry import mapping
 from shapely.geometry.base import BaseGeometry
 from shapely.geometry.polygon import orient
@@ -66,8 +67,8 @@ class FieldLimits:
     def why_far(self, longitude_deg: float, latitude_deg: float) -> str | None:
         """Why a robot at this place cannot be meant by these files, if it cannot."""
         for path, landmarks in self._landmarks.items():
-            if (km := nearest_km(landmarks, longitude_deg, latitude_deg)) > FAR_KM:
-                if nearest_km(landmarks[:, ::-1], longitude_deg, latitude_deg) <= FAR_KM:
+            if (km := _km_outside(landmarks, (longitude_deg, latitude_deg))) > FAR_KM:
+                if _km_outside(landmarks[:, ::-1], (longitude_deg, latitude_deg)) <= FAR_KM:
                     return f"{path.name} {_SWAPPED}"
                 return (
                     f"the robot, at latitude {latitude_deg:.4f} and longitude {longitude_deg:.4f}, is {km:,.0f} km "
@@ -118,9 +119,9 @@ class FieldLimits:
 
     def _check_zones_are_near(self, boundary: Path) -> None:
         for file in self._zones:
-            corners, landmarks = self._landmarks[boundary][:: _LANDMARKS // 20], self._landmarks[file.path]
-            if (km := min(nearest_km(landmarks, *corner) for corner in corners)) > FAR_KM:
-                if nearest_km(landmarks[:, ::-1], *corners[0]) <= FAR_KM:
+            corners, landmarks = self._landmarks[boundary], self._landmarks[file.path]
+            if (km := _km_outside(corners, _nearest_within(landmarks, corners[0]))) > FAR_KM:
+                if _km_outside(corners, _nearest_within(landmarks[:, ::-1], corners[0])) <= FAR_KM:
                     raise InputError(f"either {file.path} or {boundary} {_SWAPPED}")
                 raise InputError(
                     f"{file.path} lies {km:,.0f} km from {boundary}; check the coordinate system of each, "
@@ -161,6 +162,15 @@ class FieldLimits:
         outline = shape.exterior if isinstance(shape, shapely.Polygon) else shape
         around = outline.buffer(self._radius_mm * 1.02, quad_segs=4)  # the circle's chords then lie outside it
         return around.union(_ring_area(outline, is_generous=True)) if _is_closed(outline) else around
+
+
+def _nearest_within(landmarks: np.ndarray, degrees: ArrayLike) -> np.ndarray:
+    return np.clip(degrees, landmarks.min(axis=0), landmarks.max(axis=0))
+
+
+def _km_outside(landmarks: np.ndarray, degrees: ArrayLike) -> float:
+    """From the box around a file's points, since the middle of a long, straight edge is far from every point."""
+    return nearest_km(_nearest_within(landmarks, degrees)[None], *np.asarray(degrees))
 
 
 def _m2(shape: BaseGeometry | None) -> float | None:

@@ -116,6 +116,18 @@ def test_a_standstill_keeps_the_heading_and_a_break_in_the_odometry_does_not(fie
     assert 12 * 30 < drive.closed_by["no position"] < 12 * 70
 
 
+def test_the_middle_of_a_long_field_is_worked_though_its_corners_are_far(tmp_path):
+    write_outline(
+        boundary := tmp_path / "long.geojson", 1000 * np.array([-2e4 - 50j, 2e4 - 50j, 2e4 + 50j, -2e4 + 50j])
+    )
+    write_outline(pond := tmp_path / "pond.geojson", 1000 * np.array([30j, 5 + 30j, 5 + 35j]))
+    drive = FieldDrive(boom_config(), {"boundary": str(boundary), "avoid": [str(pond)]})
+    drive.drive(2, 1)
+    drive.closed_by.clear()
+    drive.drive(1, 1)
+    assert not drive.closed_by
+
+
 @pytest.mark.parametrize(
     ("move", "words"), [(lambda x, y: [y, x], "axes swapped"), (lambda x, y: [x, y + 1], "111 km from pond.geojson")]
 )
