@@ -60,8 +60,8 @@ class Network:
         """All of `prepare_bands` that takes long, which needs no frame."""
         input_px, width = self.file.size
         for height in (input_px, int(WIDE_FRAME * input_px)):
-            self._plan(width, height, None)
-            self._plan_bands(width, height, self._bands_in(height))
+            if self._plan_bands(width, height, self._bands_in(height)):
+                self._plan(width, height, None)
 
     def prepare_bands(self, width: int, height: int) -> tuple[Band, ...]:
         """Compile for whole frames of this size, and for their bands if the model allows any."""
