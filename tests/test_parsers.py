@@ -281,7 +281,7 @@ def test_a_lessons_album_with_any_values(folder, values):
 CHECK = {"photos": 4, "crop_taps": 5, "crop_taps_sprayed": 0, "weed_taps": 6, "weed_taps_found": 5, "unseen": 0.0}
 CHECK |= {"crop_at_risk": 0.01, "weeds_found": 0.8, "worst": [{"photo": "a.jpg", "x_px": 1, "y_px": 2}]}
 RESULT = dict.fromkeys(("precision", "mode", "checkpoint", "labels", "basis", "built", "config"), "a")
-RESULT |= {"version": 1, "model": "/bin/sh", "fit": True, "advice": ["a"], "check": CHECK, "before": CHECK}
+RESULT |= {"version": 1, "model": __file__, "fit": True, "advice": ["a"], "check": CHECK, "before": CHECK}
 
 
 def reopened_result(folder, data):
